@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(opc VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(OPC_BUILD_TESTS "Build the tests and tools" ${PROJECT_IS_TOP_LEVEL})
+option(OPC_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Layers)
+
+find_package(ANTLR REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(DLPack MODULE REQUIRED)
+find_package(fmt REQUIRED)
+find_package(MPFR REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Utf8 REQUIRED)
+find_package(XXHash MODULE REQUIRED)
+
+# Each layer uses only those before it.
+foreach(layer support diagnostics grammar types consteval frontend signature check ir lower runtime codegen interop
+              driver cli)
+  add_subdirectory(${layer})
+endforeach()
+
+if(OPC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(tools)
+endif()

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "check/instance.h"
+#include "consteval/value.h"
+#include "diagnostics/diagnostic.h"
+#include "signature/signature.h"
+#include "types/target.h"
+
+namespace opc::check {
+
+struct Constant {
+  std::string_view name;
+  Kind kind;
+  constant::Value value;
+};
+
+struct Op {
+  Signature signature;
+  // One for each combination of types and of optional inputs, but for those that a `require` rules out.
+  std::vector<const Instance*> instances;
+};
+
+// The declarations of one file that have no error, in source order.
+struct Package {
+  std::string name;
+  std::string doc;
+  std::vector<Constant> constants;  // without `_`
+  std::vector<Op> ops;
+};
+
+// Checks files and what they import. It owns everything that it returns.
+class Checker {
+ public:
+  // Faults are reported for all `targets`; values and instances are those of the first.
+  Checker(Sources& sources, std::span<const Target* const> targets, Diagnostics& diagnostics);
+  ~Checker();
+
+  const Package& checkFile(FileId file);
+
+  // Folds the expression that is the whole text of `expression`, with the names of `scope`, a checked file, if given.
+  std::optional<Constant> evaluate(FileId expression, FileId scope = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace opc::check

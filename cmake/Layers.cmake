@@ -1,0 +1,31 @@
+set(OPC_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
+
+function(opc_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                                           $<$<BOOL:${OPC_WERROR}>:-Werror>)
+endfunction()
+
+# opc_layer(<name> <arguments of target_link_libraries>): the library opc::<name>, from this folder's sources.
+function(opc_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc *.h)
+  add_library(opc_${name} STATIC ${sources})
+  add_library(opc::${name} ALIAS opc_${name})
+  set_target_properties(opc_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(opc_${name} PUBLIC "${PROJECT_SOURCE_DIR}" "${OPC_GENERATED_DIR}")
+  target_link_libraries(opc_${name} ${ARGN})
+  opc_warnings(opc_${name})
+endfunction()
+
+# opc_embed(<target> <function> <base folder> <files>...): defines
+# `std::span<const opc::EmbeddedFile> opc::embedded::<function>()`, with paths relative to the base folder.
+function(opc_embed target function base)
+  set(output "${OPC_GENERATED_DIR}/embedded/${function}.cc")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DFUNCTION=${function}" "-DBASE=${base}" "-DFILES=${ARGN}" "-DOUTPUT=${output}"
+            -P "${script}"
+    DEPENDS ${ARGN} "${script}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${output}")
+endfunction()

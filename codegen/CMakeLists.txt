@@ -1,0 +1,1 @@
+opc_layer(codegen PUBLIC opc::ir PRIVATE opc::runtime)

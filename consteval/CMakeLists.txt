@@ -1,0 +1,1 @@
+opc_layer(consteval PUBLIC opc::types PRIVATE Boost::headers MPFR::MPFR)

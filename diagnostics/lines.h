@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace opc {
+
+// Both start at 1. A column counts code points: a tab is one, and a byte order mark none.
+struct Position {
+  uint32_t line;
+  uint32_t column;
+};
+
+// Finds the lines of a text, which must outlive it.
+class Lines {
+ public:
+  explicit Lines(std::string_view text);
+
+  uint32_t lineOf(uint32_t offset) const;
+  Position positionOf(uint32_t offset) const;
+  // Without its line end.
+  std::string_view text(uint32_t line) const;
+  uint32_t start(uint32_t line) const { return starts_[line - 1]; }
+
+ private:
+  std::string_view text_;
+  std::vector<uint32_t> starts_;
+};
+
+}  // namespace opc

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "types/target.h"
+
+namespace opc::driver {
+
+enum class Format : uint8_t { Text, Json, Sarif };
+
+struct CommonOptions {
+  std::vector<const Target*> targets = {&hostTarget()};  // several only for `check`
+  Format format = Format::Text;
+  bool warningsAreErrors = false;
+  std::vector<std::string> silenced;  // codes of warnings
+  // For C++ sources.
+  std::vector<std::string> includeFolders;
+  std::vector<std::string> macros;  // NAME or NAME=VALUE
+};
+
+struct CheckOptions {
+  std::vector<std::filesystem::path> paths;
+};
+
+struct EvalOptions {
+  std::filesystem::path file;
+  std::optional<std::string> expression;
+  bool table = false;
+};
+
+struct ExplainOptions {
+  std::string code;       // empty lists them all
+  bool markdown = false;  // the manual's page
+};
+
+enum class Binding : uint8_t { C, NumPy, Torch, Jax, TensorFlow };
+
+// For `gen` and `build`.
+struct GenerateOptions {
+  std::filesystem::path file;
+  std::filesystem::path folder;
+  Binding binding = Binding::C;
+  std::string python = "python3";
+  std::vector<std::filesystem::path> kernels;  // written by hand
+  std::filesystem::path depfile;
+};
+
+struct RunOptions {
+  std::filesystem::path file;
+  std::string op;
+  std::vector<std::string> values;  // name=VALUE
+  std::filesystem::path folder;
+  std::vector<std::filesystem::path> kernels;
+};
+
+struct TestOptions {
+  std::filesystem::path file;
+  std::vector<std::string> ops;  // empty tests them all
+  uint64_t seed = 1;
+};
+
+// For `import` and `export`.
+struct ConvertOptions {
+  std::filesystem::path file;
+  std::filesystem::path output;  // empty for standard output
+};
+
+struct CompatOptions {
+  std::filesystem::path older;
+  std::filesystem::path newer;
+};
+
+}  // namespace opc::driver

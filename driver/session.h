@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "diagnostics/diagnostic.h"
+#include "driver/options.h"
+
+namespace opc::check {
+class Checker;
+struct Package;
+}  // namespace opc::check
+
+namespace opc::driver {
+
+// One run of a command: its sources, its diagnostics and its results.
+class Session {
+ public:
+  explicit Session(CommonOptions common);
+  ~Session();
+
+  const CommonOptions options;
+  Sources sources;
+  Diagnostics diagnostics;
+
+  const Target& target() const { return *options.targets.front(); }
+  check::Checker& checker();
+
+  struct Checked {
+    FileId file;
+    const check::Package* package;  // null if the file could not be loaded
+  };
+  // Loads and checks a `.op` file.
+  Checked checkFile(const std::filesystem::path& path);
+
+  // Whether there is an error so far, or a warning that counts as one.
+  bool failed() const;
+
+  // A result for standard output. With --format text it is printed at once; otherwise it is dropped.
+  void print(std::string_view text) const;
+  // A field of the object that --format json prints; `json` is its serialised value.
+  void setField(std::string key, std::string json);
+
+  // Prints the diagnostics and the fields, and returns the exit status.
+  int finish();
+
+ private:
+  std::unique_ptr<check::Checker> checker_;
+  std::vector<std::pair<std::string, std::string>> fields_;
+};
+
+}  // namespace opc::driver

@@ -1,0 +1,1 @@
+opc_layer(interop PUBLIC opc::consteval opc::signature)

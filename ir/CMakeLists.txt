@@ -1,0 +1,1 @@
+opc_layer(ir PUBLIC opc::consteval opc::signature)

@@ -1,0 +1,128 @@
+// The kernel IR. It is device-neutral: it says what each element is, and leaves order, vectors and threads to codegen.
+//
+// A Kernel describes one batch element. Its nodes are pure scalars; operands come before their users, and equal nodes
+// are one node. A node that uses an Index is a function of it. Stages run in order, and each stores values under a nest
+// of loops. Batch elements are independent unless a stage stores to a buffer that they share; then they act in order.
+//
+// Every node is total. What the language calls a fault is a Check that lowering has put in, under the conditions in
+// which the value counts; so a back end may evaluate any node early, and both sides of any Select.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "consteval/fit.h"
+#include "signature/signature.h"
+#include "support/id.h"
+#include "types/operator.h"
+
+namespace opc::ir {
+
+struct Node;
+struct Buffer;
+using NodeId = Id<Node>;
+using BufferId = Id<Buffer>;
+
+enum class Form : uint8_t {
+  Constant,   // `bits`
+  Attribute,  // Signature::attributes[number]
+  Size,       // Signature::sizeNames[number], an int64
+  Index,      // an int64 that runs from 0 to below operands[0]; `number` tells apart those with one extent
+  Load,       // buffer[operands], int64 each. Out of range it gives 0, unless `proven`
+  // `op`, on operands of one kind that is never narrow; a shift's count may be of any integer kind.
+  // An integer divided by zero gives 0, and a negative count shifts as a huge one.
+  Apply,
+  Select,   // condition, then, otherwise
+  Convert,  // as T(x) does at run time
+  Bitcast,
+  // `reduction` of operands[0] where the filter operands[1] is true, over the Indexes operands[2...], the outermost
+  // first. An extent may use outer indices or data. ArgMax and ArgMin count positions in row-major order, the
+  // filtered ones too, and give -1 for nothing. Mean divides by the number of elements that pass the filter.
+  Reduce,
+};
+
+struct Node {
+  Form form;
+  Kind kind = Kind::Invalid;  // never untyped, word-sized or quantized
+  Operator op{};
+  Reduction reduction{};
+  bool proven = false;  // a Load whose indices are in range for every value of the Indexes, whatever guards it
+  uint32_t number = 0;
+  BufferId buffer;
+  constant::Bits bits;
+  std::vector<NodeId> operands;
+  // For the reader of generated code.
+  std::string name;
+  uint32_t line = 0;
+};
+
+struct Buffer {
+  enum class Role : uint8_t {
+    Input,      // a `ref` input is stored to as well
+    Output,     //
+    Temporary,  // lives for one batch element
+    Snapshot,   // a copy of the `ref` input `argument`, which has no `...`, as it was at the call
+  };
+  Role role;
+  std::string name;
+  Kind kind = Kind::Invalid;  // as stored, a quantized kind as its integer; Invalid if the kernel does not fix it
+  uint32_t argument = 0;      // its position among the signature's inputs or outputs
+  bool present = true;
+  bool batched = false;
+  // Without the batch; absent for ?. Sizes use no Index or Reduce, and load only rank-0 inputs without `...`.
+  std::vector<NodeId> shape;
+};
+
+// A fault if `failed` is true. Its message is `text` with each {} replaced by a value; {{ and }} are braces.
+// The text does not name the op.
+struct Check {
+  NodeId failed;
+  std::string text;
+  std::vector<NodeId> values;
+  uint32_t line = 0;
+};
+
+// buffer[indices] = value, or += it, if `guard` is true or absent. The guard covers the indices' range.
+struct Write {
+  BufferId buffer;
+  std::vector<NodeId> indices;
+  NodeId value;
+  NodeId guard;
+  bool accumulate = false;
+  uint32_t line = 0;
+};
+
+// In each iteration, every operand is read before anything is written. An iteration never reads what another
+// writes, and two write one element only through indices other than the stage's own Indexes; then they act in order.
+// The first failing check, by iteration and then by position, ends the call.
+struct Stage {
+  std::vector<NodeId> loops;  // Indexes, the outermost first
+  std::vector<Check> checks;
+  std::vector<Write> writes;
+};
+
+struct Kernel {
+  std::vector<Kind> types;  // for each attribute, the kind that it stands for, or Invalid
+  Store<Node> nodes;
+  Store<Buffer> buffers;  // the signature's inputs, then its outputs, then the rest
+  // Run in order before anything is written, even for an empty batch; their nodes are restricted as sizes are.
+  // They cover the `require`s, and that no size computed in `shape` or for a loop is negative or overflows.
+  std::vector<Check> preconditions;
+  std::vector<Stage> stages;  // none if the op has no body
+};
+
+struct Op {
+  Signature signature;
+  // Without a body, a kernel fixes only the types and optional inputs that sizes and requirements depend on.
+  std::vector<Kernel> kernels;
+};
+
+struct Module {
+  std::string package;
+  std::string doc;
+  std::string sourceName;  // the file's name without its folder
+  std::vector<Op> ops;
+};
+
+}  // namespace opc::ir

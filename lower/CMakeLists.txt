@@ -1,0 +1,1 @@
+opc_layer(lower PUBLIC opc::check opc::ir)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "check/checker.h"
+#include "diagnostics/diagnostic.h"
+#include "ir/ir.h"
+
+namespace opc::lower {
+
+// Lowers ops of the package that was checked from `file` without errors. A caller may leave out ops and instances.
+ir::Module lowerPackage(const check::Package& package, FileId file, const Sources& sources, Diagnostics& diagnostics);
+
+}  // namespace opc::lower

@@ -1,0 +1,45 @@
+// What the C interface hands to a generated kernel, once it has validated the arguments.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/context.h"
+
+namespace opc::rt {
+
+// Strides count elements, and may be zero or negative.
+struct Operand {
+  void* data;                   // the first element; null for an absent input
+  const int64_t* batchStrides;  // one per batch dimension; zeros where the tensor is broadcast or has no `...`
+  const int64_t* strides;       // one per declared dimension, in the declared order whatever its `@axis`
+};
+
+// A boolean or integer attribute is in `integer` (a uint64 wraps), a float in real[0], a complex in both.
+union Scalar {
+  int64_t integer;
+  double real[2];
+};
+
+// Why a call failed. The C interface puts the op's name in front.
+struct Fault {
+  char message[480];
+  bool outOfMemory;
+};
+
+struct Launch {
+  const opc_context* context;  // never null, and of this library's version
+  int batchRank;
+  const int64_t* batchSizes;  // after broadcasting; dimensions are not merged
+  const Operand* operands;    // the inputs, then the outputs; a list has one entry, which is not used
+  const int64_t* sizes;       // as Signature::sizeNames
+  const Scalar* attributes;   // as Signature::attributes
+  Fault* fault;
+};
+
+// Runs the preconditions, then stores the size of every declared dimension, of the inputs and then the outputs:
+// -1 for ? and for those of an absent input. It reads only `sizes`, `attributes` and the data of rank-0 inputs.
+// Both return false after filling in the fault.
+using PrepareFunction = bool (*)(const Launch& launch, int64_t* dimensions);
+using KernelFunction = bool (*)(const Launch& launch);
+
+}  // namespace opc::rt

@@ -1,0 +1,1 @@
+opc_layer(signature PUBLIC opc::diagnostics opc::types)

@@ -1,0 +1,1 @@
+opc_layer(support PUBLIC fmt::fmt)

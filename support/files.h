@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace opc {
+
+// Wrong usage, or a missing file or tool: the user's input is not at fault. The command exits with status 2.
+struct EnvironmentError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Reads at most `most` bytes. Pipes work too.
+std::string readFile(const std::filesystem::path& path, size_t most = std::string::npos);
+
+// Replaces the file atomically, creating its folder. A file that holds `text` already is left untouched.
+void writeFile(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace opc

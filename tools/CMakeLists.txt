@@ -1,0 +1,1 @@
+# Programs for opc's developers.

@@ -1,0 +1,1 @@
+opc_layer(types PUBLIC opc::support)

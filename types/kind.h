@@ -1,0 +1,120 @@
+// The kind table. Every rule about operators, conversions and type sets reads it; adding a kind is adding a row.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace opc {
+
+enum class Kind : uint8_t {
+  Invalid,
+  Bool,
+  Int,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  Uint,
+  Uint8,
+  Uint16,
+  Uint32,
+  Uint64,
+  Uintptr,
+  Float8E4M3FN,
+  Float8E5M2,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64,
+  Complex64,
+  Complex128,
+  String,
+  QInt8,
+  QUint8,
+  QInt16,
+  QUint16,
+  QInt32,
+  Resource,
+  Variant,
+  Float8E4M3FNUZ,
+  Float8E4M3B11FNUZ,
+  Float8E5M2FNUZ,
+  Int4,
+  Uint4,
+  // In Go's order: of two untyped numbers, the later kind is that of the result.
+  UntypedBool,
+  UntypedInt,
+  UntypedRune,
+  UntypedFloat,
+  UntypedComplex,
+  UntypedString,
+  UntypedNil,
+};
+
+using KindFlags = uint16_t;
+inline constexpr KindFlags kBoolean = 1 << 0;
+inline constexpr KindFlags kInteger = 1 << 1;
+inline constexpr KindFlags kUnsigned = 1 << 2;
+inline constexpr KindFlags kFloat = 1 << 3;
+inline constexpr KindFlags kNarrow = 1 << 4;  // for storage: computed as float32
+inline constexpr KindFlags kComplex = 1 << 5;
+inline constexpr KindFlags kString = 1 << 6;
+inline constexpr KindFlags kQuantized = 1 << 7;
+inline constexpr KindFlags kOpaque = 1 << 8;
+inline constexpr KindFlags kUntyped = 1 << 9;
+inline constexpr KindFlags kWordSized = 1 << 10;  // as wide as the target's word, so no tensor holds it
+inline constexpr KindFlags kReal = kInteger | kFloat;
+inline constexpr KindFlags kNumeric = kReal | kComplex;
+
+struct FloatFormat {
+  int exponentBits = 0;
+  int fractionBits = 0;
+  // Without one, the top exponent holds finite values too, and only the all-ones pattern is NaN.
+  bool hasInfinity = true;
+
+  constexpr int bias() const { return (1 << (exponentBits - 1)) - 1; }
+  constexpr int minExponent() const { return 1 - bias(); }
+  constexpr int maxExponent() const { return hasInfinity ? bias() : bias() + 1; }
+};
+
+// An empty name or a negative code says that the framework lacks the kind.
+struct KindInfo {
+  Kind kind;
+  std::string_view name;
+  KindFlags flags = 0;
+  int bits = 0;                 // 0 if there is no fixed width
+  FloatFormat format;           // of a float
+  Kind base = Kind::Invalid;    // a complex kind's parts, a quantized kind's integer, an untyped kind's default
+  std::string_view cpp;         // in generated code
+  int dlpackCode = -1;          // kept here because DLPack 0.6 has none for bool or float8
+  std::string_view numpy;       // the dtype's name in NumPy or ml_dtypes; also JAX's
+  std::string_view torch;       // torch.<name>
+  std::string_view tensorflow;  // in a spec string; the enum's name is DT_ and this in capitals
+  int tensorflowNumber = -1;
+};
+
+// Every row but that of Kind::Invalid.
+std::span<const KindInfo> kindTable();
+const KindInfo& info(Kind kind);
+
+// Whether the kind has any of the flags.
+inline bool is(Kind kind, KindFlags flags) { return (info(kind).flags & flags) != 0; }
+inline std::string_view name(Kind kind) { return info(kind).name; }
+
+// The kind that a program writes as `name`; `byte` and `rune` count.
+std::optional<Kind> findKind(std::string_view name);
+
+// float32 for a narrow float, otherwise the kind itself.
+Kind wide(Kind kind);
+// The complex kind with these parts, or Kind::Invalid.
+Kind complexOf(Kind part);
+// The kind of a complex kind's parts.
+Kind partOf(Kind complex);
+
+bool tensorCanHold(Kind kind);
+// Whether an op with a body can have a tensor of the kind.
+bool bodyCanHold(Kind kind);
+
+}  // namespace opc

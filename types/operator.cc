@@ -1,0 +1,120 @@
+#include "types/operator.h"
+
+#include <iterator>
+
+namespace opc {
+namespace {
+
+using enum Operator;
+using enum Notation;
+using enum ResultRule;
+
+constexpr KindFlags kOrdered = kReal | kString;
+constexpr KindFlags kComparable = kBoolean | kNumeric | kString | kQuantized;
+
+// clang-format off
+constexpr OperatorInfo kOperators[] = {
+    {Add, "+", Infix, 2, kNumeric | kString, Same, 4},
+    {Sub, "-", Infix, 2, kNumeric, Same, 4},
+    {Mul, "*", Infix, 2, kNumeric, Same, 5},
+    {Div, "/", Infix, 2, kNumeric, Same, 5},
+    {Rem, "%", Infix, 2, kInteger, Same, 5},
+    {And, "&", Infix, 2, kInteger, Same, 5},
+    {Or, "|", Infix, 2, kInteger, Same, 4},
+    {Xor, "^", Infix, 2, kInteger, Same, 4},
+    {AndNot, "&^", Infix, 2, kInteger, Same, 5},
+    {Shl, "<<", Infix, 2, kInteger, Same, 5},
+    {Shr, ">>", Infix, 2, kInteger, Same, 5},
+    {LogicalAnd, "&&", Infix, 2, kBoolean, Same, 2},
+    {LogicalOr, "||", Infix, 2, kBoolean, Same, 1},
+    {Eq, "==", Infix, 2, kComparable, Boolean, 3},
+    {Ne, "!=", Infix, 2, kComparable, Boolean, 3},
+    {Lt, "<", Infix, 2, kOrdered, Boolean, 3},
+    {Le, "<=", Infix, 2, kOrdered, Boolean, 3},
+    {Gt, ">", Infix, 2, kOrdered, Boolean, 3},
+    {Ge, ">=", Infix, 2, kOrdered, Boolean, 3},
+    {In, "in", Infix, 2, 0, Boolean, 3},
+    {Plus, "+", Prefix, 1, kNumeric, Same, 0},
+    {Neg, "-", Prefix, 1, kNumeric, Same, 0},
+    {Not, "!", Prefix, 1, kBoolean, Same, 0},
+    {Complement, "^", Prefix, 1, kInteger, Same, 0},
+    {Abs, "abs", Builtin, 1, kNumeric, Part, 0},
+    {Min, "min", Builtin, 2, kOrdered, Same, 0},
+    {Max, "max", Builtin, 2, kOrdered, Same, 0},
+    {Clamp, "clamp", Builtin, 3, kReal, Same, 0},
+    {Floor, "floor", Builtin, 1, kFloat, Same, 0},
+    {Ceil, "ceil", Builtin, 1, kFloat, Same, 0},
+    {Trunc, "trunc", Builtin, 1, kFloat, Same, 0},
+    {Round, "round", Builtin, 1, kFloat, Same, 0},
+    {Sqrt, "sqrt", Builtin, 1, kFloat, Same, 0},
+    {Rsqrt, "rsqrt", Builtin, 1, kFloat, Same, 0},
+    {Exp, "exp", Builtin, 1, kFloat, Same, 0},
+    {Exp2, "exp2", Builtin, 1, kFloat, Same, 0},
+    {Expm1, "expm1", Builtin, 1, kFloat, Same, 0},
+    {Log, "log", Builtin, 1, kFloat, Same, 0},
+    {Log2, "log2", Builtin, 1, kFloat, Same, 0},
+    {Log1p, "log1p", Builtin, 1, kFloat, Same, 0},
+    {Pow, "pow", Builtin, 2, kFloat, Same, 0},
+    {Sin, "sin", Builtin, 1, kFloat, Same, 0},
+    {Cos, "cos", Builtin, 1, kFloat, Same, 0},
+    {Tan, "tan", Builtin, 1, kFloat, Same, 0},
+    {Atan2, "atan2", Builtin, 2, kFloat, Same, 0},
+    {Tanh, "tanh", Builtin, 1, kFloat, Same, 0},
+    {Erf, "erf", Builtin, 1, kFloat, Same, 0},
+    {IsNan, "isnan", Builtin, 1, kFloat, Boolean, 0},
+    {IsInf, "isinf", Builtin, 1, kFloat, Boolean, 0},
+    {Real, "real", Builtin, 1, kComplex, Part, 0},
+    {Imag, "imag", Builtin, 1, kComplex, Part, 0},
+    {Complex, "complex", Builtin, 2, kFloat, Pair, 0},
+    {Conj, "conj", Builtin, 1, kComplex, Same, 0},
+};
+
+constexpr ReductionInfo kReductions[] = {
+    {Reduction::Sum, "sum", kNumeric, false},
+    {Reduction::Prod, "prod", kNumeric, false},
+    {Reduction::Mean, "mean", kFloat | kComplex, false},
+    {Reduction::Max, "max", kReal, false},
+    {Reduction::Min, "min", kReal, false},
+    {Reduction::ArgMax, "argmax", kReal, true},
+    {Reduction::ArgMin, "argmin", kReal, true},
+    {Reduction::Any, "any", kBoolean, false},
+    {Reduction::All, "all", kBoolean, false},
+};
+// clang-format on
+
+constexpr bool rowsFollowTheEnums() {
+  for (size_t i = 0; i < std::size(kOperators); ++i) {
+    if (static_cast<size_t>(kOperators[i].op) != i) return false;
+  }
+  for (size_t i = 0; i < std::size(kReductions); ++i) {
+    if (static_cast<size_t>(kReductions[i].reduction) != i) return false;
+  }
+  return true;
+}
+static_assert(rowsFollowTheEnums());
+
+}  // namespace
+
+std::span<const OperatorInfo> operatorTable() { return kOperators; }
+
+const OperatorInfo& info(Operator op) { return kOperators[static_cast<size_t>(op)]; }
+
+Kind resultKind(Operator op, Kind operand) {
+  switch (info(op).result) {
+    case Same:
+      return operand;
+    case Boolean:
+      return is(operand, kUntyped) ? Kind::UntypedBool : Kind::Bool;
+    case Part:
+      return is(operand, kComplex) ? partOf(operand) : operand;
+    case Pair:
+      return complexOf(operand);
+  }
+  return Kind::Invalid;
+}
+
+std::span<const ReductionInfo> reductionTable() { return kReductions; }
+
+const ReductionInfo& info(Reduction reduction) { return kReductions[static_cast<size_t>(reduction)]; }
+
+}  // namespace opc
