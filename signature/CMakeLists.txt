@@ -1,1 +1,1 @@
-opc_layer(signature PUBLIC opc::diagnostics opc::types)
+opc_layer(signature PUBLIC opc::diagnostics opc::types PRIVATE Utf8::Utf8)

@@ -133,4 +133,7 @@ bool sameValue(const AttrValue& a, const AttrValue& b);
 std::string describe(AttrType type);
 std::string describe(const AttrValue& value, AttrType type);
 
+// A string literal of the op language, with any bytes in it.
+std::string stringLiteral(std::string_view bytes);
+
 }  // namespace opc
