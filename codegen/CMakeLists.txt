@@ -1,1 +1,1 @@
-opc_layer(codegen PUBLIC opc::ir PRIVATE opc::runtime)
+opc_layer(codegen PUBLIC opc::ir PRIVATE opc::runtime Utf8::Utf8)

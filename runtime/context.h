@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* NOLINTBEGIN(modernize-*): this is C */
+
 /* Any function may be null: the library then uses its own allocator or threads. */
 typedef struct opc_context {
   uint32_t size; /* sizeof(opc_context) as the host was compiled */
@@ -16,6 +18,17 @@ typedef struct opc_context {
   void (*parallel_for)(void* user, int64_t count, void (*task)(void* closure, int64_t i), void* closure);
   int32_t threads; /* how many threads parallel_for has */
   void* stream;    /* for devices other than the CPU */
+  /* Memory for tensor number `item` of output number `output`, which the caller left blank: row-major, of this shape
+   * and opc_type, and aligned for it. It stays the host's, also if the call fails. Null means that there is none,
+   * unless `bytes` is 0. The blank tensor gets it as `data`, with `dtype` and `ndim`; its `shape` stays null.
+   * Without this function the tensor gets a shape too, and after a call that succeeds free(tensor.data) frees both. */
+  void* (*allocate_output)(void* user, size_t output, size_t item, int32_t type, int32_t ndim, const int64_t* shape,
+                           size_t bytes);
+  /* After a call that succeeds, each string in a written tensor is a new copy, made here or else by malloc.
+   * An empty one has null `data`. Both functions are called only on the calling thread. */
+  char* (*allocate_string)(void* user, size_t bytes);
 } opc_context;
+
+/* NOLINTEND(modernize-*) */
 
 #endif

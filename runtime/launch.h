@@ -38,6 +38,7 @@ struct Launch {
 
 // Runs the preconditions, then stores the size of every declared dimension, of the inputs and then the outputs:
 // -1 for ? and for those of an absent input. It reads only `sizes`, `attributes` and the data of rank-0 inputs.
+// It skips a precondition that needs a rank-0 input whose `data` is null; no size depends on such an input.
 // Both return false after filling in the fault.
 using PrepareFunction = bool (*)(const Launch& launch, int64_t* dimensions);
 using KernelFunction = bool (*)(const Launch& launch);

@@ -1,0 +1,80 @@
+// Builds a module for a target and calls its ops through the C interface, in a child process.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "codegen/kernel/kernels.h"
+#include "ir/ir.h"
+
+namespace opc::driver {
+
+// A view of storage of its own. The bytes are in this machine's order, whatever the target's.
+struct NativeTensor {
+  Kind kind = Kind::Invalid;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;  // in elements, of any sign or zero; empty for row-major
+  int64_t offset = 0;            // of the first element in the storage, in elements
+  std::string storage;
+  std::vector<std::string> strings;  // the storage of a tensor of strings
+};
+
+// The tensors of one argument: one, none for an absent input, or those of a list.
+using NativeArgument = std::vector<NativeTensor>;
+
+struct NativeCall {
+  size_t op = 0;  // its position in the module
+  // As Signature::attributes. One that is missing has its default or is inferred; a quantized type must be given.
+  std::vector<std::optional<AttrValue>> attributes;
+  std::vector<NativeArgument> inputs;
+  // Where to write. If there are none at all, the outputs are allocated, row-major.
+  std::vector<NativeArgument> outputs;
+};
+
+struct NativeResult {
+  enum class Status : uint8_t {
+    Ok,
+    WrongType,  // of an argument
+    Fault,      // any other error that the call returned
+    Crashed,    // it died, ran out of time, or wrote where it must not; the message says which
+  };
+  Status status = Status::Ok;
+  std::string message;
+  // As they are after the call, unless it crashed. Of the inputs, only a `ref` has its tensors here.
+  std::vector<NativeArgument> inputs;
+  std::vector<NativeArgument> outputs;
+};
+
+struct NativeOptions {
+  codegen::KernelOptions kernels;
+  std::vector<std::filesystem::path> handWritten;
+  // Ops without a body that the hand-written files define too, but that are not in the module.
+  std::vector<Signature> alsoDeclared;
+};
+
+struct CallOptions {
+  std::string isa;  // for OPC_ISA; empty keeps the environment's
+  int seconds = 0;  // for each call; 0 is no limit
+  // Whether to look for writes to an input or between a tensor's elements. Storage always ends at an unmapped page.
+  bool findStrayWrites = true;
+};
+
+class NativeModule {
+ public:
+  // Compiles the module, or finds it in the cache. Throws EnvironmentError if a tool is missing or fails.
+  NativeModule(const ir::Module& module, const NativeOptions& options);
+
+  // Makes the calls in order, in one process; after a crash, a new one takes the rest.
+  std::vector<NativeResult> call(std::span<const NativeCall> calls, const CallOptions& options = {}) const;
+
+ private:
+  const Target* target_;
+  std::vector<Signature> signatures_;
+  std::vector<std::string> command_;
+};
+
+}  // namespace opc::driver
