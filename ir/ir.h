@@ -28,8 +28,11 @@ enum class Form : uint8_t {
   Constant,   // `bits`
   Attribute,  // Signature::attributes[number]
   Size,       // Signature::sizeNames[number], an int64
-  Index,      // an int64 that runs from 0 to below operands[0]; `number` tells apart those with one extent
-  Load,       // buffer[operands], int64 each. Out of range it gives 0, unless `proven`
+  // An int64 that runs from 0 to below operands[0], which is never negative. `number` is its depth: a stage's loops
+  // count from 0, and a Reduce's Indexes from one more than the deepest Index that the Reduce is a function of.
+  // So many loops share one Index node, and a Reduce may bind the Index of a loop that it can be hoisted out of.
+  Index,
+  Load,  // buffer[operands], int64 each. Out of range it gives 0, unless `proven`
   // `op`, on operands of one kind that is never narrow; a shift's count may be of any integer kind.
   // An integer divided by zero gives 0, and a negative count shifts as a huge one.
   Apply,
@@ -47,7 +50,9 @@ struct Node {
   Kind kind = Kind::Invalid;  // never untyped, word-sized or quantized
   Operator op{};
   Reduction reduction{};
-  bool proven = false;  // a Load whose indices are in range for every value of the Indexes, whatever guards it
+  // A Load whose indices are in range for every value of its Indexes, whatever guards it, once the preconditions have
+  // passed. (A Reduce's Indexes take values only while the Indexes that the Reduce is a function of have some.)
+  bool proven = false;
   uint32_t number = 0;
   BufferId buffer;
   constant::Bits bits;
