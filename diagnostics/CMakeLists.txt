@@ -1,4 +1,5 @@
 opc_layer(diagnostics PUBLIC opc::support PRIVATE nlohmann_json::nlohmann_json Utf8::Utf8)
+set_property(SOURCE json.cc PROPERTY COMPILE_DEFINITIONS OPC_VERSION="${PROJECT_VERSION}")
 
 # The catalogue is catalogue/<area>/<code>.md. An entry's first line is `error: summary` or `warning: summary`.
 # Each area becomes a header "diagnostics/codes/<area>.h" of constants: constant-overflow is code::kConstantOverflow.

@@ -21,11 +21,21 @@ class Lines {
   Position positionOf(uint32_t offset) const;
   // Without its line end.
   std::string_view text(uint32_t line) const;
+  // The first line starts after a byte order mark.
   uint32_t start(uint32_t line) const { return starts_[line - 1]; }
 
  private:
+  // A known column inside a long line, so that finding one never walks far.
+  struct Milestone {
+    uint32_t offset;
+    uint32_t column;
+  };
+
+  void addMilestones(uint32_t line);
+
   std::string_view text_;
   std::vector<uint32_t> starts_;
+  std::vector<Milestone> milestones_;
 };
 
 }  // namespace opc

@@ -20,6 +20,7 @@ struct CommonOptions {
   // For C++ sources.
   std::vector<std::string> includeFolders;
   std::vector<std::string> macros;  // NAME or NAME=VALUE
+  bool colour = false;              // of the diagnostics on standard error
 };
 
 struct CheckOptions {

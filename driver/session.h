@@ -19,7 +19,6 @@ namespace opc::driver {
 class Session {
  public:
   explicit Session(CommonOptions common);
-  ~Session();
 
   const CommonOptions options;
   Sources sources;
@@ -45,10 +44,17 @@ class Session {
 
   // Prints the diagnostics and the fields, and returns the exit status.
   int finish();
+  // The same for a command that could not go on: the exit status is 2.
+  int abandon(std::string_view reason);
 
  private:
-  std::unique_ptr<check::Checker> checker_;
+  int conclude(std::string_view failure);
+
+  std::shared_ptr<check::Checker> checker_;
   std::vector<std::pair<std::string, std::string>> fields_;
 };
+
+// Prints `opc: reason` on standard error, and returns the exit status for wrong usage or a missing file or tool.
+int complain(std::string_view reason);
 
 }  // namespace opc::driver

@@ -1,0 +1,298 @@
+#include "cli/arguments.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <memory>
+
+#include "diagnostics/catalogue.h"
+#include "diagnostics/spelling.h"
+#include "driver/commands.h"
+#include "support/files.h"
+
+namespace opc::cli {
+namespace {
+
+using namespace opc::driver;
+using Words = std::vector<std::string_view>;
+
+// In the order of their enumerations.
+const Words kFormats = {"text", "json", "sarif"};
+const Words kBindings = {"c", "numpy", "torch", "jax", "tensorflow"};
+
+// The index of `word` among the choices.
+size_t choose(std::string_view what, std::string_view word, const Words& choices) {
+  const auto found = std::find(choices.begin(), choices.end(), word);
+  if (found != choices.end()) return static_cast<size_t>(found - choices.begin());
+  std::string hint = didYouMean(word, choices);
+  if (hint.empty()) hint = fmt::format("; choose from {}", fmt::join(choices, ", "));
+  throw EnvironmentError(fmt::format("unknown {} `{}`{}", what, word, hint));
+}
+
+Words targetNames() {
+  Words names;
+  for (const Target& target : allTargets()) names.push_back(target.name);
+  return names;
+}
+
+std::vector<const Target*> chooseTargets(const std::vector<std::string>& names) {
+  std::vector<const Target*> targets;
+  const auto add = [&](const Target& target) {
+    if (std::count(targets.begin(), targets.end(), &target) == 0) targets.push_back(&target);
+  };
+  for (const std::string& name : names) {
+    if (name == "all") {
+      std::for_each(allTargets().begin(), allTargets().end(), add);
+    } else {
+      add(allTargets()[choose("target", name, targetNames())]);
+    }
+  }
+  return targets;
+}
+
+bool terminalWantsColour() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string_view(value != nullptr ? value : "");
+  };
+  return isatty(STDERR_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
+// An option with one value; given again, the last one counts.
+CLI::Option* addValue(CLI::App& app, const std::string& name, const std::string& placeholder, const std::string& help,
+                      const std::function<void(const std::string&)>& store) {
+  CLI::Option* option = app.add_option_function<std::string>(name, store, help)->type_name(placeholder);
+  return option->get_positional() ? option : option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+CLI::Option* addPath(CLI::App& app, const std::string& name, const std::string& placeholder, const std::string& help,
+                     std::filesystem::path& path) {
+  return addValue(app, name, placeholder, help, [&path, name](const std::string& text) {
+    if (text.empty()) throw EnvironmentError(fmt::format("the path for {} is empty", name));
+    path = text;
+  });
+}
+
+// As an option it takes one value each time, so that it never swallows a positional argument.
+template <class T>
+CLI::Option* addList(CLI::App& app, const std::string& name, const std::string& placeholder, const std::string& help,
+                     std::vector<T>& list) {
+  const auto store = [&list](const std::vector<std::string>& texts) { list.assign(texts.begin(), texts.end()); };
+  return app.add_option_function<std::vector<std::string>>(name, store, help)
+      ->type_name(placeholder)
+      ->allow_extra_args(false);
+}
+
+// Moves an expression that starts with a minus behind `--`, where it is not taken for an option.
+void shieldExpression(std::vector<std::string>& arguments) {
+  if (arguments.empty() || arguments.front() != "eval") return;
+  for (auto word = arguments.begin() + 1; word != arguments.end(); ++word) {
+    if (*word == "--") return;
+    if (!word->starts_with('-') || word[-1] == "-f" || word[-1] == "--file") continue;
+    if (*word == "-f" || *word == "-h" || *word == "-W" || *word == "-Werror") continue;
+    if (word->starts_with("--") && std::isalpha(static_cast<unsigned char>((*word)[2])) != 0) continue;
+    std::rotate(word, word + 1, arguments.end());
+    arguments.insert(arguments.end() - 1, "--");
+    return;
+  }
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "opc " OPC_VERSION, "Print the version");
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "`opc COMMAND --help` describes a command.\nExit status: 0 fine, 1 the input is at fault, 2 wrong usage or a "
+        "missing file or tool.");
+    addCheck();
+    addEval();
+    addGenerate();
+    addRun();
+    addTest();
+    addConvert("import", "Turn TensorFlow's OpList text or C++ registrations into the op language", importCommand);
+    addConvert("export", "Write TensorFlow's OpList text", exportCommand);
+    addCompat();
+    addExplain();
+    for (CLI::App* command : app_.get_subcommands({})) addCommon(*command);
+  }
+
+  Request parse(std::vector<std::string> arguments) {
+    if (arguments.empty()) throw EnvironmentError("a command is needed; `opc --help` lists them");
+    if (arguments.front() == "help") {
+      arguments.erase(arguments.begin());
+      arguments.emplace_back("--help");
+    }
+    if (!arguments.front().starts_with('-')) choose("command", arguments.front(), commandNames());
+    const std::string name = arguments.front().starts_with('-') ? "opc" : "opc " + arguments.front();
+    shieldExpression(arguments);
+    std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them
+    request_.common.colour = terminalWantsColour();
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::Success& answered) {
+      std::ostringstream text;
+      app_.exit(answered, text);
+      return {{}, [text = text.str()](Session& session) { session.print(text); }};
+    } catch (const CLI::ParseError& error) {
+      throw EnvironmentError(fmt::format("{}; see `{} --help`", error.what(), name));
+    }
+    if (!request_.command) throw EnvironmentError("a command is needed; `opc --help` lists them");
+    if (!targets_.empty()) request_.common.targets = chooseTargets(targets_);
+    if (request_.common.targets.size() > 1 && !app_.got_subcommand("check")) {
+      throw EnvironmentError(fmt::format("`{}` takes one target; only `opc check` takes several", name));
+    }
+    for (const std::string& code : request_.common.silenced) {
+      if (catalogueEntry(code).code.severity != Severity::Error) continue;
+      throw EnvironmentError(fmt::format("`{}` is an error, and only warnings can be allowed", code));
+    }
+    return std::move(request_);
+  }
+
+ private:
+  Words commandNames() {
+    Words names;
+    for (const CLI::App* command : app_.get_subcommands({})) names.push_back(command->get_name());
+    return names;
+  }
+
+  // The command's parser, and the options for it to fill.
+  template <class Options>
+  std::pair<CLI::App&, Options&> addCommand(const std::string& name, const std::string& help,
+                                            void (*command)(Session&, const Options&)) {
+    const auto options = std::make_shared<Options>();
+    CLI::App& app = *app_.add_subcommand(name, help)->group("Commands");
+    app.callback([this, command, options] {
+      request_.command = [command, options](Session& session) { command(session, *options); };
+    });
+    return {app, *options};
+  }
+
+  void addCommon(CLI::App& app) {
+    CommonOptions& common = request_.common;
+    app.option_defaults()->group("Common options");
+    const std::string_view several = app.get_name() == "check" ? "; several, or all" : "";
+    addList(app, "--target", "NAME",
+            fmt::format("{}{} (default: {})", fmt::join(targetNames(), ", "), several, hostTarget().name), targets_)
+        ->delimiter(',');
+    addValue(app, "--format", "FORMAT", "text (default), json or sarif",
+             [&](const std::string& word) { common.format = static_cast<Format>(choose("format", word, kFormats)); });
+    addValue(app, "-W", "error", "-Werror: treat warnings as errors", [&](const std::string& word) {
+      choose("option", "-W" + word, {"-Werror"});
+      common.warningsAreErrors = true;
+    });
+    addList(app, "--allow", "CODE", "Silence the warnings with this code", common.silenced)->delimiter(',');
+    addValue(app, "--color", "WHEN", "auto (default), always or never", [&](const std::string& word) {
+      choose("value of --color", word, {"auto", "always", "never"});
+      if (word != "auto") common.colour = word == "always";
+    });
+  }
+
+  void addPreprocessor(CLI::App& app) {
+    addList(app, "-I", "DIR", "Search DIR for the headers of C++ sources", request_.common.includeFolders);
+    addList(app, "-D", "NAME[=VALUE]", "Define a macro for C++ sources", request_.common.macros);
+  }
+
+  static void addKernels(CLI::App& app, std::vector<std::filesystem::path>& kernels) {
+    addList(app, "--kernels", "X.cc", "A C++ file of hand-written kernels; may be repeated", kernels);
+  }
+
+  void addCheck() {
+    auto [app, options] = addCommand("check", "Validate .op files, OpList text and C++ registrations", checkCommand);
+    addList(app, "FILE", "", "A .op, .pbtxt or C++ file, or a folder to search for them", options.paths)->required();
+    addPreprocessor(app);
+    app.footer("Example: opc check --target all -Werror ops/");
+  }
+
+  void addEval() {
+    auto [app, options] = addCommand("eval", "Fold an expression, or every constant of a file, exactly", evalCommand);
+    addValue(app, "EXPR", "", "A constant expression; it can use the names of FILE",
+             [&expression = options.expression](const std::string& text) { expression = text; });
+    addPath(app, "-f,--file", "FILE", "A .op file", options.file);
+    app.add_flag("--table", options.table, "Show the value in every numeric kind");
+    app.footer("Example: opc eval --table 'sqrt(2 / pi)'");
+  }
+
+  std::pair<CLI::App&, GenerateOptions&> addGenerator(const std::string& name, const std::string& help,
+                                                      void (*command)(Session&, const GenerateOptions&)) {
+    auto [app, options] = addCommand(name, help, command);
+    addPath(app, "FILE", "", "A .op file", options.file)->required();
+    addPath(app, "-o,--output", "DIR", "The folder to write into", options.folder)->required();
+    addValue(app, "--for", "BINDING", fmt::format("{} (default: c)", fmt::join(kBindings, ", ")),
+             [&binding = options.binding](const std::string& word) {
+               binding = static_cast<Binding>(choose("binding", word, kBindings));
+             });
+    addValue(app, "--python", "PROGRAM", "The interpreter that a Python package is for (default: python3)",
+             [&python = options.python](const std::string& program) { python = program; });
+    addPath(app, "--depfile", "FILE", "Write the files that were read, as a rule for Make or Ninja", options.depfile);
+    app.footer(fmt::format("Example: opc {} nn.op -o out --for numpy", name));
+    return {app, options};
+  }
+
+  void addGenerate() {
+    addGenerator("gen", "Write the sources of kernels, typed stubs and bindings", genCommand);
+    auto [app, options] = addGenerator("build", "Write those sources and compile them with $CXX", buildCommand);
+    addKernels(app, options.kernels);
+  }
+
+  void addRun() {
+    auto [app, options] = addCommand("run", "Compile one op and run it on your data", runCommand);
+    addPath(app, "FILE", "", "A .op file", options.file)->required();
+    addValue(app, "OP", "", "The op to run", [&op = options.op](const std::string& name) { op = name; })->required();
+    addList(app, "VALUES", "", "An input, attribute or type: x=data.npy, x=[1,2], eps=1e-5, T=float16", options.values);
+    addPath(app, "-o,--output", "DIR", "Write DIR/<output>.npy instead of printing", options.folder);
+    addKernels(app, options.kernels);
+    app.footer("Example: opc run nn.op RMSNorm x=x.npy 'w=[1,1,2,2]' eps=1e-5");
+  }
+
+  void addTest() {
+    auto [app, options] = addCommand("test", "Compare native kernels with the reference evaluator", testCommand);
+    addPath(app, "FILE", "", "A .op file", options.file)->required();
+    addList(app, "OP", "", "The ops to test (default: all)", options.ops);
+    addValue(app, "--seed", "N", "Seed of the random inputs (default: 1)",
+             [&seed = options.seed](const std::string& text) {
+               const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+               if (error == std::errc() && end == text.data() + text.size()) return;
+               throw EnvironmentError(fmt::format("--seed takes a whole number below 2^64, not `{}`", text));
+             });
+    app.footer("Example: opc test nn.op --target arm64");
+  }
+
+  void addConvert(const std::string& name, const std::string& help, void (*command)(Session&, const ConvertOptions&)) {
+    auto [app, options] = addCommand(name, help, command);
+    addPath(app, "FILE", "", "The file to convert", options.file)->required();
+    addPath(app, "-o,--output", "FILE", "The file to write (default: standard output)", options.output);
+    addPreprocessor(app);
+  }
+
+  void addCompat() {
+    auto [app, options] = addCommand("compat", "Find changes that break callers or saved graphs", compatCommand);
+    addPath(app, "OLD", "", "The earlier version: a .op, .pbtxt or C++ file, or a folder", options.older)->required();
+    addPath(app, "NEW", "", "The later version, likewise", options.newer)->required();
+    addPreprocessor(app);
+    app.footer("Example: opc compat released.pbtxt src/");
+  }
+
+  void addExplain() {
+    auto [app, options] = addCommand("explain", "Explain a diagnostic, or list them all", explainCommand);
+    addValue(app, "CODE", "", "A code, such as constant-overflow",
+             [&code = options.code](const std::string& name) { code = name; });
+    app.add_flag("--markdown", options.markdown, "Print the page of the manual");
+  }
+
+  CLI::App app_{"opc checks tensor ops for every type and target, and compiles them to native kernels.", "opc"};
+  Request request_;
+  std::vector<std::string> targets_;
+};
+
+}  // namespace
+
+Request parseArguments(std::vector<std::string> arguments) { return Parser().parse(std::move(arguments)); }
+
+}  // namespace opc::cli

@@ -1,0 +1,118 @@
+#include "diagnostics/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "diagnostics/catalogue.h"
+#include "diagnostics/characters.h"
+#include "diagnostics/snippet.h"
+
+namespace opc {
+namespace {
+
+constexpr size_t kMostShown = 500;
+constexpr size_t kNarrowestGutter = 2;
+
+// Text that starts at column `indent`, with its further lines below its first.
+std::string paragraph(std::string_view text, size_t indent) {
+  text = text.substr(0, text.find_last_not_of('\n') + 1);
+  std::string out;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    out += visible(text.substr(0, end)) + '\n' + std::string(indent, ' ');
+    text.remove_prefix(end + 1);
+  }
+  return out + visible(text);
+}
+
+// One list for each file; the primary span comes first.
+std::vector<std::vector<Annotation>> annotationsOf(const Report& report, const Diagnostic& diagnostic) {
+  std::vector<std::vector<Annotation>> files;
+  std::map<std::string_view, size_t> indexOfPath;
+  const auto add = [&](Annotation annotation) {
+    if (!annotation.span.file) return;
+    const auto [found, isNew] = indexOfPath.emplace(report.file(annotation.span.file).path, files.size());
+    if (isNew) files.emplace_back();
+    files[found->second].push_back(annotation);
+  };
+  add({diagnostic.span, diagnostic.caption, true});
+  for (const Label& label : diagnostic.secondary) add({label.span, label.text, false});
+  return files;
+}
+
+size_t gutterOf(const Report& report, const std::vector<std::vector<Annotation>>& files) {
+  uint32_t highest = 0;
+  for (const std::vector<Annotation>& annotations : files) {
+    for (const auto& [span, text, primary] : annotations) {
+      highest = std::max(highest, report.lines(span.file).lineOf(span.end > span.begin ? span.end - 1 : span.begin));
+    }
+  }
+  return std::max(std::to_string(highest).size(), kNarrowestGutter);
+}
+
+std::string render(const Report& report, Report::Entry entry, const Palette& palette) {
+  const Diagnostic& diagnostic = *entry.diagnostic;
+  const std::string title = fmt::format("{}[{}]", nameOf(entry.severity), diagnostic.code.name);
+  std::string out =
+      palette.primary(title) + palette.strong(": " + paragraph(diagnostic.message, title.size() + 2)) + '\n';
+
+  const auto files = annotationsOf(report, diagnostic);
+  const std::string margin(gutterOf(report, files), ' ');
+  for (const std::vector<Annotation>& annotations : files) {
+    const Span span = annotations.front().span;
+    const Lines& lines = report.lines(span.file);
+    const auto [line, column] = lines.positionOf(span.begin);
+    const bool isFirst = &annotations == &files.front();
+    if (!isFirst) out += palette.frame(margin + " |") + '\n';
+    out += fmt::format("{}{} {}:{}:{}\n", margin, palette.frame(isFirst ? "-->" : ":::"),
+                       visible(report.file(span.file).path), line, column);
+    if (!report.file(span.file).text.empty()) out += drawSnippet(lines, annotations, margin.size(), palette);
+  }
+
+  const auto footnote = [&](std::string_view kind, std::string_view text) {
+    const size_t indent = fmt::formatted_size("{} = {}: ", margin, kind);
+    out += fmt::format("{} {} {}: {}\n", margin, palette.frame("="), palette.strong(kind), paragraph(text, indent));
+  };
+  const bool drawn = diagnostic.span.file && !report.file(diagnostic.span.file).text.empty();
+  if (!drawn && !diagnostic.caption.empty()) footnote("note", diagnostic.caption);
+  for (const std::string& note : diagnostic.notes) footnote("note", note);
+  if (entry.severity != diagnostic.code.severity) footnote("note", "-Werror makes this warning an error");
+  for (const std::string& help : diagnostic.helps) footnote("help", help);
+  return out;
+}
+
+std::string tally(const Report& report) {
+  std::vector<std::string> counts;
+  for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
+    if (const size_t count = report.count(severity)) {
+      counts.push_back(fmt::format("{} {}{}", count, nameOf(severity), count == 1 ? "" : "s"));
+    }
+  }
+  std::string line = fmt::format("{}", fmt::join(counts, ", "));
+  if (const size_t all = report.entries().size(); all > kMostShown) {
+    line += fmt::format(" ({} not shown; --format json lists them all)", all - kMostShown);
+  }
+  return line;
+}
+
+}  // namespace
+
+std::string renderText(const Report& report, bool colour) {
+  // Warnings never crowd out errors.
+  size_t roomForErrors = std::min(report.count(Severity::Error), kMostShown);
+  size_t roomForOthers = kMostShown - roomForErrors;
+  std::string out;
+  for (const Report::Entry entry : report.entries()) {
+    size_t& room = entry.severity == Severity::Error ? roomForErrors : roomForOthers;
+    if (room == 0) continue;
+    --room;
+    if (!out.empty()) out += '\n';
+    out += render(report, entry, colour ? Palette::coloured(entry.severity) : Palette{});
+  }
+  if (report.entries().size() > 1) out += '\n' + tally(report) + '\n';
+  return out;
+}
+
+}  // namespace opc

@@ -1,0 +1,79 @@
+#include "driver/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+
+#include "support/files.h"
+
+namespace opc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kCppExtensions[] = {".cc", ".cpp", ".cxx", ".c++", ".cu",
+                                               ".h",  ".hh",  ".hpp", ".hxx", ".cuh"};
+constexpr std::string_view kKnownKinds = ".op, .pbtxt or C++";
+
+void check(const fs::path& path, std::error_code error) {
+  if (error) throw EnvironmentError(fmt::format("cannot read {}: {}", path.string(), error.message()));
+}
+
+void search(const fs::path& folder, std::vector<Input>& found) {
+  std::error_code error;
+  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
+  check(folder, error);
+  std::sort(entries.begin(), entries.end());
+  for (const fs::directory_entry& entry : entries) {
+    const fs::path path = folder == "." ? entry.path().filename() : entry.path();
+    if (path.filename().native().starts_with('.')) continue;
+    if (entry.is_directory(error)) {
+      if (!entry.is_symlink(error)) search(path, found);
+    } else if (const auto kind = kindOfInput(path); kind && entry.is_regular_file(error)) {
+      found.push_back({path, *kind, false});
+    }
+  }
+}
+
+std::vector<Input> expand(const fs::path& path) {
+  std::error_code error;
+  const bool isFolder = fs::is_directory(path, error);
+  check(path, error);
+  if (!isFolder) {
+    if (const auto kind = kindOfInput(path)) return {{path, *kind, true}};
+    throw EnvironmentError(fmt::format("{} does not have the extension of a {} file", path.string(), kKnownKinds));
+  }
+  std::vector<Input> found;
+  search(path, found);
+  if (found.empty()) throw EnvironmentError(fmt::format("there is no {} file in {}", kKnownKinds, path.string()));
+  return found;
+}
+
+}  // namespace
+
+std::optional<InputKind> kindOfInput(const fs::path& path) {
+  const std::string extension = path.extension().string();
+  if (extension == ".op") return InputKind::Op;
+  if (extension == ".pbtxt") return InputKind::OpList;
+  if (std::count(std::begin(kCppExtensions), std::end(kCppExtensions), extension) > 0) return InputKind::Cpp;
+  return std::nullopt;
+}
+
+std::vector<Input> findInputs(std::span<const fs::path> paths) {
+  std::vector<Input> inputs;
+  std::map<fs::path, size_t> indexOfFile;
+  for (const fs::path& path : paths) {
+    for (const Input& input : expand(path)) {
+      std::error_code unresolved;  // a link to a pipe
+      const fs::path real = fs::canonical(input.path, unresolved);
+      const auto [found, isNew] = indexOfFile.emplace(unresolved ? input.path : real, inputs.size());
+      if (isNew) inputs.push_back(input);
+      inputs[found->second].named |= input.named;
+    }
+  }
+  return inputs;
+}
+
+}  // namespace opc::driver

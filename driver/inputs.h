@@ -1,0 +1,27 @@
+// The files that paths on the command line stand for.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace opc::driver {
+
+enum class InputKind : uint8_t { Op, OpList, Cpp };
+
+struct Input {
+  std::filesystem::path path;
+  InputKind kind;
+  bool named;  // on the command line, rather than found in a folder
+};
+
+// By the extension.
+std::optional<InputKind> kindOfInput(const std::filesystem::path& path);
+
+// Each file once, in the order given. A folder is searched in sorted order, passing over what is hidden and links to
+// folders. Throws EnvironmentError for a missing path, a file of no known kind, or a folder with nothing to read.
+std::vector<Input> findInputs(std::span<const std::filesystem::path> paths);
+
+}  // namespace opc::driver
