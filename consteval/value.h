@@ -37,7 +37,8 @@ class Result {
   std::variant<T, Failure> state_;
 };
 
-// Immutable and cheap to copy. Small fractions are held inline.
+// Immutable and cheap to copy. Small fractions are held inline. Copies of an enclosure share what has been computed of
+// it, so they stay on one thread.
 class Value {
  public:
   enum class Form : uint8_t {

@@ -1,0 +1,160 @@
+#include "consteval/fit.h"
+
+#include <bit>
+
+#include "consteval/enclosure.h"
+#include "consteval/real.h"
+#include "consteval/rounding.h"
+#include "support/limits.h"
+
+namespace opc::constant {
+namespace {
+
+using Form = Value::Form;
+
+Kind storedAs(Kind kind) { return is(kind, kQuantized) ? info(kind).base : kind; }
+
+uint64_t lowMask(int bits) { return ~uint64_t{0} >> (64 - bits); }
+
+uint64_t signBit(const FloatFormat& format) { return uint64_t{1} << (format.exponentBits + format.fractionBits); }
+
+Result<Fitted> fitFloat(const Value& real, Kind kind) {
+  if (is(kind, kUntyped)) return Fitted{real};
+  const FloatFormat& format = info(kind).format;
+  const auto overflows = [&](const Rational& x) {
+    return x != 0 && x.binaryExponent() >= format.maxExponent() && x.abs() > largestFinite(format);
+  };
+  // All that overflows on one side is one answer, so that an enclosure need not be refined to tell which.
+  const Result<Rational> rounded = settle(real, [&](const Rational& x) {
+    const Rational nearest = roundToFormat(x, format);
+    return overflows(nearest) ? Rational(x.sign()).scaled(format.maxExponent() + 1) : nearest;
+  });
+  if (!rounded) return rounded.failure();
+  if (overflows(*rounded)) return Failure::Overflow;
+  Fitted fitted{*rounded, !isRational(real) || Rational(real) != *rounded};
+  if (*rounded == 0) {
+    const Result<int> side = real::sign(real);
+    fitted.underflow = side && *side != 0;
+  }
+  return fitted;
+}
+
+// An enclosure is an integer only if its interval closes on one.
+Result<Value> enclosedInteger(const Value& enclosure, Kind kind) {
+  const Result<Rational> below = settle(enclosure, &Rational::floor);
+  if (!below) return below.failure();
+  if (below->bits() > Limits::kNumberBits) return is(kind, kUntyped) ? Failure::NumberLimit : Failure::Overflow;
+  const Result<int> excess = real::compare(enclosure, *below);
+  if (!excess) return excess.failure();
+  if (*excess != 0) return Failure::Truncated;
+  return below->value();
+}
+
+Result<Fitted> fitInteger(const Value& real, Kind kind, const Target& target) {
+  if (!isRational(real)) {
+    const Result<Value> integer = enclosedInteger(real, kind);
+    return integer ? fitInteger(*integer, kind, target) : integer.failure();
+  }
+  if (!real.isInteger()) return Failure::Truncated;
+  if (is(kind, kUntyped)) return Fitted{real};
+  const Rational x(real);
+  if (x < Rational(lowest(kind, target)) || x > Rational(highest(kind, target))) return Failure::Overflow;
+  return Fitted{real};
+}
+
+Result<Fitted> fitComplex(const Value& number, Kind kind) {
+  Result<Fitted> re = fitFloat(realPart(number), partOf(kind));
+  if (!re) return re;
+  Result<Fitted> im = fitFloat(imaginaryPart(number), partOf(kind));
+  if (!im) return im;
+  return Fitted{makeComplex(re->value, im->value), re->inexact || im->inexact, re->underflow || im->underflow};
+}
+
+uint64_t encodeFloat(const Rational& x, const FloatFormat& format) {
+  // A normal number's leading bit carries into the exponent field, which makes that right for subnormals too.
+  const int64_t place = lastPlace(x, format);
+  const auto binade = static_cast<uint64_t>(place + format.fractionBits - format.minExponent());
+  return (x.sign() < 0 ? signBit(format) : 0) + (binade << format.fractionBits) + x.abs().scaled(-place).lowBits();
+}
+
+Result<Value> decodeFloat(uint64_t bits, Kind kind) {
+  const FloatFormat& format = info(kind).format;
+  const uint64_t magnitude = bits & (signBit(format) - 1);
+  if (magnitude >= infinityBits(kind, false)) return Failure::Domain;
+  const uint64_t binade = std::max<uint64_t>(magnitude >> format.fractionBits, 1) - 1;
+  const auto significand = static_cast<int64_t>(magnitude - (binade << format.fractionBits));
+  const int64_t place = static_cast<int64_t>(binade) + format.minExponent() - format.fractionBits;
+  return Rational((bits & signBit(format)) != 0 ? -significand : significand).scaled(place).value();
+}
+
+}  // namespace
+
+Result<Fitted> fit(const Value& value, Kind kind, const Target& target) {
+  kind = storedAs(kind);
+  if (value.form() == Form::Boolean || value.form() == Form::String) {
+    if (!is(kind, value.form() == Form::Boolean ? kBoolean : kString)) return Failure::WrongClass;
+    return Fitted{value};
+  }
+  if (!is(kind, kNumeric)) return Failure::WrongClass;
+  if (is(kind, kComplex)) return fitComplex(value, kind);
+  if (value.form() == Form::Complex) {
+    const Result<int> side = real::sign(imaginaryPart(value));
+    if (!side) return side.failure();
+    return *side == 0 ? fit(realPart(value), kind, target) : Failure::Truncated;
+  }
+  return is(kind, kFloat) ? fitFloat(value, kind) : fitInteger(value, kind, target);
+}
+
+Bits encode(const Value& fitted, Kind kind, const Target& target) {
+  if (is(kind, kBoolean)) return {fitted.asBool() ? 1U : 0U};
+  if (is(kind, kFloat)) return {encodeFloat(Rational(fitted), info(kind).format)};
+  if (!is(kind, kComplex)) return {Rational(fitted).lowBits() & lowMask(target.bitsOf(kind))};
+  const FloatFormat& format = info(partOf(kind)).format;
+  return {encodeFloat(Rational(realPart(fitted)), format), encodeFloat(Rational(imaginaryPart(fitted)), format)};
+}
+
+Result<Value> decode(Bits bits, Kind kind, const Target& target) {
+  kind = storedAs(kind);
+  if (is(kind, kBoolean)) return Value::boolean(bits.real != 0);
+  if (is(kind, kFloat)) return decodeFloat(bits.real, kind);
+  if (is(kind, kComplex)) {
+    const Result<Value> re = decodeFloat(bits.real, partOf(kind));
+    const Result<Value> im = decodeFloat(bits.imag, partOf(kind));
+    if (!re || !im) return Failure::Domain;
+    return makeComplex(*re, *im);
+  }
+  const int spare = 64 - target.bitsOf(kind);
+  if (is(kind, kUnsigned)) return Value::unsignedInteger(bits.real << spare >> spare);
+  return Value::integer(static_cast<int64_t>(bits.real << spare) >> spare);
+}
+
+uint64_t infinityBits(Kind kind, bool negative) {
+  const FloatFormat& format = info(kind).format;
+  const uint64_t fraction = format.hasInfinity ? 0 : lowMask(format.fractionBits);
+  return (negative ? signBit(format) : 0) | lowMask(format.exponentBits) << format.fractionBits | fraction;
+}
+
+uint64_t nanBits(Kind kind) { return infinityBits(kind, false) | uint64_t{1} << (info(kind).format.fractionBits - 1); }
+
+double toDouble(const Value& fitted) {
+  return std::bit_cast<double>(encodeFloat(Rational(fitted), info(Kind::Float64).format));
+}
+
+Value fromDouble(double number) { return *decodeFloat(std::bit_cast<uint64_t>(number), Kind::Float64); }
+
+Value highest(Kind kind, const Target& target) {
+  if (is(kind, kFloat)) return largestFinite(info(kind).format);
+  return Value::unsignedInteger(lowMask(target.bitsOf(kind) - (is(storedAs(kind), kUnsigned) ? 0 : 1)));
+}
+
+Value lowest(Kind kind, const Target& target) {
+  if (is(kind, kFloat)) return -largestFinite(info(kind).format);
+  if (is(storedAs(kind), kUnsigned)) return {};
+  return Value::integer(static_cast<int64_t>(~lowMask(target.bitsOf(kind) - 1)));
+}
+
+Value epsilon(Kind kind) { return powerOfTwo(-info(kind).format.fractionBits); }
+
+Value smallestNormal(Kind kind) { return powerOfTwo(info(kind).format.minExponent()); }
+
+}  // namespace opc::constant

@@ -1,0 +1,298 @@
+#include "consteval/fold.h"
+
+#include <utf8.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "consteval/enclosure.h"
+#include "consteval/functions.h"
+#include "consteval/real.h"
+#include "consteval/rope.h"
+#include "support/limits.h"
+
+namespace opc::constant {
+namespace {
+
+using Form = Value::Form;
+
+// `order` is -1, 0 or 1.
+Result<Value> comparison(Operator op, const Result<int>& order) {
+  if (!order) return order.failure();
+  switch (op) {
+    case Operator::Eq:
+      return Value::boolean(*order == 0);
+    case Operator::Ne:
+      return Value::boolean(*order != 0);
+    case Operator::Lt:
+      return Value::boolean(*order < 0);
+    case Operator::Le:
+      return Value::boolean(*order <= 0);
+    case Operator::Gt:
+      return Value::boolean(*order > 0);
+    case Operator::Ge:
+      return Value::boolean(*order >= 0);
+    default:
+      return Failure::WrongClass;
+  }
+}
+
+Result<Value> foldBooleans(Operator op, bool a, bool b) {
+  switch (op) {
+    case Operator::Not:
+      return Value::boolean(!a);
+    case Operator::LogicalAnd:
+      return Value::boolean(a && b);
+    case Operator::LogicalOr:
+      return Value::boolean(a || b);
+    default:
+      return comparison(op, static_cast<int>(a) - static_cast<int>(b));
+  }
+}
+
+Result<Value> foldStrings(Operator op, const Value& a, const Value& b) {
+  switch (op) {
+    case Operator::Add:
+      if (a.stringSize() + b.stringSize() > Limits::kStringBytes) return Failure::StringLimit;
+      return rope::join(a, b);
+    case Operator::Min:
+      return rope::compare(a, b) <= 0 ? a : b;
+    case Operator::Max:
+      return rope::compare(a, b) >= 0 ? a : b;
+    case Operator::Eq:
+    case Operator::Ne:
+      return comparison(op, a.stringSize() == b.stringSize() ? rope::compare(a, b) : 1);
+    default:
+      return comparison(op, rope::compare(a, b));
+  }
+}
+
+Result<Value> shift(Operator op, const Rational& x, const Rational& count) {
+  if (count < 0) return Failure::NegativeShift;
+  if (x == 0) return Value();
+  const auto length = static_cast<int64_t>(x.bits());
+  if (op == Operator::Shr)
+    return x.scaled(-static_cast<int64_t>(std::min<Rational>(count, length).lowBits())).floor().value();
+  if (count + length > int64_t{Limits::kNumberBits}) return Failure::NumberLimit;
+  return x.scaled(static_cast<int64_t>(count.lowBits())).value();
+}
+
+// The operators that only integers have, and their division. `unsignedBits` is 0 for a signed kind.
+Result<Value> foldIntegers(Operator op, const Rational& a, const Rational& b, int unsignedBits) {
+  switch (op) {
+    case Operator::Div:
+    case Operator::Rem:
+      if (b == 0) return Failure::DivisionByZero;
+      return (op == Operator::Div ? a.quotient(b) : a % b).value();
+    case Operator::And:
+      return (a & b).value();
+    case Operator::Or:
+      return (a | b).value();
+    case Operator::Xor:
+      return (a ^ b).value();
+    case Operator::AndNot:
+      return (a & ~b).value();
+    case Operator::Complement:
+      return (unsignedBits == 0 ? ~a : ~a + powerOfTwo(unsignedBits)).value();
+    default:
+      return shift(op, a, b);
+  }
+}
+
+Result<Value> toInteger(const Value& x, Rational (Rational::*rounding)() const) {
+  const Result<Rational> integer = settle(x, rounding);
+  if (!integer) return integer.failure();
+  return integer->value();
+}
+
+Result<Value> foldFunction(Operator op, const Value& a, const Value& b) {
+  switch (op) {
+    case Operator::Floor:
+      return toInteger(a, &Rational::floor);
+    case Operator::Ceil:
+      return toInteger(a, &Rational::ceil);
+    case Operator::Trunc:
+      return toInteger(a, &Rational::trunc);
+    case Operator::Round:
+      return toInteger(a, &Rational::round);
+    case Operator::Sqrt:
+      return real::sqrt(a);
+    case Operator::Rsqrt:
+      return real::rsqrt(a);
+    case Operator::Exp:
+      return real::exp(a);
+    case Operator::Exp2:
+      return real::pow(Value::integer(2), a);
+    case Operator::Expm1:
+      return real::expm1(a);
+    case Operator::Log:
+      return real::log(a);
+    case Operator::Log2:
+      return real::log2(a);
+    case Operator::Log1p:
+      return real::log1p(a);
+    case Operator::Pow:
+      return real::pow(a, b);
+    case Operator::Sin:
+      return real::sin(a);
+    case Operator::Cos:
+      return real::cos(a);
+    case Operator::Tan:
+      return real::tan(a);
+    case Operator::Atan2:
+      return real::atan2(a, b);
+    case Operator::Tanh:
+      return real::tanh(a);
+    case Operator::Erf:
+      return real::erf(a);
+    case Operator::IsNan:
+    case Operator::IsInf:
+      return Value::boolean(false);
+    default:
+      return Failure::WrongClass;
+  }
+}
+
+Result<Value> foldReals(Operator op, std::span<const Value> operands) {
+  const Value& a = operands.front();
+  const Value& b = operands.back();
+  switch (op) {
+    case Operator::Add:
+      return real::add(a, b);
+    case Operator::Sub:
+      return real::subtract(a, b);
+    case Operator::Mul:
+      return real::multiply(a, b);
+    case Operator::Div:
+      return real::divide(a, b);
+    case Operator::Neg:
+      return real::negate(a);
+    case Operator::Plus:
+    case Operator::Real:
+    case Operator::Conj:
+      return a;
+    case Operator::Imag:
+      return Value();
+    case Operator::Complex:
+      return makeComplex(a, b);
+    case Operator::Abs:
+      return real::larger(a, real::negate(a));
+    case Operator::Min:
+      return real::smaller(a, b);
+    case Operator::Max:
+      return real::larger(a, b);
+    case Operator::Clamp:
+      return real::smaller(real::larger(a, operands[1]), b);
+    default:
+      return info(op).notation == Notation::Infix ? comparison(op, real::compare(a, b)) : foldFunction(op, a, b);
+  }
+}
+
+struct Parts {
+  Value re;
+  Value im;
+
+  static Parts of(const Value& number) { return {realPart(number), imaginaryPart(number)}; }
+  Value join() const { return makeComplex(re, im); }
+  Parts conjugate() const { return {re, real::negate(im)}; }
+  Value norm() const { return real::add(real::multiply(re, re), real::multiply(im, im)); }
+  Parts times(const Parts& other) const {
+    return {real::subtract(real::multiply(re, other.re), real::multiply(im, other.im)),
+            real::add(real::multiply(re, other.im), real::multiply(im, other.re))};
+  }
+};
+
+Result<Value> divideParts(const Parts& dividend, const Value& divisor) {
+  Result<Value> re = real::divide(dividend.re, divisor);
+  if (!re) return re;
+  Result<Value> im = real::divide(dividend.im, divisor);
+  return im ? makeComplex(*re, *im) : im;
+}
+
+// Zero if equal. One part that differs settles it, whatever is known of the other.
+Result<int> differ(const Parts& a, const Parts& b) {
+  const Result<int> re = real::compare(a.re, b.re);
+  if (re && *re != 0) return re;
+  const Result<int> im = real::compare(a.im, b.im);
+  return im && *im == 0 ? re : im;
+}
+
+Result<Value> foldComplex(Operator op, const Parts& a, const Parts& b) {
+  switch (op) {
+    case Operator::Add:
+      return makeComplex(real::add(a.re, b.re), real::add(a.im, b.im));
+    case Operator::Sub:
+      return makeComplex(real::subtract(a.re, b.re), real::subtract(a.im, b.im));
+    case Operator::Mul:
+      return a.times(b).join();
+    case Operator::Div:
+      return b.im.isZero() ? divideParts(a, b.re) : divideParts(a.times(b.conjugate()), b.norm());
+    case Operator::Plus:
+      return a.join();
+    case Operator::Neg:
+      return makeComplex(real::negate(a.re), real::negate(a.im));
+    case Operator::Conj:
+      return a.conjugate().join();
+    case Operator::Real:
+      return a.re;
+    case Operator::Imag:
+      return a.im;
+    case Operator::Abs:
+      return real::squareRoot(a.norm());
+    case Operator::Eq:
+    case Operator::Ne:
+      return comparison(op, differ(a, b));
+    default:
+      return Failure::Truncated;
+  }
+}
+
+Result<Value> foldNumbers(Operator op, std::span<const Value> operands, Kind kind, const Target& target) {
+  const Value& a = operands.front();
+  const Value& b = operands.back();
+  if (info(op).accepts == kInteger || (op == Operator::Div && is(kind, kInteger))) {
+    if (!a.isInteger() || !b.isInteger()) return Failure::Truncated;
+    return foldIntegers(op, Rational(a), Rational(b), is(kind, kUnsigned) ? target.bitsOf(kind) : 0);
+  }
+  const auto isComplex = [](const Value& x) { return x.form() == Form::Complex; };
+  if (std::any_of(operands.begin(), operands.end(), isComplex)) return foldComplex(op, Parts::of(a), Parts::of(b));
+  return foldReals(op, operands);
+}
+
+bool tooLong(const Value& x) {
+  if (x.form() == Form::Complex) return tooLong(realPart(x)) || tooLong(imaginaryPart(x));
+  return isRational(x) && Representation::isBoxed(x) && Rational(x).bits() > Limits::kNumberBits;
+}
+
+// Booleans, strings and numbers never meet.
+Form classOf(const Value& x) {
+  return x.form() == Form::Boolean || x.form() == Form::String ? x.form() : Form::Rational;
+}
+
+}  // namespace
+
+Value pi() { return enclose(Step::Pi); }
+
+Result<Value> apply(Operator op, std::span<const Value> operands, Kind kind, const Target& target) {
+  const Value& a = operands.front();
+  const Value& b = operands.back();
+  for (const Value& operand : operands) {
+    if (classOf(operand) != classOf(a)) return Failure::WrongClass;
+  }
+  if (a.form() == Form::Boolean) return foldBooleans(op, a.asBool(), b.asBool());
+  if (a.form() == Form::String) return foldStrings(op, a, b);
+  // Shifts and powers look at the limit first. The rest do bounded work on operands that are within it.
+  Result<Value> result = foldNumbers(op, operands, kind, target);
+  if (result && tooLong(*result)) return Failure::NumberLimit;
+  return result;
+}
+
+Value encodeRune(const Value& integer) {
+  const int64_t number = integer.asInt64().value_or(-1);
+  const bool valid = number >= 0 && number <= 0x10FFFF && (number < 0xD800 || number > 0xDFFF);
+  std::string bytes;
+  utf8::unchecked::append(valid ? static_cast<char32_t>(number) : U'\uFFFD', std::back_inserter(bytes));
+  return Value::string(std::move(bytes));
+}
+
+}  // namespace opc::constant

@@ -1,0 +1,167 @@
+#include "consteval/interval.h"
+
+#include <algorithm>
+
+#include "support/limits.h"
+
+namespace opc::constant {
+
+End::End(Precision precision) {
+  // The range is the thread's. At its widest, exp(1e9) is an ordinary number.
+  mpfr_set_emin(mpfr_get_emin_min());
+  mpfr_set_emax(mpfr_get_emax_max());
+  mpfr_init2(number, precision);
+}
+
+End::End(End&& other) noexcept : End(MPFR_PREC_MIN) { *this = std::move(other); }
+
+End& End::operator=(End&& other) noexcept {
+  mpfr_swap(number, other.number);
+  open = other.open;
+  return *this;
+}
+
+End::~End() { mpfr_clear(number); }
+
+namespace interval {
+namespace {
+
+// Above the size limit, and far below the least float.
+constexpr mpfr_exp_t kHugeExponent = Limits::kNumberBits + 1;
+constexpr mpfr_exp_t kTinyExponent = -4096;
+
+struct GmpFraction {
+  GmpFraction() { mpq_init(number); }
+  GmpFraction(const GmpFraction&) = delete;
+  GmpFraction& operator=(const GmpFraction&) = delete;
+  ~GmpFraction() { mpq_clear(number); }
+
+  mpq_t number;
+};
+
+int signOf(const End& end) { return (mpfr_sgn)(end.number); }
+bool isExactlyZero(const End& end) { return signOf(end) == 0 && !end.open; }
+
+// Calls `compute(result's end, rounding, which end)` for both ends. It returns whether that end is open.
+template <class Compute>
+Interval eachEnd(Precision precision, Compute compute) {
+  Interval result(precision);
+  result.low.open = compute(result.low.number, MPFR_RNDD, &Interval::low);
+  result.high.open = compute(result.high.number, MPFR_RNDU, &Interval::high);
+  return result;
+}
+
+Interval between(double low, double high, Precision precision) {
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto) {
+    return mpfr_set_d(out, rounding == MPFR_RNDD ? low : high, rounding) != 0;
+  });
+}
+
+// Returns whether the product is open. Zero times an infinite end is zero, since true values are finite.
+bool multiply(mpfr_ptr out, const End& x, const End& y, mpfr_rnd_t rounding) {
+  if (signOf(x) != 0 && signOf(y) != 0) return mpfr_mul(out, x.number, y.number, rounding) != 0 || x.open || y.open;
+  mpfr_set_zero(out, 1);
+  return !isExactlyZero(x) && !isExactlyZero(y);
+}
+
+// The least or the greatest product of two ends.
+bool extremeProduct(mpfr_ptr out, const Interval& a, const Interval& b, mpfr_rnd_t rounding) {
+  const int outward = rounding == MPFR_RNDU ? 1 : -1;
+  mpfr_set_inf(out, -outward);
+  bool open = true;
+  End corner(mpfr_get_prec(out));
+  for (const End* x : {&a.low, &a.high}) {
+    for (const End* y : {&b.low, &b.high}) {
+      corner.open = multiply(corner.number, *x, *y, rounding);
+      const int beyond = mpfr_cmp(corner.number, out) * outward;
+      if (beyond > 0) mpfr_swap(out, corner.number);
+      if (beyond >= 0) open = corner.open && (open || beyond > 0);
+    }
+  }
+  return open;
+}
+
+}  // namespace
+
+Interval around(const Rational& number, Precision precision) {
+  GmpFraction fraction;
+  number.toGmp(fraction.number);
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto) {
+    return mpfr_set_q(out, fraction.number, rounding) != 0;
+  });
+}
+
+Interval pi(Precision precision) {
+  return eachEnd(precision, [](mpfr_ptr out, mpfr_rnd_t rounding, auto) { return mpfr_const_pi(out, rounding) != 0; });
+}
+
+Interval sum(const Interval& a, const Interval& b, Precision precision) {
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto end) {
+    return mpfr_add(out, (a.*end).number, (b.*end).number, rounding) != 0 || (a.*end).open || (b.*end).open;
+  });
+}
+
+Interval product(const Interval& a, const Interval& b, Precision precision) {
+  return eachEnd(precision,
+                 [&](mpfr_ptr out, mpfr_rnd_t rounding, auto) { return extremeProduct(out, a, b, rounding); });
+}
+
+Interval larger(const Interval& a, const Interval& b, Precision precision) {
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto end) {
+    return mpfr_max(out, (a.*end).number, (b.*end).number, rounding) != 0 || ((a.*end).open && (b.*end).open);
+  });
+}
+
+Interval reciprocal(const Interval& x, Precision precision) {
+  const bool straddlesZero = signOf(x.low) < 0 && signOf(x.high) > 0;
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto) {
+    const End& opposite = rounding == MPFR_RNDD ? x.high : x.low;
+    if (straddlesZero || signOf(opposite) == 0) {
+      mpfr_set_inf(out, rounding == MPFR_RNDD ? -1 : 1);
+      return true;
+    }
+    return mpfr_ui_div(out, 1, opposite.number, rounding) != 0 || opposite.open || mpfr_zero_p(out) != 0;
+  });
+}
+
+Interval increasing(Function function, const Interval& x, Precision precision) {
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto end) {
+    const bool rounded = function(out, (x.*end).number, rounding) != 0;
+    if (mpfr_nan_p(out)) mpfr_set_inf(out, -1);  // the lower end lies outside the domain
+    return rounded || (x.*end).open || mpfr_inf_p((x.*end).number) != 0;
+  });
+}
+
+Interval wave(Function function, const Interval& x, Precision precision) {
+  End width(precision);
+  mpfr_sub(width.number, x.high.number, x.low.number, MPFR_RNDU);
+  const bool tooLarge = mpfr_regular_p(x.low.number) && mpfr_get_exp(x.low.number) > 2 * kHugeExponent;
+  if (tooLarge || mpfr_cmp_ui(width.number, 2) > 0) return between(-1, 1, precision);
+
+  // The slope is at most 1, so the function stays within `width` of its value at the lower end.
+  Interval result(precision);
+  const bool rounded = function(result.low.number, x.low.number, MPFR_RNDD) != 0;
+  mpfr_set(result.high.number, result.low.number, MPFR_RNDU);
+  if (rounded) mpfr_nextabove(result.high.number);
+  mpfr_sub(result.low.number, result.low.number, width.number, MPFR_RNDD);
+  mpfr_add(result.high.number, result.high.number, width.number, MPFR_RNDU);
+  if (mpfr_cmp_si(result.low.number, -1) < 0) mpfr_set_si(result.low.number, -1, MPFR_RNDD);
+  if (mpfr_cmp_si(result.high.number, 1) > 0) mpfr_set_si(result.high.number, 1, MPFR_RNDU);
+  return result;
+}
+
+Rational standIn(const End& end, int inward) {
+  const int sign = signOf(end);
+  if (sign == 0) return Rational(end.open ? inward : 0).scaled(kTinyExponent);
+  if (mpfr_inf_p(end.number) || mpfr_get_exp(end.number) > kHugeExponent) return Rational(sign).scaled(kHugeExponent);
+  const mpfr_exp_t exponent = mpfr_get_exp(end.number);
+  if (exponent < kTinyExponent) return Rational(sign).scaled(kTinyExponent);
+
+  GmpFraction fraction;
+  mpfr_get_q(fraction.number, end.number);
+  const mpfr_exp_t lastPlace = std::min<mpfr_exp_t>(exponent - mpfr_get_prec(end.number), 0);
+  return Rational::fromGmp(fraction.number) + Rational(end.open ? inward : 0).scaled(lastPlace - 2);
+}
+
+}  // namespace interval
+}  // namespace opc::constant
