@@ -22,7 +22,7 @@ struct Constant {
 
 struct Op {
   Signature signature;
-  // One for each combination of types and of optional inputs, but for those that a `require` rules out.
+  // One for each combination of types and of optional inputs.
   std::vector<const Instance*> instances;
 };
 
@@ -40,6 +40,9 @@ class Checker {
   // Faults are reported for all `targets`; values and instances are those of the first.
   Checker(Sources& sources, std::span<const Target* const> targets, Diagnostics& diagnostics);
   ~Checker();
+
+  // From now on instances keep only their sizes and requirements, which saves memory when nothing is generated.
+  void discardBodies();
 
   const Package& checkFile(FileId file);
 

@@ -3,7 +3,6 @@
 // The graph describes one batch element. A node is a scalar or an array, and its operands come before it. Nodes are
 // pure, and a run-time fault belongs to the value: it counts only if that value reaches a write or a requirement
 // without being discarded by a Select, &&, || or a filter. A run-time `if` has become Selects and guards.
-// Some nodes may be unused.
 #pragma once
 
 #include <cstdint>
@@ -22,11 +21,13 @@ struct Node;
 using NodeId = Id<Node>;
 
 enum class Form : uint8_t {
-  Constant,   // `bits`
-  Input,      // input or func parameter number `number`, as it was at the call
-  Attribute,  // the boolean or numeric attribute number `number`
-  Size,       // Signature::sizeNames[number], an int64
-  Index,      // an int64 that runs from 0 to below operands[0]; exactly one Build or Reduce binds it
+  Constant,  // `bits`
+  Input,     // input or func parameter number `number`, as it was at the call
+  // Attribute number `number`. For a string it is the int64 position of the value in the attribute's set. For a list
+  // it is the int64 length or, with an int64 operand, the element at that index, which may be out of range: a fault.
+  Attribute,
+  Size,   // Signature::sizeNames[number], an int64
+  Index,  // an int64 that runs from 0 to below operands[0]; exactly one Build or Reduce binds it
 
   // These five work element by element. An operand of lower rank stands for the trailing dimensions.
   Apply,    // `op`, on operands of one kind that is never narrow; a shift's count may be of any integer kind
@@ -44,7 +45,7 @@ enum class Form : uint8_t {
 
 struct Node {
   Form form;
-  Kind kind = Kind::Invalid;  // never untyped
+  Kind kind = Kind::Invalid;  // never untyped or word-sized
   Operator op{};
   Reduction reduction{};
   // A scalar that depends only on constants, sizes, attributes and rank-0 inputs without `...`, and on no Reduce.
