@@ -1,5 +1,6 @@
 """What the tests share. $OPC names the program under test."""
 
+import difflib
 import os
 import subprocess
 from pathlib import Path
@@ -15,3 +16,15 @@ def opc(*args, status=0, env=None, **options):
     )
     assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
     return done
+
+
+def assert_snapshot(path, text):
+    """Require that the file holds `text`. UPDATE_SNAPSHOTS=1 writes it there instead."""
+    if os.environ.get("UPDATE_SNAPSHOTS") == "1":
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    stale = f"{path.relative_to(ROOT)} is stale: run this test with UPDATE_SNAPSHOTS=1 and review the change"
+    assert path.exists(), stale
+    kept = path.read_text(encoding="utf-8")
+    changes = difflib.unified_diff(kept.splitlines(True), text.splitlines(True), "kept", "now")
+    assert kept == text, f"{stale}\n{''.join(changes)}"
