@@ -10,6 +10,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <memory>
+#include <sstream>
 
 #include "diagnostics/catalogue.h"
 #include "diagnostics/spelling.h"
@@ -21,6 +22,8 @@ namespace {
 
 using namespace opc::driver;
 using Words = std::vector<std::string_view>;
+
+constexpr const char* kNoCommand = "a command is needed; `opc --help` lists them";
 
 // In the order of their enumerations.
 const Words kFormats = {"text", "json", "sarif"};
@@ -91,7 +94,6 @@ CLI::Option* addList(CLI::App& app, const std::string& name, const std::string& 
 
 // Moves an expression that starts with a minus behind `--`, where it is not taken for an option.
 void shieldExpression(std::vector<std::string>& arguments) {
-  if (arguments.empty() || arguments.front() != "eval") return;
   for (auto word = arguments.begin() + 1; word != arguments.end(); ++word) {
     if (*word == "--") return;
     if (!word->starts_with('-') || word[-1] == "-f" || word[-1] == "--file") continue;
@@ -103,14 +105,23 @@ void shieldExpression(std::vector<std::string>& arguments) {
   }
 }
 
+// CLI11 would read the folder [id] as a list.
+void shieldPaths(std::vector<std::string>& arguments) {
+  for (std::string& word : arguments) {
+    if (word.starts_with('[') && word.ends_with(']')) word += '/';
+  }
+}
+
 class Parser {
  public:
   Parser() {
     app_.set_version_flag("--version", "opc " OPC_VERSION, "Print the version");
     app_.require_subcommand(0, 1);
+    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    app_.get_formatter()->label("REQUIRED", "(required)");
     app_.footer(
-        "`opc COMMAND --help` describes a command.\nExit status: 0 fine, 1 the input is at fault, 2 wrong usage or a "
-        "missing file or tool.");
+        "`opc COMMAND --help` describes a command.\n"
+        "Exit status: 0 fine, 1 faulty input, 2 wrong usage or a missing file or tool.");
     addCheck();
     addEval();
     addGenerate();
@@ -124,14 +135,15 @@ class Parser {
   }
 
   Request parse(std::vector<std::string> arguments) {
-    if (arguments.empty()) throw EnvironmentError("a command is needed; `opc --help` lists them");
+    if (arguments.empty()) throw EnvironmentError(kNoCommand);
     if (arguments.front() == "help") {
       arguments.erase(arguments.begin());
       arguments.emplace_back("--help");
     }
     if (!arguments.front().starts_with('-')) choose("command", arguments.front(), commandNames());
     const std::string name = arguments.front().starts_with('-') ? "opc" : "opc " + arguments.front();
-    shieldExpression(arguments);
+    if (arguments.front() == "eval") shieldExpression(arguments);
+    if (arguments.front() == "check") shieldPaths(arguments);
     std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them
     request_.common.colour = terminalWantsColour();
     try {
@@ -143,7 +155,13 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       throw EnvironmentError(fmt::format("{}; see `{} --help`", error.what(), name));
     }
-    if (!request_.command) throw EnvironmentError("a command is needed; `opc --help` lists them");
+    if (!request_.command) throw EnvironmentError(kNoCommand);
+    finishCommon(name);
+    return std::move(request_);
+  }
+
+ private:
+  void finishCommon(std::string_view name) {
     if (!targets_.empty()) request_.common.targets = chooseTargets(targets_);
     if (request_.common.targets.size() > 1 && !app_.got_subcommand("check")) {
       throw EnvironmentError(fmt::format("`{}` takes one target; only `opc check` takes several", name));
@@ -152,10 +170,8 @@ class Parser {
       if (catalogueEntry(code).code.severity != Severity::Error) continue;
       throw EnvironmentError(fmt::format("`{}` is an error, and only warnings can be allowed", code));
     }
-    return std::move(request_);
   }
 
- private:
   Words commandNames() {
     Words names;
     for (const CLI::App* command : app_.get_subcommands({})) names.push_back(command->get_name());
@@ -286,7 +302,7 @@ class Parser {
     app.add_flag("--markdown", options.markdown, "Print the page of the manual");
   }
 
-  CLI::App app_{"opc checks tensor ops for every type and target, and compiles them to native kernels.", "opc"};
+  CLI::App app_{"Check tensor ops for every type and target, and compile them to native kernels", "opc"};
   Request request_;
   std::vector<std::string> targets_;
 };

@@ -64,13 +64,20 @@ Json jsonDiagnostic(const Report& report, Report::Entry entry) {
 std::string uriOf(std::string_view path) {
   std::string uri = path.starts_with('/') ? "file://" : "";
   for (const unsigned char byte : path) {
-    const bool plain = std::isalnum(byte) != 0 || std::string_view("-._~/").find(static_cast<char>(byte)) != uri.npos;
+    const bool plain = std::isalnum(byte) != 0 || byte == '/' || byte == '.' || byte == '-' || byte == '_';
     uri += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
   }
   return uri;
 }
 
-Json sarifText(std::string_view text) { return {{"text", text}}; }
+// In a message a single brace would start a placeholder.
+std::string doubleBraces(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
+  return escaped;
+}
+
+Json sarifText(std::string_view text) { return {{"text", doubleBraces(text)}}; }
 
 Json sarifArtifact(const Report& report, Span span) { return {{"uri", uriOf(report.file(span.file).path)}}; }
 
@@ -89,7 +96,7 @@ Json sarifLocation(const Report& report, Span span, std::string_view text) {
 
 Json sarifFix(const Report& report, const Fix& fix) {
   const Json replacement = {{"deletedRegion", sarifRegion(report, fix.span)},
-                            {"insertedContent", sarifText(fix.replacement)}};
+                            {"insertedContent", {{"text", fix.replacement}}}};
   const Json change = {{"artifactLocation", sarifArtifact(report, fix.span)},
                        {"replacements", Json::array({replacement})}};
   return {{"description", sarifText("write `" + fix.replacement + "`")}, {"artifactChanges", Json::array({change})}};
@@ -115,9 +122,10 @@ Json sarifResult(const Report& report, Report::Entry entry, size_t rule) {
 }
 
 Json sarifRule(const CatalogueEntry& entry) {
+  const std::string help = doubleBraces(entry.explanation);
   return {{"id", entry.code.name},
           {"shortDescription", sarifText(entry.summary)},
-          {"help", {{"text", entry.explanation}, {"markdown", entry.explanation}}},
+          {"help", {{"text", help}, {"markdown", help}}},
           {"defaultConfiguration", {{"level", nameOf(entry.code.severity)}}}};
 }
 

@@ -56,8 +56,8 @@ def test_a_page_runs_in_order(tmp_path):
         "```text output\nhello\n```",
         "```pycon\n>>> len(word)\n5\n```",
         "```python fragment\nnot Python at all\n```",
-        "```console\n$ ./dev test\n$ cat \\\n  b.txt\nhe\n$ opc explain no-such-code\nopc: unknown code `no-such-code`; "
-        "`opc explain` lists them all\n$ echo $?\n2\n```",
+        "```console\n$ ./dev test\n$ cat \\\n  b.txt\nhe\n```",
+        "```console\n$ opc chek\nopc: unknown command `chek`; did you mean `check`?\n$ echo $?\n2\n```",
     ]
     run_markdown("\n\n".join(page), tmp_path)
     assert (tmp_path / "scratch" / "b.txt").read_text() == "he"
