@@ -1,1 +1,1 @@
-opc_layer(frontend PUBLIC opc::diagnostics opc::types PRIVATE Utf8::Utf8)
+opc_layer(frontend PUBLIC opc::diagnostics opc::types PRIVATE opc::grammar_OpParser Utf8::Utf8)

@@ -1,0 +1,89 @@
+#include "frontend/generated_parser.h"
+
+#include <stdexcept>
+
+#include "frontend/syntax_errors.h"
+
+namespace opc::syntax {
+namespace {
+
+constexpr size_t typeOf(TokenKind kind) { return static_cast<size_t>(kind); }
+
+static_assert(typeOf(TokenKind::Name) == Rules::Name && typeOf(TokenKind::Sign) == Rules::Sign &&
+                  typeOf(TokenKind::LeftParen) == Rules::LeftParen && typeOf(TokenKind::Package) == Rules::Package &&
+                  typeOf(TokenKind::Bad) == Rules::Bad,
+              "TokenKind follows the grammar's tokens");
+
+bool separatesWithCommas(size_t rule) {
+  return rule == Rules::RuleSuffix || rule == Rules::RuleArguments || rule == Rules::RuleShape ||
+         rule == Rules::RuleList || rule == Rules::RuleAnnotation || rule == Rules::RuleTypeParameters ||
+         rule == Rules::RuleFuncHead;
+}
+
+// What the parser needs next, leaving out what is optional.
+std::string expectation(antlr4::Parser& parser) {
+  const antlr4::misc::IntervalSet tokens = parser.getExpectedTokens();
+  const auto allows = [&](TokenKind kind) { return tokens.contains(typeOf(kind)); };
+  const auto* context = parser.getContext();
+  const size_t rule = context->getRuleIndex();
+  if (rule == Rules::RuleDimension) return allows(TokenKind::Question) ? "a size" : "an axis";
+  if (rule == Rules::RuleShape && allows(TokenKind::Name)) return "a size";
+  if (allows(TokenKind::Integer)) return "an expression";
+  if (allows(TokenKind::String)) return "a path in quotes";
+  if (allows(TokenKind::Name) && allows(TokenKind::In)) return "a type";
+  if (allows(TokenKind::Name)) return "a name";
+  if (allows(TokenKind::Define)) return "`=` or `:=`";
+  for (const TokenKind closer : {TokenKind::RightParen, TokenKind::RightBracket, TokenKind::RightBrace}) {
+    if (allows(closer)) return (separatesWithCommas(rule) ? "`,` or " : "") + quoted(closer);
+  }
+  if (allows(TokenKind::For)) return "`for`";
+  if (allows(TokenKind::In)) return "`in`";
+  return quoted(allows(TokenKind::Assign) ? TokenKind::Assign : TokenKind::LeftParen);
+}
+
+// Leaves the line at its first error; SyntaxErrors recovers.
+class StopAtError final : public antlr4::ANTLRErrorStrategy {
+ public:
+  antlr4::Token* recoverInline(antlr4::Parser* parser) override { throw Mismatch{expectation(*parser)}; }
+  void reportError(antlr4::Parser* parser, const antlr4::RecognitionException& /*error*/) override {
+    recoverInline(parser);
+  }
+  void recover(antlr4::Parser* /*parser*/, std::exception_ptr /*error*/) override {}
+  void reset(antlr4::Parser* /*parser*/) override {}
+  void sync(antlr4::Parser* /*parser*/) override {}
+  void reportMatch(antlr4::Parser* /*parser*/) override {}
+  bool inErrorRecoveryMode(antlr4::Parser* /*parser*/) override { return false; }
+};
+
+}  // namespace
+
+size_t ParserToken::getType() const { return token.kind == TokenKind::End ? antlr4::Token::EOF : typeOf(token.kind); }
+
+void LineStream::restart() {
+  used_ = 0;
+  current_ = nullptr;
+  load();
+}
+
+void LineStream::consume() {
+  cursor_.advance();
+  load();
+}
+
+void LineStream::load() {
+  if (used_ == tokens_.size()) tokens_.emplace_back();
+  previous_ = current_;
+  current_ = &tokens_[used_++];
+  current_->token = cursor_.current();
+}
+
+ssize_t LineStream::mark() { throw std::logic_error("the grammar of the op language is not LL(1)"); }
+
+GeneratedParser::GeneratedParser(TokenCursor& cursor) : stream_(cursor), rules_(&stream_) {
+  rules_.setBuildParseTree(false);  // the grammar's labels hold all that is needed
+  rules_.setErrorHandler(std::make_shared<StopAtError>());
+}
+
+GeneratedParser::~GeneratedParser() = default;
+
+}  // namespace opc::syntax

@@ -1,0 +1,386 @@
+// Steps through the grammar's sequences of lines: the file, const groups and blocks.
+#include "frontend/parse.h"
+
+#include <fmt/format.h>
+
+#include "diagnostics/codes/source.h"
+#include "frontend/const_group.h"
+#include "frontend/line_parser.h"
+#include "frontend/unicode.h"
+#include "support/limits.h"
+
+namespace opc::syntax {
+namespace {
+
+using Kind = TokenKind;
+
+class FileParser {
+ public:
+  FileParser(File& file, Diagnostics& diagnostics)
+      : file_(file),
+        lexer_(file.id, file.text),
+        cursor_(lexer_),
+        errors_(lexer_, cursor_, diagnostics),
+        line_(file, lexer_, cursor_, errors_) {}
+
+  void parseDeclarations() {
+    for (cursor_.startLine(Place::File, 0); !cursor_.at(Kind::End); cursor_.startLine(Place::File, 0)) {
+      declaration_ = cursor_.current();
+      errorsBefore_ = errors_.count();
+      declaration();
+      if (cursor_.at(Kind::Semicolon)) cursor_.advance();
+      if (broken()) skipDebris();
+    }
+    file_.lostDeclarations |= errors_.skippedDeclaration();
+  }
+
+  ExprId parseValue() {
+    ExprId value;
+    cursor_.startLine(Place::Group, 0);
+    const bool parsed = attempt([&] {
+      value = line_.value();
+      if (atLineEnd()) cursor_.advance();
+      if (!cursor_.at(Kind::End)) throw Mismatch{"an operator or the end of the expression"};
+    });
+    return parsed ? value : ExprId{};
+  }
+
+ private:
+  // Whether `parse` got through its line. If not, the error is reported and the rest of the line skipped.
+  template <class Parse>
+  bool attempt(Parse parse) {
+    try {
+      parse();
+      return true;
+    } catch (const Mismatch& mismatch) {
+      errors_.recover(mismatch);
+      return false;
+    }
+  }
+
+  // The same for what must be the whole of its line.
+  template <class Parse>
+  bool wholeLine(Parse parse) {
+    return attempt([&] {
+      parse();
+      expectEnd();
+    });
+  }
+
+  bool atLineEnd() const { return cursor_.at(Kind::Semicolon) && cursor_.current().begin == cursor_.current().end; }
+
+  bool atEnd(Place place) const {
+    return cursor_.at(Kind::Semicolon) || cursor_.at(Kind::End) ||
+           (place == Place::Group && cursor_.at(Kind::RightParen)) ||
+           (place == Place::Block && cursor_.at(Kind::RightBrace));
+  }
+
+  void expectEnd() const {
+    if (!atEnd(cursor_.place())) throw Mismatch{"end of line"};
+  }
+
+  void expectBlock() const {
+    if (!cursor_.at(Kind::LeftBrace)) throw Mismatch{"`{`"};
+  }
+
+  // After the closer of a block or a group, the line that it belongs to must end.
+  void finishAfterCloser(Place place, int depth) {
+    if (unclosed_ || atEnd(place)) return;
+    cursor_.startLine(place, depth);
+    attempt([] { throw Mismatch{"end of line"}; });
+  }
+
+  bool broken() const { return errors_.count() > errorsBefore_; }
+  Identifier identifier(const Token& token) const { return {lexer_.textOf(token), lexer_.spanOf(token)}; }
+
+  // From `first` to where recovery stopped.
+  ExprId invalidFrom(const Token& first) {
+    return file_.exprs.add({Form::Invalid, {}, first.begin, std::max(first.begin, cursor_.previous().end), 0, 0});
+  }
+
+  // The name after the keyword at the cursor, whatever follows it.
+  std::optional<Identifier> declaredName() {
+    const Token name = lexer_.after(cursor_.current());
+    if (name.kind == Kind::Name && !(name.startsLine && looksLikeDeclaration(lexer_, name))) return identifier(name);
+    file_.lostDeclarations = true;
+    return std::nullopt;
+  }
+
+  // A stray or missing bracket leaves the indented rest of a broken declaration behind. It is no new mistake.
+  void skipDebris() {
+    const auto isDebris = [&](const Token& token) {
+      if (token.kind == Kind::At || leadingKeyword(lexer_.textOf(token), Place::File) != Kind::Name) return false;
+      return !token.startsLine || isCloser(token.kind) || lexer_.indentAt(token.begin) > 0;
+    };
+    for (; !cursor_.at(Kind::End) && isDebris(cursor_.current()); cursor_.advance()) {
+      cursor_.startLine(Place::Group, 0);
+      file_.lostDeclarations = true;
+    }
+  }
+
+  void declaration() {
+    unclosed_ = false;
+    switch (declaration_.kind) {
+      case Kind::Package:
+        return package();
+      case Kind::Import:
+        file_.lostDeclarations |= !wholeLine([&] { file_.imports.push_back(line_.importClause()); });
+        return;
+      case Kind::Const:
+        return constants();
+      case Kind::Type:
+        return type();
+      case Kind::Func:
+        return func();
+      case Kind::At:
+      case Kind::Op:
+        return op();
+      case Kind::Assert:
+        if (Assertion assertion; wholeLine([&] { assertion = line_.assertion(); })) {
+          file_.assertions.push_back(assertion);
+        }
+        return;
+      default:
+        file_.lostDeclarations |= !cursor_.at(Kind::Semicolon);
+        attempt([] { throw Mismatch{"a declaration"}; });
+    }
+  }
+
+  void package() {
+    Identifier name;
+    if (!wholeLine([&] { name = line_.packageClause(); })) return;
+    if (declaration_.gap != 0) {
+      errors_.report(lexer_.spanOf(declaration_), "`package` must come first in the file, and only once");
+    }
+    if (file_.package) return;
+    file_.package = name;
+    file_.doc = lexer_.docAbove(declaration_);
+  }
+
+  void type() {
+    const std::optional<Identifier> name = declaredName();
+    ExprId set;
+    if (!wholeLine([&] { set = line_.typeDeclaration().set; })) set = invalidFrom(declaration_);
+    if (name) file_.types.push_back({*name, set, lexer_.docAbove(declaration_)});
+  }
+
+  void constants() {
+    ConstGroup group(file_, errors_);
+    Span doc = lexer_.docAbove(declaration_);
+    cursor_.advance();
+    if (!cursor_.at(Kind::LeftParen)) return constLine(group, doc);
+    const Token opener = cursor_.current();
+    cursor_.advance();
+    for (; nextLine(opener, Place::Group, 1); doc = {}) {
+      const Span own = lexer_.docAbove(cursor_.current());
+      constLine(group, own.file ? own : doc);
+      if (cursor_.at(Kind::Semicolon)) cursor_.advance();
+    }
+    finishAfterCloser(Place::File, 0);
+  }
+
+  void constLine(ConstGroup& group, Span doc) {
+    const Token first = cursor_.current();
+    if (ConstLine line; wholeLine([&] { line = line_.constLine(); })) return group.add(std::move(line), doc);
+    if (first.kind == Kind::Semicolon) return;
+    std::vector<Identifier> names;
+    Token token = first;
+    for (; token.kind == Kind::Name && token.begin < cursor_.current().begin; token = lexer_.after(token)) {
+      names.push_back(identifier(token));
+      token = lexer_.after(token);
+      if (token.kind != Kind::Comma) break;
+    }
+    if (token.kind == Kind::Name) token = lexer_.after(token);  // the type
+    file_.lostDeclarations |= names.empty() || token.kind != Kind::Assign;
+    group.addBroken(names, invalidFrom(first), doc);
+  }
+
+  // Starts the next line of a group or a block. Returns false once past the closer, or where that is missing.
+  bool nextLine(const Token& opener, Place place, int depth) {
+    if (unclosed_) return false;
+    cursor_.startLine(place, depth);
+    const Token& token = cursor_.current();
+    if (token.kind == closerOf(opener.kind)) {
+      cursor_.advance();
+      return false;
+    }
+    unclosed_ =
+        token.kind == Kind::End || (token.startsLine && looksLikeDeclaration(lexer_, token) && isOutdented(token));
+    if (unclosed_ && !broken()) errors_.reportUnclosed(opener);
+    return !unclosed_;
+  }
+
+  bool isOutdented(const Token& token) {
+    if (indented_.first != declaration_.begin) indented_ = {declaration_.begin, lexer_.indentAt(declaration_.begin)};
+    return lexer_.indentAt(token.begin) <= indented_.second;
+  }
+
+  void func() {
+    Func func{.doc = lexer_.docAbove(declaration_)};
+    const std::optional<Identifier> name = declaredName();
+    const bool sound = attempt([&] {
+      line_.funcHead(func);
+      expectBlock();
+    });
+    if (block(func.body, sound, 1)) finishAfterCloser(Place::File, 0);
+    if (!name) return;
+    func.name = *name;
+    func.broken = broken();
+    file_.funcs.push_back(std::move(func));
+  }
+
+  void op() {
+    Op op;
+    if (!annotations(op)) return;
+    const std::optional<Identifier> name = declaredName();
+    const bool sound = attempt([&] {
+      line_.opHead(op);
+      if (!atEnd(Place::File) || braceOnNextLine()) expectBlock();
+    });
+    if (block(op.body, sound, 1, &op)) finishAfterCloser(Place::File, 0);
+    if (!name) return;
+    op.name = *name;
+    op.broken = broken();
+    file_.ops.push_back(std::move(op));
+  }
+
+  // Reads them and the op's comment. Returns whether an op follows.
+  bool annotations(Op& op) {
+    for (;; cursor_.startLine(Place::File, 0)) {
+      if (const Span doc = lexer_.docAbove(cursor_.current()); doc.file && !op.doc.file) op.doc = doc;
+      if (!cursor_.at(Kind::At)) break;
+      attempt([&] {
+        op.annotations.push_back(line_.annotation());
+        if (!cursor_.at(Kind::At) && lexer_.textOf(cursor_.current()) != "op") expectEnd();
+      });
+      if (cursor_.at(Kind::Semicolon)) cursor_.advance();
+    }
+    if (cursor_.at(Kind::Op)) return true;
+    if (broken()) return false;
+    if (cursor_.at(Kind::End) || looksLikeDeclaration(lexer_, cursor_.current())) {
+      errors_.report(op.annotations.back().name.span, "an annotation must stand before an `op`");
+    } else {
+      file_.lostDeclarations = true;
+      attempt([] { throw Mismatch{"`op`"}; });
+    }
+    return false;
+  }
+
+  bool braceOnNextLine() const { return atLineEnd() && lexer_.after(cursor_.current()).kind == Kind::LeftBrace; }
+
+  // After a head with an error: whether a block follows all the same. If so the cursor is at what stands for its `{`.
+  bool findBlock() {
+    if (braceOnNextLine()) cursor_.advance();
+    if (!atLineEnd()) return cursor_.at(Kind::LeftBrace);
+    const Token next = lexer_.after(cursor_.current());
+    return !looksLikeDeclaration(lexer_, next) && lexer_.indentAt(next.begin) > lexer_.indentAt(cursor_.first().begin);
+  }
+
+  // Reads the block after a head, if there is one. Only that of `op` may hold attributes and requirements.
+  bool block(Block& body, bool soundHead, int depth, Op* op = nullptr) {
+    if (soundHead ? !cursor_.at(Kind::LeftBrace) : !findBlock()) return false;
+    Token opener = cursor_.current();
+    opener.kind = Kind::LeftBrace;
+    cursor_.advance();
+    while (nextLine(opener, Place::Block, depth)) {
+      member(body, depth, op);
+      if (cursor_.at(Kind::Semicolon)) cursor_.advance();
+    }
+    return true;
+  }
+
+  void member(Block& body, int depth, Op* op) {
+    const Token first = cursor_.current();
+    if (first.kind == Kind::Semicolon) return;
+    if (first.kind == Kind::If || first.kind == Kind::Else) return ifStatement(body, depth);
+    const bool parsed = wholeLine([&] {
+      if (first.kind == Kind::Attr) {
+        const Attribute attribute = line_.attribute();
+        if (op != nullptr) op->attributes.push_back(attribute);
+      } else if (first.kind == Kind::Require) {
+        const Assertion requirement = line_.requirement();
+        if (op != nullptr) op->requirements.push_back(requirement);
+      } else if (first.kind == Kind::Return) {
+        body.push_back(line_.returnStatement());
+      } else if (first.kind == Kind::Name) {
+        body.push_back(line_.assignment());
+      } else {
+        throw Mismatch{"a statement"};
+      }
+    });
+    if (parsed && op == nullptr && (first.kind == Kind::Attr || first.kind == Kind::Require)) {
+      errors_.report(lexer_.spanOf(first),
+                     fmt::format("`{}` must stand directly within the braces of an op", lexer_.textOf(first)));
+    }
+  }
+
+  void ifStatement(Block& body, int depth) {
+    Statement statement{Statement::Form::If, lexer_.spanOf(cursor_.current())};
+    if (cursor_.at(Kind::Else) && !broken()) {
+      errors_.report(statement.span, "`else` must follow the `}` of an `if` on the same line").help("write `} else {`");
+    }
+    bool closed = false;
+    do {
+      closed = branch(statement.branches.emplace_back(), depth);
+    } while (closed && !unclosed_ && cursor_.at(Kind::Else) && (statement.branches.back().condition || broken()));
+    statement.span.end = cursor_.previous().end;
+    body.push_back(std::move(statement));
+    if (closed) finishAfterCloser(Place::Block, depth);
+  }
+
+  // At `if`, `else if` or `else`. Returns whether it had a block.
+  bool branch(Branch& branch, int depth) {
+    cursor_.startLine(Place::Block, depth);
+    const bool sound = attempt([&] {
+      if (cursor_.at(Kind::Else)) cursor_.advance();
+      if (cursor_.at(Kind::If)) branch.condition = line_.ifHead();
+      expectBlock();
+    });
+    return block(branch.body, sound, depth + 1);
+  }
+
+  File& file_;
+  Lexer lexer_;
+  TokenCursor cursor_;
+  SyntaxErrors errors_;
+  LineParser line_;
+  // Of the declaration being read.
+  Token declaration_;
+  int errorsBefore_ = 0;
+  bool unclosed_ = false;  // a closer is missing, so it has ended
+  std::pair<uint32_t, uint32_t> indented_{UINT32_MAX, 0};
+};
+
+// Runs `parse` on the file unless it cannot be read as text, and stops it at a limit.
+template <class Parse>
+void parseGuarded(File& file, Diagnostics& diagnostics, Parse parse) {
+  try {
+    if (checkEncoding(file.id, file.text, diagnostics)) return parse(FileParser(file, diagnostics));
+  } catch (const TooDeep& error) {
+    diagnostics.report(error.span, code::kLimitExceeded, fmt::format("nesting is deeper than {}", Limits::kNesting))
+        .note("brackets, blocks, prefix operators and chains of calls, indices and selectors count");
+  } catch (const GaveUp&) {
+    file.lostDeclarations = true;
+  }
+  file.lostDeclarations = true;
+}
+
+}  // namespace
+
+File parseFile(const Sources& sources, FileId id, Diagnostics& diagnostics) {
+  File file{id, sources[id].text};
+  parseGuarded(file, diagnostics, [](FileParser parser) { parser.parseDeclarations(); });
+  return file;
+}
+
+Expression parseExpression(const Sources& sources, FileId id, Diagnostics& diagnostics) {
+  Expression expression{{id, sources[id].text}};
+  File& file = expression.file;
+  parseGuarded(file, diagnostics, [&](FileParser parser) { expression.root = parser.parseValue(); });
+  if (!expression.root) {
+    expression.root = file.exprs.add({Form::Invalid, {}, 0, static_cast<uint32_t>(file.text.size()), 0, 0});
+  }
+  return expression;
+}
+
+}  // namespace opc::syntax

@@ -1,0 +1,109 @@
+#include "frontend/token_cursor.h"
+
+#include <algorithm>
+
+#include "support/limits.h"
+
+namespace opc::syntax {
+namespace {
+
+using enum TokenKind;
+
+struct Keyword {
+  std::string_view word;
+  TokenKind kind;
+  Place place;
+};
+
+constexpr Keyword kLeadingKeywords[] = {
+    {"const", Const, Place::File},     {"op", Op, Place::File},         {"func", Func, Place::File},
+    {"type", Type, Place::File},       {"assert", Assert, Place::File}, {"import", Import, Place::File},
+    {"package", Package, Place::File}, {"attr", Attr, Place::Block},    {"require", Require, Place::Block},
+    {"return", Return, Place::Block},  {"if", If, Place::Block},        {"else", Else, Place::Block},
+};
+
+bool mayEndLine(TokenKind kind) { return endsOperand(kind) || kind == Return; }
+
+}  // namespace
+
+TokenKind leadingKeyword(std::string_view word, Place place) {
+  for (const Keyword& keyword : kLeadingKeywords) {
+    if (keyword.place == place && keyword.word == word) return keyword.kind;
+  }
+  return Name;
+}
+
+void TokenCursor::startLine(Place place, int depth) {
+  if (depth > Limits::kNesting) throw TooDeep{lexer_.spanOf(previous_)};
+  place_ = place;
+  depth_ = depth;
+  open_.clear();
+  if (at(Name)) {
+    const TokenKind keyword = leadingKeyword(lexer_.textOf(current_), place);
+    if (keyword != Name && (place == Place::File || !isAssigned(current_))) current_.kind = keyword;
+  }
+  first_ = current_;
+}
+
+void TokenCursor::rewind() {
+  current_ = first_;
+  previous_ = {};
+  prefixes_ = 0;
+  open_.clear();
+}
+
+void TokenCursor::advance() {
+  trackNesting();
+  previous_ = current_;
+  current_ = lexer_.after(previous_);
+  if ((current_.startsLine || at(End)) && open_.empty() && mayEndLine(previous_.kind)) {
+    current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
+  } else if (at(Name)) {
+    current_.kind = innerKeyword(lexer_.textOf(current_));
+    current_.op = Operator::In;
+  } else if (at(Comma) && !open_.empty() && isCloser(lexer_.after(current_).kind)) {
+    current_.kind = TrailingComma;
+  }
+}
+
+bool TokenCursor::closes(TokenKind kind) const {
+  return std::any_of(open_.rbegin(), open_.rend(), [&](const Token& opener) { return closerOf(opener.kind) == kind; });
+}
+
+void TokenCursor::trackNesting() {
+  if (isOpener(current_.kind)) {
+    open_.push_back(current_);
+  } else if (isCloser(current_.kind) && closes(current_.kind)) {
+    while (closerOf(open_.back().kind) != current_.kind) open_.pop_back();
+    open_.pop_back();
+  }
+  const bool isPrefix = (at(Sign) || at(Caret) || at(Not)) && !endsOperand(previous_.kind);
+  prefixes_ = isPrefix ? prefixes_ + 1 : 0;
+  if (depth_ + prefixes_ + static_cast<int>(open_.size()) > Limits::kNesting) throw TooDeep{lexer_.spanOf(current_)};
+}
+
+// Whether the word that starts a statement is its target, as in `if = x` and `attr[i] = x`.
+bool TokenCursor::isAssigned(const Token& name) const {
+  Token next = lexer_.after(name);
+  for (int brackets = 0; next.kind == LeftBracket || brackets > 0; next = lexer_.after(next)) {
+    if (next.kind == End || next.kind == LeftBrace || next.kind == RightBrace) return false;
+    if (next.kind == LeftBracket) ++brackets;
+    if (next.kind == RightBracket) --brackets;
+  }
+  return next.kind == Assign || next.kind == Define || next.kind == Comma;
+}
+
+// Within a line a word is a keyword only where an operand cannot stand.
+TokenKind TokenCursor::innerKeyword(std::string_view word) const {
+  if (endsOperand(previous_.kind)) {
+    if (word == "in") return In;
+    if (word == "for") return For;
+    if (word == "if") return If;
+    return word == "else" && previous_.kind == RightBrace ? Else : Name;
+  }
+  if (previous_.kind == Else) return word == "if" ? If : Name;
+  const bool inArguments = first_.kind == Op && open_.size() == 1 && open_[0].kind == LeftParen;
+  return inArguments && (previous_.kind == LeftParen || previous_.kind == Comma) && word == "ref" ? Ref : Name;
+}
+
+}  // namespace opc::syntax

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "diagnostics/diagnostic.h"
+
+namespace opc::syntax {
+
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// Whether the text is UTF-8 without NUL or an inner byte order mark. Reports the first fault if not.
+bool checkEncoding(FileId file, std::string_view text, Diagnostics& diagnostics);
+
+struct Character {
+  uint32_t value;
+  size_t length;
+};
+
+// Of valid UTF-8 that is not empty.
+Character firstCharacter(std::string_view text);
+
+// The length of the name that valid UTF-8 starts with: Go's letters and digits, a letter first.
+size_t nameLength(std::string_view text);
+
+}  // namespace opc::syntax

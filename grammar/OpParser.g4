@@ -1,0 +1,143 @@
+// The op language. The grammar is LL(1), so the generated parser never predicts or backtracks:
+//  - frontend/token_cursor.cc inserts semicolons, and decides by lookahead which words are keywords and which commas
+//    end a list;
+//  - operators form flat chains, to which frontend/line_parser.cc gives Go's precedence.
+parser grammar OpParser;
+
+tokens {
+  Name, Integer, Float, Imaginary, Rune, String,
+  Sign,          // + -
+  Caret,         // ^
+  Not,           // !
+  GreaterEqual,  // >=
+  Infix,         // * / % & &^ << >> | == != < <= > && ||
+  Assign,        // =
+  Define,        // :=
+  LeftParen, RightParen, LeftBracket, RightBracket, LeftBrace, RightBrace,
+  Comma, TrailingComma, Semicolon, Dot, Ellipsis, At, Question,
+  Package, Import, Const, Type, Func, Op, Assert, Attr, Require, Return, If, Else, For, In, Ref,
+  Bad            // no rule accepts it
+}
+
+// Sequences of lines. frontend/parse.cc steps through these rules itself and runs the parser on one line at a time, so
+// that the parse tree stays small and an error stays within its line.
+
+file : (packageClause Semicolon)? (declaration Semicolon)* EOF ;
+
+declaration
+  : importClause
+  | Const (constLine | LeftParen (constLine (Semicolon constLines)?)? RightParen)
+  | typeDeclaration
+  | funcHead block
+  | (annotation Semicolon?)* opHead (LeftBrace member? (Semicolon member?)* RightBrace)?
+  | assertion
+  ;
+
+constLines : (constLine (Semicolon constLines)?)? ;
+
+member : attribute | requirement | statement ;
+
+block : LeftBrace statement? (Semicolon statement?)* RightBrace ;
+
+statement : assignment | returnStatement | ifStatement ;
+
+ifStatement : ifHead block (Else (ifStatement | block))? ;
+
+// Declarations.
+
+packageClause : Package name=Name ;
+
+importClause : Import path=String ;
+
+constLine : names+=Name (Comma names+=Name)* type=typeName? (Assign values+=expr (Comma values+=expr)*)? ;
+
+typeDeclaration : Type name=Name Assign set=expr ;
+
+assertion : Assert test=condition ;
+
+condition : test=expr (Comma message=expr)? ;
+
+funcHead
+  : Func name=Name generics=typeParameters?
+    LeftParen (groups+=parameterGroup (Comma groups+=parameterGroup)* TrailingComma?)? RightParen result=typeName
+  ;
+
+parameterGroup : names+=Name (Comma names+=Name)* type=typeName ;
+
+// Signatures.
+
+annotation : At name=Name (LeftParen (items+=setting (Comma items+=setting)* TrailingComma?)? RightParen)? ;
+
+setting : head=value (Assign keyed=value)? ;
+
+opHead : Op name=Name generics=typeParameters? inputs=arguments outputs=arguments? ;
+
+typeParameters
+  : LeftBracket groups+=typeParameterGroup (Comma groups+=typeParameterGroup)* TrailingComma? RightBracket
+  ;
+
+typeParameterGroup : names+=Name (Comma names+=Name)* variadic=Ellipsis? set=expr (Assign initial=value)? ;
+
+arguments : LeftParen (groups+=argumentGroup (Comma groups+=argumentGroup)* TrailingComma?)? RightParen ;
+
+argumentGroup
+  : ref=Ref? (names+=Name | LeftParen names+=Name RightParen)
+    (Comma (names+=Name | names+=Ref | LeftParen names+=Name RightParen))*
+    (LeftBracket length=expr RightBracket)? type=typeName sizes=shape? (Assign initial=Name)?
+  ;
+
+shape
+  : LeftBracket ((batch=Ellipsis | items+=dimension) (Comma items+=dimension)* TrailingComma?)? RightBracket
+  ;
+
+dimension : (unknown=Question | size=expr) (At (sign=Sign? axis=Integer | axis=Name))? ;
+
+// It follows a name, where `if`, `for` and `in` have been taken for keywords.
+typeName
+  : name=(Name | If | For | In) (Dot selected=Name)? (LeftParen argument=expr RightParen)?
+  | LeftParen inner=typeName RightParen
+  ;
+
+// Members and statements.
+
+attribute
+  : Attr name=Name (isList=LeftBracket RightBracket)? type=typeName (GreaterEqual minimum=operand)?
+    (In (allowedList=list | allowedSet=expr))? (Assign initial=value)?
+  ;
+
+requirement : Require test=condition ;
+
+assignment : targets+=operand (Comma targets+=operand)* how=(Assign | Define) values+=expr (Comma values+=expr)* ;
+
+returnStatement : Return values+=expr (Comma values+=expr)* ;
+
+ifHead : If test=expr ;
+
+// Values and expressions.
+
+value : plain=expr | braced=list | Question ;
+
+list : LeftBrace (items+=value (Comma items+=value)* TrailingComma?)? RightBrace ;
+
+expr : head=operand (operators+=(Sign | Caret | GreaterEqual | Infix | In) tail+=operand)* ;
+
+operand
+  : (prefixes+=(Sign | Caret | Not))*
+    ( atom=(Name | Integer | Float | Imaginary | Rune | String)
+    | open=LeftParen inner=expr close=RightParen
+    | open=LeftBracket inner=expr over=loops close=RightBracket
+    )
+    (suffixes+=suffix)*
+  ;
+
+suffix
+  : Dot Name
+  | LeftBracket indices+=expr (Comma indices+=expr)* TrailingComma? RightBracket
+  | LeftParen
+    (items+=callArgument (over=loops (guard=If filter=expr)? | (Comma items+=callArgument)*) TrailingComma?)?
+    RightParen
+  ;
+
+callArgument : head=expr (Assign keyed=value)? ;
+
+loops : For names+=Name In extents+=expr (Comma names+=Name In extents+=expr)* ;
