@@ -1,0 +1,52 @@
+// Ways through a kernel that never recurse.
+#pragma once
+
+#include <vector>
+
+#include "ir/ir.h"
+
+namespace opc::ir {
+
+// Calls `visit` with each NodeId that the check or stage holds, by reference.
+template <class CheckType, class Visit>
+void forEachNodeOfCheck(CheckType& check, Visit&& visit) {
+  visit(check.failed);
+  for (auto& value : check.values) visit(value);
+}
+
+template <class StageType, class Visit>
+void forEachNodeOfStage(StageType& stage, Visit&& visit) {
+  for (auto& loop : stage.loops) visit(loop);
+  for (auto& check : stage.checks) forEachNodeOfCheck(check, visit);
+  for (auto& write : stage.writes) {
+    for (auto& index : write.indices) visit(index);
+    visit(write.value);
+    if (write.guard) visit(write.guard);
+  }
+}
+
+// Finds the nodes that some roots use, each once.
+class Reach {
+ public:
+  explicit Reach(const Kernel& kernel) : kernel_(kernel), reached_(kernel.nodes.size()) {}
+
+  // Calls `visit` with every node under `root` that was not reached before.
+  template <class Visit>
+  void from(NodeId root, Visit&& visit) {
+    for (std::vector<NodeId> pending = {root}; !pending.empty();) {
+      const NodeId id = pending.back();
+      pending.pop_back();
+      if (reached_[id.index]) continue;
+      reached_[id.index] = true;
+      visit(id);
+      const std::vector<NodeId>& operands = kernel_.nodes[id].operands;
+      pending.insert(pending.end(), operands.begin(), operands.end());
+    }
+  }
+
+ private:
+  const Kernel& kernel_;
+  std::vector<bool> reached_;
+};
+
+}  // namespace opc::ir

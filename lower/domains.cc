@@ -1,0 +1,47 @@
+#include "lower/domains.h"
+
+#include <algorithm>
+
+namespace opc::lower {
+
+std::span<const TermId> boundIndexes(const Term& term) {
+  if (term.form == TermForm::Build) return std::span(term.operands).subspan(1);
+  if (term.form == TermForm::Reduce) return std::span(term.operands).subspan(2);
+  return {};
+}
+
+Domains::Domains(const Graph& graph, const Signature& signature) {
+  domains_.reserve(graph.terms.size());
+  for (const Term& term : graph.terms) {
+    Domain domain{.rank = term.shape.size(), .uniform = term.shape.empty()};
+    for (const auto* parts : {&term.operands, &term.shape}) {
+      for (TermId part : *parts) {
+        const Domain& other = (*this)[part];
+        domain.free.insert(domain.free.end(), other.free.begin(), other.free.end());
+        domain.uniform = domain.uniform && other.uniform;
+      }
+    }
+    std::sort(domain.free.begin(), domain.free.end());
+    domain.free.erase(std::unique(domain.free.begin(), domain.free.end()), domain.free.end());
+    for (TermId index : boundIndexes(term)) std::erase(domain.free, index);
+    if (term.form == TermForm::Index) {
+      domain.free.push_back({static_cast<uint32_t>(domains_.size())});
+      domain.uniform = false;
+    } else if (term.form == TermForm::Input) {
+      const std::optional<Shape>& declared = signature.inputs[term.number].shape;
+      domain.uniform = domain.uniform && !(declared && declared->batched);
+    }
+    domains_.push_back(std::move(domain));
+  }
+  findSizing(graph);
+}
+
+void Domains::findSizing(const Graph& graph) {
+  for (uint32_t at = graph.terms.size(); at-- > 0;) {
+    const Term& term = graph.terms[{at}];
+    if (!domains_[at].sizing && term.form != TermForm::Index && term.form != TermForm::Require) continue;
+    for (TermId operand : term.operands) domains_[operand.index].sizing = domains_[operand.index].uniform;
+  }
+}
+
+}  // namespace opc::lower

@@ -1,0 +1,233 @@
+#include "lower/fuse.h"
+
+#include "lower/sites.h"
+
+namespace opc::lower {
+namespace {
+
+using ir::NodeId;
+
+std::vector<NodeId> valuesOf(std::span<const Element> elements) {
+  std::vector<NodeId> values;
+  values.reserve(elements.size());
+  for (const Element& element : elements) values.push_back(element.value);
+  return values;
+}
+
+}  // namespace
+
+Element Fuser::elementOf(TermId term, const std::vector<NodeId>& axes) {
+  const Place goal{term.index, Scope({.rank = axes.size()}, axes).coordinatesOf(domains_[term])};
+  return demand_.solve(goal, [&](const Place& place) {
+    work_.limitSize();
+    const TermId id{place.node};
+    const bool stored = place.node < chosen_.size() && chosen_[place.node];
+    const std::optional<Element> element = stored ? readTemporary(id, place.coordinates) : compute(id, place.coordinates);
+    if (element) build_.label(element->value, graph_.terms[id].name, graph_.terms[id].line);
+    return element;
+  });
+}
+
+std::optional<Element> Fuser::need(TermId term, const Scope& scope) {
+  return demand_.need({term.index, scope.coordinatesOf(domains_[term])});
+}
+
+std::optional<Fuser::Elements> Fuser::need(std::span<const TermId> terms, const Scope& scope) {
+  Elements elements;
+  for (TermId term : terms) {
+    if (const std::optional<Element> element = need(term, scope)) elements.push_back(*element);
+  }
+  return elements.size() == terms.size() ? std::optional(std::move(elements)) : std::nullopt;
+}
+
+FaultId Fuser::faultOf(const Elements& operands) {
+  FaultId fault;
+  for (const Element& operand : operands) fault = faults_.either(fault, operand.fault);
+  return fault;
+}
+
+FaultId Fuser::at(std::optional<Site> site, uint32_t line) {
+  if (!site) return {};
+  site->check.line = line;
+  return faults_.at(std::move(*site));
+}
+
+FaultId Fuser::checkIndex(NodeId index, NodeId size, size_t dimension, std::string_view array, uint32_t line) {
+  return at(indexOutOfRange(build_, index, size, dimension, array), line);
+}
+
+// The author's name for a value, or for what it was converted or taken from.
+std::string_view Fuser::nameOf(TermId id) const {
+  for (int steps = 8; steps > 0 && graph_.terms[id].name.empty(); --steps) {
+    const Term& term = graph_.terms[id];
+    if (term.form != TermForm::Convert && term.form != TermForm::Fit && term.form != TermForm::Subscript) break;
+    id = term.operands[0];
+  }
+  return graph_.terms[id].name;
+}
+
+std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
+  const Term& term = graph_.terms[id];
+  std::vector<TermId> sizes;
+  for (TermId index : domains_[id].free) sizes.push_back(graph_.terms[index].operands[0]);
+  sizes.insert(sizes.end(), term.shape.begin(), term.shape.end());
+  const std::optional<Elements> extents = need(sizes, Scope({}, {}));
+  if (!extents) return std::nullopt;
+  std::vector<NodeId> loops;
+  for (const Element& extent : *extents) loops.push_back(work_.loop(extent.value, static_cast<uint32_t>(loops.size())));
+
+  const std::optional<Element> element = compute(id, loops);
+  if (!element) return std::nullopt;
+  build_.label(element->value, term.name, term.line);
+  const ir::BufferId buffer = work_.addTemporary(std::string(term.name.empty() ? "kept" : term.name), term.kind, loops);
+  work_.kernel.stages.push_back({.loops = loops, .writes = {{buffer, loops, element->value, {}, false, term.line}}});
+  return Temporary{buffer, loops, element->fault};
+}
+
+std::optional<Element> Fuser::readTemporary(TermId id, const std::vector<NodeId>& coordinates) {
+  if (!temporaries_.contains(id)) {
+    std::optional<Temporary> filled = fillTemporary(id);
+    if (!filled) return std::nullopt;
+    temporaries_.emplace(id, std::move(*filled));
+  }
+  const Temporary& temporary = temporaries_.at(id);
+  return Element{build_.load(temporary.buffer, coordinates), faults_.read(temporary.fault, temporary.loops, coordinates)};
+}
+
+std::optional<Element> Fuser::compute(TermId id, const std::vector<NodeId>& coordinates) {
+  const Term& term = graph_.terms[id];
+  Scope scope(domains_[id], coordinates);
+  if (term.form == TermForm::Index) return Element{scope.valueOf(id), {}};
+  if (term.form == TermForm::Subscript) return subscript(term, scope);
+  if (term.form == TermForm::Build) return build(term, scope);
+  if (term.form == TermForm::Reduce) return reduce(term, scope, work_.depthWithin(coordinates));
+  const std::optional<Elements> operands = need(term.operands, scope);
+  return operands ? std::optional(combine(id, *operands, scope)) : std::nullopt;
+}
+
+std::optional<Element> Fuser::subscript(const Term& term, Scope& scope) {
+  const TermId array = term.operands[0];
+  const std::span<const TermId> written = std::span(term.operands).subspan(1);
+  const std::optional<Elements> indices = need(written, scope);
+  const std::optional<Elements> sizes = need(std::span(graph_.terms[array].shape).first(written.size()), scope);
+  if (!indices || !sizes) return std::nullopt;
+
+  FaultId fault = faultOf(*indices);
+  for (size_t d = 0; d < written.size(); ++d) {
+    const NodeId size = (*sizes)[d].value;
+    if (const Term& index = graph_.terms[written[d]]; index.form == TermForm::Index) {
+      const std::optional<Element> extent = need(index.operands[0], scope);
+      if (!extent) return std::nullopt;
+      if (extent->value == size) continue;  // whoever gave the Index its value has checked it
+    }
+    fault = faults_.either(fault, checkIndex((*indices)[d].value, size, d, nameOf(array), term.line));
+  }
+  const std::vector<NodeId> leading = valuesOf(*indices);
+  scope.axes.insert(scope.axes.begin(), leading.begin(), leading.end());
+  const std::optional<Element> element = need(array, scope);
+  if (!element) return std::nullopt;
+  return Element{element->value, faults_.either(fault, element->fault)};
+}
+
+std::optional<Element> Fuser::build(const Term& term, Scope& scope) {
+  scope.bindAxes(boundIndexes(term));
+  FaultId fault;
+  for (TermId index : boundIndexes(term)) {
+    const std::optional<Element> extent = need(graph_.terms[index].operands[0], scope);
+    if (!extent) return std::nullopt;
+    fault = faults_.either(fault, extent->fault);
+    fault = faults_.either(fault, at(negativeExtent(build_, extent->value, term.name), term.line));
+  }
+  const std::optional<Element> element = need(term.operands[0], scope);
+  if (!element) return std::nullopt;
+  return Element{element->value, faults_.either(fault, element->fault)};
+}
+
+std::optional<Element> Fuser::reduce(const Term& term, Scope& scope, uint32_t depth) {
+  Elements loops;  // each with the fault of its extent
+  for (TermId index : boundIndexes(term)) {
+    const std::optional<Element> extent = need(graph_.terms[index].operands[0], scope);
+    if (!extent) return std::nullopt;
+    loops.push_back({work_.loop(extent->value, depth++), extent->fault});
+    scope.bind(index, loops.back().value);
+  }
+  const std::optional<Elements> operands = need(std::span(term.operands).first(2), scope);
+  if (!operands) return std::nullopt;
+  const Element& element = (*operands)[0];
+  const Element& filter = (*operands)[1];
+
+  FaultId fault = faults_.either(filter.fault, faults_.guarded(filter.value, element.fault));
+  for (size_t i = loops.size(); i-- > 0;) fault = faults_.either(loops[i].fault, faults_.over(loops[i].value, fault));
+  const NodeId value = build_.reduce(term.reduction, element.value, filter.value, valuesOf(loops));
+  if (info(term.reduction).givesIndex) {
+    fault = faults_.either(fault, at(extremeOfNothing(work_, value, nameOf(term.operands[0])), term.line));
+  }
+  return Element{value, fault};
+}
+
+Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) {
+  const Term& term = graph_.terms[id];
+  const std::vector<NodeId> values = valuesOf(operands);
+  switch (term.form) {
+    case TermForm::Constant:
+      return {build_.constant(term.kind, term.bits), {}};
+    case TermForm::Input:
+      return {build_.load({term.number}, scope.axes), {}};
+    case TermForm::Attribute:
+      return {build_.add({.form = ir::Form::Attribute, .kind = term.kind, .number = term.number}), {}};
+    case TermForm::Size:
+      return {build_.add({.form = ir::Form::Size, .kind = term.kind, .number = term.number}), {}};
+    case TermForm::Apply:
+      return apply(id, operands);
+    case TermForm::Select: {
+      const FaultId then = faults_.guarded(values[0], operands[1].fault);
+      const FaultId otherwise = operands[2].fault ? faults_.guarded(build_.negate(values[0]), operands[2].fault) : FaultId{};
+      return {build_.select(values[0], values[1], values[2]), faults_.either(operands[0].fault, faults_.either(then, otherwise))};
+    }
+    case TermForm::Convert:
+      return {build_.convert(term.kind, values[0]), operands[0].fault};
+    case TermForm::Fit: {
+      const FaultId own = at(misfit(build_, values[0], term.kind, nameOf(term.operands[0])), term.line);
+      return {build_.convert(term.kind, values[0]), faults_.either(operands[0].fault, own)};
+    }
+    case TermForm::Bitcast:
+      return {build_.add({.form = ir::Form::Bitcast, .kind = term.kind, .operands = values}), operands[0].fault};
+    case TermForm::Require:
+      return require(term, operands);
+    default:
+      return {values[0], faultOf(operands)};
+  }
+}
+
+Element Fuser::apply(TermId id, const Elements& operands) {
+  const Term& term = graph_.terms[id];
+  const std::vector<NodeId> values = valuesOf(operands);
+  const NodeId result = build_.apply(term.op, values);
+  if (term.op == Operator::LogicalAnd || term.op == Operator::LogicalOr) {
+    const NodeId goesOn = term.op == Operator::LogicalAnd ? values[0] : build_.negate(values[0]);
+    return {result, faults_.either(operands[0].fault, faults_.guarded(goesOn, operands[1].fault))};
+  }
+  FaultId fault = faultOf(operands);
+  std::optional<Site> own;
+  if ((term.op == Operator::Div || term.op == Operator::Rem) && is(term.kind, kInteger)) {
+    own = divisionByZero(build_, values[1], nameOf(term.operands[1]));
+  } else if (isShift(term.op)) {
+    own = negativeShift(build_, values[1], nameOf(term.operands[1]));
+  }
+  if (own) own->structural = domains_[id].sizing;
+  fault = faults_.either(fault, at(std::move(own), term.line));
+  if (domains_[id].sizing && term.kind == Kind::Int64) {
+    fault = faults_.either(fault, at(sizeOverflow(build_, term.op, values), term.line));
+  }
+  return {result, fault};
+}
+
+Element Fuser::require(const Term& term, const Elements& operands) {
+  Site site{.check = {build_.negate(operands[0].value), graph_.messages[term.number]}, .structural = true};
+  for (const Element& shown : std::span(operands).subspan(1)) {
+    site.check.values.push_back(build_.convert(wide(build_.kindOf(shown.value)), shown.value));
+  }
+  return {operands[0].value, faults_.either(operands[0].fault, at(std::move(site), term.line))};
+}
+
+}  // namespace opc::lower

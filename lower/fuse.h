@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "lower/demand.h"
+#include "lower/domains.h"
+#include "lower/faults.h"
+
+namespace opc::lower {
+
+// One element of a term.
+struct Element {
+  ir::NodeId value;
+  FaultId fault;
+};
+
+// Turns terms into scalar IR. An array is a function of its coordinates, so it is fused into whatever reads it, unless
+// it is chosen for a Temporary; then a stage that fills the Temporary is added to the kernel.
+class Fuser {
+ public:
+  Fuser(const Graph& graph, const Domains& domains, Workspace& workspace, Faults& faults)
+      : graph_(graph), domains_(domains), work_(workspace), build_(workspace.build), faults_(faults) {}
+
+  // By term. Until this is called, only scalars may be asked for.
+  void store(std::vector<bool> chosen) { chosen_ = std::move(chosen); }
+
+  // The element at the last few of `axes`.
+  Element elementOf(TermId term, const std::vector<ir::NodeId>& axes = {});
+
+  // The site for an index of an array; `line` is where it is written.
+  FaultId checkIndex(ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view array, uint32_t line);
+
+ private:
+  using Scope = lower::Scope<ir::NodeId>;
+  using Elements = std::vector<Element>;
+
+  struct Temporary {
+    ir::BufferId buffer;
+    std::vector<ir::NodeId> loops;
+    FaultId fault;
+  };
+
+  std::optional<Element> need(TermId term, const Scope& scope);
+  std::optional<Elements> need(std::span<const TermId> terms, const Scope& scope);
+
+  std::optional<Element> readTemporary(TermId id, const std::vector<ir::NodeId>& coordinates);
+  std::optional<Temporary> fillTemporary(TermId id);
+  std::optional<Element> compute(TermId id, const std::vector<ir::NodeId>& coordinates);
+  std::optional<Element> subscript(const Term& term, Scope& scope);
+  std::optional<Element> build(const Term& term, Scope& scope);
+  std::optional<Element> reduce(const Term& term, Scope& scope, uint32_t depth);
+  Element combine(TermId id, const Elements& operands, const Scope& scope);
+  Element apply(TermId id, const Elements& operands);
+  Element require(const Term& term, const Elements& operands);
+
+  FaultId faultOf(const Elements& operands);
+  FaultId at(std::optional<Site> site, uint32_t line);
+  std::string_view nameOf(TermId id) const;
+
+  const Graph& graph_;
+  const Domains& domains_;
+  Workspace& work_;
+  ir::Builder& build_;
+  Faults& faults_;
+  std::vector<bool> chosen_;
+  std::unordered_map<TermId, Temporary> temporaries_;
+  Demand<Element> demand_;
+};
+
+}  // namespace opc::lower

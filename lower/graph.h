@@ -1,0 +1,87 @@
+// A body with its calls inlined: one graph of scalars and arrays, in the IR's kinds. Nodes mean what they do in
+// check/instance.h, and operands and sizes come before their users. Nothing is fused or placed in a loop yet, so a pass
+// that derives one body from another, as reverse mode does, can work on this form and leave the rest to later passes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "check/instance.h"
+#include "diagnostics/lines.h"
+#include "types/target.h"
+
+namespace opc::lower {
+
+struct Term;
+using TermId = Id<Term>;
+
+enum class TermForm : uint8_t {
+  Constant,
+  Input,
+  Attribute,
+  Size,
+  Index,
+  Apply,
+  Select,
+  Convert,
+  Fit,
+  Bitcast,
+  Subscript,
+  Build,     // it may have no Index, and only give its element more dimensions
+  Reduce,    //
+  Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
+  Provided,  // operands[0], with the faults of the other operands too
+};
+
+struct Term {
+  TermForm form;
+  Kind kind = Kind::Invalid;
+  Operator op{};
+  Reduction reduction{};
+  uint32_t number = 0;
+  constant::Bits bits;
+  std::vector<TermId> operands;
+  std::vector<TermId> shape;
+  std::string_view name;
+  uint32_t line = 0;
+};
+
+struct Graph {
+  struct Tensor {
+    Kind kind;
+    bool present;
+    std::vector<TermId> shape;  // absent for ?
+  };
+  // Sets a tensor, or the part of it that `indices` select, if `guard` is true or absent.
+  struct Assignment {
+    uint32_t tensor;
+    std::vector<TermId> indices;
+    TermId value;
+    TermId guard;
+    uint32_t line;
+  };
+
+  Store<Term> terms;
+  std::vector<std::string> messages;    // as ir::Check::text
+  std::vector<Tensor> tensors;          // the inputs, then the outputs
+  std::vector<TermId> requirements;     // in order; the last say that no size of a tensor is negative
+  std::vector<Assignment> assignments;  // of the outputs, then of the `ref`s in the order written
+};
+
+// The file whose lines the generated code cites.
+struct Origin {
+  FileId file;
+  const Lines& lines;
+};
+
+Graph inlineCalls(const check::Instance& instance, const Signature& signature, const Origin& origin,
+                  const Target& target);
+
+// Text that stands for itself in an ir::Check.
+std::string escapeBraces(std::string_view text);
+
+std::string print(const Graph& graph);
+
+}  // namespace opc::lower

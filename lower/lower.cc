@@ -1,0 +1,70 @@
+#include "lower/lower.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "diagnostics/codes/source.h"
+#include "ir/print.h"
+#include "ir/verify.h"
+#include "lower/passes.h"
+#include "support/limits.h"
+
+namespace opc::lower {
+namespace {
+
+template <class... Printed>
+void dump(std::string_view pass, const Printed&... printed) {
+  const char* variable = std::getenv("OPC_DUMP_IR");
+  const std::string_view wanted = variable == nullptr ? "" : variable;
+  if (wanted == pass || wanted == "all" || (wanted == "1" && pass == "compact")) {
+    fmt::print(stderr, "-- after {}\n{}\n", pass, print(printed...));
+  }
+}
+
+ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin,
+                         const Target& target) {
+  const Graph graph = inlineCalls(instance, signature, origin, target);
+  dump("inline", graph);
+
+  Workspace work(signature);
+  work.kernel.types = instance.types;
+  const CheckedRanges checked = buildStages(graph, work);
+  dump("stages", work.kernel, signature);
+
+  proveLoads(work, checked);
+  dump("prove", work.kernel, signature);
+
+  protectRefs(work);
+  dump("refs", work.kernel, signature);
+
+  ir::Kernel kernel = compact(work);
+  dump("compact", kernel, signature);
+
+  ir::verify(kernel);
+  return kernel;
+}
+
+}  // namespace
+
+ir::Module lowerPackage(const check::Package& package, FileId file, const Sources& sources, Diagnostics& diagnostics,
+                        const Target& target) {
+  const Lines lines(sources[file].text);
+  ir::Module module{package.name, package.doc, std::filesystem::path(sources[file].path).filename().string(), {}};
+  for (const check::Op& op : package.ops) {
+    ir::Op lowered{op.signature, {}};
+    try {
+      for (const check::Instance* instance : op.instances) {
+        lowered.kernels.push_back(lowerInstance(*instance, op.signature, {file, lines}, target));
+      }
+      module.ops.push_back(std::move(lowered));
+    } catch (const TooManyOperations&) {
+      diagnostics.report(op.signature.span, code::kLimitExceeded,
+                         fmt::format("{} has more than {} operations after inlining", op.signature.name, Limits::kOperations));
+    }
+  }
+  return module;
+}
+
+}  // namespace opc::lower

@@ -1,0 +1,140 @@
+#include "lower/sites.h"
+
+#include <fmt/format.h>
+
+#include "ir/integer.h"
+
+namespace opc::lower {
+namespace {
+
+using enum Operator;
+using ir::NodeId;
+
+std::string_view orElse(std::string_view name, std::string_view otherwise) { return name.empty() ? otherwise : name; }
+
+NodeId outside(ir::Builder& build, NodeId value, const Site::Range& range) {
+  const NodeId below = range.lowest ? build.apply(Lt, {value, range.lowest}) : build.boolean(false);
+  return range.limit ? build.either(below, build.apply(Ge, {value, range.limit})) : below;
+}
+
+// Whether a float, or either part of a complex number, is infinite or NaN.
+NodeId isNotFinite(ir::Builder& build, NodeId value) {
+  if (is(build.kindOf(value), kComplex)) {
+    const NodeId real = isNotFinite(build, build.apply(Real, {value}));
+    return build.either(real, isNotFinite(build, build.apply(Imag, {value})));
+  }
+  const NodeId widened = build.convert(wide(build.kindOf(value)), value);
+  const NodeId infinite = build.apply(IsInf, {widened});
+  return build.either(infinite, build.apply(IsNan, {widened}));
+}
+
+// The condition that a finite value is beyond the range of a float or complex kind, if any is.
+NodeId overflowsFloat(ir::Builder& build, NodeId value, Kind kind) {
+  const Kind from = build.kindOf(value);
+  const auto formatOf = [](Kind k) { return info(is(k, kComplex) ? partOf(k) : k).format; };
+  const FloatFormat format = formatOf(kind);
+  if (is(from, kInteger)) {
+    return format.maxExponent() >= info(from).bits ? NodeId{} : isNotFinite(build, build.convert(kind, value));
+  }
+  if (format.exponentBits >= formatOf(from).exponentBits && format.fractionBits >= formatOf(from).fractionBits) return {};
+  const NodeId converted = build.convert(kind, value);
+  if (converted < value && build[value].form == ir::Form::Convert && build[value].operands[0] == converted) return {};
+  const NodeId overflowed = isNotFinite(build, converted);
+  return build.both(overflowed, build.negate(isNotFinite(build, value)));
+}
+
+NodeId productWraps(ir::Builder& build, NodeId a, NodeId b) {
+  if (build.integerOf(a)) std::swap(a, b);
+  if (const auto factor = build.integerOf(b); factor > 0) {
+    const NodeId above = build.applyWith(Gt, a, INT64_MAX / *factor);
+    return build.either(above, build.applyWith(Lt, a, INT64_MIN / *factor));
+  }
+  const NodeId differs = build.apply(Ne, {build.apply(Div, {build.apply(Mul, {a, b}), b}), a});
+  const NodeId lost = build.both(build.applyWith(Ne, b, 0), differs);
+  return build.either(lost, wraps(build, Div, {a, b}));
+}
+
+NodeId sumWraps(ir::Builder& build, Operator op, NodeId a, NodeId b) {
+  const auto beyond = [&](Operator sign, Operator side, int64_t end) {
+    const NodeId toward = build.applyWith(sign, b, 0);
+    return build.both(toward, build.apply(side, {a, build.apply(op == Add ? Sub : Add, {build.integer(end), b})}));
+  };
+  const NodeId above = beyond(op == Add ? Gt : Lt, Gt, INT64_MAX);
+  return build.either(above, beyond(op == Add ? Lt : Gt, Lt, INT64_MIN));
+}
+
+}  // namespace
+
+Site indexOutOfRange(ir::Builder& build, NodeId index, NodeId size, size_t dimension, std::string_view name) {
+  const Site::Range range{build.integer(0), size};
+  std::string text = fmt::format("index {{}} is out of range for dimension {} of {}, whose size is {{}}", dimension,
+                                 orElse(name, "an array"));
+  return {.check = {outside(build, index, range), std::move(text), {index, size}}, .range = range};
+}
+
+Site divisionByZero(ir::Builder& build, NodeId divisor, std::string_view name) {
+  return {{build.applyWith(Eq, divisor, 0), fmt::format("integer division by zero: {} is 0", orElse(name, "the divisor"))}};
+}
+
+Site negativeShift(ir::Builder& build, NodeId count, std::string_view name) {
+  return {{build.applyWith(Lt, count, 0), fmt::format("negative shift count: {} is {{}}", orElse(name, "it")), {count}}};
+}
+
+Site negativeExtent(ir::Builder& build, NodeId extent, std::string_view name) {
+  std::string text = fmt::format("a size of {} is {{}}, which is negative", orElse(name, "an array"));
+  return {.check = {build.applyWith(Lt, extent, 0), std::move(text), {extent}}, .structural = true};
+}
+
+Site extremeOfNothing(Workspace& work, NodeId reduce, std::string_view name) {
+  ir::Builder& build = work.build;
+  const std::vector<NodeId> operands = build[reduce].operands;
+  bool rectangular = build.isTrue(operands[1]);
+  NodeId empty = build.boolean(false);
+  for (NodeId index : std::span(operands).subspan(2)) {
+    rectangular = rectangular && work.dependence.freeIndexes(index).size() == 1;
+    empty = build.either(empty, build.negate(loopRuns(build, index)));
+  }
+  std::string text = fmt::format("{} of nothing", info(build[reduce].reduction).spelling);
+  if (rectangular && !name.empty()) text += fmt::format(": {} has 0 elements", name);
+  return {{rectangular ? empty : build.applyWith(Lt, reduce, 0), std::move(text)}};
+}
+
+std::optional<Site> misfit(ir::Builder& build, NodeId value, Kind kind, std::string_view name) {
+  const Kind from = build.kindOf(value);
+  Site site{{{}, fmt::format("{}{}{{}} does not fit {}", name, name.empty() ? "" : " = ", opc::name(kind)), {value}}};
+  if (is(from, kInteger) && is(kind, kInteger)) {
+    Site::Range range;
+    if (ir::lowestInteger(kind) > ir::lowestInteger(from)) range.lowest = build.integer(ir::lowestInteger(kind), from);
+    if (ir::highestInteger(kind) < ir::highestInteger(from)) {
+      range.limit = build.integer(static_cast<int64_t>(ir::highestInteger(kind) + 1), from);
+    }
+    site.check.failed = outside(build, value, range);
+    if (from == Kind::Int64) site.range = range;
+  } else if (is(from, kNumeric) && is(kind, kFloat | kComplex)) {
+    site.check.failed = overflowsFloat(build, value, kind);
+  }
+  return site.check.failed ? std::optional(site) : std::nullopt;
+}
+
+NodeId wraps(ir::Builder& build, Operator op, const std::vector<NodeId>& operands) {
+  const NodeId a = operands[0];
+  if (op == Neg || op == Abs) return build.applyWith(Eq, a, INT64_MIN);
+  if (op == Add || op == Sub) return sumWraps(build, op, a, operands[1]);
+  if (op == Mul) return productWraps(build, a, operands[1]);
+  if (op == Shl) return build.apply(Ne, {build.apply(Shr, {build.apply(Shl, operands), operands[1]}), a});
+  if (op != Div) return {};
+  const NodeId negates = build.applyWith(Eq, operands[1], -1);
+  return build.both(negates, build.applyWith(Eq, a, INT64_MIN));
+}
+
+std::optional<Site> sizeOverflow(ir::Builder& build, Operator op, const std::vector<NodeId>& operands) {
+  const NodeId failed = wraps(build, op, operands);
+  if (!failed) return std::nullopt;
+  const std::string_view spelling = info(op).spelling;
+  std::string text = operands.size() == 1 ? fmt::format("{}({{}})", spelling) : fmt::format("{{}} {} {{}}", spelling);
+  return Site{.check = {failed, "a size overflows int64: " + text, operands},
+              .structural = true,
+              .wrapping = Site::Wrapping{op, build.apply(op, operands)}};
+}
+
+}  // namespace opc::lower

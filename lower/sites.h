@@ -1,0 +1,25 @@
+// The things that can go wrong at run time, and their messages. `name` is the author's for the operand, or empty.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "lower/faults.h"
+
+namespace opc::lower {
+
+Site indexOutOfRange(ir::Builder& build, ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view name);
+Site divisionByZero(ir::Builder& build, ir::NodeId divisor, std::string_view name);
+Site negativeShift(ir::Builder& build, ir::NodeId count, std::string_view name);
+Site negativeExtent(ir::Builder& build, ir::NodeId extent, std::string_view name);
+// `reduce` is an ArgMax or ArgMin.
+Site extremeOfNothing(Workspace& work, ir::NodeId reduce, std::string_view name);
+// None if every value of its kind fits.
+std::optional<Site> misfit(ir::Builder& build, ir::NodeId value, Kind kind, std::string_view name);
+// None if the operator cannot overflow. The operands are int64s.
+std::optional<Site> sizeOverflow(ir::Builder& build, Operator op, const std::vector<ir::NodeId>& operands);
+
+// The condition that an int64 operation wraps; none if the operator cannot.
+ir::NodeId wraps(ir::Builder& build, Operator op, const std::vector<ir::NodeId>& operands);
+
+}  // namespace opc::lower

@@ -1,0 +1,145 @@
+// Decides which assignments share a stage, and drives fusion and the placing of checks.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "lower/fuse.h"
+#include "lower/passes.h"
+#include "lower/storage.h"
+
+namespace opc::lower {
+namespace {
+
+using ir::NodeId;
+using Role = ir::Buffer::Role;
+
+class StageBuilder {
+ public:
+  StageBuilder(const Graph& graph, Workspace& work)
+      : graph_(graph), work_(work), domains_(graph, work.signature), faults_(work),
+        fuser_(graph, domains_, work, faults_), placer_(work, faults_) {}
+
+  CheckedRanges run() {
+    addBuffers();
+    // Each is known to hold by the time that the next is looked at.
+    for (TermId requirement : graph_.requirements) placer_.place(fuser_.elementOf(requirement).fault);
+    addShapes();
+
+    const std::vector<Root> roots = groupAssignments();
+    fuser_.store(chooseStorage(graph_, domains_, withScalars(roots)));
+    FaultId fault;
+    for (size_t i = 0; i < roots.size(); ++i) {
+      fault = faults_.either(fault, addWrite(graph_.assignments[i], results_[roots[i].stage]));
+    }
+    placer_.place(fault);
+    appendResults();
+    return placer_.checkedRanges();
+  }
+
+ private:
+  void addBuffers() {
+    for (Role role : {Role::Input, Role::Output}) {
+      uint32_t position = 0;
+      for (const Argument& argument : role == Role::Input ? work_.signature.inputs : work_.signature.outputs) {
+        const Graph::Tensor& tensor = graph_.tensors[work_.kernel.buffers.size()];
+        work_.kernel.buffers.add({.role = role,
+                                  .name = argument.name,
+                                  .kind = tensor.kind,
+                                  .argument = position++,
+                                  .present = tensor.present,
+                                  .batched = argument.shape && argument.shape->batched});
+      }
+    }
+  }
+
+  void addShapes() {
+    for (ir::BufferId id{0}; id.index < graph_.tensors.size(); ++id.index) {
+      for (TermId size : graph_.tensors[id.index].shape) {
+        const NodeId node = size ? fuser_.elementOf(size).value : NodeId{};
+        work_.kernel.buffers[id].shape.push_back(node);
+      }
+    }
+  }
+
+  // Whole tensors of one shape share a stage. A part of a `ref`, or one that was written before, has a stage of its own.
+  std::vector<Root> groupAssignments() {
+    std::vector<Root> roots;
+    std::map<std::vector<NodeId>, size_t> byLoops;
+    std::set<uint32_t> written;
+    for (const Graph::Assignment& assignment : graph_.assignments) {
+      std::vector<NodeId> loops;
+      const std::vector<NodeId>& shape = work_.kernel.buffers[{assignment.tensor}].shape;
+      for (NodeId size : std::span(shape).subspan(assignment.indices.size())) {
+        loops.push_back(work_.build.index(size, static_cast<uint32_t>(loops.size())));
+      }
+      const bool shares = written.insert(assignment.tensor).second && assignment.indices.empty();
+      const size_t stage = shares ? byLoops.try_emplace(loops, results_.size()).first->second : results_.size();
+      roots.push_back({assignment.value, stage, loops.size()});
+      if (stage == results_.size()) results_.push_back({.loops = std::move(loops)});
+    }
+    return roots;
+  }
+
+  std::vector<Root> withScalars(std::vector<Root> roots) const {
+    for (const Graph::Assignment& assignment : graph_.assignments) {
+      for (TermId index : assignment.indices) roots.push_back({index, results_.size(), 0});
+      if (assignment.guard) roots.push_back({assignment.guard, results_.size(), 0});
+    }
+    return roots;
+  }
+
+  FaultId addWrite(const Graph::Assignment& assignment, ir::Stage& stage) {
+    ir::Write write{.buffer = {assignment.tensor}, .line = assignment.line};
+    const Element guard = assignment.guard ? fuser_.elementOf(assignment.guard) : Element{work_.build.boolean(true), {}};
+    FaultId fault;
+    for (TermId term : assignment.indices) {
+      const Element index = fuser_.elementOf(term);
+      const ir::Buffer& buffer = work_.kernel.buffers[write.buffer];
+      const size_t dimension = write.indices.size();
+      fault = faults_.either(fault, index.fault);
+      fault = faults_.either(fault, fuser_.checkIndex(index.value, buffer.shape[dimension], dimension, buffer.name, write.line));
+      write.indices.push_back(index.value);
+    }
+    const NodeId enabled = work_.build.both(guard.value, work_.inRange(write.buffer, write.indices));
+    if (!work_.build.isTrue(enabled)) write.guard = enabled;
+    write.indices.insert(write.indices.end(), stage.loops.begin(), stage.loops.end());
+
+    Element element = fuser_.elementOf(assignment.value, stage.loops);
+    for (size_t i = stage.loops.size(); i-- > 0;) element.fault = faults_.over(stage.loops[i], element.fault);
+    write.value = element.value;
+    stage.writes.push_back(std::move(write));
+    return faults_.either(guard.fault, faults_.guarded(guard.value, faults_.either(fault, element.fault)));
+  }
+
+  // The `ref`s are written last, when nothing can fail any more. Checks over an output's loops run along with it.
+  void appendResults() {
+    const auto onlyOutputs = [&](const ir::Stage& stage) {
+      return std::all_of(stage.writes.begin(), stage.writes.end(),
+                         [&](const ir::Write& write) { return work_.kernel.buffers[write.buffer].role == Role::Output; });
+    };
+    std::stable_partition(results_.begin(), results_.end(), onlyOutputs);
+    std::vector<ir::Stage>& stages = work_.kernel.stages;
+    for (ir::Stage& stage : results_) {
+      const bool followsChecks = !stages.empty() && stages.back().writes.empty() && stages.back().loops == stage.loops;
+      if (followsChecks && (stage.loops.empty() || onlyOutputs(stage))) {
+        stages.back().writes = std::move(stage.writes);
+      } else {
+        stages.push_back(std::move(stage));
+      }
+    }
+  }
+
+  const Graph& graph_;
+  Workspace& work_;
+  Domains domains_;
+  Faults faults_;
+  Fuser fuser_;
+  CheckPlacer placer_;
+  std::vector<ir::Stage> results_;
+};
+
+}  // namespace
+
+CheckedRanges buildStages(const Graph& graph, Workspace& work) { return StageBuilder(graph, work).run(); }
+
+}  // namespace opc::lower

@@ -1,0 +1,154 @@
+#include "lower/storage.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace opc::lower {
+namespace {
+
+// Costs for each element. Arithmetic on Indexes alone is nearly free, and bounds can be proven only while it is in sight.
+constexpr int kIndexing = 1;
+constexpr int kSimple = 16;
+constexpr int kWorthStoring = 8 * kSimple;
+
+// Stands for the values that a coordinate takes in one loop. Two reads with the same symbols are computed once.
+using Symbol = uint64_t;
+using Access = std::vector<Symbol>;
+
+bool isSlow(Operator op) {
+  using enum Operator;
+  constexpr Operator kSlow[] = {Div, Rem, Sqrt, Rsqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Pow, Sin, Cos, Tan, Atan2, Tanh, Erf};
+  return std::find(std::begin(kSlow), std::end(kSlow), op) != std::end(kSlow);
+}
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const Domains& domains)
+      : terms_(graph.terms), domains_(domains), facts_(terms_.size()), nextSymbol_(terms_.size()) {}
+
+  std::vector<bool> run(const std::vector<Root>& roots) {
+    for (TermId id{0}; id.index < terms_.size(); ++id.index) classify(id);
+    std::vector<std::optional<Access>> stages;
+    for (const Root& root : roots) {
+      stages.resize(std::max(stages.size(), root.stage + 1));
+      std::optional<Access>& loops = stages[root.stage];
+      if (!loops) loops = freshSymbols(root.rank);
+      read(root.value, Scope<Symbol>({.rank = root.rank}, *loops), domains_[root.value].size() < root.rank);
+    }
+    for (uint32_t at = terms_.size(); at-- > 0;) readOperands({at});
+
+    std::vector<bool> stored(terms_.size());
+    for (TermId id{0}; id.index < terms_.size(); ++id.index) {
+      Facts& facts = facts_[id.index];
+      facts.cost = costOf(id);
+      stored[id.index] = facts.repeated && facts.cost > kWorthStoring && canStore(id);
+      if (stored[id.index]) facts.cost = kSimple;
+    }
+    return stored;
+  }
+
+ private:
+  struct Facts {
+    bool indexing = false;   // an integer or boolean made of Indexes and uniform values
+    bool injective = false;  // it differs for each value of its one Index
+    std::optional<Access> access;
+    bool repeated = false;
+    int cost = 0;
+  };
+
+  void classify(TermId id) {
+    const Term& term = terms_[id];
+    Facts& facts = facts_[id.index];
+    std::vector<TermId> varying;
+    for (TermId operand : term.operands) {
+      if (domains_[operand].size() > 0) varying.push_back(operand);
+    }
+    facts.indexing = is(term.kind, kInteger | kBoolean) && term.form != TermForm::Input && term.form != TermForm::Reduce &&
+                     std::all_of(varying.begin(), varying.end(), [&](TermId v) { return facts_[v.index].indexing; });
+    const bool affine = term.form == TermForm::Apply && (term.op == Operator::Add || term.op == Operator::Sub ||
+                                                         term.op == Operator::Mul || term.op == Operator::Neg);
+    const bool keeps = affine || term.form == TermForm::Convert || term.form == TermForm::Fit;
+    facts.injective = term.form == TermForm::Index || (keeps && varying.size() == 1 && facts_[varying[0].index].injective);
+  }
+
+  Access freshSymbols(size_t count) {
+    Access symbols(count);
+    for (Symbol& symbol : symbols) symbol = nextSymbol_++;
+    return symbols;
+  }
+
+  void read(TermId id, const Scope<Symbol>& scope, bool repeatedly) {
+    Facts& facts = facts_[id.index];
+    Access access = scope.coordinatesOf(domains_[id]);
+    if (!access.empty() && (repeatedly || (facts.access && *facts.access != access))) facts.repeated = true;
+    facts.access = std::move(access);
+  }
+
+  void readOperands(TermId id) {
+    const Term& term = terms_[id];
+    const Facts& facts = facts_[id.index];
+    if (!facts.access) return;
+    size_t loops = domains_[id].size();
+    Scope<Symbol> scope(domains_[id], facts.repeated ? freshSymbols(loops) : *facts.access);
+    if (term.form == TermForm::Build) scope.bindAxes(boundIndexes(term));
+    if (term.form == TermForm::Reduce) {
+      for (TermId index : boundIndexes(term)) scope.bind(index, nextSymbol_++);
+      loops += boundIndexes(term).size();
+    }
+    const size_t first = term.form == TermForm::Subscript ? 1 : 0;
+    for (TermId operand : std::span(term.operands).subspan(first)) read(operand, scope, domains_[operand].size() < loops);
+    if (term.form == TermForm::Subscript) readArray(id, scope);
+  }
+
+  void readArray(TermId id, Scope<Symbol>& scope) {
+    const std::vector<TermId>& operands = terms_[id].operands;
+    std::vector<TermId> lost = domains_[id].free;  // the Indexes whose values may share an element
+    for (TermId index : domains_[operands[0]].free) std::erase(lost, index);
+    Access leading;
+    for (TermId index : std::span(operands).subspan(1)) {
+      leading.push_back(terms_[index].form == TermForm::Index ? scope.valueOf(index) : index.index);
+      if (facts_[index.index].injective) std::erase(lost, domains_[index].free.back());
+    }
+    scope.axes.insert(scope.axes.begin(), leading.begin(), leading.end());
+    read(operands[0], scope, !lost.empty());
+  }
+
+  int ownCost(TermId id) const {
+    const Term& term = terms_[id];
+    if (term.form == TermForm::Subscript || term.form == TermForm::Build || term.form == TermForm::Provided) return 0;
+    if (facts_[id.index].indexing) return kIndexing;
+    return term.form == TermForm::Reduce || (term.form == TermForm::Apply && isSlow(term.op)) ? kWorthStoring : kSimple;
+  }
+
+  // What has no loop around it is computed once whatever reads it.
+  int costOf(TermId id) const {
+    const Term& term = terms_[id];
+    if (domains_[id].size() == 0) return 0;
+    if (term.form == TermForm::Index) return kIndexing;
+    int cost = ownCost(id);
+    for (size_t i = 0; i < term.operands.size() && cost <= kWorthStoring; ++i) {
+      if (i == 0 || term.operands[i] != term.operands[i - 1]) cost += facts_[term.operands[i].index].cost;
+    }
+    return std::min(cost, kWorthStoring + 1);
+  }
+
+  bool canStore(TermId id) const {
+    const auto uniform = [&](TermId size) { return domains_[size].uniform; };
+    const std::vector<TermId>& free = domains_[id].free;
+    return std::all_of(terms_[id].shape.begin(), terms_[id].shape.end(), uniform) &&
+           std::all_of(free.begin(), free.end(), [&](TermId index) { return uniform(terms_[index].operands[0]); });
+  }
+
+  const Store<Term>& terms_;
+  const Domains& domains_;
+  std::vector<Facts> facts_;
+  Symbol nextSymbol_;  // lower ones stand for the index expression with that id
+};
+
+}  // namespace
+
+std::vector<bool> chooseStorage(const Graph& graph, const Domains& domains, const std::vector<Root>& roots) {
+  return Planner(graph, domains).run(roots);
+}
+
+}  // namespace opc::lower

@@ -1,0 +1,51 @@
+#include "lower/workspace.h"
+
+#include <algorithm>
+
+#include "support/limits.h"
+
+namespace opc::lower {
+
+using ir::NodeId;
+
+NodeId Workspace::loop(NodeId extent, uint32_t depth) {
+  return build.index(bounds.isNotNegative(extent) ? extent : build.applyWith(Operator::Max, extent, 0), depth);
+}
+
+std::vector<NodeId> Workspace::nest(ir::IndexSet indexes) const {
+  std::stable_sort(indexes.begin(), indexes.end(), [&](NodeId a, NodeId b) { return build[a].number < build[b].number; });
+  return indexes;
+}
+
+uint32_t Workspace::depthWithin(const std::vector<NodeId>& nodes) {
+  uint32_t depth = 0;
+  for (NodeId node : nodes) {
+    for (NodeId index : dependence.freeIndexes(node)) depth = std::max(depth, build[index].number + 1);
+  }
+  return depth;
+}
+
+ir::BufferId Workspace::addTemporary(std::string name, Kind kind, const std::vector<NodeId>& loops) {
+  ir::Buffer buffer{.role = ir::Buffer::Role::Temporary, .name = std::move(name), .kind = kind};
+  for (NodeId index : loops) buffer.shape.push_back(build[index].operands[0]);
+  return kernel.buffers.add(std::move(buffer));
+}
+
+NodeId Workspace::inRange(ir::BufferId buffer, const std::vector<NodeId>& indices) {
+  NodeId condition = build.boolean(true);
+  for (size_t d = 0; d < indices.size(); ++d) {
+    const NodeId size = kernel.buffers[buffer].shape[d];
+    if (bounds.isInRange(indices[d], size, indices[d])) continue;
+    condition = build.both(condition, build.applyWith(Operator::Ge, indices[d], 0));
+    condition = build.both(condition, build.apply(Operator::Lt, {indices[d], size}));
+  }
+  return condition;
+}
+
+void Workspace::limitSize() const {
+  // One operation takes several nodes with its checks, and a cheap one is copied to each place that reads it.
+  constexpr size_t kNodesPerOperation = 8;
+  if (kernel.nodes.size() > kNodesPerOperation * Limits::kOperations) throw TooManyOperations{};
+}
+
+}  // namespace opc::lower

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ir/dependence.h"
+#include "lower/bounds.h"
+
+namespace opc::lower {
+
+// Thrown when a kernel grows far past Limits::kOperations.
+struct TooManyOperations {};
+
+// A kernel that is being lowered, with what the passes share.
+struct Workspace {
+  explicit Workspace(const Signature& declared) : signature(declared) {}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  // An Index that has no value if the extent is negative.
+  ir::NodeId loop(ir::NodeId extent, uint32_t depth);
+  // The Indexes in the order of a nest of loops.
+  std::vector<ir::NodeId> nest(ir::IndexSet indexes) const;
+  // The depth just inside all the loops that the nodes depend on.
+  uint32_t depthWithin(const std::vector<ir::NodeId>& nodes);
+  // A Temporary with an element for each value of the loops, whose extents are uniform.
+  ir::BufferId addTemporary(std::string name, Kind kind, const std::vector<ir::NodeId>& loops);
+  // The condition that buffer[indices] exists, without the parts that always hold.
+  ir::NodeId inRange(ir::BufferId buffer, const std::vector<ir::NodeId>& indices);
+  void limitSize() const;
+
+  const Signature& signature;
+  ir::Kernel kernel;
+  ir::Builder build{kernel};
+  ir::Dependence dependence{kernel};
+  Bounds bounds{build, dependence, signature};
+};
+
+}  // namespace opc::lower
