@@ -53,7 +53,7 @@ class Printer {
     if (!id) return "?";
     const Node& node = kernel_.nodes[id];
     if (node.form == Form::Constant) return constantText(node.kind, node.bits);
-    if (node.form == Form::Attribute) return signature_.attributes[node.number].name;
+    if (node.form == Form::Attribute && node.operands.empty()) return signature_.attributes[node.number].name;
     if (node.form == Form::Size) return signature_.sizeNames[node.number];
     return fmt::format("%{}", id.index);
   }
@@ -72,7 +72,8 @@ class Printer {
       case Form::Load:
         return fmt::format("{}[{}]{}", bufferName(node.buffer), list(operands), node.proven ? "" : " or 0");
       case Form::Apply:
-        if (info(node.op).notation != Notation::Infix) return fmt::format("{}({})", info(node.op).spelling, list(operands));
+        if (info(node.op).notation != Notation::Infix)
+          return fmt::format("{}({})", info(node.op).spelling, list(operands));
         return fmt::format("{} {} {}", reference(operands[0]), info(node.op).spelling, reference(operands[1]));
       case Form::Select:
         return fmt::format("select({})", list(operands));
@@ -83,8 +84,9 @@ class Printer {
       case Form::Reduce:
         return fmt::format("{}({} for {} if {})", info(node.reduction).spelling, reference(operands[0]),
                            list(operands.subspan(2)), reference(operands[1]));
-      case Form::Constant:
       case Form::Attribute:
+        return operands.empty() ? "" : fmt::format("{}[{}]", signature_.attributes[node.number].name, list(operands));
+      case Form::Constant:
       case Form::Size:
         break;
     }
@@ -108,9 +110,10 @@ class Printer {
     constexpr std::string_view kRoles[] = {"input", "output", "temporary", "snapshot"};
     const Buffer& buffer = kernel_.buffers[id];
     for (NodeId size : buffer.shape) define(size);
-    text_ += fmt::format("  {} {} {}[{}{}{}]{}\n", kRoles[static_cast<size_t>(buffer.role)], bufferName(id),
-                         name(buffer.kind), buffer.batched ? "..." : "", buffer.batched && !buffer.shape.empty() ? ", " : "",
-                         list(buffer.shape), buffer.present ? "" : " = nil");
+    text_ +=
+        fmt::format("  {} {} {}[{}{}{}]{}\n", kRoles[static_cast<size_t>(buffer.role)], bufferName(id),
+                    name(buffer.kind), buffer.batched ? "..." : "", buffer.batched && !buffer.shape.empty() ? ", " : "",
+                    list(buffer.shape), buffer.present ? "" : " = nil");
   }
 
   void printCheck(const Check& check) {

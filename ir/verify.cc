@@ -77,9 +77,11 @@ class Verifier {
     for (NodeId operand : operands) expect(operand < id, id, "comes before an operand");
     switch (node.form) {
       case Form::Constant:
-      case Form::Attribute:
       case Form::Size:
         return expect(operands.empty(), id, "has operands");
+      case Form::Attribute:
+        return expect(operands.empty() || (operands.size() == 1 && kindOf(operands[0]) == Kind::Int64), id,
+                      "has a bad index");
       case Form::Index:
         return expect(operands.size() == 1 && kindOf(operands[0]) == Kind::Int64, id, "has no extent");
       case Form::Load:
@@ -93,7 +95,8 @@ class Verifier {
       case Form::Convert:
         return expect(operands.size() == 1, id, "has the wrong number of operands");
       case Form::Bitcast:
-        return expect(operands.size() == 1 && info(kindOf(operands[0])).bits == info(node.kind).bits, id, "changes width");
+        return expect(operands.size() == 1 && info(kindOf(operands[0])).bits == info(node.kind).bits, id,
+                      "changes width");
       case Form::Reduce:
         return verifyReduce(id, node);
     }

@@ -158,14 +158,21 @@ void Bounds::describe(NodeId id, int depth) {
 
 void Bounds::describeAttribute(NodeId id) {
   const Attribute& attribute = signature_.attributes[nodes_[id].number];
-  if (!is(attribute.type.kind, kInteger) || is(attribute.type.kind, kUnsigned) != is(nodes_.kindOf(id), kUnsigned)) return;
-  const auto numberOf = [&](const AttrValue& value) { return widen(nodes_.kindOf(id), std::get<int64_t>(value.value)); };
-  if (attribute.minimum) prover_.assume(number(numberOf(*attribute.minimum)), 0, Linear::atom(id));
+  const Kind kind = nodes_.kindOf(id);
+  const Linear self = Linear::atom(id);
+  const auto numberOf = [&](const AttrValue& value) { return widen(kind, std::get<int64_t>(value.value)); };
+  if (attribute.type.list) {
+    if (nodes_[id].operands.empty())
+      prover_.assume({}, attribute.minimum ? std::max<Wide>(numberOf(*attribute.minimum), 0) : 0, self);
+    return;
+  }
+  if (!is(attribute.type.kind, kInteger) || is(attribute.type.kind, kUnsigned) != is(kind, kUnsigned)) return;
+  if (attribute.minimum) prover_.assume({}, numberOf(*attribute.minimum), self);
   if (!attribute.allowed || attribute.allowed->empty()) return;
   const auto [least, greatest] = std::minmax_element(attribute.allowed->begin(), attribute.allowed->end(),
                                                      [&](auto& a, auto& b) { return numberOf(a) < numberOf(b); });
-  prover_.assume(number(numberOf(*least)), 0, Linear::atom(id));
-  prover_.assume(Linear::atom(id), 0, number(numberOf(*greatest)));
+  prover_.assume({}, numberOf(*least), self);
+  prover_.assume(self, 0, number(numberOf(*greatest)));
 }
 
 void Bounds::describeIndex(NodeId id, int depth) {

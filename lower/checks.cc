@@ -35,7 +35,9 @@ void CheckPlacer::place(FaultId fault) {
 
 void CheckPlacer::spread(FaultId id, const Counts& counts) {
   const Fault& fault = faults_[id];
-  const auto narrowed = [&](NodeId condition) { return condition ? build_.both(condition, fault.nodes[0]) : condition; };
+  const auto narrowed = [&](NodeId condition) {
+    return condition ? build_.both(condition, fault.nodes[0]) : condition;
+  };
   switch (fault.form) {
     case Fault::Form::Either:
       pass(counts, fault.free, fault.first);
@@ -121,7 +123,8 @@ ir::BufferId CheckPlacer::marksOf(FaultId stored) {
 void CheckPlacer::mark(const Fault& read, NodeId counts) {
   const ir::BufferId marks = marksOf(read.first);
   const NodeId guard = build_.both(counts, work_.inRange(marks, read.nodes));
-  work_.kernel.stages.push_back({.loops = work_.nest(read.free), .writes = {{marks, read.nodes, build_.boolean(true), guard}}});
+  work_.kernel.stages.push_back(
+      {.loops = work_.nest(read.free), .writes = {{marks, read.nodes, build_.boolean(true), guard}}});
 }
 
 void CheckPlacer::addPrecondition(ir::Check check) {
@@ -141,7 +144,8 @@ bool CheckPlacer::addRangePrecondition(const Site& site, NodeId counts) {
   const NodeId relevant = build_.both(counts, extremes->exist);
   const auto addEnd = [&](Operator side, NodeId extreme, NodeId end) {
     ir::Check check = site.check;
-    check.failed = build_.both(relevant, build_.both(build_.negate(extremes->wrap), build_.apply(side, {extreme, end})));
+    check.failed =
+        build_.both(relevant, build_.both(build_.negate(extremes->wrap), build_.apply(side, {extreme, end})));
     check.values[0] = extreme;
     addPrecondition(std::move(check));
   };
@@ -179,7 +183,8 @@ void CheckPlacer::addSite(FaultId id, NodeId counts) {
 
   std::vector<ir::Stage>& stages = work_.kernel.stages;
   const std::vector<NodeId> loops = work_.nest(faults_[id].free);
-  if (stages.empty() || stages.back().loops != loops || !stages.back().writes.empty()) stages.push_back({.loops = loops});
+  if (stages.empty() || stages.back().loops != loops || !stages.back().writes.empty())
+    stages.push_back({.loops = loops});
   std::vector<ir::Check>& checks = stages.back().checks;
   if (checks.empty() || checks.back().failed != check.failed) checks.push_back(std::move(check));
 }

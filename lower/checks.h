@@ -16,7 +16,8 @@ using CheckedRanges = std::multimap<std::pair<ir::NodeId, ir::NodeId>, std::vect
 // the sites; a site whose condition is uniform becomes a precondition, and any other a stage over its own Indexes.
 class CheckPlacer {
  public:
-  CheckPlacer(Workspace& workspace, const Faults& faults) : work_(workspace), build_(workspace.build), faults_(faults) {}
+  CheckPlacer(Workspace& workspace, const Faults& faults)
+      : work_(workspace), build_(workspace.build), faults_(faults) {}
 
   // Adds preconditions and stages that end the call if the fault, which has no free Index, occurs.
   void place(FaultId fault);

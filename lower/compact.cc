@@ -19,13 +19,15 @@ class Compactor {
     kernel_.types = old_.types;
     for (ir::BufferId id{0}; id.index < old_.buffers.size(); ++id.index) {
       const Role role = old_.buffers[id].role;
-      if (role == Role::Input || role == Role::Output || read_[id.index]) buffers_[id.index] = kernel_.buffers.add(old_.buffers[id]);
+      if (role == Role::Input || role == Role::Output || read_[id.index])
+        buffers_[id.index] = kernel_.buffers.add(old_.buffers[id]);
     }
     for (ir::BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
       for (NodeId& size : kernel_.buffers[id].shape) size = size ? copy(size, {}) : size;
     }
     kernel_.preconditions = old_.preconditions;
-    for (ir::Check& check : kernel_.preconditions) ir::forEachNodeOfCheck(check, [&](NodeId& id) { id = copy(id, {}); });
+    for (ir::Check& check : kernel_.preconditions)
+      ir::forEachNodeOfCheck(check, [&](NodeId& id) { id = copy(id, {}); });
     for (const ir::Stage* stage : stages) kernel_.stages.push_back(copyStage(*stage));
     return std::move(kernel_);
   }

@@ -12,7 +12,8 @@ FaultId Faults::at(Site site) {
   const auto [known, fresh] = bySite_.try_emplace({site.check.failed, site.check.text});
   if (!fresh || work_.bounds.isImpossible(site.check.failed)) return known->second;
   Fault fault{.form = Fault::Form::Site, .site = static_cast<uint32_t>(sites_.size())};
-  ir::forEachNodeOfCheck(site.check, [&](NodeId id) { fault.free = ir::unite(fault.free, work_.dependence.freeIndexes(id)); });
+  ir::forEachNodeOfCheck(site.check,
+                         [&](NodeId id) { fault.free = ir::unite(fault.free, work_.dependence.freeIndexes(id)); });
   site.structural = site.structural && fault.free.empty();
   fault.structural = site.structural;
   fault.ordinary = !site.structural;
@@ -60,7 +61,9 @@ FaultId Faults::without(FaultId id, std::vector<NodeId>& guards, int& effort) {
       return rest ? intern({.form = Fault::Form::Guarded, .first = rest, .nodes = fault.nodes}) : rest;
     }
     case Fault::Form::Over: {
-      const auto usesIndex = [&](NodeId guard) { return ir::contains(work_.dependence.freeIndexes(guard), fault.nodes[0]); };
+      const auto usesIndex = [&](NodeId guard) {
+        return ir::contains(work_.dependence.freeIndexes(guard), fault.nodes[0]);
+      };
       if (std::any_of(guards.begin(), guards.end(), usesIndex)) return id;  // there it is another loop's
       return over(fault.nodes[0], without(fault.first, guards, effort));
     }
@@ -89,7 +92,8 @@ FaultId Faults::read(FaultId fault, const std::vector<NodeId>& loops, const std:
   const std::vector<NodeId> used = work_.nest(faults_[fault].free);
   std::vector<NodeId> replaced;
   replaced.reserve(used.size());
-  for (NodeId index : used) replaced.push_back(coordinates[std::find(loops.begin(), loops.end(), index) - loops.begin()]);
+  for (NodeId index : used)
+    replaced.push_back(coordinates[std::find(loops.begin(), loops.end(), index) - loops.begin()]);
   if (replaced == used) return fault;
   const FaultId stored = intern({.form = Fault::Form::Stored, .first = fault});
   return intern({.form = Fault::Form::Read, .first = stored, .nodes = std::move(replaced)});

@@ -22,7 +22,8 @@ Element Fuser::elementOf(TermId term, const std::vector<NodeId>& axes) {
     work_.limitSize();
     const TermId id{place.node};
     const bool stored = place.node < chosen_.size() && chosen_[place.node];
-    const std::optional<Element> element = stored ? readTemporary(id, place.coordinates) : compute(id, place.coordinates);
+    const std::optional<Element> element =
+        stored ? readTemporary(id, place.coordinates) : compute(id, place.coordinates);
     if (element) build_.label(element->value, graph_.terms[id].name, graph_.terms[id].line);
     return element;
   });
@@ -91,7 +92,8 @@ std::optional<Element> Fuser::readTemporary(TermId id, const std::vector<NodeId>
     temporaries_.emplace(id, std::move(*filled));
   }
   const Temporary& temporary = temporaries_.at(id);
-  return Element{build_.load(temporary.buffer, coordinates), faults_.read(temporary.fault, temporary.loops, coordinates)};
+  return Element{build_.load(temporary.buffer, coordinates),
+                 faults_.read(temporary.fault, temporary.loops, coordinates)};
 }
 
 std::optional<Element> Fuser::compute(TermId id, const std::vector<NodeId>& coordinates) {
@@ -174,15 +176,17 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
     case TermForm::Input:
       return {build_.load({term.number}, scope.axes), {}};
     case TermForm::Attribute:
-      return {build_.add({.form = ir::Form::Attribute, .kind = term.kind, .number = term.number}), {}};
+      return attribute(term, operands);
     case TermForm::Size:
       return {build_.add({.form = ir::Form::Size, .kind = term.kind, .number = term.number}), {}};
     case TermForm::Apply:
       return apply(id, operands);
     case TermForm::Select: {
       const FaultId then = faults_.guarded(values[0], operands[1].fault);
-      const FaultId otherwise = operands[2].fault ? faults_.guarded(build_.negate(values[0]), operands[2].fault) : FaultId{};
-      return {build_.select(values[0], values[1], values[2]), faults_.either(operands[0].fault, faults_.either(then, otherwise))};
+      const FaultId otherwise =
+          operands[2].fault ? faults_.guarded(build_.negate(values[0]), operands[2].fault) : FaultId{};
+      return {build_.select(values[0], values[1], values[2]),
+              faults_.either(operands[0].fault, faults_.either(then, otherwise))};
     }
     case TermForm::Convert:
       return {build_.convert(term.kind, values[0]), operands[0].fault};
@@ -197,6 +201,14 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
     default:
       return {values[0], faultOf(operands)};
   }
+}
+
+Element Fuser::attribute(const Term& term, const Elements& operands) {
+  const NodeId value = build_.add(
+      {.form = ir::Form::Attribute, .kind = term.kind, .number = term.number, .operands = valuesOf(operands)});
+  if (operands.empty()) return {value, {}};
+  const NodeId length = build_.add({.form = ir::Form::Attribute, .kind = Kind::Int64, .number = term.number});
+  return {value, faults_.either(operands[0].fault, checkIndex(operands[0].value, length, 0, term.name, term.line))};
 }
 
 Element Fuser::apply(TermId id, const Elements& operands) {

@@ -52,6 +52,7 @@ class Fuser {
   std::optional<Element> build(const Term& term, Scope& scope);
   std::optional<Element> reduce(const Term& term, Scope& scope, uint32_t depth);
   Element combine(TermId id, const Elements& operands, const Scope& scope);
+  Element attribute(const Term& term, const Elements& operands);
   Element apply(TermId id, const Elements& operands);
   Element require(const Term& term, const Elements& operands);
 

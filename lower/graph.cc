@@ -51,8 +51,8 @@ std::string print(const Graph& graph) {
   }
   text += fmt::format("  requires {}\n", list(graph.requirements));
   for (const Graph::Assignment& assignment : graph.assignments) {
-    text += fmt::format("  tensor {}[{}] = {}{}\n", assignment.tensor, list(assignment.indices), list({assignment.value}),
-                        assignment.guard ? " if " + list({assignment.guard}) : "");
+    text += fmt::format("  tensor {}[{}] = {}{}\n", assignment.tensor, list(assignment.indices),
+                        list({assignment.value}), assignment.guard ? " if " + list({assignment.guard}) : "");
   }
   return text;
 }

@@ -10,7 +10,6 @@
 
 #include "check/instance.h"
 #include "diagnostics/lines.h"
-#include "types/target.h"
 
 namespace opc::lower {
 
@@ -76,8 +75,7 @@ struct Origin {
   const Lines& lines;
 };
 
-Graph inlineCalls(const check::Instance& instance, const Signature& signature, const Origin& origin,
-                  const Target& target);
+Graph inlineCalls(const check::Instance& instance, const Signature& signature, const Origin& origin);
 
 // Text that stands for itself in an ir::Check.
 std::string escapeBraces(std::string_view text);

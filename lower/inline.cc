@@ -13,14 +13,7 @@ namespace {
 
 using check::Form;
 
-Kind storedKind(Kind kind, const Target& target) {
-  if (is(kind, kQuantized)) return info(kind).base;
-  if (!is(kind, kWordSized)) return kind;
-  for (const KindInfo& row : kindTable()) {
-    if (row.flags == (info(kind).flags & ~kWordSized) && row.bits == target.wordBits) return row.kind;
-  }
-  return Kind::Invalid;
-}
+Kind storedKind(Kind kind) { return is(kind, kQuantized) ? info(kind).base : kind; }
 
 TermForm termForm(Form form) {
   // clang-format off
@@ -58,7 +51,8 @@ std::vector<check::NodeId> namesIn(const check::Instance& instance, check::NodeI
     if (!id || !seen.insert(id).second) continue;
     const check::Node& node = instance.nodes[id];
     const auto same = [&](check::NodeId other) {
-      return instance.nodes[other].form == node.form && instance.nodes[other].number == node.number;
+      const check::Node& named = instance.nodes[other];
+      return named.form == node.form && named.number == node.number && named.operands == node.operands;
     };
     const bool fresh = isArgument(node.form) && node.shape.empty() && std::none_of(names.begin(), names.end(), same);
     if (fresh && names.size() < kMostNames) names.push_back(id);
@@ -69,8 +63,7 @@ std::vector<check::NodeId> namesIn(const check::Instance& instance, check::NodeI
 
 class Inliner {
  public:
-  Inliner(const Signature& signature, const Origin& origin, const Target& target)
-      : signature_(signature), origin_(origin), target_(target) {}
+  Inliner(const Signature& signature, const Origin& origin) : signature_(signature), origin_(origin) {}
 
   Graph run(const check::Instance& instance) && {
     frames_.push_back({.instance = &instance});
@@ -138,7 +131,7 @@ class Inliner {
 
   TermId copy(const check::Node& node, const Frame& frame) {
     return add({.form = termForm(node.form),
-                .kind = storedKind(node.kind, target_),
+                .kind = storedKind(node.kind),
                 .op = node.op,
                 .reduction = node.reduction,
                 .number = node.number,
@@ -151,10 +144,19 @@ class Inliner {
 
   // What the caller passed, or its element at the callee's place in the batch.
   TermId argument(const check::Node& node, const Frame& frame) {
-    const auto& passed = node.form == Form::Input ? frame.inputs : node.form == Form::Size ? frame.sizes : frame.attributes;
+    const auto& passed = node.form == Form::Input  ? frame.inputs
+                         : node.form == Form::Size ? frame.sizes
+                                                   : frame.attributes;
     const TermId whole = node.number < passed.size() ? passed[node.number] : TermId{};
-    if (!whole) return add({.form = TermForm::Constant, .kind = storedKind(node.kind, target_)});  // it is never used
+    if (!whole) return add({.form = TermForm::Constant, .kind = storedKind(node.kind)});  // it is never used
     const Term& array = graph_.terms[whole];
+    if (node.form == Form::Attribute && !array.shape.empty()) {  // a list
+      if (node.operands.empty()) return array.shape[0];
+      return add({.form = TermForm::Subscript,
+                  .kind = array.kind,
+                  .operands = {whole, frame.of(node.operands[0])},
+                  .line = lineOf(node.span, frame)});
+    }
     const auto extra = std::ssize(array.shape) - std::ssize(node.shape);
     if (extra <= 0) return whole;
     Term element{.form = TermForm::Subscript, .kind = array.kind, .operands = {whole}, .line = frame.line};
@@ -202,13 +204,26 @@ class Inliner {
     return add(std::move(term));
   }
 
+  // What the number that an argument's node gives is called, with {} for an index. A string gives none worth showing.
+  std::string spellingOf(const check::Node& node, const Frame& frame) const {
+    std::string name(nameOf(node, frame));
+    if (node.form != Form::Attribute || name.empty()) return name;
+    if (!node.operands.empty()) return name + "[{}]";
+    if (&frame != &frames_.front()) return name;
+    const AttrType type = signature_.attributes[node.number].type;
+    if (type.list) return "len(" + name + ")";
+    return is(type.kind, kString) ? "" : name;
+  }
+
   // The message goes on with the values of the names in `shown`.
   TermId require(std::vector<TermId> operands, std::string text, check::NodeId shown, Span span, const Frame& frame) {
     std::string names;
     for (check::NodeId id : namesIn(*frame.instance, shown)) {
-      const std::string_view spelled = nameOf(frame.instance->nodes[id], frame);
+      const check::Node& node = frame.instance->nodes[id];
+      const std::string spelled = spellingOf(node, frame);
       if (spelled.empty()) continue;
       names += fmt::format("{}{} = {{}}", names.empty() ? "" : ", ", spelled);
+      if (!node.operands.empty()) operands.push_back(frame.of(node.operands[0]));
       operands.push_back(frame.of(id));
     }
     graph_.messages.push_back(names.empty() ? std::move(text) : fmt::format("{} ({})", text, names));
@@ -223,20 +238,22 @@ class Inliner {
     const std::string prefix = frames_.size() > 1 ? fmt::format("in {}: ", frame.instance->name) : "";
     std::vector<TermId> terms;
     for (const check::Requirement& each : frame.instance->requirements) {
-      terms.push_back(require({frame.of(each.condition)}, prefix + escapeBraces(each.message), each.condition, each.span, frame));
+      terms.push_back(
+          require({frame.of(each.condition)}, prefix + escapeBraces(each.message), each.condition, each.span, frame));
     }
     return terms;
   }
 
   void addTensor(const check::Tensor& tensor, const Argument& declared, const Frame& frame) {
     const size_t rank = declared.shape ? declared.shape->dimensions.size() : 0;
-    graph_.tensors.push_back({storedKind(tensor.kind, target_), tensor.present,
-                              tensor.present ? frame.of(tensor.shape) : std::vector<TermId>(rank)});
+    graph_.tensors.push_back(
+        {storedKind(tensor.kind), tensor.present, tensor.present ? frame.of(tensor.shape) : std::vector<TermId>(rank)});
     for (size_t d = 0; d < rank; ++d) {
       const TermId size = graph_.tensors.back().shape.at(d);
       if (!size || graph_.terms[size].form == TermForm::Size) continue;
       const TermId zero = add({.form = TermForm::Constant, .kind = Kind::Int64});
-      const TermId valid = add({.form = TermForm::Apply, .kind = Kind::Bool, .op = Operator::Ge, .operands = {size, zero}});
+      const TermId valid =
+          add({.form = TermForm::Apply, .kind = Kind::Bool, .op = Operator::Ge, .operands = {size, zero}});
       std::string text = fmt::format("the size {} of {} is {{}}, which is negative",
                                      escapeBraces(declared.shape->dimensions[d].text), declared.name);
       graph_.requirements.push_back(require({valid, size}, std::move(text), tensor.shape[d], declared.span, frame));
@@ -260,16 +277,14 @@ class Inliner {
 
   const Signature& signature_;
   const Origin& origin_;
-  const Target& target_;
   Graph graph_;
   std::deque<Frame> frames_;  // the op, then the calls in progress
 };
 
 }  // namespace
 
-Graph inlineCalls(const check::Instance& instance, const Signature& signature, const Origin& origin,
-                  const Target& target) {
-  return Inliner(signature, origin, target).run(instance);
+Graph inlineCalls(const check::Instance& instance, const Signature& signature, const Origin& origin) {
+  return Inliner(signature, origin).run(instance);
 }
 
 }  // namespace opc::lower

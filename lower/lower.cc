@@ -23,9 +23,8 @@ void dump(std::string_view pass, const Printed&... printed) {
   }
 }
 
-ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin,
-                         const Target& target) {
-  const Graph graph = inlineCalls(instance, signature, origin, target);
+ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin) {
+  const Graph graph = inlineCalls(instance, signature, origin);
   dump("inline", graph);
 
   Workspace work(signature);
@@ -48,20 +47,20 @@ ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signa
 
 }  // namespace
 
-ir::Module lowerPackage(const check::Package& package, FileId file, const Sources& sources, Diagnostics& diagnostics,
-                        const Target& target) {
+ir::Module lowerPackage(const check::Package& package, FileId file, const Sources& sources, Diagnostics& diagnostics) {
   const Lines lines(sources[file].text);
   ir::Module module{package.name, package.doc, std::filesystem::path(sources[file].path).filename().string(), {}};
   for (const check::Op& op : package.ops) {
     ir::Op lowered{op.signature, {}};
     try {
       for (const check::Instance* instance : op.instances) {
-        lowered.kernels.push_back(lowerInstance(*instance, op.signature, {file, lines}, target));
+        lowered.kernels.push_back(lowerInstance(*instance, op.signature, {file, lines}));
       }
       module.ops.push_back(std::move(lowered));
     } catch (const TooManyOperations&) {
-      diagnostics.report(op.signature.span, code::kLimitExceeded,
-                         fmt::format("{} has more than {} operations after inlining", op.signature.name, Limits::kOperations));
+      diagnostics.report(
+          op.signature.span, code::kLimitExceeded,
+          fmt::format("{} has more than {} operations after inlining", op.signature.name, Limits::kOperations));
     }
   }
   return module;

@@ -8,7 +8,6 @@ namespace opc::lower {
 
 // Lowers ops of the package that was checked from `file` without errors. A caller may leave out ops and instances.
 // OPC_DUMP_IR prints each kernel to standard error: after the pass that it names, after `all`, or with 1 at the end.
-ir::Module lowerPackage(const check::Package& package, FileId file, const Sources& sources, Diagnostics& diagnostics,
-                        const Target& target = hostTarget());
+ir::Module lowerPackage(const check::Package& package, FileId file, const Sources& sources, Diagnostics& diagnostics);
 
 }  // namespace opc::lower

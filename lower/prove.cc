@@ -38,7 +38,9 @@ class LoadProver {
 
   // Whether a loop over the extent is running wherever the Load has a value.
   bool runsAround(NodeId load, NodeId extent) {
-    const auto hasExtent = [&](NodeId index) { return unclamped(work_.build, work_.build[index].operands[0]) == extent; };
+    const auto hasExtent = [&](NodeId index) {
+      return unclamped(work_.build, work_.build[index].operands[0]) == extent;
+    };
     const ir::IndexSet& own = work_.dependence.freeIndexes(load);
     return std::any_of(own.begin(), own.end(), [&](NodeId index) {
       const ir::IndexSet& outer = around_[index];
@@ -52,7 +54,8 @@ class LoadProver {
       const NodeId size = work_.kernel.buffers[node.buffer].shape[d];
       const auto [first, last] = checked_.equal_range({node.operands[d], size});
       const bool checked = std::any_of(first, last, [&](const auto& entry) {
-        return std::all_of(entry.second.begin(), entry.second.end(), [&](NodeId extent) { return runsAround(load, extent); });
+        return std::all_of(entry.second.begin(), entry.second.end(),
+                           [&](NodeId extent) { return runsAround(load, extent); });
       });
       if (!checked && !work_.bounds.isInRange(node.operands[d], size, load)) return false;
     }

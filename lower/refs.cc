@@ -58,7 +58,8 @@ void takeSnapshots(Workspace& work) {
     if (batched) consider(id);
     if (kernel.nodes[id].form == ir::Form::Index) extents.from(id, consider);
   };
-  for (const ir::Stage& stage : kernel.stages) ir::forEachNodeOfStage(stage, [&](NodeId root) { all.from(root, visit); });
+  for (const ir::Stage& stage : kernel.stages)
+    ir::forEachNodeOfStage(stage, [&](NodeId root) { all.from(root, visit); });
   if (snapshots.empty()) return;
   rewrite(work, 0, [&](NodeId, ir::Node node) {
     if (auto found = snapshots.find(node.buffer); found != snapshots.end()) node.buffer = found->second;
@@ -70,7 +71,9 @@ void takeSnapshots(Workspace& work) {
 class Spiller {
  public:
   explicit Spiller(Workspace& work)
-      : work_(work), stages_(work.kernel.stages), writers_(firstWriters(work.kernel)),
+      : work_(work),
+        stages_(work.kernel.stages),
+        writers_(firstWriters(work.kernel)),
         first_(writers_.empty() ? kNever : *std::min_element(writers_.begin(), writers_.end())) {}
 
   void run() {
@@ -114,7 +117,9 @@ class Spiller {
     if (writer != reader) return writer < reader;
     // Within a stage, an iteration may read the very element that it writes.
     const ir::Stage& stage = stages_[writer];
-    const auto same = [&](const ir::Write& write) { return write.buffer == node.buffer && write.indices == node.operands; };
+    const auto same = [&](const ir::Write& write) {
+      return write.buffer == node.buffer && write.indices == node.operands;
+    };
     return !stage.loops.empty() && std::none_of(stage.writes.begin(), stage.writes.end(), same);
   }
 

@@ -36,7 +36,8 @@ NodeId overflowsFloat(ir::Builder& build, NodeId value, Kind kind) {
   if (is(from, kInteger)) {
     return format.maxExponent() >= info(from).bits ? NodeId{} : isNotFinite(build, build.convert(kind, value));
   }
-  if (format.exponentBits >= formatOf(from).exponentBits && format.fractionBits >= formatOf(from).fractionBits) return {};
+  if (format.exponentBits >= formatOf(from).exponentBits && format.fractionBits >= formatOf(from).fractionBits)
+    return {};
   const NodeId converted = build.convert(kind, value);
   if (converted < value && build[value].form == ir::Form::Convert && build[value].operands[0] == converted) return {};
   const NodeId overflowed = isNotFinite(build, converted);
@@ -73,11 +74,13 @@ Site indexOutOfRange(ir::Builder& build, NodeId index, NodeId size, size_t dimen
 }
 
 Site divisionByZero(ir::Builder& build, NodeId divisor, std::string_view name) {
-  return {{build.applyWith(Eq, divisor, 0), fmt::format("integer division by zero: {} is 0", orElse(name, "the divisor"))}};
+  return {
+      {build.applyWith(Eq, divisor, 0), fmt::format("integer division by zero: {} is 0", orElse(name, "the divisor"))}};
 }
 
 Site negativeShift(ir::Builder& build, NodeId count, std::string_view name) {
-  return {{build.applyWith(Lt, count, 0), fmt::format("negative shift count: {} is {{}}", orElse(name, "it")), {count}}};
+  return {
+      {build.applyWith(Lt, count, 0), fmt::format("negative shift count: {} is {{}}", orElse(name, "it")), {count}}};
 }
 
 Site negativeExtent(ir::Builder& build, NodeId extent, std::string_view name) {

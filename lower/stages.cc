@@ -16,8 +16,12 @@ using Role = ir::Buffer::Role;
 class StageBuilder {
  public:
   StageBuilder(const Graph& graph, Workspace& work)
-      : graph_(graph), work_(work), domains_(graph, work.signature), faults_(work),
-        fuser_(graph, domains_, work, faults_), placer_(work, faults_) {}
+      : graph_(graph),
+        work_(work),
+        domains_(graph, work.signature),
+        faults_(work),
+        fuser_(graph, domains_, work, faults_),
+        placer_(work, faults_) {}
 
   CheckedRanges run() {
     addBuffers();
@@ -61,7 +65,8 @@ class StageBuilder {
     }
   }
 
-  // Whole tensors of one shape share a stage. A part of a `ref`, or one that was written before, has a stage of its own.
+  // Whole tensors of one shape share a stage. A part of a `ref`, or one that was written before, has a stage of its
+  // own.
   std::vector<Root> groupAssignments() {
     std::vector<Root> roots;
     std::map<std::vector<NodeId>, size_t> byLoops;
@@ -90,14 +95,16 @@ class StageBuilder {
 
   FaultId addWrite(const Graph::Assignment& assignment, ir::Stage& stage) {
     ir::Write write{.buffer = {assignment.tensor}, .line = assignment.line};
-    const Element guard = assignment.guard ? fuser_.elementOf(assignment.guard) : Element{work_.build.boolean(true), {}};
+    const Element guard =
+        assignment.guard ? fuser_.elementOf(assignment.guard) : Element{work_.build.boolean(true), {}};
     FaultId fault;
     for (TermId term : assignment.indices) {
       const Element index = fuser_.elementOf(term);
       const ir::Buffer& buffer = work_.kernel.buffers[write.buffer];
       const size_t dimension = write.indices.size();
       fault = faults_.either(fault, index.fault);
-      fault = faults_.either(fault, fuser_.checkIndex(index.value, buffer.shape[dimension], dimension, buffer.name, write.line));
+      fault = faults_.either(
+          fault, fuser_.checkIndex(index.value, buffer.shape[dimension], dimension, buffer.name, write.line));
       write.indices.push_back(index.value);
     }
     const NodeId enabled = work_.build.both(guard.value, work_.inRange(write.buffer, write.indices));
@@ -114,8 +121,9 @@ class StageBuilder {
   // The `ref`s are written last, when nothing can fail any more. Checks over an output's loops run along with it.
   void appendResults() {
     const auto onlyOutputs = [&](const ir::Stage& stage) {
-      return std::all_of(stage.writes.begin(), stage.writes.end(),
-                         [&](const ir::Write& write) { return work_.kernel.buffers[write.buffer].role == Role::Output; });
+      return std::all_of(stage.writes.begin(), stage.writes.end(), [&](const ir::Write& write) {
+        return work_.kernel.buffers[write.buffer].role == Role::Output;
+      });
     };
     std::stable_partition(results_.begin(), results_.end(), onlyOutputs);
     std::vector<ir::Stage>& stages = work_.kernel.stages;

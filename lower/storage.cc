@@ -6,7 +6,8 @@
 namespace opc::lower {
 namespace {
 
-// Costs for each element. Arithmetic on Indexes alone is nearly free, and bounds can be proven only while it is in sight.
+// Costs for each element. Arithmetic on Indexes alone is nearly free, and bounds can be proven only while it is in
+// sight.
 constexpr int kIndexing = 1;
 constexpr int kSimple = 16;
 constexpr int kWorthStoring = 8 * kSimple;
@@ -17,7 +18,8 @@ using Access = std::vector<Symbol>;
 
 bool isSlow(Operator op) {
   using enum Operator;
-  constexpr Operator kSlow[] = {Div, Rem, Sqrt, Rsqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Pow, Sin, Cos, Tan, Atan2, Tanh, Erf};
+  constexpr Operator kSlow[] = {Div,   Rem, Sqrt, Rsqrt, Exp, Exp2,  Expm1, Log, Log2,
+                                Log1p, Pow, Sin,  Cos,   Tan, Atan2, Tanh,  Erf};
   return std::find(std::begin(kSlow), std::end(kSlow), op) != std::end(kSlow);
 }
 
@@ -63,12 +65,14 @@ class Planner {
     for (TermId operand : term.operands) {
       if (domains_[operand].size() > 0) varying.push_back(operand);
     }
-    facts.indexing = is(term.kind, kInteger | kBoolean) && term.form != TermForm::Input && term.form != TermForm::Reduce &&
+    facts.indexing = is(term.kind, kInteger | kBoolean) && term.form != TermForm::Input &&
+                     term.form != TermForm::Reduce &&
                      std::all_of(varying.begin(), varying.end(), [&](TermId v) { return facts_[v.index].indexing; });
     const bool affine = term.form == TermForm::Apply && (term.op == Operator::Add || term.op == Operator::Sub ||
                                                          term.op == Operator::Mul || term.op == Operator::Neg);
     const bool keeps = affine || term.form == TermForm::Convert || term.form == TermForm::Fit;
-    facts.injective = term.form == TermForm::Index || (keeps && varying.size() == 1 && facts_[varying[0].index].injective);
+    facts.injective =
+        term.form == TermForm::Index || (keeps && varying.size() == 1 && facts_[varying[0].index].injective);
   }
 
   Access freshSymbols(size_t count) {
@@ -96,7 +100,8 @@ class Planner {
       loops += boundIndexes(term).size();
     }
     const size_t first = term.form == TermForm::Subscript ? 1 : 0;
-    for (TermId operand : std::span(term.operands).subspan(first)) read(operand, scope, domains_[operand].size() < loops);
+    for (TermId operand : std::span(term.operands).subspan(first))
+      read(operand, scope, domains_[operand].size() < loops);
     if (term.form == TermForm::Subscript) readArray(id, scope);
   }
 

@@ -13,7 +13,8 @@ NodeId Workspace::loop(NodeId extent, uint32_t depth) {
 }
 
 std::vector<NodeId> Workspace::nest(ir::IndexSet indexes) const {
-  std::stable_sort(indexes.begin(), indexes.end(), [&](NodeId a, NodeId b) { return build[a].number < build[b].number; });
+  std::stable_sort(indexes.begin(), indexes.end(),
+                   [&](NodeId a, NodeId b) { return build[a].number < build[b].number; });
   return indexes;
 }
 
