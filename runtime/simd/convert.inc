@@ -1,0 +1,210 @@
+// Conversions between kinds.
+
+template <class To, class From, int N>
+OPC_INLINE Vec<std::conditional_t<kIsTruth<To>, TruthOf<From>, To>, N> convert(Vec<From, N> x);
+
+namespace detail {
+
+// Shifts by a count below the width.
+template <class T, int N>
+OPC_INLINE Vec<T, N> shiftLeft(Vec<T, N> x, int count) {
+  if constexpr (kSplit<T, N>) {
+    x.raw = {shiftLeft(x.raw.low, count), shiftLeft(x.raw.high, count)};
+  } else {
+    x.raw = (Raw<T, N>)((Wrapping<T, N>)x.raw << count);
+  }
+  return x;
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> shiftRight(Vec<T, N> x, int count) {
+  if constexpr (kSplit<T, N>) {
+    x.raw = {shiftRight(x.raw.low, count), shiftRight(x.raw.high, count)};
+  } else {
+    x.raw = x.raw >> count;
+  }
+  return x;
+}
+
+template <class To, class From, int N, int... I>
+OPC_INLINE Vec<To, N> castEachLane(Vec<From, N> x, Indices<I...>) {
+  return make<To, N>(Raw<To, N>{static_cast<To>(x.raw[I])...});
+}
+
+// As static_cast, for values that are in range. One type is a float, and neither has under 32 bits.
+template <class To, class From, int N>
+OPC_INLINE Vec<To, N> cast(Vec<From, N> x) {
+  if constexpr (N == 1) {
+    return static_cast<To>(x.raw);
+  } else if constexpr (kSplit<To, N> || kSplit<From, N>) {
+    return join(cast<To>(low(x)), cast<To>(high(x)));
+  } else if constexpr (kSse2 && x86::kConverts<To, From>) {
+    return x86::cast<To>(x);
+  } else if constexpr (kBytes<To> == kBytes<From>) {
+    return make<To, N>(__builtin_convertvector(x.raw, Raw<To, N>));
+  } else {
+    return castEachLane<To>(x, UpTo<N>{});
+  }
+}
+
+template <class To, class From, int N>
+OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
+  constexpr From kLowest = kMinInteger<To>;
+  constexpr From kTooHigh = kTwoTo<From, kBits<To> - (kIsSigned<To> ? 1 : 0)>;
+  constexpr bool kX86 = kSse2 && N > 1;
+  if constexpr (kBytes<To> > kBytes<From>) {
+    return saturate<To>(cast<double>(x));
+  } else if constexpr (kBytes<To> < kBytes<From>) {
+    // Both bounds are exact. x86 makes 0x80000000 of NaN, whose low half is the zero that is wanted.
+    if constexpr (!kX86 || kBytes<To> == 4) x = select(x == x, x, 0);
+    using Holder = std::conditional_t<std::is_same_v<To, uint32_t>, int64_t, int32_t>;
+    return resize<To>(cast<Holder>(lesserOf(kTooHigh - 1, greaterOf(kLowest, x))));
+  } else if constexpr (kX86 && std::is_same_v<To, int32_t>) {
+    return select(x == x, cast<To>(x) ^ as<To>(x >= kTooHigh), 0);
+  } else {
+    const Vec<From, N> inRange = select(x < kTooHigh, greaterOf(x, kLowest), 0);
+    return select(x >= kTooHigh, kMaxInteger<To>, cast<To>(inRange));
+  }
+}
+
+template <class Narrow, int N>
+OPC_INLINE Vec<float, N> widen(Vec<Narrow, N> x) {
+  constexpr int kShift = 23 - Narrow::kFractionBits;
+  if constexpr (kSplit<float, N> && Narrow::kExponentBits < 8) {
+    return join(widen(low(x)), widen(high(x)));
+  } else if constexpr (kAvx2 && std::is_same_v<Narrow, float16>) {
+    if constexpr (N == 1) {
+      return low(widen(join(x, x)));
+    } else {
+      return x86::widenHalf(x);
+    }
+  } else if constexpr (kAvx2 && std::is_same_v<Narrow, float8_e5m2>) {
+    return widen(as<float16>(shiftLeft(resize<uint16_t>(bitsOf(x)), 8)));
+  } else if constexpr (Narrow::kExponentBits == 8) {
+    return as<float>(shiftLeft(resize<uint32_t>(bitsOf(x)), kShift));
+  } else {
+    // Arithmetic on a subnormal float is slow, so a subnormal is made as a difference of normal ones.
+    constexpr int kRebias = (127 - Narrow::kBias) << 23;
+    const auto bits = resize<int32_t>(bitsOf(x));
+    const auto size = bits & (Narrow::kSign - 1);
+    const auto normal = shiftLeft(size, kShift) + kRebias;
+    const auto subnormal = as<float>(normal + (1 << 23)) - kTwoTo<float, 1 - Narrow::kBias>;
+    const auto finite = select(size < (1 << Narrow::kFractionBits), subnormal, as<float>(normal));
+    const auto special = Narrow::kHasInfinity ? as<float>(normal | 0x7f800000) : Vec<float, N>(kNan<float>);
+    return flipSign(select(size >= Narrow::kOverflow, special, finite), shiftLeft(bits, 32 - kBits<Narrow>));
+  }
+}
+
+// Adds what makes dropping the low `Dropped` bits round to nearest even.
+template <int Dropped, class T, int N>
+OPC_INLINE Vec<T, N> addRounding(Vec<T, N> bits) {
+  return bits + ((1 << (Dropped - 1)) - 1) + (shiftRight(bits, Dropped) & 1);
+}
+
+template <class Narrow, int N>
+OPC_INLINE Vec<Narrow, N> narrow(Vec<float, N> x) {
+  using Bits = typename Narrow::Bits;
+  constexpr int kShift = 23 - Narrow::kFractionBits;
+  if constexpr (Narrow::kExponentBits == 8) {
+    const auto bits = select(x == x, addRounding<kShift>(bitsOf(x)), Narrow::kNan << kShift);
+    if constexpr (kRegisterBytes == 0 || N == 1 || (kAvx512 && !kSplit<float, N>)) {
+      return as<Narrow>(resize<Bits>(shiftRight(bits, kShift)));
+    } else {
+      return as<Narrow>(oddLanes(as<Bits>(bits)));
+    }
+  } else if constexpr (kSplit<float, N>) {
+    return join(narrow<Narrow>(x.raw.low), narrow<Narrow>(x.raw.high));
+  } else if constexpr (kAvx2 && std::is_same_v<Narrow, float16>) {
+    if constexpr (N == 1) {
+      return low(narrow<Narrow>(join(x, x)));
+    } else {
+      return x86::roundToHalf(x);
+    }
+  } else {
+    // The last bit of this float is worth the smallest subnormal, so a sum with it rounds as wanted.
+    constexpr float kAligner = kTwoTo<float, 1 - Narrow::kBias + kShift>;
+    const auto size = abs(x);
+    const auto subnormal = as<int32_t>(size + kAligner) - __builtin_bit_cast(int32_t, kAligner);
+    const auto normal = shiftRight(addRounding<kShift>(as<int32_t>(size) - ((127 - Narrow::kBias) << 23)), kShift);
+    const auto number = select(size < kTwoTo<float, 1 - Narrow::kBias>, subnormal, lesserOf(normal, Narrow::kOverflow));
+    const auto sign = shiftRight(as<int32_t>(x), 32 - kBits<Narrow>) & Narrow::kSign;
+    return as<Narrow>(resize<Bits>(select(x == x, number, Narrow::kNan) | sign));
+  }
+}
+
+// A float whose last bit is set if it is inexact. Rounding that to a narrow float is as good as rounding x itself.
+template <class From, int N>
+OPC_INLINE Vec<float, N> roundToOdd(Vec<From, N> x) {
+  if constexpr (std::is_same_v<From, float> || kBytes<From> < 4) {
+    return convert<float>(x);
+  } else if constexpr (std::is_same_v<From, double>) {
+    const auto nearest = cast<float>(x);
+    const auto back = cast<double>(rounded(nearest));
+    const auto truncated = bitsOf(nearest) - select(abs(back) > abs(x), 1U, 0U);
+    return as<float>(truncated | select(back != x, 1U, 0U));
+  } else if constexpr (kBytes<From> == 4) {
+    return roundToOdd(convert<double>(x));
+  } else {
+    constexpr From kExcess = 0x7ff;  // the bits that a double may lack
+    const auto sticky = andNot(x | ((x & kExcess) + kExcess), kExcess);
+    return roundToOdd(cast<double>(select(bitsOf(abs(x)) > uint64_t{1} << 53, sticky, x)));
+  }
+}
+
+}  // namespace detail
+
+template <class To, class From, int N>
+OPC_INLINE Vec<std::conditional_t<kIsTruth<To>, TruthOf<From>, To>, N> convert(Vec<From, N> x) {
+  if constexpr (std::is_same_v<Plain<To>, Plain<From>>) {
+    return x;
+  } else if constexpr (kIsTruth<To> && kIsNarrow<From>) {
+    return (detail::bitsOf(x) & (From::kSign - 1)) != 0;
+  } else if constexpr (kIsTruth<To>) {
+    return x != From{};
+  } else if constexpr (kIsComplex<To> && kIsComplex<From>) {
+    return detail::make<To, N>({convert<Part<To>>(x.raw.re), convert<Part<To>>(x.raw.im)});
+  } else if constexpr (kIsComplex<To>) {
+    return detail::make<To, N>({convert<Part<To>>(x), {}});
+  } else if constexpr (kIsComplex<From>) {
+    return convert<To>(x.raw.re);
+  } else if constexpr (kIsTruth<From>) {
+    return select(x, To(1), To(0));
+  } else if constexpr (kIsNarrow<From>) {
+    return convert<To>(detail::widen(x));
+  } else if constexpr (kIsNarrow<To>) {
+    return detail::narrow<To>(detail::roundToOdd(x));
+  } else if constexpr (kIsInteger<To> && kIsInteger<From>) {
+    return detail::resize<To>(x);
+  } else if constexpr (kIsInteger<To>) {
+    return detail::saturate<To>(x);
+  } else if constexpr (kBytes<From> < 4) {
+    return detail::cast<To>(detail::resize<int32_t>(x));
+  } else if constexpr (std::is_same_v<From, uint32_t> && std::is_same_v<To, double>) {
+    return detail::cast<To>(detail::as<int32_t>(x ^ 0x80000000)) + 0x1p31;
+  } else {
+    return detail::cast<To>(x);
+  }
+}
+
+template <class To, class From, int N>
+OPC_INLINE Vec<To, N> bitcast(Vec<From, N> x) {
+  static_assert(sizeof(Plain<To>) == sizeof(Plain<From>));
+  constexpr bool kLittleEndian = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+  if constexpr (std::is_same_v<Plain<To>, Plain<From>>) {
+    return x;
+  } else if constexpr (kIsTruth<From>) {
+    return detail::as<To>(convert<uint8_t>(x));
+  } else if constexpr (kIsTruth<To>) {
+    return detail::bitsOf(x) != 0;
+  } else if constexpr (kIsComplex<From>) {
+    const auto re = detail::resize<uint64_t>(detail::bitsOf(x.raw.re));
+    const auto im = detail::resize<uint64_t>(detail::bitsOf(x.raw.im));
+    return detail::as<To>(kLittleEndian ? re | detail::shiftLeft(im, 32) : im | detail::shiftLeft(re, 32));
+  } else if constexpr (kIsComplex<To>) {
+    const auto lower = detail::as<float>(detail::resize<uint32_t>(detail::bitsOf(x)));
+    const auto upper = detail::as<float>(detail::resize<uint32_t>(detail::shiftRight(detail::bitsOf(x), 32)));
+    return detail::make<To, N>({kLittleEndian ? lower : upper, kLittleEndian ? upper : lower});
+  } else {
+    return detail::as<To>(x);
+  }
+}

@@ -1,0 +1,202 @@
+// The operations on floats that are exact or correctly rounded, and rsqrt.
+
+template <class T, int N>
+OPC_INLINE Mask<T, N> isnan(Vec<T, N> x) {
+  return x != x;
+}
+
+template <class T, int N>
+OPC_INLINE Mask<T, N> isinf(Vec<T, N> x) {
+  return abs(x) == kInfinity<T>;
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> mulAdd(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
+  if constexpr (!kHasFma || !kIsFloat<T>) {
+    return a * b + c;
+  } else if constexpr (detail::kSplit<T, N>) {
+    return join(mulAdd(a.raw.low, b.raw.low, c.raw.low), mulAdd(a.raw.high, b.raw.high, c.raw.high));
+  } else {
+    return x86::fusedMulAdd(a, b, c);
+  }
+}
+
+template <class A, class B, class C, class V = detail::Common<A, detail::Wider<B, C>>>
+OPC_INLINE V mulAdd(A a, B b, C c) {
+  return mulAdd(V(a), V(b), V(c));
+}
+
+namespace detail {
+
+template <class T>
+inline constexpr UintOf<T> kSignBit = UintOf<T>{1} << (kBits<T> - 1);
+
+// Adding this to a much smaller number rounds it to an integer, and leaves that in the low bits of the sum.
+template <class T>
+inline constexpr T kRounder = T{1.5} * kTwoTo<T, kFractionBits<T>>;
+
+// x, negated where the sign bit of `sign` is set.
+template <class T, int N, class S>
+OPC_INLINE Vec<T, N> flipSign(Vec<T, N> x, Vec<S, N> sign) {
+  return as<T>(bitsOf(x) ^ (bitsOf(sign) & kSignBit<T>));
+}
+
+// Keeps the compiler from fusing the product that made x into its uses.
+template <class T, int N>
+OPC_INLINE Vec<T, N> rounded(Vec<T, N> x) {
+  if constexpr (kSplit<T, N>) {
+    return join(rounded(x.raw.low), rounded(x.raw.high));
+  } else if constexpr (kSse2) {
+    return x86::opaque(x);
+  } else {
+    auto raw = x.raw;
+#ifdef __aarch64__
+    __asm__("" : "+w"(raw));
+#else
+    __asm__("" : "+m"(raw));
+#endif
+    return make<T, N>(raw);
+  }
+}
+
+// In the order of x86's encoding.
+enum class Rounding : uint8_t { Nearest, Down, Up, TowardZero };
+
+template <Rounding Mode, class T, int N>
+OPC_INLINE Vec<T, N> roundToInteger(Vec<T, N> x) {
+  static_assert(kIsFloat<T>);
+  if constexpr (kSplit<T, N>) {
+    return join(roundToInteger<Mode>(x.raw.low), roundToInteger<Mode>(x.raw.high));
+  } else if constexpr (kAvx2 && N == 1) {
+    return low(roundToInteger<Mode>(join(x, x)));
+  } else if constexpr (kAvx2) {
+    return x86::roundToInteger<static_cast<int>(Mode)>(x);
+  } else {
+    constexpr T kIntegersFrom = kTwoTo<T, kFractionBits<T>>;
+    const Vec<T, N> size = abs(x);
+    Vec<T, N> r = size + kIntegersFrom - kIntegersFrom;
+    if constexpr (Mode == Rounding::TowardZero) r = r - select(r > size, T{1}, T{0});
+    if constexpr (Mode == Rounding::Down) r = abs(flipSign(r, x) - select(flipSign(r, x) > x, T{1}, T{0}));
+    if constexpr (Mode == Rounding::Up) r = abs(flipSign(r, x) + select(flipSign(r, x) < x, T{1}, T{0}));
+    return select(size < kIntegersFrom, flipSign(r, x), x);
+  }
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> divideFloats(Vec<T, N> a, Vec<T, N> b) {
+  if constexpr (kSplit<T, N>) {
+    a.raw = {divideFloats(a.raw.low, b.raw.low), divideFloats(a.raw.high, b.raw.high)};
+  } else {
+    a.raw = a.raw / b.raw;
+  }
+  return a;
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> divideIntegers(Vec<T, N> a, Vec<T, N> b);
+
+}  // namespace detail
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> operator/(Vec<T, N> a, Vec<T, N> b) {
+  if constexpr (kIsFloat<T>) {
+    return detail::divideFloats(a, b);
+  } else {
+    return detail::divideIntegers(a, b);
+  }
+}
+OPC_SIMD_BROADCASTING(operator/)
+
+template <class T>
+struct Divisor {
+  T value;
+  T reciprocal;  // zero unless it serves
+
+  OPC_INLINE explicit Divisor(Scalar<T> divisor) : value(divisor), reciprocal() {
+    if constexpr (kAvx512 && kIsFloat<T>) {
+      if (value > kTwoTo<T, -60> && value < kTwoTo<T, 60>) reciprocal = 1 / value;
+    }
+  }
+};
+
+// A product with the rounded reciprocal, corrected once by its residual, is the correctly rounded quotient unless
+// something overflows or underflows (Brisebarre, Muller and Raina, 2004). It pays only against the widest divider.
+template <class T, int N>
+OPC_INLINE Vec<T, N> operator/(Vec<T, N> x, Divisor<T> divisor) {
+  if constexpr (kAvx512 && kIsFloat<T> && detail::kSplit<T, N>) {
+    return join(x.raw.low / divisor, x.raw.high / divisor);
+  } else {
+    if constexpr (kAvx512 && kIsFloat<T> && N == kLanes<T>) {
+      // With no reciprocal the quotient is NaN, which saves a test.
+      const Vec<T, N> reciprocal(divisor.reciprocal != 0 ? divisor.reciprocal : kNan<T>);
+      const Vec<T, N> estimate = x * reciprocal;
+      const Vec<T, N> quotient = mulAdd(mulAdd(estimate, divisor.value, -x), -reciprocal, estimate);
+      if (__builtin_expect(!x86::anyTinyOrNan(x, quotient), 1)) return quotient;
+    }
+    return x / divisor.value;
+  }
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> copySign(Vec<T, N> size, Vec<T, N> sign) {
+  return detail::flipSign(abs(size), sign);
+}
+OPC_SIMD_BROADCASTING(copySign)
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> round(Vec<T, N> x) {
+  return detail::roundToInteger<detail::Rounding::Nearest>(x);
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> floor(Vec<T, N> x) {
+  return detail::roundToInteger<detail::Rounding::Down>(x);
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> ceil(Vec<T, N> x) {
+  return detail::roundToInteger<detail::Rounding::Up>(x);
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> trunc(Vec<T, N> x) {
+  return detail::roundToInteger<detail::Rounding::TowardZero>(x);
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> sqrt(Vec<T, N> x) {
+  static_assert(kIsFloat<T>);
+  if constexpr (kSse2 && N == 1) {
+    return low(sqrt(join(x, x)));  // the builtin would set errno
+  } else if constexpr (N == 1) {
+    return kBytes<T> == 4 ? __builtin_sqrtf(x.raw) : __builtin_sqrt(x.raw);
+  } else if constexpr (detail::kSplit<T, N>) {
+    return join(sqrt(x.raw.low), sqrt(x.raw.high));
+  } else if constexpr (kSse2) {
+    return x86::squareRoot(x);
+  } else {
+#ifdef __aarch64__
+    if constexpr (kBytes<T> == 4) __asm__("fsqrt %0.4s, %0.4s" : "+w"(x.raw));
+    if constexpr (kBytes<T> == 8) __asm__("fsqrt %0.2d, %0.2d" : "+w"(x.raw));
+    return x;
+#else
+    return join(sqrt(low(x)), sqrt(high(x)));
+#endif
+  }
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> rsqrt(Vec<T, N> x) {
+  if constexpr (!kAvx512 || kBytes<T> == 8) {
+    return T{1} / sqrt(x);
+  } else if constexpr (N == 1) {
+    return low(rsqrt(join(x, x)));
+  } else if constexpr (detail::kSplit<T, N>) {
+    return join(rsqrt(x.raw.low), rsqrt(x.raw.high));
+  } else {
+    const Vec<T, N> estimate = x86::estimateRsqrt(x);
+    const Vec<T, N> error = mulAdd(x * estimate, -estimate, 1);
+    // The error is NaN for zero and infinity, whose estimates are exact.
+    return select(error == error, mulAdd(estimate * T{0.5}, error, estimate), estimate);
+  }
+}
