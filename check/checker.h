@@ -41,7 +41,8 @@ class Checker {
   Checker(Sources& sources, std::span<const Target* const> targets, Diagnostics& diagnostics);
   ~Checker();
 
-  // From now on instances keep only their sizes and requirements, which saves memory when nothing is generated.
+  // From now on packages list no constants, and instances keep only their sizes and requirements. It saves memory
+  // when only the verdict and the signatures are wanted.
   void discardBodies();
 
   const Package& checkFile(FileId file);

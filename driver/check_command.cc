@@ -6,6 +6,7 @@
 namespace opc::driver {
 
 void checkCommand(Session& session, const CheckOptions& options) {
+  session.checker().discardBodies();
   std::vector<Input> tensorFlowInputs;
   for (const Input& input : findInputs(options.paths)) {
     if (input.kind != InputKind::Op) {

@@ -1,16 +1,18 @@
 // The part of Session that needs the checker.
+#include "check/checker.h"
 #include "diagnostics/load.h"
 #include "driver/session.h"
-#include "support/files.h"
 
 namespace opc::driver {
 
-check::Checker& Session::checker() { throw EnvironmentError("checking `.op` files is not implemented yet"); }
+check::Checker& Session::checker() {
+  if (!checker_) checker_ = std::make_shared<check::Checker>(sources, options.targets, diagnostics);
+  return *checker_;
+}
 
 Session::Checked Session::checkFile(const std::filesystem::path& path) {
   const FileId file = loadFile(path, sources, diagnostics);
-  if (file) checker();
-  return {file, nullptr};
+  return {file, file ? &checker().checkFile(file) : nullptr};
 }
 
 }  // namespace opc::driver

@@ -1,0 +1,283 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "check/expr_checker.h"
+#include "consteval/print.h"
+#include "diagnostics/codes/body.h"
+#include "diagnostics/codes/constant.h"
+#include "diagnostics/codes/source.h"
+#include "support/limits.h"
+
+namespace opc::check {
+namespace {
+
+using Mode = Operand::Mode;
+
+// The list attribute's element if the node is the whole list, or null.
+const Node* elementOfList(const Graph& graph, NodeId id) {
+  if (graph[id].form != Form::Build || graph[id].operands.size() != 2) return nullptr;
+  const Node& element = graph[graph[id].operands[0]];
+  const bool whole = element.form == Form::Attribute && element.operands == std::vector{graph[id].operands[1]} &&
+                     graph[graph[id].shape[0]].form == Form::Attribute &&
+                     graph[graph[id].shape[0]].number == element.number && graph[graph[id].shape[0]].operands.empty();
+  return whole ? &element : nullptr;
+}
+
+}  // namespace
+
+// An index or a size, as an int64.
+Operand ExprChecker::integer(ExprId expr) {
+  const bool outer = std::exchange(inIndex_, true);
+  const Operand x = value(expr);
+  inIndex_ = outer;
+  if (x.invalid()) return x;
+  if (is(x.kind, x.isUntyped() ? kNumeric : kInteger)) return adapt(x, Kind::Int64);
+  return fail(x.span, code::kTypeMismatch, fmt::format("an index or a size must be an integer, not {}", describe(x)));
+}
+
+NodeId ExprChecker::indexValue(ExprId expr) {
+  const Operand x = integer(expr);
+  const NodeId id = node(x);
+  if (!id || graph.shapeOf(id).empty()) return id;
+  return fail(x.span, code::kRankMismatch, "expected one integer, found an array").node;
+}
+
+NodeId ExprChecker::size(ExprId expr) {
+  const NodeId id = indexValue(expr);
+  if (!id) return id;
+  const Span span = file.spanOf(expr);
+  if (!graph[id].uniform) {
+    faults.report(span, code::kNotUniform, "a size cannot depend on the elements of a tensor, or on an index")
+        .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
+    return {};
+  }
+  if (const auto& known = graph.known(id); known && *known->value.asInt64() < 0) {
+    return fail(span, code::kSizeMismatch,
+                fmt::format("a size cannot be negative, but this is {}{}", *known->value.asInt64(),
+                            known->byDefault ? " by default" : ""))
+        .node;
+  }
+  graph.instance.sizesReadInputs |= graph.readsInput(id);
+  return id;
+}
+
+bool ExprChecker::require(NodeId condition, std::string message, Span span) {
+  const std::optional<Known>& known = graph.known(condition);
+  if (known && !known->value.asBool()) {
+    Diagnostic& fault = faults.report(span, code::kRequireFailed, std::move(message));
+    fault.label(known->byDefault ? "false when the attributes have their defaults" : "false");
+    return false;
+  }
+  if (graph.certain(condition) == nullptr) graph.instance.requirements.push_back({condition, std::move(message), span});
+  return true;
+}
+
+bool ExprChecker::sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB) {
+  if (graph.same(a, b) || equalSizes_.contains(std::minmax(graph.canonical(a), graph.canonical(b)))) return true;
+  const auto text = [&](NodeId size) {
+    if (const constant::Value* number = graph.certain(size)) return constant::briefText(*number);
+    return graph[size].form == Form::Size ? std::string(graph[size].name) : quoted(graph[size].span, "a computed size");
+  };
+  const bool names = graph[a].form == Form::Size && graph[b].form == Form::Size;
+  if (names || (graph.certain(a) != nullptr && graph.certain(b) != nullptr)) {
+    Diagnostic& fault =
+        faults.report(ownerOfA, code::kSizeMismatch, fmt::format("the sizes {} and {} differ", text(a), text(b)))
+            .label("has size " + text(a))
+            .related(ownerOfB, "has size " + text(b));
+    if (names) fault.help("give them one name in the signature if they must be equal");
+    if (text(a) == "1" || text(b) == "1") fault.note("a size of 1 does not stretch");
+    return false;
+  }
+  equalSizes_.insert(std::minmax(graph.canonical(a), graph.canonical(b)));
+  return require(graph.test(Operator::Eq, {a, b}, ownerOfA),
+                 fmt::format("the size {} of {} must equal the size {} of {}", text(a), quoted(ownerOfA, "a value"),
+                             text(b), quoted(ownerOfB, "another value")),
+                 ownerOfA);
+}
+
+bool ExprChecker::fitsShape(const Operand& x, std::span<const NodeId> shape, Span owner) {
+  if (x.mode != Mode::Value) return true;
+  const std::vector<NodeId> own = graph.shapeOf(x.node);
+  if (own.size() > shape.size()) {
+    faults
+        .report(
+            x.span, code::kRankMismatch,
+            fmt::format("this has rank {}, but {} has rank {}", own.size(), quoted(owner, "its target"), shape.size()))
+        .related(owner, "");
+    return false;
+  }
+  shape = shape.last(own.size());
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (!sameSize(own[i], x.span, shape[i], owner)) return false;
+  }
+  return true;
+}
+
+std::optional<std::vector<NodeId>> ExprChecker::joinShapes(std::span<const Operand> operands) {
+  const auto rank = [&](const Operand& x) { return x.mode == Mode::Value ? graph.shapeOf(x.node).size() : 0; };
+  const Operand& highest = *std::ranges::max_element(operands, {}, rank);
+  if (rank(highest) == 0) return std::vector<NodeId>{};
+  std::vector<NodeId> shape = graph.shapeOf(highest.node);
+  for (const Operand& x : operands) {
+    if (&x != &highest && !fitsShape(x, shape, highest.span)) return std::nullopt;
+  }
+  return shape;
+}
+
+bool ExprChecker::checkRank(const Operand& array, size_t indices, Span span) {
+  const size_t rank = array.isConstant() ? 0 : graph.shapeOf(array.node).size();
+  if (indices >= 1 && indices <= rank) return true;
+  if (rank > 0) {
+    fail(span, code::kRankMismatch,
+         fmt::format("{} has rank {}, so it cannot take {} indices", quoted(array.span), rank, indices));
+    return false;
+  }
+  Diagnostic& fault = faults.report(span, code::kRankMismatch, fmt::format("cannot index {}", describe(array)));
+  if (!array.isConstant()) fault.note("a body sees one batch element, so `x T[...]` is a scalar in it");
+  return false;
+}
+
+bool ExprChecker::checkIndex(NodeId index, NodeId size) {
+  const constant::Value* at = graph.certain(index);
+  if (at == nullptr) return true;
+  const constant::Value* bound = graph.certain(size);
+  const int64_t position = *at->asInt64();
+  if (position >= 0 && (bound == nullptr || position < *bound->asInt64())) return true;
+  Diagnostic& fault =
+      faults.report(graph[index].span, code::kIndexOutOfRange, fmt::format("the index {} is out of range", position));
+  if (position < 0) {
+    fault.help("indices do not count from the end: add the size");
+  } else {
+    fault.note(fmt::format("the size is {}, and indices start at 0", *bound->asInt64()));
+  }
+  return false;
+}
+
+Operand ExprChecker::subscript(ExprId expr) {
+  const Span span = file.spanOf(expr);
+  const Operand array = value(file.children(expr)[0]);
+  std::vector<Operand> positions;
+  for (const ExprId index : file.children(expr).subspan(1)) positions.push_back(integer(index));
+  if (array.invalid() || std::ranges::any_of(positions, &Operand::invalid)) return {};
+  if (!checkRank(array, positions.size(), span) || !spend(1, span)) return {};
+  const NodeId source = node(array);
+  const std::optional<std::vector<NodeId>> shape = joinShapes(positions);
+  if (!source || !shape) return {};
+
+  // Indices that are arrays gather element by element.
+  const std::vector<NodeId> outer = graph.indicesOver(*shape, span);
+  std::vector<NodeId> indices;
+  for (const Operand& position : positions) {
+    const NodeId index = node(position);
+    if (!checkIndex(index, graph.shapeOf(source)[indices.size()])) return {};
+    indices.push_back(graph.subscript(index, std::span(outer).last(graph.shapeOf(index).size()), span));
+  }
+  NodeId element;
+  if (const Node* item = elementOfList(graph, source)) {  // this way it stays uniform
+    element = graph.add(
+        {.form = Form::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span});
+  } else {
+    element = graph.subscript(source, indices, span);
+  }
+  return Operand::ofNode(span, array.kind, graph.build(element, outer, span), array.weak);
+}
+
+// Declares the loops' names; the caller leaves their scope.
+std::optional<std::vector<NodeId>> ExprChecker::enterLoops(std::span<const ExprId> loops, bool sizes) {
+  if (place != Place::Op) {
+    fail(file.spanOf(loops[0]), code::kMisplacedForm,
+         place == Place::Func ? "a func works on scalars, and has no loops" : "a constant has no loops");
+    return std::nullopt;
+  }
+  const size_t mark = scope.mark();
+  std::vector<NodeId> indices;
+  for (const ExprId loop : loops) {
+    const syntax::Identifier name{file.textOf(file.children(loop)[0]), file.spanOf(file.children(loop)[0])};
+    const NodeId extent = sizes ? size(file.children(loop)[1]) : indexValue(file.children(loop)[1]);
+    if (!extent) return std::nullopt;
+    if (name.text != "_" && scope.declaredSince(mark, name.text)) {
+      faults.report(name.span, code::kRedeclared, fmt::format("`{}` is declared twice", name.text))
+          .related(scope.find(name.text)->name.span, "first declared here");
+      return std::nullopt;
+    }
+    indices.push_back(graph.index(extent, name.span, name.text));
+    scope.declare({name, Local::Role::Binding, Operand::ofNode(name.span, Kind::Int64, indices.back(), true)});
+  }
+  return indices;
+}
+
+Operand ExprChecker::builder(ExprId expr) {
+  const Span span = file.spanOf(expr);
+  const std::span<const ExprId> parts = file.children(expr);
+  if (file[parts.back()].form == syntax::Form::Filter) {
+    faults.report(file.spanOf(parts.back()), code::kMisplacedForm, "an array builder cannot leave elements out")
+        .help("choose a value for them with `select`");
+    return {};
+  }
+  const size_t mark = scope.mark();
+  const auto indices = enterLoops(parts.subspan(1), true);
+  const Operand element = indices ? value(parts[0]) : Operand{};
+  scope.leave(mark);
+  if (is(element.kind, kString)) return undefinedOn("[ ]", element, span);
+  const NodeId id = node(element);
+  if (!id || !spend(1, span)) return {};
+  if (indices->size() + graph.shapeOf(id).size() > Limits::kNesting) {
+    return fail(span, code::kLimitExceeded, fmt::format("an array is nested more than {} deep", Limits::kNesting));
+  }
+  const Kind kind = element.isUntyped() ? computingKind(element.kind) : element.kind;
+  return Operand::ofNode(span, kind, graph.build(id, *indices, span), element.adapts() && is(kind, kNumeric));
+}
+
+Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span) {
+  if (array.invalid()) return array;
+  if (array.isConstant() || graph.shapeOf(array.node).empty()) {
+    Diagnostic& fault =
+        faults.report(array.span, code::kRankMismatch,
+                      fmt::format("`{}` reduces an array, but this is a scalar", info(reduction).spelling));
+    if (!array.isConstant()) fault.note("a body sees one batch element: `x T[...]` is a scalar, `x T[..., D]` a row");
+    return {};
+  }
+  const NodeId whole = node(array);
+  if (!whole) return {};
+  const std::vector<NodeId> indices = graph.indicesOver(graph.shapeOf(whole), span);
+  const Operand element = Operand::ofNode(array.span, array.kind, graph.subscript(whole, indices, span), array.weak);
+  return this->reduction(reduction, element, graph.truth(true, span), indices, span);
+}
+
+Operand ExprChecker::reduceGenerator(Reduction reduction, ExprId generator, Span span) {
+  const std::span<const ExprId> parts = file.children(generator);
+  const bool filtered = file[parts.back()].form == syntax::Form::Filter;
+  const size_t mark = scope.mark();
+  const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)), false);
+  NodeId filter;
+  if (indices) filter = filtered ? node(condition(file.children(parts.back())[0])) : graph.truth(true, span);
+  const Operand element = indices ? value(parts[0]) : Operand{};
+  scope.leave(mark);
+  return filter ? this->reduction(reduction, element, filter, *indices, span) : Operand{};
+}
+
+Operand ExprChecker::reduction(Reduction reduction, Operand element, NodeId filter, std::span<const NodeId> indices,
+                               Span span) {
+  if (element.invalid() || !spend(1, span)) return {};
+  const ReductionInfo& row = info(reduction);
+  const bool weak = element.adapts() && is(element.kind, kNumeric);
+  if (element.adapts()) {
+    const bool toFloat = is(element.kind, kInteger) && reduction == Reduction::Mean;
+    element = adapt(element, toFloat ? Kind::Float64 : computingKind(element.kind));
+    if (element.invalid()) return element;
+  }
+  element = widen(element);
+  if (!is(element.kind, row.accepts)) return undefinedOn(row.spelling, element, span);
+
+  // A generator of arrays is reduced element by element.
+  const NodeId each = node(element);
+  const std::vector<NodeId> outer = graph.indicesOver(graph.shapeOf(each), span);
+  const Kind kind = row.givesIndex ? Kind::Int64 : element.kind;
+  Node node{.form = Form::Reduce, .kind = kind, .reduction = reduction, .span = span};
+  node.operands = {graph.subscript(each, outer, span), filter};
+  node.operands.insert(node.operands.end(), indices.begin(), indices.end());
+  return Operand::ofNode(span, kind, graph.build(graph.add(std::move(node)), outer, span), weak && !row.givesIndex);
+}
+
+}  // namespace opc::check

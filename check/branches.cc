@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "check/body_checker.h"
+#include "diagnostics/codes/body.h"
+
+namespace opc::check {
+
+bool BodyChecker::conditional(const syntax::Statement& statement) {
+  const NodeId outer = guard_;
+  NodeId remaining = outer;
+  std::vector<Arm> arms;
+  bool allEnd = true;
+  for (const syntax::Branch& branch : statement.branches) {
+    const Operand test = branch.condition ? c_.condition(branch.condition)
+                                          : Operand::ofConstant({}, Kind::Bool, constant::Value::boolean(true));
+    if (test.invalid() || !c_.spend(1, statement.span)) {  // there is no telling which side is meant for these types
+      confused_ = true;
+      guard_ = outer;
+      for (size_t slot = 0; slot < progress_.size(); ++slot) {
+        if (progress_[slot].state == Progress::State::Unset) record(slot, {Progress::State::Failed});
+      }
+      return false;
+    }
+    if (test.isConstant() && !test.value.asBool()) continue;
+    if (test.isConstant() && arms.empty()) return block(branch.body);
+
+    guard_ = both(remaining, test.node, statement.span);
+    const size_t mark = journal_.size();
+    allEnd &= block(branch.body);
+    arms.push_back({test.node, undo(mark)});
+    if (test.isConstant()) break;
+    remaining = both(remaining, c_.graph.test(Operator::Not, {test.node}, test.span), statement.span);
+  }
+  guard_ = outer;
+  const bool exhaustive = !arms.empty() && !arms.back().condition;
+  if (!exhaustive) arms.emplace_back();
+  merge(arms, statement.span);
+  return exhaustive && allEnd;
+}
+
+void BodyChecker::merge(const std::vector<Arm>& arms, Span span) {
+  using enum Progress::State;
+  std::set<size_t> slots;
+  for (const Arm& arm : arms) {
+    for (const auto& change : arm.changes) slots.insert(change.first);
+  }
+  for (const size_t slot : slots) {
+    const auto progressIn = [&](const Arm& arm) {
+      const auto found = arm.changes.find(slot);
+      return found != arm.changes.end() ? found->second : progress_[slot];
+    };
+    Progress merged = progressIn(arms.back());
+    for (auto arm = arms.rbegin() + 1; arm != arms.rend() && merged.state != Failed; ++arm) {
+      const Progress own = progressIn(*arm);
+      if (own.where.file) merged.where = own.where;
+      if (own.state == Failed || !c_.spend(1, span)) {
+        merged.state = Failed;
+      } else if (own.state == Set && merged.state == Set) {
+        merged.value = choose(arm->condition, own.value, merged.value, span);
+      } else if (own.state != merged.state) {
+        const auto elementsAtMost = [](const Progress& p) { return p.state == Unset || p.state == ByElement; };
+        merged.state = elementsAtMost(own) && elementsAtMost(merged) ? ByElement : OnSomePaths;
+      }
+    }
+    record(slot, merged);
+  }
+}
+
+NodeId BodyChecker::choose(NodeId condition, NodeId a, NodeId b, Span span) {
+  if (!a || !b) return {};
+  Graph& graph = c_.graph;
+  const Kind kind = graph[a].kind;
+  // Narrow floats are chosen in their wide form, and rounded after the choice.
+  const auto widened = [&](NodeId id) {
+    const bool rounded = graph[id].form == Form::Convert && graph[graph[id].operands[0]].kind == wide(kind);
+    return rounded && is(kind, kNarrow) ? graph[id].operands[0] : graph.convert(Form::Convert, id, wide(kind), span);
+  };
+  Node select{.form = Form::Select, .kind = wide(kind), .operands = {condition, widened(a), widened(b)}, .span = span};
+  select.shape = graph.shapeOf(graph.shapeOf(a).size() >= graph.shapeOf(b).size() ? a : b);
+  return graph.convert(Form::Convert, graph.add(std::move(select)), kind, span);
+}
+
+NodeId BodyChecker::both(NodeId a, NodeId b, Span span) {
+  if (!a || !b) return a ? a : b;
+  return c_.graph.test(Operator::LogicalAnd, {a, b}, span);
+}
+
+void BodyChecker::record(size_t slot, Progress progress) {
+  journal_.emplace_back(slot, std::exchange(progress_[slot], progress));
+  publish(slot);
+}
+
+BodyChecker::Changes BodyChecker::undo(size_t mark) {
+  Changes changes;
+  for (; journal_.size() > mark; journal_.pop_back()) {
+    const auto& [slot, before] = journal_.back();
+    changes.emplace(slot, std::exchange(progress_[slot], before));
+    publish(slot);
+  }
+  return changes;
+}
+
+// Decides what reading an output gives from here on.
+void BodyChecker::publish(size_t slot) {
+  if (slot >= signature_.outputs.size()) return;
+  const Argument& output = signature_.outputs[slot];
+  const Progress& progress = progress_[slot];
+  Local& local = *c_.scope.find(output.name);
+  local.unusable.reset();
+  local.operand = {};
+  if (progress.state == Progress::State::Unset || progress.state == Progress::State::OnSomePaths) {
+    local.unusable =
+        Diagnostic{code::kOutputUnset, {}, fmt::format("the output `{}` is read before it is set", output.name)};
+    local.unusable->related(progress.where, "set here, but not on every path");
+  } else if (progress.state == Progress::State::Set) {
+    // It reads with its declared shape, even if it was set to a value of lower rank.
+    Graph& graph = c_.graph;
+    const Tensor& tensor = graph.instance.outputs[slot];
+    const auto missing = static_cast<ptrdiff_t>(tensor.shape.size() - graph.shapeOf(progress.value).size());
+    const std::vector<NodeId> indices =
+        graph.indicesOver({tensor.shape.begin(), tensor.shape.begin() + missing}, progress.where);
+    local.operand = Operand::ofNode(progress.where, tensor.kind, graph.build(progress.value, indices, progress.where));
+  }
+}
+
+}  // namespace opc::check

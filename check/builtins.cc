@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "check/expr_checker.h"
+#include "diagnostics/codes/body.h"
+#include "diagnostics/codes/constant.h"
+
+namespace opc::check {
+namespace {
+
+using constant::Value;
+using Mode = Operand::Mode;
+
+// The reduction that a name stands for when it is called with one argument.
+std::optional<Reduction> reductionOf(const Operand& callee) {
+  if (const auto* reduction = std::get_if<Reduction>(&callee.entity)) return *reduction;
+  if (const auto* set = std::get_if<const TypeSet*>(&callee.entity); set != nullptr && *set == &anyTypeSet()) {
+    return Reduction::Any;
+  }
+  const auto* op = std::get_if<Operator>(&callee.entity);
+  if (op != nullptr && *op == Operator::Min) return Reduction::Min;
+  if (op != nullptr && *op == Operator::Max) return Reduction::Max;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Operand ExprChecker::builtin(const Operand& callee, std::span<const ExprId> arguments, Span span) {
+  if (callee.mode == Mode::Type) {
+    return countArguments(callee.span, arguments, 1, span) ? convert(value(arguments[0]), callee, span) : Operand{};
+  }
+  const auto* op = std::get_if<Operator>(&callee.entity);
+  if (const auto reduction = reductionOf(callee); reduction && (op == nullptr || arguments.size() < 2)) {
+    if (!countArguments(callee.span, arguments, 1, span)) return {};
+    if (file[arguments[0]].form == syntax::Form::Generator) return reduceGenerator(*reduction, arguments[0], span);
+    const Operand x = value(arguments[0]);
+    if (op == nullptr || !x.isConstant()) return reduce(*reduction, x, span);
+    return accepts(*op, x.kind) ? x : undefinedOn(info(*op).spelling, x, span);  // Go's min(1)
+  }
+  if (op != nullptr) {
+    const bool variadic = *op == Operator::Min || *op == Operator::Max;
+    if (!variadic && !countArguments(callee.span, arguments, info(*op).arity, span)) return {};
+    return applyBuiltin(*op, arguments, span);
+  }
+  const auto* special = std::get_if<Special>(&callee.entity);
+  if (special == nullptr) return fail(callee.span, code::kBadCall, fmt::format("cannot call {}", describe(callee)));
+  switch (*special) {
+    case Special::Select:
+      return countArguments(callee.span, arguments, 3, span) ? select(arguments, span) : Operand{};
+    case Special::Len:
+      return countArguments(callee.span, arguments, 1, span) ? length(arguments[0], span) : Operand{};
+    case Special::Bitcast:
+      return countArguments(callee.span, arguments, 2, span) ? bitcast(arguments, span) : Operand{};
+    case Special::Wide:
+      break;
+  }
+  const Kind kind = countArguments(callee.span, arguments, 1, span) ? type(arguments[0]) : Kind::Invalid;
+  if (kind == Kind::Invalid) return {};
+  Operand widened = Operand::ofType(span, wide(kind));
+  widened.weak = resolve(arguments[0], Wanted::Type).weak;
+  return widened;
+}
+
+bool ExprChecker::countArguments(Span callee, std::span<const ExprId> arguments, size_t wanted, Span span) {
+  if (arguments.size() == wanted) return true;
+  fail(span, code::kBadCall,
+       fmt::format("{} takes {} argument{}, but has {}", quoted(callee), wanted, wanted == 1 ? "" : "s",
+                   arguments.size()));
+  return false;
+}
+
+Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments, Span span) {
+  std::vector<Operand> operands;
+  for (const ExprId argument : arguments) operands.push_back(value(argument));
+  if (std::ssize(operands) == info(op).arity) return apply(op, operands, span);
+  if (!unify(operands, span)) return {};
+  Operand extreme = operands[0];
+  for (const Operand& next : std::span(operands).subspan(1)) {
+    // Among weak values, a constant has the type that they compute in but must not make the result typed.
+    std::array pair = {extreme, next};
+    for (Operand& x : pair) {
+      if (x.weak && x.isConstant()) x = Operand::ofNode(x.span, x.kind, node(x), true);
+    }
+    extreme = apply(op, pair, span);
+  }
+  return extreme;
+}
+
+Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
+  const Operand test = assign(value(arguments[0]), Kind::Bool, "the condition of `select`");
+  if (test.invalid() || !spend(1, span)) return {};
+  if (test.isConstant()) return value(arguments[test.value.asBool() ? 1 : 2]);
+
+  std::array operands = {test, value(arguments[1]), value(arguments[2])};
+  const std::span branches = std::span(operands).subspan(1);
+  if (std::ranges::any_of(branches, &Operand::invalid)) return {};
+  if (std::ranges::all_of(branches, [](const Operand& x) { return x.adapts() && is(x.kind, kNumeric); })) {
+    std::optional<std::vector<NodeId>> shape = joinShapes(operands);
+    if (!shape) return {};
+    const Kind kind = computingKind(commonKind(branches, span));
+    Node choice{.form = Form::Select, .kind = kind, .operands = {test.node}, .shape = std::move(*shape), .span = span};
+    for (const Operand& x : branches) {
+      choice.operands.push_back(x.isConstant() ? graph.untypedConstant(x.value, x.kind, x.span) : x.node);
+    }
+    return Operand::ofNode(span, kind, graph.choice(std::move(choice)), true);
+  }
+  if (!unify(branches, span)) return {};
+  if (is(branches[0].kind, kString) && place != Place::Func) return undefinedOn("select", branches[0], span);
+  const Kind kind = branches[0].isUntyped() ? computingKind(branches[0].kind) : branches[0].kind;
+  return elementwise({.form = Form::Select, .kind = kind, .span = span}, operands, false);
+}
+
+Operand ExprChecker::length(ExprId argument, Span span) {
+  const Operand x = value(argument);
+  if (x.invalid()) return x;
+  if (is(x.kind, kString)) {
+    // Only a func has a string that is no constant, and only while it is checked without being folded.
+    if (!x.isConstant()) return Operand::ofNode(span, Kind::Int, graph.convert(Form::Convert, x.node, Kind::Int, span));
+    return Operand::ofConstant(span, Kind::Int, Value::unsignedInteger(x.value.stringSize()));
+  }
+  if (x.isConstant() || graph.shapeOf(x.node).empty()) {
+    return fail(x.span, code::kUndefinedOperation,
+                fmt::format("`len` takes an array or a string, but this is {}", describe(x)));
+  }
+  return Operand::ofNode(span, Kind::Int64, graph.shapeOf(x.node)[0], true);
+}
+
+Operand ExprChecker::bitcast(std::span<const ExprId> arguments, Span span) {
+  const Kind kind = type(arguments[0]);
+  Operand x = value(arguments[1]);
+  if (kind == Kind::Invalid || x.invalid() || !spend(1, span)) return {};
+  const Target& target = *run.target;
+  const int bits = target.bitsOf(kind);
+  constexpr KindFlags kPlain = kReal | kQuantized;
+  if (!is(kind, kPlain)) return undefinedOn("bitcast", Operand::ofType(span, kind), span);
+  if (!is(x.kind, kPlain)) return undefinedOn("bitcast", x, span);
+  if (x.isUntyped()) {  // it takes a type of the right width
+    Kind from = findKind(is(x.kind, kFloat) ? kFloat : kInteger | kUnsigned, bits);
+    if (is(x.kind, kInteger) && !constant::fit(x.value, from, target)) from = findKind(kInteger, bits);
+    x = adapt(x, from != Kind::Invalid ? from : computingKind(x.kind));
+    if (x.invalid()) return x;
+  }
+  if (target.bitsOf(x.kind) != bits) {
+    return fail(span, code::kBadConversion,
+                fmt::format("`bitcast` keeps the width, but {} has {} bits and {} has {}", opc::name(x.kind),
+                            target.bitsOf(x.kind), opc::name(kind), bits));
+  }
+  if (x.isConstant()) {
+    const constant::Bits pattern = constant::encode(x.value, x.kind, target);
+    const auto decoded = constant::decode(pattern, kind, target);
+    // No constant is an infinity, a NaN or a negative zero.
+    if (decoded && (place == Place::Constant || constant::encode(*decoded, kind, target) == pattern)) {
+      return Operand::ofConstant(span, kind, *decoded);
+    }
+  }
+  return elementwise({.form = Form::Bitcast, .kind = kind, .span = span}, {&x, 1}, false);
+}
+
+}  // namespace opc::check

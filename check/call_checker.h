@@ -1,0 +1,56 @@
+// Checks one call of a func or an op. The callee has been checked already, so its body is not looked at again.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "check/expr_checker.h"
+
+namespace opc::check {
+
+class CallChecker {
+ public:
+  CallChecker(ExprChecker& caller, const Callable& callee, Span span);
+
+  // One operand for each output; none after a fault.
+  std::vector<Operand> check(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments);
+
+ private:
+  // calls.cc
+  bool isCallable();
+  bool matchArguments(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments);
+  bool matchKeyword(ExprId keyword);
+  bool inferType(size_t attribute);
+  bool convertInputs();
+  Operand callFunc();
+  Operand foldFunc(bool& folded);
+  NodeId funcResult(const Instantiation& instance, std::vector<NodeId> operands, std::vector<NodeId> batch);
+  void inheritSinks(const Instantiation& instance, const std::vector<NodeId>& operands, const Call& call);
+  bool isWeak(const Argument& output) const;
+
+  // op_calls.cc
+  std::vector<Operand> callOp();
+  bool bindAttribute(size_t number);
+  bool checkAttributeBounds(const Attribute& attribute, const Operand& value);
+  bool bindInputs();
+  bool checkInputSizes();
+  bool checkRequirements();
+  // Moves a dimension between its declared place and the one that `@axis` gives it.
+  NodeId moveAxis(NodeId array, const Argument& argument, bool toDeclared, Span span);
+  // Copies a uniform expression of the callee.
+  NodeId import(NodeId root);
+
+  ExprChecker& c_;
+  Graph& graph_;
+  const Callable& callee_;
+  const Signature& signature_;
+  Span span_;
+  std::vector<Operand> inputs_;      // nil where none is given
+  std::vector<Operand> attributes_;  // likewise; types are filled in as they are inferred
+  const Instantiation* instance_ = nullptr;
+  Call call_{};
+  std::vector<NodeId> operands_;
+  std::unordered_map<NodeId, NodeId> imported_;
+};
+
+}  // namespace opc::check

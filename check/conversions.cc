@@ -1,0 +1,314 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "check/expr_checker.h"
+#include "consteval/fold.h"
+#include "consteval/print.h"
+#include "diagnostics/codes/constant.h"
+
+namespace opc::check {
+namespace {
+
+using constant::briefText;
+using constant::Failure;
+using constant::Value;
+using Mode = Operand::Mode;
+
+// Booleans, strings and numbers never turn into each other silently.
+bool sameClass(Kind a, Kind b) {
+  return std::ranges::any_of(std::initializer_list<KindFlags>{kBoolean, kString, kNumeric | kQuantized},
+                             [&](KindFlags flags) { return is(a, flags) && is(b, flags); });
+}
+
+bool isNegative(const Value& value, const Target& target) {
+  if (value.form() == Value::Form::Complex) return false;
+  const auto less = constant::apply(Operator::Lt, std::array{value, Value()}, Kind::UntypedFloat, target);
+  return less && less->asBool();
+}
+
+// Whether `to` has room for every value of `from`, perhaps rounded.
+bool holdsRange(Kind from, Kind to, const Target& target) {
+  if (is(from, kComplex)) from = partOf(from);
+  return constant::fit(constant::highest(from, target), to, target) &&
+         constant::fit(constant::lowest(from, target), to, target);
+}
+
+}  // namespace
+
+Kind untypedOf(Kind kind) {
+  if (is(kind, kComplex)) return Kind::UntypedComplex;
+  return is(kind, kFloat) ? Kind::UntypedFloat : Kind::UntypedInt;
+}
+
+Kind computingKind(Kind kind) {
+  if (is(kind, kInteger)) return Kind::Int64;
+  if (is(kind, kNumeric)) kind = untypedOf(kind);
+  return is(kind, kUntyped) ? info(kind).base : kind;
+}
+
+bool weakMayBecome(Kind from, Kind to) {
+  if (is(from, kInteger)) return is(to, kNumeric | kQuantized);
+  if (is(from, kFloat)) return is(to, kFloat | kComplex);
+  return is(to, info(from).flags & ~kUntyped);
+}
+
+Operand ExprChecker::widen(Operand x) {
+  if (place == Place::Constant || !is(x.kind, kNarrow)) return x;
+  x.kind = wide(x.kind);
+  if (x.mode == Mode::Value) x.node = graph.convert(Form::Convert, x.node, x.kind, x.span);
+  return x;
+}
+
+Operand ExprChecker::fitConstant(const Operand& x, Kind kind, bool silently) {
+  const auto fitted = constant::fit(x.value, kind, *run.target);
+  if (!fitted) {
+    reportFit(fitted.failure(), x.value, kind, x.span);
+    return {};
+  }
+  if (fitted->underflow) {
+    reportUnderflow(x.value, kind, x.span);
+  } else if (silently && fitted->inexact && is(x.kind, kInteger)) {
+    faults
+        .report(x.span, code::kConstantInexact,
+                fmt::format("{} becomes {} in {}", briefText(x.value), briefText(fitted->value), opc::name(kind)))
+        .help(
+            fmt::format("write a value that {0} holds, or `{0}(...)` to say that rounding is meant", opc::name(kind)));
+  }
+  Operand result = Operand::ofConstant(x.span, kind, fitted->value);
+  if (fitted->inexact && silently && place != Place::Constant)
+    result.unrounded = std::make_shared<const Value>(x.value);
+  return result;
+}
+
+Operand ExprChecker::adapt(const Operand& x, Kind kind) {
+  if (x.isConstant()) return fitConstant(x, kind, true);
+  return Operand::ofNode(x.span, kind, settle(x.node, kind));
+}
+
+Operand ExprChecker::assign(const Operand& x, Kind kind, std::string_view role) {
+  if (x.invalid() || kind == Kind::Invalid) return {};
+  if (x.isConstant() ? x.isUntyped() && sameClass(x.kind, kind) : x.weak && weakMayBecome(x.kind, kind)) {
+    return adapt(x, kind);
+  }
+  if (x.kind == kind) return x;
+  if (Operand widened = widen(x); widened.kind == kind) return widened;
+  Diagnostic& fault = faults.report(x.span, code::kTypeMismatch,
+                                    fmt::format("{} must be {}, but this is {}", role, opc::name(kind), describe(x)));
+  if (sameClass(x.kind, kind)) fault.help(fmt::format("convert it with `{}(...)`", typeName(kind)));
+  return {};
+}
+
+Operand ExprChecker::store(const Operand& x, Kind kind, const std::string& role, Span owner) {
+  if (!is(kind, kNarrow) || x.isUntyped() || !is(x.kind, x.weak ? kReal : kFloat)) return assign(x, kind, role);
+  if (x.isConstant()) return fitConstant(x, kind, false);
+  if (!graph.isChoice(x.node)) sinks.emplace_back(x.node, Sink{kind, owner, role});
+  if (x.weak) return adapt(x, kind);
+  return Operand::ofNode(x.span, kind, graph.convert(Form::Convert, x.node, kind, x.span));
+}
+
+Operand ExprChecker::mismatch(const Operand& a, const Operand& b, Span span) {
+  const auto kindOf = [](const Operand& x) {
+    return x.weak ? fmt::format("a weak {}", is(x.kind, kFloat) ? "float" : opc::name(x.kind))
+                  : std::string(opc::name(x.kind));
+  };
+  Diagnostic& fault =
+      faults.report(span, code::kTypeMismatch, fmt::format("mismatched types: {} and {}", kindOf(a), kindOf(b)))
+          .related(a.span, kindOf(a))
+          .related(b.span, kindOf(b));
+  if (sameClass(a.kind, b.kind)) {
+    fault.help(fmt::format("nothing converts silently: write `{}(...)`", typeName(a.adapts() ? b.kind : a.kind)));
+  }
+  return {};
+}
+
+Kind ExprChecker::commonKind(std::span<const Operand> operands, Span span) {
+  Kind kind = operands[0].isUntyped() ? operands[0].kind : untypedOf(operands[0].kind);
+  for (const Operand& x : operands.subspan(1)) {
+    if (!sameClass(x.kind, kind)) return mismatch(operands[0], x, span).kind;
+    kind = std::max(kind, x.isUntyped() ? x.kind : untypedOf(x.kind));
+  }
+  return std::ranges::any_of(operands, &Operand::weak) ? computingKind(kind) : kind;
+}
+
+bool ExprChecker::unify(std::span<Operand> operands, Span span) {
+  if (std::ranges::any_of(operands, &Operand::invalid)) return false;
+  for (Operand& x : operands) {
+    if (is(x.kind, kNarrow)) x = widen(std::move(x));
+  }
+  const auto typed = std::ranges::find_if_not(operands, &Operand::adapts);
+  const Kind kind = typed != operands.end() ? typed->kind : commonKind(operands, span);
+  if (kind == Kind::Invalid) return false;
+  for (Operand& x : operands) {
+    if (is(kind, kUntyped)) {
+      x.kind = kind;
+    } else if (x.weak ? weakMayBecome(x.kind, kind) : x.isUntyped() && sameClass(x.kind, kind)) {
+      x = adapt(x, kind);
+      x.weak = typed == operands.end();
+    } else if (x.kind != kind) {
+      x = &x < &*typed ? mismatch(x, *typed, span) : mismatch(*typed, x, span);
+    }
+    if (x.invalid()) return false;
+  }
+  return true;
+}
+
+NodeId ExprChecker::node(const Operand& x) {
+  if (x.mode == Mode::Value) return graph.isChoice(x.node) ? settle(x.node, x.kind) : x.node;
+  if (x.invalid()) return {};
+  if (x.isUntyped()) return node(adapt(x, computingKind(x.kind)));
+  return graph.constant(x.value, x.kind, x.span, x.unrounded ? *x.unrounded : x.value);
+}
+
+// Copies a choice with its leaves converted. It keeps its own stack, because a chain of choices has no limit.
+NodeId ExprChecker::settle(NodeId root, Kind kind) {
+  const auto branchesOf = [&](NodeId id) -> std::vector<size_t> {
+    if (!graph.isChoice(id)) return {};
+    if (graph[id].form == Form::Select) return {1, 2};
+    return graph[id].form == Form::Apply && is(kind, kInteger) ? std::vector<size_t>{0} : std::vector<size_t>{};
+  };
+  if (branchesOf(root).empty()) return settleLeaf(root, kind);
+  for (std::vector<NodeId> stack = {root}; !stack.empty();) {
+    const NodeId id = stack.back();
+    const size_t height = stack.size();
+    const std::vector<size_t> branches = branchesOf(id);
+    for (const size_t branch : branches) {
+      if (const NodeId next = graph[id].operands[branch]; !settled_.contains({next, kind})) stack.push_back(next);
+    }
+    if (stack.size() > height) continue;
+    stack.pop_back();
+    if (settled_.contains({id, kind})) continue;
+    NodeId copy;
+    if (branches.empty()) {
+      // A leaf is rounded to the kind, but a narrow float is chosen in its wide form.
+      if (copy = settleLeaf(id, kind); copy) copy = graph.convert(Form::Convert, copy, wide(kind), graph[id].span);
+    } else {
+      Node node = graph[id];
+      node.kind = wide(kind);
+      for (const size_t branch : branches) node.operands[branch] = settled_[{node.operands[branch], kind}];
+      if (std::ranges::find(node.operands, NodeId{}) == node.operands.end()) copy = graph.add(std::move(node));
+    }
+    settled_[{id, kind}] = copy;
+  }
+  const NodeId result = settled_[{root, kind}];
+  return result ? graph.convert(Form::Convert, result, kind, graph[root].span) : result;
+}
+
+NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
+  const Span span = graph[leaf].span;
+  if (graph[leaf].form == Form::Constant && graph.isChoice(leaf)) {
+    return node(adapt(Operand::ofConstant(span, graph[leaf].kind, *graph.exact(leaf)), kind));
+  }
+  if (graph.isChoice(leaf)) leaf = settle(leaf, Kind::Int64);  // a shift, which no float can compute
+  if (!leaf) return leaf;
+  const Kind from = graph[leaf].kind;
+  if (from == sized(kind, *run.target)) return leaf;
+  if (graph[leaf].form == Form::Constant && !graph.exact(leaf) && is(from, kFloat) && is(kind, kFloat)) {
+    const uint64_t bits = graph[leaf].bits.real;
+    const bool negative = bits == constant::infinityBits(from, true);
+    return nonFinite(kind, !negative && bits != constant::infinityBits(from, false), negative, span);
+  }
+  if (holdsRange(from, kind, *run.target)) {
+    return graph.convert(Form::Convert, leaf, kind, span);
+  }
+  const std::optional<Known>& known = graph.known(leaf);
+  if (known && graph[leaf].form != Form::Attribute) {
+    Diagnostic* fault = checkRange(known->value, kind, span);
+    if (fault != nullptr && known->byDefault) fault->note("it has that value when the attributes have their defaults");
+  } else {
+    sinks.emplace_back(leaf, Sink{kind, {}, fmt::format("the type {}", opc::name(kind)), false});
+  }
+  return graph.convert(Form::Fit, leaf, kind, span);
+}
+
+NodeId ExprChecker::nonFinite(Kind kind, bool isNan, bool negative, Span span) {
+  const uint64_t bits = isNan ? constant::nanBits(kind) : constant::infinityBits(kind, negative);
+  return graph.add({.form = Form::Constant, .kind = kind, .bits = {bits}, .span = span});
+}
+
+Operand ExprChecker::convert(Operand x, const Operand& type, Span span) {
+  if (x.invalid() || !spend(1, span)) return {};
+  const Kind kind = type.kind;
+  if (x.isConstant() && is(kind, kString) && is(x.kind, kInteger)) {
+    return Operand::ofConstant(span, kind, constant::encodeRune(x.value));
+  }
+  if (x.isConstant() && sameClass(x.kind, kind)) {
+    return fitConstant(x, type.weak && x.isUntyped() && is(kind, kNumeric) ? untypedOf(kind) : kind, false);
+  }
+  constexpr KindFlags kConvertible = kBoolean | kNumeric | kQuantized;
+  if (x.isConstant() || (x.kind != kind && !(is(x.kind, kConvertible) && is(kind, kConvertible)))) {
+    Diagnostic& fault =
+        faults.report(span, code::kBadConversion, fmt::format("cannot convert {} to {}", describe(x), opc::name(kind)));
+    if (is(x.kind, kBoolean) && is(kind, kNumeric)) fault.help("write `select(condition, 1, 0)`");
+    if (is(x.kind, kNumeric) && is(kind, kBoolean)) fault.help("compare it with 0");
+    return {};
+  }
+  const NodeId from = node(x);
+  if (!from) return {};
+  if (is(kind, kNumeric | kQuantized) && is(x.kind, kNumeric) && x.kind != kind) {
+    sinks.emplace_back(from, Sink{kind, span, "the conversion"});
+  }
+  return Operand::ofNode(span, kind, graph.convert(Form::Convert, from, kind, span));
+}
+
+Diagnostic* ExprChecker::checkRange(const Value& value, Kind kind, Span span) {
+  const Target& target = *run.target;
+  Value arriving = value;
+  if (value.form() == Value::Form::Complex && !is(kind, kComplex)) {
+    arriving = *constant::apply(Operator::Real, {&value, 1}, Kind::UntypedComplex, target);
+  }
+  if (is(kind, kInteger | kQuantized)) {
+    const auto whole = constant::apply(Operator::Trunc, {&arriving, 1}, Kind::UntypedFloat, target);
+    if (whole) arriving = *whole;
+  }
+  const auto fitted = constant::fit(arriving, kind, target);
+  if (fitted) return fitted->underflow ? &reportUnderflow(value, kind, span) : nullptr;
+  return fitted.failure() == Failure::Overflow ? &reportFit(Failure::Overflow, value, kind, span) : nullptr;
+}
+
+Diagnostic& ExprChecker::reportFit(Failure failure, const Value& value, Kind kind, Span span) {
+  const std::string text = briefText(value);
+  if (failure == Failure::Truncated) {
+    const bool complex = value.form() == Value::Form::Complex;
+    Diagnostic& fault = faults.report(
+        span, code::kConstantTruncated,
+        fmt::format("{} is not {}, so it does not fit {}", text, complex ? "real" : "an integer", opc::name(kind)));
+    return fault.help(complex ? "take `real(...)` or `abs(...)`" : "round it first, with `round`, `floor` or `trunc`");
+  }
+  if (failure != Failure::Overflow) return reportFailure(failure, span);
+
+  Diagnostic& fault =
+      faults.report(span, code::kConstantOverflow, fmt::format("{} does not fit {}", text, opc::name(kind)));
+  const Target& target = *run.target;
+  const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
+  const bool low = isNegative(value, target);
+  const Value bound = low ? constant::lowest(part, target) : constant::highest(part, target);
+  fault.note(
+      fmt::format("the {} {}{} is {}", low ? "lowest" : "highest", opc::name(part),
+                  is(kind, kWordSized) ? fmt::format(" with a {}-bit word", target.wordBits) : "",
+                  info(part).bits > 16 && is(part, kFloat) ? constant::shortestText(bound, part) : briefText(bound)));
+  return fault.help(
+      fmt::format("write {}.{} for that value, or use a wider type", typeName(part), low ? "min" : "max"));
+}
+
+Diagnostic& ExprChecker::reportUnderflow(const Value& value, Kind kind, Span span) {
+  const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
+  return faults
+      .report(span, code::kConstantUnderflow,
+              fmt::format("{}{} becomes zero in {}", value.form() == Value::Form::Complex ? "a part of " : "",
+                          briefText(value), opc::name(kind)))
+      .note(fmt::format("the smallest normal {} is {}", opc::name(part),
+                        constant::shortestText(constant::smallestNormal(part), part)))
+      .help(fmt::format("write {}.tiny for that value, or use a wider type", typeName(part)));
+}
+
+// The type parameter that stands for the kind, if there is one.
+std::string ExprChecker::typeName(Kind kind) const {
+  for (const Local& local : scope.all()) {
+    if (local.role != Local::Role::Type) break;  // they are declared first
+    if (local.operand.kind == kind) return std::string(local.name.text);
+  }
+  return std::string(opc::name(kind));
+}
+
+}  // namespace opc::check

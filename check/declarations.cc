@@ -1,0 +1,178 @@
+#include "check/declarations.h"
+
+#include <fmt/format.h>
+
+#include "check/dependencies.h"
+#include "check/instantiate.h"
+#include "check/signatures.h"
+#include "diagnostics/codes/constant.h"
+
+namespace opc::check {
+namespace {
+
+using Of = Symbol::Of;
+using State = Symbol::State;
+
+class Declarations {
+ public:
+  Declarations(Run& run, Module& module) : run_(run), module_(module), file_(*module.file) {}
+
+  void check() {
+    module_.sets.resize(file_.types.size());
+    module_.funcs.resize(file_.funcs.size());
+    module_.ops.resize(file_.ops.size());
+    module_.names.reserve(file_.consts.size() + file_.types.size() + file_.funcs.size() + file_.ops.size());
+    for (uint32_t i = 0; i < module_.imports.size(); ++i) {
+      if (module_.imports[i] != nullptr) declare({.of = Of::Import, .state = State::Valid, .index = i});
+    }
+    declareAll(Of::Const, file_.consts.size());
+    declareAll(Of::Type, file_.types.size());
+    declareAll(Of::Func, file_.funcs.size());
+    declareAll(Of::Op, file_.ops.size());
+    for (uint32_t i = 0; i < module_.symbols.size() && !run_.stopped; ++i) visit({i});
+    for (const syntax::Assertion& assertion : file_.assertions) {
+      if (!run_.stopped) checkAssertion(assertion);
+    }
+    publish();
+  }
+
+ private:
+  void declareAll(Of of, size_t count) {
+    for (uint32_t i = 0; i < count; ++i) declare({.of = of, .index = i});
+  }
+
+  void declare(Symbol symbol) {
+    const syntax::Identifier name = module_.nameOf(symbol);
+    const SymbolId id = module_.symbols.add(std::move(symbol));
+    if (name.text == "_") return;
+    const auto [entry, fresh] = module_.names.emplace(name.text, id);
+    if (fresh) return;
+    const Span other = module_.nameOf(module_.symbols[entry->second]).span;
+    if (name.span < other) entry->second = id;
+    run_.diagnostics
+        .report(std::max(name.span, other), code::kRedeclared, fmt::format("`{}` is declared twice", name.text))
+        .related(std::min(name.span, other), "first declared here");
+  }
+
+  // Depth first, on a stack of its own.
+  void visit(SymbolId root) {
+    if (module_.symbols[root].state == State::Waiting) enter(root);
+    while (!path_.empty() && !run_.stopped) {
+      if (pending_.size() == path_.back().second) {
+        Symbol& symbol = module_.symbols[path_.back().first];
+        if (symbol.state == State::Visiting) symbol.state = checkSymbol(symbol) ? State::Valid : State::Invalid;
+        path_.pop_back();
+        continue;
+      }
+      const SymbolId next = pending_.back();
+      pending_.pop_back();
+      if (module_.symbols[next].state == State::Waiting) {
+        enter(next);
+      } else if (module_.symbols[next].state == State::Visiting) {
+        reportCycle(next, path_.back().first);
+      }
+    }
+  }
+
+  void enter(SymbolId id) {
+    module_.symbols[id].state = State::Visiting;
+    path_.emplace_back(id, pending_.size());
+    appendDependencies(module_, module_.symbols[id], pending_);
+  }
+
+  void reportCycle(SymbolId first, SymbolId last) {
+    Symbol& symbol = module_.symbols[first];
+    const syntax::Identifier name = module_.nameOf(symbol);
+    Diagnostic& fault =
+        run_.diagnostics.report(name.span, code::kReferenceCycle, fmt::format("`{}` refers to itself", name.text));
+    if (first != last) fault.related(module_.nameOf(module_.symbols[last]).span, "through this");
+    if (symbol.of == Of::Func || symbol.of == Of::Op) fault.note("calls are inlined, so there is no recursion");
+    symbol.state = State::Invalid;
+  }
+
+  bool checkSymbol(Symbol& symbol) {
+    Faults faults;
+    ExprChecker checker(run_, module_, faults, Place::Constant);
+    Callable* callable = nullptr;
+    if (symbol.of == Of::Const) {
+      checkConst(checker, file_.consts[symbol.index], symbol);
+    } else if (symbol.of == Of::Type) {
+      module_.sets[symbol.index] = checker.typeSet(file_.types[symbol.index].set).value_or(TypeSet{});
+    } else if (symbol.of == Of::Func) {
+      const syntax::Func& func = file_.funcs[symbol.index];
+      if (func.broken) return false;
+      callable = &(module_.funcs[symbol.index] = {&module_, &func, declareFunc(checker, func)});
+    } else {
+      if (file_.ops[symbol.index].broken) return false;
+      callable = &(module_.ops[symbol.index] = {&module_, nullptr, declareOp(checker, file_.ops[symbol.index])});
+    }
+    faults.flush(run_);
+    if (faults.errors() > 0 || callable == nullptr) return faults.errors() == 0;
+    return callable->func != nullptr ? instantiateFunc(run_, module_, *callable)
+                                     : instantiateOp(run_, module_, *callable, file_.ops[symbol.index]);
+  }
+
+  static void checkConst(ExprChecker& checker, const syntax::Const& declaration, Symbol& symbol) {
+    checker.iota = declaration.iota;
+    const Kind kind = declaration.type ? checker.type(declaration.type) : Kind::Invalid;
+    Operand x = checker.constantValue(declaration.value, "the value of a `const`");
+    if (declaration.type) x = checker.assign(x, kind, "the value");
+    symbol.kind = x.kind;
+    symbol.value = std::move(x.value);
+    if (declaration.repeats) checker.faults.relate(declaration.name.span, "this line repeats it");
+  }
+
+  void checkAssertion(const syntax::Assertion& assertion) {
+    Faults faults;
+    ExprChecker checker(run_, module_, faults, Place::Constant);
+    const Operand holds =
+        checker.assign(checker.constantValue(assertion.condition, "an `assert`"), Kind::Bool, "an `assert`");
+    const std::optional<std::string> message = checker.message(assertion);
+    if (!holds.invalid() && message && !holds.value.asBool()) {
+      faults.report(holds.span, code::kAssertFailed, *message).label("false");
+    }
+    faults.flush(run_);
+  }
+
+  void publish() {
+    Package& package = module_.package;
+    if (run_.keepBodies) package.constants.reserve(file_.consts.size());
+    for (const Symbol& symbol : module_.symbols) {
+      const std::string_view name = module_.nameOf(symbol).text;
+      if (symbol.state != State::Valid || name == "_") continue;
+      if (symbol.of == Of::Const && run_.keepBodies) package.constants.push_back({name, symbol.kind, symbol.value});
+      if (symbol.of != Of::Op) continue;
+      const Callable& callable = module_.ops[symbol.index];
+      Op& op = package.ops.emplace_back(Op{callable.signature});
+      for (const auto& entry : callable.instances) op.instances.push_back(entry.second);
+    }
+  }
+
+  Run& run_;
+  Module& module_;
+  const syntax::File& file_;
+  std::vector<std::pair<SymbolId, size_t>> path_;  // each with where its dependencies start in `pending_`
+  std::vector<SymbolId> pending_;
+};
+
+}  // namespace
+
+syntax::Identifier Module::nameOf(const Symbol& symbol) const {
+  switch (symbol.of) {
+    case Of::Const:
+      return file->consts[symbol.index].name;
+    case Of::Type:
+      return file->types[symbol.index].name;
+    case Of::Func:
+      return file->funcs[symbol.index].name;
+    case Of::Op:
+      return file->ops[symbol.index].name;
+    case Of::Import:
+      break;
+  }
+  return {imports[symbol.index]->package.name, file->imports[symbol.index].span};
+}
+
+void checkDeclarations(Run& run, Module& module) { Declarations(run, module).check(); }
+
+}  // namespace opc::check

@@ -1,0 +1,176 @@
+// Gives expressions their meaning, for one choice of types: folds those that are constant, and adds the rest to a
+// graph. A method that returns an invalid operand, no node or false has reported why. The definitions are grouped
+// into files as the declarations are below.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <unordered_set>
+
+#include "check/faults.h"
+#include "check/graph.h"
+#include "check/scope.h"
+
+namespace opc::check {
+
+using syntax::ExprId;
+class CallFolder;
+
+// Where an expression stands.
+enum class Place : uint8_t {
+  Constant,  // Go's rules hold, and narrow floats are types like any other
+  Func,
+  Op,
+};
+
+class ExprChecker {
+ public:
+  ExprChecker(Run& run, const Module& module, const syntax::File& file, Faults& faults, Place place)
+      : run(run), module(module), file(file), faults(faults), graph(*run.target), place(place) {}
+  ExprChecker(Run& run, const Module& module, Faults& faults, Place place)
+      : ExprChecker(run, module, *module.file, faults, place) {}
+
+  Run& run;
+  const Module& module;
+  const syntax::File& file;
+  Faults& faults;
+  Graph graph;
+  Scope scope;
+  const Place place;
+  std::optional<uint32_t> iota;
+  const std::unordered_set<std::string_view>* unbound = nullptr;  // an op's names, where they cannot be used
+  CallFolder* folder = nullptr;                                   // set inside a func that is being folded
+  std::vector<std::pair<NodeId, Sink>> sinks;
+
+  // expressions.cc
+  Operand operand(ExprId expr);
+  Operand value(ExprId expr) { return asValue(operand(expr)); }
+  Operand asValue(Operand x);
+  Operand constantValue(ExprId expr, std::string_view role);
+  // A scalar boolean.
+  Operand condition(ExprId expr);
+  // The text of an `assert` or a `require`.
+  std::optional<std::string> message(const syntax::Assertion& assertion);
+  // Counts operations against the limit.
+  bool spend(size_t operations, Span span);
+  bool halted() const;
+  int depth() const { return depth_; }
+  Operand fail(Span span, Code code, std::string message);
+  // The source in backquotes, or `otherwise` if that is long.
+  std::string quoted(Span span, std::string_view otherwise = "this") const;
+  // "`x`, of type float32"
+  std::string describe(const Operand& x) const;
+
+  // names.cc
+  enum class Wanted : uint8_t { Value, Type, Callee };
+  Operand resolve(ExprId expr, Wanted wanted);
+  // Kind::Invalid after a fault.
+  Kind type(ExprId expr);
+  std::optional<TypeSet> typeSet(ExprId expr);
+
+  // conversions.cc
+  Operand widen(Operand x);
+  // Gives x, which adapts, the type `kind`.
+  Operand adapt(const Operand& x, Kind kind);
+  // Sets a constant, an argument or a tensor of type `kind`, which `role` describes, to x.
+  Operand assign(const Operand& x, Kind kind, std::string_view role);
+  // As `assign`, but a narrow `kind` rounds any float. `owner` is where the target is named.
+  Operand store(const Operand& x, Kind kind, const std::string& role, Span owner);
+  bool unify(std::span<Operand> operands, Span span);
+  // What adapts gets the type that it computes in.
+  NodeId node(const Operand& x);
+  Operand fitConstant(const Operand& x, Kind kind, bool silently);
+  NodeId nonFinite(Kind kind, bool isNan, bool negative, Span span);
+  // Reports an overflow or an underflow, if there is one.
+  Diagnostic* checkRange(const constant::Value& value, Kind kind, Span span);
+
+  // arrays.cc
+  NodeId size(ExprId expr);
+  NodeId indexValue(ExprId expr);
+  bool checkRank(const Operand& array, size_t indices, Span span);
+  bool checkIndex(NodeId index, NodeId size);
+  // Whether x has the trailing sizes of `shape`, that of the thing at `owner`.
+  bool fitsShape(const Operand& x, std::span<const NodeId> shape, Span owner);
+  bool sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB);
+  // Decides the condition now or, if it cannot, when the op is called.
+  bool require(NodeId condition, std::string message, Span span);
+
+  // calls.cc
+  Operand call(ExprId expr, std::vector<Operand>* several = nullptr);
+
+ private:
+  friend class CallChecker;
+
+  // expressions.cc
+  Operand literal(ExprId expr);
+  Operand chain(ExprId expr);
+
+  // names.cc
+  Operand name(ExprId expr, Wanted wanted);
+  Operand global(const Module& owner, SymbolId id, Span span);
+  Operand undefined(std::string_view text, Span span, Wanted wanted);
+  Operand selector(ExprId expr);
+  Operand property(Kind kind, ExprId member, Span span);
+  std::optional<TypeSet> asSet(const Operand& x);
+
+  // conversions.cc
+  Operand convert(Operand x, const Operand& type, Span span);
+  // The kind that operands which all adapt have together; it is untyped if they are.
+  Kind commonKind(std::span<const Operand> operands, Span span);
+  Operand mismatch(const Operand& a, const Operand& b, Span span);
+  NodeId settle(NodeId root, Kind kind);
+  NodeId settleLeaf(NodeId leaf, Kind kind);
+  Diagnostic& reportFit(constant::Failure failure, const constant::Value& value, Kind kind, Span span);
+  Diagnostic& reportUnderflow(const constant::Value& value, Kind kind, Span span);
+  std::string typeName(Kind kind) const;
+
+  // operators.cc
+  Operand binary(ExprId expr, Operand left);
+  Operand apply(Operator op, std::span<Operand> operands, Span span);
+  Operand shift(Operator op, Operand x, Operand count, Span span);
+  Operand compareEntities(Operator op, const Operand& a, const Operand& b, Span span);
+  Operand compareText(Operator op, const Operand& text, const Operand& other, Span span);
+  void promote(Operator op, std::span<Operand> operands);
+  Operand undefinedOn(std::string_view operation, const Operand& x, Span span);
+  Operand fold(Operator op, std::span<const Operand> operands, Span span);
+  Operand elementwise(Node node, std::span<const Operand> operands, bool weak);
+  Diagnostic& reportFailure(constant::Failure failure, Span span);
+
+  // builtins.cc
+  Operand builtin(const Operand& callee, std::span<const ExprId> arguments, Span span);
+  Operand applyBuiltin(Operator op, std::span<const ExprId> arguments, Span span);
+  Operand select(std::span<const ExprId> arguments, Span span);
+  Operand length(ExprId argument, Span span);
+  Operand bitcast(std::span<const ExprId> arguments, Span span);
+  bool countArguments(Span callee, std::span<const ExprId> arguments, size_t wanted, Span span);
+
+  // arrays.cc
+  Operand integer(ExprId expr);
+  std::optional<std::vector<NodeId>> joinShapes(std::span<const Operand> operands);
+  Operand subscript(ExprId expr);
+  std::optional<std::vector<NodeId>> enterLoops(std::span<const ExprId> loops, bool sizes);
+  Operand builder(ExprId expr);
+  Operand reduce(Reduction reduction, const Operand& array, Span span);
+  Operand reduceGenerator(Reduction reduction, ExprId generator, Span span);
+  Operand reduction(Reduction reduction, Operand element, NodeId filter, std::span<const NodeId> indices, Span span);
+
+  int depth_ = 0;
+  bool inIndex_ = false;  // then all integers are weak
+  bool exhausted_ = false;
+  std::vector<std::unique_ptr<TypeSet>> unions_;
+  std::map<std::pair<NodeId, Kind>, NodeId> settled_;
+  std::set<std::pair<NodeId, NodeId>> equalSizes_;
+};
+
+// The kind in which a weak value or an untyped constant of this kind computes.
+Kind computingKind(Kind kind);
+// The untyped kind of a number's class.
+Kind untypedOf(Kind kind);
+// Whether a weak value of kind `from` may take the type `to`: an integer may become a float, never the reverse.
+bool weakMayBecome(Kind from, Kind to);
+// Each run of blanks and line ends becomes one blank.
+std::string oneLine(std::string_view text);
+
+}  // namespace opc::check

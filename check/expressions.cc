@@ -1,0 +1,228 @@
+#include <fmt/format.h>
+
+#include <boost/container/small_vector.hpp>
+
+#include "check/call_folder.h"
+#include "check/expr_checker.h"
+#include "consteval/fold.h"
+#include "consteval/print.h"
+#include "diagnostics/codes/body.h"
+#include "diagnostics/codes/constant.h"
+#include "diagnostics/codes/source.h"
+#include "frontend/literals.h"
+#include "support/limits.h"
+
+namespace opc::check {
+
+using Mode = Operand::Mode;
+
+Operand ExprChecker::operand(ExprId expr) {
+  using enum syntax::Form;
+  if (!expr || halted()) {
+    faults.inherit();
+    return {};
+  }
+  const Span span = file.spanOf(expr);
+  Operand x;
+  ++depth_;
+  switch (file[expr].form) {
+    case Invalid:
+      faults.inherit();
+      break;
+    case Name:
+      x = name(expr, Wanted::Value);
+      break;
+    case Integer:
+    case Float:
+    case Imaginary:
+    case Rune:
+    case String:
+      x = literal(expr);
+      break;
+    case Paren:
+      x = operand(file.children(expr)[0]);
+      break;
+    case Unary:
+      x = value(file.children(expr)[0]);
+      x = apply(file[expr].op, {&x, 1}, span);
+      break;
+    case Binary:
+      x = chain(expr);
+      break;
+    case Selector:
+      x = selector(expr);
+      break;
+    case Call:
+      x = call(expr);
+      break;
+    case Index:
+      x = subscript(expr);
+      break;
+    case Builder:
+      x = builder(expr);
+      break;
+    case Keyword:
+      fail(span, code::kBadCall, "only an op takes arguments by name");
+      break;
+    case Generator:
+    case Loop:
+    case Filter:
+      faults.report(span, code::kBadCall, "a generator must be the one argument of a reduction")
+          .help("put it in [ ] to build an array");
+      break;
+    case Unknown:
+    case List:
+      fail(span, code::kNotAValue, fmt::format("{} is not a value", quoted(span, "a list")));
+      break;
+  }
+  --depth_;
+  x.span = span;
+  return x;
+}
+
+Operand ExprChecker::literal(ExprId expr) {
+  using enum syntax::Form;
+  const std::string_view text = file.textOf(expr);
+  const Span span = file.spanOf(expr);
+  const syntax::Form form = file[expr].form;
+  if (form == Rune) {
+    return Operand::ofConstant(span, Kind::UntypedRune, constant::Value::integer(syntax::decodeRune(text)));
+  }
+  if (form == String) {
+    std::string bytes = syntax::decodeString(text);
+    if (bytes.size() <= Limits::kStringBytes) {
+      return Operand::ofConstant(span, Kind::UntypedString, constant::Value::string(std::move(bytes)));
+    }
+    reportFailure(constant::Failure::StringLimit, span);
+    return {};
+  }
+  const auto number = constant::parseNumber(text);
+  if (!number) {
+    reportFailure(number.failure(), span);
+    return {};
+  }
+  const Kind kind = form == Integer ? Kind::UntypedInt : form == Float ? Kind::UntypedFloat : Kind::UntypedComplex;
+  return Operand::ofConstant(span, kind, *number);
+}
+
+// Walks the left spine in a loop, because a flat chain has no limit.
+Operand ExprChecker::chain(ExprId expr) {
+  boost::container::small_vector<ExprId, 8> spine;
+  for (; file[expr].form == syntax::Form::Binary; expr = file.children(expr)[0]) spine.push_back(expr);
+  Operand left = operand(expr);
+  for (; !spine.empty(); spine.pop_back()) {
+    left = binary(spine.back(), std::move(left));
+    left.span = file.spanOf(spine.back());
+  }
+  return left;
+}
+
+Operand ExprChecker::asValue(Operand x) {
+  switch (x.mode) {
+    case Mode::Invalid:
+      return x;
+    case Mode::Constant:
+      if (inIndex_ && is(x.kind, kInteger)) x.kind = Kind::UntypedInt;
+      return x;
+    case Mode::Value:
+      x.weak |= inIndex_ && is(x.kind, kInteger);
+      x.optional = false;
+      return x;
+    case Mode::Absent:
+      faults.report(x.span, code::kNilInput, fmt::format("{} is read while it is nil", quoted(x.span)))
+          .help(fmt::format("guard it with `if {} != nil`", run.sources->text(x.span)));
+      return {};
+    case Mode::Unreadable:
+      return fail(
+          x.span, code::kNotAValue,
+          fmt::format("{} cannot be used here: it is not a rank-0 input of a boolean or a number", quoted(x.span)));
+    case Mode::Text:
+      return fail(x.span, code::kNotAValue,
+                  fmt::format("the string attribute {} can only be compared with a constant", quoted(x.span)));
+    default:
+      return fail(x.span, code::kNotAValue, fmt::format("expected a value, found {}", describe(x)));
+  }
+}
+
+Operand ExprChecker::constantValue(ExprId expr, std::string_view role) {
+  const Operand x = value(expr);
+  if (x.mode != Mode::Value) return x;
+  Diagnostic& fault = faults.report(x.span, code::kNotConstant, fmt::format("{} must be constant", role));
+  if (place == Place::Constant && is(x.kind, kFloat)) fault.note("an infinity or a NaN is not a constant");
+  return {};
+}
+
+Operand ExprChecker::condition(ExprId expr) {
+  const Operand x = value(expr);
+  if (x.invalid()) return x;
+  if (!is(x.kind, kBoolean)) {
+    return fail(x.span, code::kTypeMismatch, fmt::format("a condition must be a boolean, but is {}", describe(x)));
+  }
+  if (x.mode == Mode::Value && !graph.shapeOf(x.node).empty()) {
+    faults.report(x.span, code::kRankMismatch, "a condition must be a scalar, but this is an array")
+        .help("choose element by element with `select`, or reduce it with `any` or `all`");
+    return {};
+  }
+  return x;
+}
+
+std::optional<std::string> ExprChecker::message(const syntax::Assertion& assertion) {
+  if (!assertion.message) return fmt::format("{} must hold", oneLine(file.textOf(assertion.condition)));
+  const Operand text = assign(constantValue(assertion.message, "a message"), Kind::String, "a message");
+  if (text.invalid()) return std::nullopt;
+  return text.value.asString();
+}
+
+bool ExprChecker::spend(size_t operations, Span span) {
+  graph.instance.operations += operations;
+  if (graph.instance.operations <= Limits::kOperations) return true;
+  if (!std::exchange(exhausted_, true)) {
+    fail(span, code::kLimitExceeded,
+         fmt::format("one body or constant has more than {} operations after inlining", Limits::kOperations));
+  }
+  return false;
+}
+
+bool ExprChecker::halted() const { return faults.pastLimit() || (folder != nullptr && folder->suspended()); }
+
+Operand ExprChecker::fail(Span span, Code code, std::string message) {
+  faults.report(span, code, std::move(message));
+  return {};
+}
+
+std::string ExprChecker::quoted(Span span, std::string_view otherwise) const {
+  constexpr size_t kLongest = 40;
+  const std::string_view text = run.sources->text(span);
+  if (text.size() > kLongest || text.find_first_of("\n`") != std::string_view::npos) return std::string(otherwise);
+  return fmt::format("`{}`", text);
+}
+
+std::string ExprChecker::describe(const Operand& x) const {
+  switch (x.mode) {
+    case Mode::Constant:
+      return fmt::format("the {} constant {}", opc::name(x.kind), constant::briefText(x.value));
+    case Mode::Value:
+      return fmt::format("{} of type {}", quoted(x.span, "a value"), opc::name(x.kind));
+    case Mode::Type:
+      return fmt::format("the type {}", quoted(x.span, opc::name(x.kind)));
+    case Mode::Set:
+      return fmt::format("the set of types {}", quoted(x.span, "here"));
+    case Mode::Package:
+      return fmt::format("the package {}", quoted(x.span, "here"));
+    case Mode::Function:
+      return fmt::format("the function {}", quoted(x.span, "here"));
+    default:
+      return quoted(x.span);
+  }
+}
+
+std::string oneLine(std::string_view text) {
+  std::string line;
+  for (const char c : text) {
+    const bool blank = c == ' ' || c == '\t' || c == '\r' || c == '\n';
+    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : c;
+  }
+  return line;
+}
+
+}  // namespace opc::check

@@ -1,0 +1,232 @@
+#include "check/graph.h"
+
+#include <algorithm>
+
+#include "consteval/fold.h"
+
+namespace opc::check {
+namespace {
+
+using constant::Value;
+
+// Applies `visit` to every reference to a node that the instance holds outside its nodes.
+template <class Visit>
+void forEachRoot(Instance& instance, Visit visit) {
+  for (auto* tensors : {&instance.inputs, &instance.outputs}) {
+    for (Tensor& tensor : *tensors) std::ranges::for_each(tensor.shape, visit);
+  }
+  for (Requirement& requirement : instance.requirements) visit(requirement.condition);
+  std::ranges::for_each(instance.results, visit);
+  for (Update& update : instance.updates) {
+    std::ranges::for_each(update.indices, visit);
+    visit(update.value);
+    visit(update.guard);
+  }
+}
+
+template <class Visit>
+void forEachUse(Node& node, std::vector<Call>& calls, Visit visit) {
+  std::ranges::for_each(node.operands, visit);
+  std::ranges::for_each(node.shape, visit);
+  if (node.form != Form::Call) return;
+  Call& call = calls[node.number];
+  for (auto* ids : {&call.attributes, &call.sizes, &call.batch}) std::ranges::for_each(*ids, visit);
+}
+
+}  // namespace
+
+Kind findKind(KindFlags exactFlags, int bits) {
+  for (const KindInfo& row : kindTable()) {
+    if (row.flags == exactFlags && row.bits == bits) return row.kind;
+  }
+  return Kind::Invalid;
+}
+
+Kind sized(Kind kind, const Target& target) {
+  return is(kind, kWordSized) ? findKind(info(kind).flags & ~kWordSized, target.wordBits) : kind;
+}
+
+bool Graph::isUniform(const Node& node) const {
+  if (!node.shape.empty()) return false;
+  const bool operandsAre = std::ranges::all_of(node.operands, [&](NodeId id) { return id && (*this)[id].uniform; });
+  switch (node.form) {
+    case Form::Input:
+    case Form::Call:
+      return node.uniform && operandsAre;
+    case Form::Index:
+    case Form::Subscript:
+    case Form::Build:
+    case Form::Reduce:
+      return false;
+    default:
+      return operandsAre;
+  }
+}
+
+std::optional<Known> Graph::deduce(const Node& node) const {
+  if (!node.uniform || node.operands.empty()) return std::nullopt;
+  if (node.form == Form::Select) {
+    const std::optional<Known>& condition = known(node.operands[0]);
+    if (!condition) return std::nullopt;
+    std::optional<Known> chosen = known(node.operands[condition->value.asBool() ? 1 : 2]);
+    if (chosen) chosen->byDefault |= condition->byDefault;
+    return chosen;
+  }
+  if (node.form != Form::Apply && node.form != Form::Convert && node.form != Form::Fit) return std::nullopt;
+
+  const bool logical = node.form == Form::Apply && (node.op == Operator::LogicalAnd || node.op == Operator::LogicalOr);
+  std::vector<Value> values;
+  bool byDefault = false;
+  for (const NodeId operand : node.operands) {
+    const std::optional<Known>& fact = known(operand);
+    if (!fact) continue;
+    if (logical && fact->value.asBool() == (node.op == Operator::LogicalOr)) return fact;
+    values.push_back(fact->value);
+    byDefault |= fact->byDefault;
+  }
+  if (values.size() != node.operands.size()) return std::nullopt;
+  const constant::Result<Value> exact =
+      node.form == Form::Apply ? constant::apply(node.op, values, (*this)[node.operands[0]].kind, target_) : values[0];
+  if (!exact) return std::nullopt;
+  const auto fitted = constant::fit(*exact, node.kind, target_);
+  if (!fitted) return std::nullopt;
+  return Known{fitted->value, byDefault};
+}
+
+NodeId Graph::canonicalOf(NodeId id) {
+  const Node& node = (*this)[id];
+  if (!node.uniform) return id;
+  std::vector<uint64_t> key = {static_cast<uint64_t>(node.kind)};
+  if (const Value* value = certain(id); value != nullptr && is(node.kind, kInteger) && value->asInt64()) {
+    key.push_back(static_cast<uint64_t>(*value->asInt64()));
+  } else {
+    const uint64_t number =
+        node.form == Form::Call ? reinterpret_cast<uintptr_t>(instance.calls[node.number].callee) : node.number;
+    key.insert(key.end(), {static_cast<uint64_t>(node.form), static_cast<uint64_t>(node.op), number, node.bits.real,
+                           node.bits.imag});
+    for (const NodeId operand : node.operands) key.push_back(canonical(operand).index);
+    if (node.form == Form::Apply && (node.op == Operator::Add || node.op == Operator::Mul)) {
+      std::sort(key.end() - 2, key.end());
+    }
+  }
+  return expressions_.try_emplace(std::move(key), id).first->second;
+}
+
+NodeId Graph::add(Node node, std::optional<Known> known) {
+  node.kind = sized(node.kind, target_);
+  node.uniform = isUniform(node);
+  instance.handlesStrings |= is(node.kind, kString);
+  Facts facts{.known = known ? std::move(known) : deduce(node)};
+  facts.readsInput =
+      node.form == Form::Input || std::ranges::any_of(node.operands, [&](NodeId id) { return id && readsInput(id); });
+  facts_.push_back(std::move(facts));
+  const NodeId id = instance.nodes.add(std::move(node));
+  facts_.back().canonical = canonicalOf(id);
+  return id;
+}
+
+NodeId Graph::constant(const Value& fitted, Kind kind, Span span, const Value& exact) {
+  const constant::Bits bits = is(kind, kString) ? constant::Bits{} : constant::encode(fitted, kind, target_);
+  const NodeId id = add({.form = Form::Constant, .kind = kind, .bits = bits, .span = span}, Known{fitted});
+  facts_.back().exact = exact;
+  return id;
+}
+
+NodeId Graph::integer(int64_t number, Span span) {
+  return constant(Value::integer(number), Kind::Int64, span, Value::integer(number));
+}
+
+NodeId Graph::truth(bool holds, Span span) {
+  return constant(Value::boolean(holds), Kind::Bool, span, Value::boolean(holds));
+}
+
+NodeId Graph::test(Operator op, std::vector<NodeId> operands, Span span) {
+  return add({.form = Form::Apply, .kind = Kind::Bool, .op = op, .operands = std::move(operands), .span = span});
+}
+
+NodeId Graph::convert(Form form, NodeId node, Kind kind, Span span) {
+  if ((*this)[node].kind == sized(kind, target_)) return node;
+  return add({.form = form, .kind = kind, .operands = {node}, .shape = shapeOf(node), .span = span});
+}
+
+NodeId Graph::index(NodeId extent, Span span, std::string_view name) {
+  return add({.form = Form::Index, .kind = Kind::Int64, .operands = {extent}, .span = span, .name = name});
+}
+
+std::vector<NodeId> Graph::indicesOver(std::vector<NodeId> sizes, Span span) {
+  for (NodeId& size : sizes) size = index(size, span);
+  return sizes;
+}
+
+NodeId Graph::subscript(NodeId array, std::span<const NodeId> indices, Span span) {
+  if (indices.empty()) return array;
+  Node node{.form = Form::Subscript, .kind = (*this)[array].kind, .operands = {array}, .span = span};
+  node.operands.insert(node.operands.end(), indices.begin(), indices.end());
+  node.shape.assign(shapeOf(array).begin() + std::ssize(indices), shapeOf(array).end());
+  return add(std::move(node));
+}
+
+NodeId Graph::build(NodeId element, std::span<const NodeId> indices, Span span) {
+  if (indices.empty()) return element;
+  Node node{.form = Form::Build, .kind = (*this)[element].kind, .operands = {element}, .span = span};
+  for (const NodeId index : indices) {
+    node.operands.push_back(index);
+    node.shape.push_back((*this)[index].operands[0]);
+  }
+  node.shape.insert(node.shape.end(), shapeOf(element).begin(), shapeOf(element).end());
+  return add(std::move(node));
+}
+
+void Graph::rename(NodeId node, std::string_view name) {
+  if (instance.nodes[node].name.empty()) instance.nodes[node].name = name;
+}
+
+NodeId Graph::untypedConstant(const Value& exact, Kind untyped, Span span) {
+  const NodeId id = choice({.form = Form::Constant, .kind = untyped, .span = span});
+  facts_.back().exact = exact;
+  return id;
+}
+
+NodeId Graph::choice(Node node) {
+  node.uniform = isUniform(node);
+  const NodeId id = instance.nodes.add(std::move(node));
+  facts_.push_back({.canonical = id, .choice = true});
+  return id;
+}
+
+const Value* Graph::certain(NodeId id) const {
+  const std::optional<Known>& fact = known(id);
+  return fact && !fact->byDefault ? &fact->value : nullptr;
+}
+
+Instantiation Graph::finish() {
+  Store<Node> all = std::exchange(instance.nodes, {});
+  std::vector<Call> calls = std::exchange(instance.calls, {});
+  std::vector<bool> used(all.size());
+  const auto use = [&](NodeId id) {
+    if (id) used[id.index] = true;
+  };
+  forEachRoot(instance, use);
+  for (uint32_t i = all.size(); i-- > 0;) {
+    if (used[i]) forEachUse(all[{i}], calls, use);
+  }
+
+  std::vector<NodeId> moved(all.size());
+  const auto renumber = [&](NodeId& id) {
+    if (id) id = moved[id.index];
+  };
+  for (uint32_t i = 0; i < all.size(); ++i) {
+    if (!used[i]) continue;
+    Node& node = all[{i}];
+    forEachUse(node, calls, renumber);
+    if (node.form == Form::Call) {
+      instance.calls.push_back(std::move(calls[node.number]));
+      node.number = static_cast<uint32_t>(instance.calls.size() - 1);
+    }
+    moved[i] = instance.nodes.add(std::move(node));
+  }
+  forEachRoot(instance, renumber);
+  return std::move(instance);
+}
+
+}  // namespace opc::check

@@ -1,0 +1,259 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "check/attributes.h"
+#include "check/call_checker.h"
+#include "check/instantiate.h"
+#include "diagnostics/codes/body.h"
+#include "diagnostics/codes/constant.h"
+
+namespace opc::check {
+
+using Mode = Operand::Mode;
+
+std::vector<Operand> CallChecker::callOp() {
+  if (instance_->readsLists) {
+    c_.fail(span_, code::kBadCall, fmt::format("cannot call `{}`: it reads a list attribute", signature_.name));
+    return {};
+  }
+  call_ = {instance_, std::vector<NodeId>(attributes_.size()), std::vector<NodeId>(signature_.sizeNames.size())};
+  for (size_t i = 0; i < attributes_.size(); ++i) {
+    if (!bindAttribute(i)) return {};
+  }
+  if (!c_.spend(instance_->operations + 1, span_) || !bindInputs() || !checkInputSizes() || !checkRequirements()) {
+    return {};
+  }
+  inheritSinks(*instance_, operands_, call_);
+
+  std::vector<std::vector<NodeId>> shapes;
+  for (const Tensor& output : instance_->outputs) {
+    shapes.push_back(call_.batch);
+    for (const NodeId size : output.shape) {
+      shapes.back().push_back(import(size));
+      graph_.instance.sizesReadInputs |= graph_.readsInput(shapes.back().back());
+    }
+  }
+  const auto number = static_cast<uint32_t>(graph_.instance.calls.size());
+  graph_.instance.calls.push_back(call_);
+  const NodeId call = graph_.add({.form = Form::Call, .number = number, .operands = operands_, .span = span_});
+  std::vector<Operand> results;
+  for (uint32_t i = 0; i < shapes.size(); ++i) {
+    const Argument& output = signature_.outputs[i];
+    const Kind kind = instance_->outputs[i].kind;
+    const NodeId result = graph_.add(
+        {.form = Form::Result, .kind = kind, .number = i, .operands = {call}, .shape = shapes[i], .span = span_});
+    results.push_back(Operand::ofNode(span_, kind, moveAxis(result, output, false, span_), isWeak(output)));
+    if (results.back().invalid()) return {};
+  }
+  return results;
+}
+
+bool CallChecker::bindAttribute(size_t number) {
+  const Attribute& attribute = signature_.attributes[number];
+  const std::string role = fmt::format("the attribute `{}`", attribute.name);
+  Operand x = attributes_[number];
+  const bool omitted = x.mode == Mode::Nil && !x.span.file;
+  if (isTypeVariable(attribute)) return true;
+  if (attribute.type.of != AttrClass::Scalar || attribute.type.list) {
+    if (!omitted) c_.fail(x.span, code::kBadCall, fmt::format("a call cannot set {}, which is no scalar", role));
+    return omitted;
+  }
+  if (omitted && !attribute.defaultValue) {
+    c_.faults.report(span_, code::kBadCall, fmt::format("the call lacks {}", role))
+        .related(attribute.span, "it has no default");
+    return false;
+  }
+  if (omitted) x = operandOf(c_, *attribute.defaultValue, attribute.type.kind);
+
+  NodeId& node = call_.attributes[number];
+  if (attribute.type.kind == Kind::String) {
+    if (x.mode == Mode::Text && std::ranges::equal(*std::get<const Attribute*>(x.entity)->allowed,
+                                                   attribute.allowed.value_or(AttrValue::List{}), sameValue)) {
+      node = x.node;
+      return true;
+    }
+    x = c_.assign(c_.asValue(x), Kind::String, role);
+    if (x.invalid() || !attribute.allowed) return !x.invalid();
+    const auto found = std::ranges::find_if(
+        *attribute.allowed, [&](const AttrValue& member) { return sameValue(member, {x.value.asString()}); });
+    node = graph_.integer(found - attribute.allowed->begin(), x.span);
+    return c_.require(graph_.truth(found != attribute.allowed->end(), x.span), role + " must be in its set", x.span);
+  }
+  x = c_.assign(c_.asValue(x), attribute.type.kind, role);
+  node = c_.node(x);
+  if (!node) return false;
+  if (!graph_[node].uniform) {
+    c_.fail(x.span, code::kNotUniform, role + " cannot depend on the elements of a tensor, or on an index");
+    return false;
+  }
+  graph_.instance.sizesReadInputs |= graph_.readsInput(node);
+  return omitted || checkAttributeBounds(attribute, Operand::ofNode(x.span, x.kind, node));
+}
+
+bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand& value) {
+  const auto compare = [&](Operator op, const AttrValue& bound) {
+    std::array operands = {value, operandOf(c_, bound, value.kind)};
+    return c_.node(c_.apply(op, operands, value.span));
+  };
+  const auto require = [&](NodeId holds, const std::string& what) {
+    return holds &&
+           c_.require(holds, fmt::format("`{}` of {} must be {}", attribute.name, signature_.name, what), value.span);
+  };
+  if (attribute.minimum &&
+      !require(compare(Operator::Ge, *attribute.minimum), "at least " + describe(*attribute.minimum, attribute.type))) {
+    return false;
+  }
+  if (!attribute.allowed) return true;
+  NodeId member = graph_.truth(false, value.span);
+  std::vector<std::string> members;
+  for (const AttrValue& allowed : *attribute.allowed) {
+    const NodeId equal = compare(Operator::Eq, allowed);
+    if (!equal) return false;
+    member = graph_.test(Operator::LogicalOr, {member, equal}, value.span);
+    members.push_back(describe(allowed, attribute.type));
+  }
+  return require(member, listed(members, "or"));
+}
+
+// Finds the operands, the sizes and the batch.
+bool CallChecker::bindInputs() {
+  operands_.resize(inputs_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!instance_->inputs[i].present) continue;
+    const Argument& input = signature_.inputs[i];
+    const Span span = inputs_[i].span;
+    operands_[i] = c_.node(inputs_[i]);
+    if (!operands_[i]) return false;
+    const size_t rank = graph_.shapeOf(operands_[i]).size();
+    const size_t declared = input.shape->dimensions.size();
+    if (rank < declared || (rank > declared && !input.shape->batched)) {
+      c_.faults
+          .report(span, code::kRankMismatch,
+                  fmt::format("`{}` needs rank {}{}, but this has rank {}", input.name, declared,
+                              input.shape->batched ? " or more" : "", rank))
+          .related(input.span, "declared here");
+      return false;
+    }
+    if (declared == 0 && !input.shape->batched && instance_->sizesReadInputs) {
+      graph_.instance.sizesReadInputs |= graph_.readsInput(operands_[i]);
+      if (graph_[operands_[i]].uniform) continue;
+      c_.fail(
+          span, code::kNotUniform,
+          fmt::format("sizes of `{}` depend on its rank-0 inputs, so this cannot depend on the elements of a tensor",
+                      signature_.name));
+      return false;
+    }
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!operands_[i]) continue;
+    operands_[i] = moveAxis(operands_[i], signature_.inputs[i], true, inputs_[i].span);
+    if (!operands_[i]) return false;
+    const std::vector<NodeId> shape = graph_.shapeOf(operands_[i]);
+    const std::vector<NodeId>& declared = instance_->inputs[i].shape;
+    const size_t extra = shape.size() - declared.size();
+    if (extra > call_.batch.size()) call_.batch.assign(shape.begin(), shape.begin() + static_cast<ptrdiff_t>(extra));
+    for (size_t d = 0; d < declared.size(); ++d) {
+      const Node& size = instance_->nodes[declared[d]];
+      if (size.form == Form::Size && !call_.sizes[size.number]) call_.sizes[size.number] = shape[extra + d];
+    }
+  }
+  return true;
+}
+
+bool CallChecker::checkInputSizes() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!operands_[i]) continue;
+    std::vector<NodeId> wanted = call_.batch;
+    for (const NodeId size : instance_->inputs[i].shape) wanted.push_back(import(size));
+    const Operand input = Operand::ofNode(inputs_[i].span, inputs_[i].kind, operands_[i]);
+    if (!c_.fitsShape(input, wanted, signature_.inputs[i].span)) return false;
+  }
+  return true;
+}
+
+bool CallChecker::checkRequirements() {
+  return std::ranges::all_of(instance_->requirements, [&](const Requirement& requirement) {
+    const NodeId condition = import(requirement.condition);
+    const std::optional<Known>& known = graph_.known(condition);
+    if (!known || known->value.asBool()) return true;
+    c_.faults.report(span_, code::kRequireFailed, requirement.message)
+        .related(requirement.span, known->byDefault ? "false when the attributes have their defaults" : "false");
+    return false;
+  });
+}
+
+NodeId CallChecker::moveAxis(NodeId array, const Argument& argument, bool toDeclared, Span span) {
+  const std::vector<Dimension>& dimensions = argument.shape->dimensions;
+  const auto marked = std::ranges::find_if(dimensions, [](const Dimension& d) { return !d.axis.empty(); });
+  if (marked == dimensions.end()) return array;
+
+  const std::string& axisName = marked->axis;
+  int64_t axis = 0;
+  if (std::from_chars(axisName.data(), axisName.data() + axisName.size(), axis).ec != std::errc{}) {
+    const Attribute* attribute = signature_.findAttribute(axisName);
+    const NodeId node =
+        attribute != nullptr
+            ? call_.attributes[attribute - signature_.attributes.data()]
+            : operands_[std::ranges::find(signature_.inputs, axisName, &Argument::name) - signature_.inputs.begin()];
+    const constant::Value* value = graph_.certain(node);
+    if (value == nullptr) {
+      return c_.fail(span_, code::kNotConstant, fmt::format("in a call, the axis `{}` must be constant", axisName))
+          .node;
+    }
+    axis = value->asInt64().value_or(INT64_MAX);
+  }
+  std::vector<NodeId> sizes = graph_.shapeOf(array);
+  const int64_t rank = std::ssize(sizes);
+  if (axis < -rank || axis >= rank) {
+    return c_.fail(span, code::kRankMismatch, fmt::format("the axis {} is out of range for rank {}", axis, rank)).node;
+  }
+  int64_t from = axis < 0 ? axis + rank : axis;
+  int64_t to = rank - (dimensions.end() - marked);
+  if (from == to) return array;
+  if (!toDeclared) std::swap(from, to);
+  std::vector<NodeId> indices = graph_.indicesOver(std::move(sizes), span);
+  const NodeId element = graph_.subscript(array, indices, span);
+  const NodeId moved = indices[from];
+  indices.erase(indices.begin() + from);
+  indices.insert(indices.begin() + to, moved);
+  return graph_.build(element, indices, span);
+}
+
+NodeId CallChecker::import(NodeId root) {
+  const Store<Node>& nodes = instance_->nodes;
+  for (std::vector<NodeId> stack = {root}; !stack.empty();) {
+    const NodeId id = stack.back();
+    const Node& node = nodes[id];
+    const Node& user = node.form == Form::Result ? nodes[node.operands[0]] : node;  // of a func, since it is uniform
+    const size_t height = stack.size();
+    std::ranges::copy_if(user.operands, std::back_inserter(stack), [&](NodeId x) { return !imported_.contains(x); });
+    if (stack.size() > height) continue;
+    stack.pop_back();
+    if (imported_.contains(id)) continue;
+
+    Node copy = user;
+    copy.span = span_;
+    for (NodeId& operand : copy.operands) operand = imported_[operand];
+    NodeId& result = imported_[id];
+    if (node.form == Form::Input) {
+      result = operands_[node.number];
+    } else if (node.form == Form::Attribute) {
+      result = call_.attributes[node.number];
+    } else if (node.form == Form::Size) {
+      result = call_.sizes[node.number];
+    } else if (node.form == Form::Result) {
+      result = funcResult(static_cast<const Instantiation&>(*instance_->calls[user.number].callee), copy.operands, {});
+    } else if (const auto value = constant::decode(node.bits, node.kind, *c_.run.target);
+               node.form == Form::Constant && value) {
+      result = graph_.constant(*value, node.kind, span_, *value);
+    } else {
+      result = graph_.add(std::move(copy));
+    }
+  }
+  return imported_[root];
+}
+
+}  // namespace opc::check

@@ -1,0 +1,238 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "check/attributes.h"
+#include "check/body_checker.h"
+#include "check/dependencies.h"
+#include "check/instantiate.h"
+#include "diagnostics/codes/body.h"
+#include "diagnostics/codes/constant.h"
+
+namespace opc::check {
+namespace {
+
+using Mode = Operand::Mode;
+using Role = Local::Role;
+
+class OpInstance {
+ public:
+  OpInstance(ExprChecker& checker, const Callable& callable, const syntax::Op& op, std::span<const Operand> types,
+             const std::vector<bool>& present)
+      : c_(checker), graph_(checker.graph), signature_(callable.signature), op_(op), types_(types) {
+    for (size_t i = 0; i < present.size(); ++i) {
+      graph_.instance.inputs.push_back({typeOf(callable, signature_.inputs[i], types).kind, present[i]});
+    }
+    for (const Argument& output : signature_.outputs)
+      graph_.instance.outputs.push_back({typeOf(callable, output, types).kind});
+  }
+
+  bool check() {
+    const size_t errors = c_.faults.errors();
+    const auto fine = [&] { return c_.faults.errors() == errors; };
+    declareAttributes();
+    declareSizes();
+    declareArguments();
+    for (uint32_t i = 0; i < op_.inputs.size(); ++i) shapeInput(i);
+    if (!fine()) return true;
+    const bool accepted =
+        std::ranges::all_of(op_.requirements, [&](const auto& each) { return checkRequirement(each); });
+    if (!fine()) return true;
+    if (!accepted) {
+      standIn();
+      return false;
+    }
+    for (size_t i = 0; i < op_.outputs.size(); ++i) graph_.instance.outputs[i].shape = sizesOf(op_.outputs[i], true);
+    if (fine() && signature_.hasBody) BodyChecker(c_, signature_).checkOp(op_.body);
+    return true;
+  }
+
+ private:
+  syntax::Identifier nameOf(Span span) const { return {c_.run.sources->text(span), span}; }
+
+  static Diagnostic unusable(std::string_view name, std::string_view why) {
+    return {code::kNotAValue, {}, fmt::format("`{}` cannot be used here: {}", name, why)};
+  }
+
+  void declareAttributes() {
+    for (size_t i = 0; i < types_.size(); ++i) {
+      const Attribute& attribute = signature_.attributes[i];
+      if (isTypeVariable(attribute)) c_.scope.declare({nameOf(attribute.span), Role::Type, types_[i]});
+    }
+    for (uint32_t i = 0; i < types_.size(); ++i) {
+      const Attribute& attribute = signature_.attributes[i];
+      if (isTypeVariable(attribute)) continue;
+      Local local{nameOf(attribute.span), Role::Attribute};
+      const bool string = attribute.type.kind == Kind::String;
+      if (attribute.type.of != AttrClass::Scalar || (string && attribute.type.list)) {
+        local.unusable = unusable(attribute.name, fmt::format("it is a {}", describe(attribute.type)));
+      } else if (string && !attribute.allowed) {
+        local.unusable = unusable(attribute.name, "it may be any string");
+        local.unusable->help("list its values, as in `in {\"a\", \"b\"}`, to compare it with them");
+      } else {
+        local.operand = attributeOperand(attribute, i, local.name);
+      }
+      c_.scope.declare(std::move(local));
+    }
+  }
+
+  Operand attributeOperand(const Attribute& attribute, uint32_t number, const syntax::Identifier& name) {
+    const Kind kind = attribute.type.kind;
+    const bool weak = is(kind, kNumeric);
+    const std::optional<AttrValue>& byDefault = attribute.defaultValue;
+    const auto assuming = [&](auto valueOf) {
+      return byDefault ? std::optional(Known{valueOf(), true}) : std::nullopt;
+    };
+    Node node{.form = Form::Attribute, .kind = Kind::Int64, .number = number, .span = name.span, .name = name.text};
+    if (kind == Kind::String) {
+      const NodeId position =
+          graph_.add(node, assuming([&] {
+                       const auto isDefault = [&](const AttrValue& member) { return sameValue(member, *byDefault); };
+                       return constant::Value::integer(std::ranges::find_if(*attribute.allowed, isDefault) -
+                                                       attribute.allowed->begin());
+                     }));
+      return {.mode = Mode::Text, .kind = kind, .node = position, .entity = &attribute};
+    }
+    if (attribute.type.list) {
+      const NodeId length = graph_.add(
+          node,
+          assuming([&] { return constant::Value::integer(std::ssize(std::get<AttrValue::List>(byDefault->value))); }));
+      const NodeId index = graph_.index(length, name.span);
+      node.kind = kind;
+      node.operands = {index};
+      return Operand::ofNode(name.span, kind, graph_.build(graph_.add(node), {&index, 1}, name.span), weak);
+    }
+    node.kind = kind;
+    const Operand value = byDefault ? operandOf(c_, *byDefault, kind) : Operand{};
+    const auto known = value.isConstant() ? assuming([&] { return value.value; }) : std::nullopt;
+    return Operand::ofNode(name.span, kind, graph_.add(node, known), weak);
+  }
+
+  void declareSizes() {
+    uint32_t count = 0;
+    for (size_t i = 0; i < op_.inputs.size(); ++i) {
+      const std::optional<Shape>& shape = signature_.inputs[i].shape;
+      for (size_t d = 0; shape && d < shape->dimensions.size(); ++d) {
+        if (shape->dimensions[d].form != Dimension::Form::Name) continue;
+        const syntax::Identifier name = nameOf(c_.file.spanOf(op_.inputs[i].shape->dimensions[d].size));
+        if (c_.scope.find(name.text) == nullptr) {
+          const NodeId node = graph_.add(
+              {.form = Form::Size, .kind = Kind::Int64, .number = count++, .span = name.span, .name = name.text});
+          Diagnostic unknown{code::kNilInput,
+                             {},
+                             fmt::format("`{}` has no value while `{}` is nil", name.text, op_.inputs[i].name.text)};
+          c_.scope.declare(
+              {name, Role::Size, Operand::ofNode(name.span, Kind::Int64, node, true), 0, std::move(unknown)});
+        }
+        if (graph_.instance.inputs[i].present) c_.scope.find(name.text)->unusable.reset();
+      }
+    }
+  }
+
+  // Rank-0 inputs are usable at once, since the sizes of others may depend on them.
+  void declareArguments() {
+    for (uint32_t i = 0; i < op_.inputs.size(); ++i) {
+      const Argument& input = signature_.inputs[i];
+      Local local{op_.inputs[i].name, input.ref ? Role::Ref : Role::Input, {.mode = Mode::Absent, .optional = true}, i};
+      if (graph_.instance.inputs[i].present) local.unusable = unusable(input.name, "it is not a rank-0 input");
+      c_.scope.declare(std::move(local));
+      if (input.shape && input.shape->dimensions.empty()) defineInput(i);
+    }
+    for (uint32_t i = 0; i < op_.outputs.size(); ++i) {
+      c_.scope.declare(
+          {op_.outputs[i].name, Role::Output, {}, i, unusable(op_.outputs[i].name.text, "it is an output")});
+    }
+  }
+
+  void shapeInput(uint32_t number) {
+    Tensor& tensor = graph_.instance.inputs[number];
+    tensor.shape = sizesOf(op_.inputs[number], tensor.present);
+    const std::optional<Shape>& shape = signature_.inputs[number].shape;
+    const bool complete = shape && std::ranges::find(tensor.shape, NodeId{}) == tensor.shape.end();
+    if (complete && !tensor.shape.empty()) defineInput(number);
+    if (!complete && tensor.present && signature_.inputs[number].optional) {  // it can still be compared with nil
+      Local& local = *c_.scope.find(signature_.inputs[number].name);
+      local.unusable.reset();
+      local.operand = {.mode = Mode::Unreadable, .optional = true};
+    }
+  }
+
+  void defineInput(uint32_t number) {
+    const Argument& input = signature_.inputs[number];
+    const Tensor& tensor = graph_.instance.inputs[number];
+    if (!tensor.present) return;
+    Local& local = *c_.scope.find(input.name);
+    local.unusable.reset();
+    local.operand = {.mode = Mode::Unreadable};
+    if (bodyCanHold(tensor.kind)) {
+      const NodeId node = graph_.add({.form = Form::Input,
+                                      .kind = tensor.kind,
+                                      .uniform = !input.shape->batched,
+                                      .number = number,
+                                      .shape = tensor.shape,
+                                      .span = input.span,
+                                      .name = local.name.text});
+      local.operand = Operand::ofNode(input.span, tensor.kind, node);
+    }
+    local.operand.optional = input.optional;
+  }
+
+  std::vector<NodeId> sizesOf(const syntax::Argument& argument, bool present) {
+    std::vector<NodeId> sizes;
+    if (!argument.shape) return sizes;
+    for (const syntax::Dimension& dimension : argument.shape->dimensions) {
+      const bool open = !present || c_.file[dimension.size].form == syntax::Form::Unknown;
+      sizes.push_back(open ? NodeId{} : c_.size(dimension.size));
+    }
+    return sizes;
+  }
+
+  // Returns false if the requirement rejects this choice of optional inputs, which is the caller's fault.
+  bool checkRequirement(const syntax::Assertion& requirement) {
+    const Span span = c_.file.spanOf(requirement.condition);
+    const NodeId condition = c_.node(c_.condition(requirement.condition));
+    const std::optional<std::string> message = c_.message(requirement);
+    if (!condition || !message) return true;
+    if (!graph_[condition].uniform) {
+      c_.faults.report(span, code::kNotUniform, "a `require` cannot depend on the elements of a tensor")
+          .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
+      return true;
+    }
+    if (const constant::Value* holds = graph_.certain(condition); holds != nullptr && !holds->asBool()) {
+      std::unordered_set<std::string_view> names;
+      collectNames(c_.file, requirement.condition, names);
+      if (names.contains("nil")) {
+        graph_.instance.requirements.push_back({condition, *message, span});
+        return false;
+      }
+    }
+    c_.require(condition, *message, span);
+    return true;
+  }
+
+  // Completes an instance that always fails its requirements, without checking a body that was not meant for it.
+  void standIn() {
+    for (size_t i = 0; i < op_.outputs.size(); ++i) {
+      const Span span = op_.outputs[i].name.span;
+      Tensor& output = graph_.instance.outputs[i];
+      if (op_.outputs[i].shape) output.shape.assign(op_.outputs[i].shape->dimensions.size(), graph_.integer(0, span));
+      if (signature_.hasBody)
+        graph_.instance.results.push_back(graph_.add({.form = Form::Constant, .kind = output.kind, .span = span}));
+    }
+  }
+
+  ExprChecker& c_;
+  Graph& graph_;
+  const Signature& signature_;
+  const syntax::Op& op_;
+  std::span<const Operand> types_;
+};
+
+}  // namespace
+
+bool checkOpInstance(ExprChecker& checker, const Callable& callable, const syntax::Op& op,
+                     std::span<const Operand> attributes, const std::vector<bool>& present) {
+  return OpInstance(checker, callable, op, attributes, present).check();
+}
+
+}  // namespace opc::check

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <variant>
+
+#include "check/symbols.h"
+
+namespace opc::check {
+
+// The builtins that are neither an Operator nor a Reduction.
+enum class Special : uint8_t { Select, Len, Bitcast, Wide };
+
+// What an expression means. An invalid operand has been reported, and ends further checks.
+struct Operand {
+  enum class Mode : uint8_t {
+    Invalid,
+    Constant,
+    Value,       // known at run time
+    Nil,         //
+    Absent,      // an optional input that this instantiation lacks
+    Unreadable,  // an input whose shape or kind no expression can have
+    Text,        // a string attribute with a set
+    Type,
+    Set,
+    Package,
+    Function,
+  };
+
+  Mode mode = Mode::Invalid;
+  Kind kind = Kind::Invalid;
+  // A weak Value takes the type that it meets. A weak Type was inferred from untyped constants, which stay so.
+  bool weak = false;
+  bool optional = false;  // an optional input, named as it is
+  NodeId node{};
+  Span span{};
+  constant::Value value{};
+  std::shared_ptr<const constant::Value> unrounded{};  // of a constant in a body, if taking its type changed it
+  std::variant<std::monostate, const TypeSet*, const Module*, const Callable*, const Attribute*, Operator, Reduction,
+               Special>
+      entity{};
+
+  static Operand ofConstant(Span span, Kind kind, constant::Value value) {
+    return {.mode = Mode::Constant, .kind = kind, .span = span, .value = std::move(value)};
+  }
+  static Operand ofNode(Span span, Kind kind, NodeId node, bool weak = false) {
+    return {.mode = node ? Mode::Value : Mode::Invalid, .kind = kind, .weak = weak, .node = node, .span = span};
+  }
+  static Operand ofType(Span span, Kind kind) { return {.mode = Mode::Type, .kind = kind, .span = span}; }
+
+  bool invalid() const { return mode == Mode::Invalid; }
+  bool isConstant() const { return mode == Mode::Constant; }
+  bool isUntyped() const { return is(kind, kUntyped); }
+  // Whether it has yet to meet a type.
+  bool adapts() const { return weak || isUntyped(); }
+};
+
+// The meaning of a predeclared name other than `iota`, `inf` and `nan`; null if there is none.
+const Operand* findPredeclared(std::string_view name);
+std::vector<std::string_view> predeclaredNames();
+
+}  // namespace opc::check
