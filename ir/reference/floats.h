@@ -1,0 +1,27 @@
+// Arithmetic on ranges of float32 or float64, with the freedom that the language gives a kernel.
+//
+// A product or quotient stays unrounded, since an addition may be fused with it: its range covers both the exact and
+// the rounded result. Everything but an addition rounds its operands first.
+#pragma once
+
+#include <span>
+
+#include "ir/reference/estimate.h"
+#include "types/operator.h"
+
+namespace opc::ir::reference {
+
+// How far a math builtin may be from the exact result.
+inline constexpr int kBuiltinUlps = 4;
+
+// Any operator on floats but those that compare them or make a complex number.
+Range applyFloat(Operator op, Kind kind, std::span<const Range> operands);
+
+// Of integers too.
+Range compare(Operator op, const Range& a, const Range& b);
+Range extreme(Operator minOrMax, const Range& a, const Range& b);
+
+// Moves both ends outward by some ULPs, and rounds them.
+Range loosen(Kind kind, Range range, int ulps);
+
+}  // namespace opc::ir::reference

@@ -1,0 +1,150 @@
+#include "ir/reference/operations.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ir/integer.h"
+#include "ir/reference/floats.h"
+
+namespace opc::ir::reference {
+namespace {
+
+using enum Operator;
+
+bool isComparison(Operator op) { return op == Eq || op == Ne || op == Lt || op == Le || op == Gt || op == Ge; }
+
+int64_t integerOf(Number value) {
+  return value < 0 ? static_cast<int64_t>(value) : static_cast<int64_t>(static_cast<uint64_t>(value));
+}
+
+// Tries every combination of the operands' values, if there are few.
+Range applyToIntegers(Operator op, Kind kind, std::span<const Estimate> operands) {
+  constexpr Number kMostCombinations = 64;
+  const Range& a = operands[0].real;
+  if (op == Min || op == Max) return extreme(op, a, operands[1].real);
+  if (op == Clamp) return extreme(Min, extreme(Max, a, operands[1].real), operands[2].real);
+  const Range& b = operands.back().real;
+  const Number across = a.high - a.low + 1;
+  const Number down = operands.size() > 1 ? b.high - b.low + 1 : 1;
+  if (across * down > kMostCombinations) return anything(kind).real;
+  Range result;
+  for (int i = 0; i < across; ++i) {
+    for (int j = 0; j < down; ++j) {
+      const std::array<int64_t, 2> values = {integerOf(a.low + i), integerOf(b.low + j)};
+      result.include(numberOf(kind, bitsOf(kind, applyInteger(op, kind, std::span(values).first(operands.size())))));
+    }
+  }
+  return result;
+}
+
+Range on(Operator op, Kind kind, const Range& a, const Range& b) { return applyFloat(op, kind, std::array{a, b}); }
+
+bool isFinite(const Estimate& z) { return z.real.isFinite() && z.imag.isFinite(); }
+
+// The language does not say what infinities and NaNs do in a complex product or quotient.
+Estimate multiplyComplex(Kind part, const Estimate& a, const Estimate& b) {
+  const Estimate product{on(Sub, part, on(Mul, part, a.real, b.real), on(Mul, part, a.imag, b.imag)),
+                         on(Add, part, on(Mul, part, a.real, b.imag), on(Mul, part, a.imag, b.real))};
+  return isFinite(product) ? product : anything(complexOf(part));
+}
+
+// Methods differ, so the error is measured against the larger part; near overflow or underflow nothing is promised.
+Estimate divideComplex(Kind part, const Estimate& a, const Estimate& b) {
+  const auto size = [](const Estimate& z) { return std::max(z.real.magnitude(), z.imag.magnitude()); };
+  const int safeExponent = info(part).format.maxExponent() / 3;
+  const auto moderate = [&](const Estimate& z) { return size(z) == 0 || std::abs(std::ilogb(size(z))) < safeExponent; };
+  if (!isFinite(a) || !isFinite(b) || !moderate(a) || !moderate(b)) return anything(complexOf(part));
+  const Estimate scaled = multiplyComplex(part, a, {b.real, applyFloat(Neg, part, std::array{b.imag})});
+  const Range norm = on(Add, part, on(Mul, part, b.real, b.real), on(Mul, part, b.imag, b.imag));
+  Estimate quotient{on(Div, part, scaled.real, norm), on(Div, part, scaled.imag, norm)};
+  if (!isFinite(quotient)) return anything(complexOf(part));
+  const Number error = 2 * kBuiltinUlps * ulpOf(part, size(quotient));
+  for (Range* range : {&quotient.real, &quotient.imag})
+    *range = roundTo(part, Range{range->low - error, range->high + error});
+  return quotient;
+}
+
+Range modulus(Kind part, const Estimate& z) {
+  const Range x = applyFloat(Abs, part, std::array{z.real});
+  const Range y = applyFloat(Abs, part, std::array{z.imag});
+  Range result{.nan = x.nan || y.nan};
+  if (x.hasNumbers() && y.hasNumbers()) result.include({std::hypot(x.low, y.low), std::hypot(x.high, y.high)});
+  if (x.high == kInfinity || y.high == kInfinity) result.include(kInfinity);
+  return loosen(part, result, kBuiltinUlps);
+}
+
+Range compareComplex(Operator op, const Estimate& a, const Estimate& b) {
+  return extreme(op == Eq ? Min : Max, compare(op, a.real, b.real), compare(op, a.imag, b.imag));
+}
+
+Estimate applyToComplex(Operator op, Kind kind, std::span<const Estimate> operands) {
+  const Kind part = partOf(kind);
+  const Estimate& a = operands[0];
+  const Estimate& b = operands.back();
+  const auto negated = [&](const Range& x) { return applyFloat(Neg, part, std::array{x}); };
+  // clang-format off
+  switch (op) {
+    case Add: case Sub: return {on(op, part, a.real, b.real), on(op, part, a.imag, b.imag)};
+    case Mul: return multiplyComplex(part, a, b);
+    case Div: return divideComplex(part, settle(kind, a), settle(kind, b));
+    case Eq: case Ne: return {compareComplex(op, settle(kind, a), settle(kind, b))};
+    case Neg: return {negated(a.real), negated(a.imag)};
+    case Conj: return {a.real, negated(a.imag)};
+    case Abs: return {modulus(part, a)};
+    case Real: return {a.real};
+    case Imag: return {a.imag};
+    default: return a;
+  }
+  // clang-format on
+}
+
+Range truncateAndSaturate(Kind to, const Range& x) {
+  const Range limits = anything(to).real;
+  const auto integer = [&](Number value) { return std::clamp(std::trunc(value), limits.low, limits.high) + 0.0L; };
+  Range result = x.hasNumbers() ? Range{integer(x.low), integer(x.high)} : Range{};
+  if (x.nan) result.include(0);
+  return result;
+}
+
+Range wrap(Kind to, const Range& x) {
+  const auto wrapped = [&](Number value) { return numberOf(to, bitsOf(to, integerOf(value))); };
+  const Range result{wrapped(x.low), wrapped(x.high)};
+  return result.high - result.low == x.high - x.low ? result : anything(to).real;
+}
+
+}  // namespace
+
+Estimate settle(Kind kind, const Estimate& value) {
+  if (is(kind, kComplex)) return {roundTo(partOf(kind), value.real), roundTo(partOf(kind), value.imag)};
+  return is(kind, kFloat) && !is(kind, kNarrow) ? Estimate{roundTo(kind, value.real)} : value;
+}
+
+Estimate apply(Operator op, Kind kind, std::span<const Estimate> operands) {
+  if (is(kind, kComplex)) return applyToComplex(op, kind, operands);
+  if (isComparison(op)) return {compare(op, settle(kind, operands[0]).real, settle(kind, operands[1]).real)};
+  if (!is(kind, kFloat)) return {applyToIntegers(op, kind, operands)};
+  if (op == Complex) return {operands[0].real, operands[1].real};
+  std::array<Range, 3> ranges;
+  for (size_t i = 0; i < operands.size(); ++i) ranges.at(i) = operands[i].real;
+  return {applyFloat(op, kind, std::span(ranges).first(operands.size()))};
+}
+
+Estimate convert(Kind to, Kind from, const Estimate& value) {
+  const auto partKind = [](Kind kind) { return is(kind, kComplex) ? partOf(kind) : kind; };
+  if (partKind(to) == partKind(from)) return is(to, kComplex) ? value : Estimate{value.real};
+  const Estimate x = settle(from, value);
+  if (is(to, kBoolean)) return {compareComplex(Ne, x, {Range::of(0)})};
+  if (is(to, kComplex)) return {roundTo(partOf(to), x.real), roundTo(partOf(to), x.imag)};
+  if (is(to, kFloat)) return {roundTo(to, x.real)};
+  return {is(from, kFloat | kComplex) ? truncateAndSaturate(to, x.real) : wrap(to, x.real)};
+}
+
+Estimate bitcast(Kind to, Kind from, const Estimate& value) {
+  const Range x = settle(from, value).real;
+  // A NaN's payload, and which half of a complex number comes first in an integer, depend on the target.
+  if (!x.isPoint() || is(from, kComplex) || is(to, kComplex)) return anything(to);
+  return decode(to, {encode(from, x.low)});
+}
+
+}  // namespace opc::ir::reference

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ir/reference/estimate.h"
+#include "types/operator.h"
+
+namespace opc::ir::reference {
+
+// An element that the filter may let through.
+struct Contribution {
+  Estimate value;
+  int64_t position;  // among all elements
+  bool certain;      // the filter surely lets it through
+};
+
+// What a reduction of elements of `kind` may give, in whatever order a kernel takes them.
+Estimate reduce(Reduction reduction, Kind kind, std::span<const Contribution> elements);
+
+}  // namespace opc::ir::reference
