@@ -1,0 +1,95 @@
+// Shows a batch of scalars to a kernel as contiguous blocks: in place where it is contiguous, and otherwise as copies.
+#ifndef OPC_RUNTIME_KERNEL_BLOCKS_H
+#define OPC_RUNTIME_KERNEL_BLOCKS_H
+
+#include <cstdint>
+#include <type_traits>
+
+#include "runtime/kernel/task.h"
+
+namespace opc::rt {
+
+inline constexpr int64_t kCopiedBlock = 512;
+// A broadcast value is repeated this often at a time, so a copy needs as much slack at its end.
+inline constexpr int64_t kFillStep = 16;
+
+inline bool needsCopy(const Division& division, const Operand& operand) {
+  return !division.batch.isContiguous(operand, division.joinsRuns ? Batch::kMaxRank : 1);
+}
+
+// Copies the task's block of the operand to `block`, or back.
+template <int Bytes, bool Back>
+__attribute__((noinline)) void copyBlock(const Task& task, const Operand& operand, char* block) {
+  struct __attribute__((may_alias)) Element {
+    char bytes[Bytes];
+  };
+  auto* copy = reinterpret_cast<Element*>(block);
+  const int64_t stride = task.division().batch.stride(operand, 0);
+  Cursor cursor = task.cursor();
+  for (int64_t left = task.count(); left > 0;) {
+    const int64_t count = left < cursor.leftInRun() ? left : cursor.leftInRun();
+    Element* run = static_cast<Element*>(operand.data) + cursor.offsetIn(operand);
+    if (Back) {
+      for (int64_t i = 0; i < count; ++i) run[i * stride] = copy[i];
+    } else if (stride != 0) {
+      for (int64_t i = 0; i < count; ++i) copy[i] = run[i * stride];
+    } else {
+      Element repeated[kFillStep];
+      for (Element& element : repeated) element = *run;
+      for (int64_t i = 0; i < count; i += kFillStep) __builtin_memcpy(copy + i, repeated, sizeof repeated);
+    }
+    copy += count;
+    left -= count;
+    cursor.advance(count);
+  }
+}
+
+// `T` is const for a tensor that is only read.
+template <class T>
+class Blocks {
+ public:
+  OPC_INLINE Blocks(const Task& task, int buffer) : task_(task), operand_(task.launch().operands[buffer]) {
+    const Division& division = task.division();
+    if (!needsCopy(division, operand_)) return;
+    copy_ = task.scratch(buffer);
+    isInput_ = division.plan.buffers[buffer].role == Role::Input;
+    reusable_ = std::is_const_v<T>;
+    for (int d = 1; division.joinsRuns && d < division.batch.rank; ++d) {
+      if (division.batch.stride(operand_, d) != 0) reusable_ = false;
+    }
+  }
+
+  OPC_INLINE View<T, 1, true> open() {
+    constexpr int64_t kPrefetchBytes = 2048;
+    T* data = task_.here<T>(operand_);
+    const bool large = task_.division().large && copy_ == nullptr;
+    if (OPC_UNLIKELY(copy_ != nullptr)) {
+      // What is broadcast is copied once, and then serves for block after block.
+      if (isInput_ && !(reusable_ && data == copiedFrom_ && task_.count() <= copiedCount_)) {
+        copyBlock<sizeof(T), false>(task_, operand_, copy_);
+        copiedFrom_ = data;
+        copiedCount_ = task_.count();
+      }
+      data = reinterpret_cast<T*>(copy_);
+    }
+    return {data, {{task_.count()}}, {{1}}, large, kPrefetchBytes / static_cast<int64_t>(sizeof(T))};
+  }
+
+  // After a block has been written.
+  OPC_INLINE void close() {
+    if (OPC_UNLIKELY(copy_ != nullptr)) copyBlock<sizeof(T), true>(task_, operand_, copy_);
+  }
+
+ private:
+  const Task& task_;
+  const Operand& operand_;
+  char* copy_ = nullptr;
+  T* copiedFrom_ = nullptr;
+  int64_t copiedCount_ = 0;
+  bool isInput_ = false;
+  bool reusable_ = false;
+};
+
+}  // namespace opc::rt
+
+#endif

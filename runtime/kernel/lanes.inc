@@ -1,0 +1,238 @@
+// Loops in vectors, and the loads and stores of one iteration.
+
+// A rank-0 input, for code that runs before the kernel. Shape inference may lack its data.
+template <class T>
+OPC_INLINE Vec<T, 1> scalarInput(const rt::Launch& launch, int operand) {
+  const void* data = launch.operands[operand].data;
+  return data == nullptr ? Vec<T, 1>{} : load<1>(static_cast<const T*>(data));
+}
+
+// The type that a launch holds an attribute of type T in.
+template <class T>
+using Held =
+    std::conditional_t<simd::kIsComplex<T>, complex128, std::conditional_t<std::is_integral_v<T>, int64_t, double>>;
+
+template <class T>
+OPC_INLINE Vec<T, 1> attribute(const rt::Scalar& slot) {
+  Held<T> held;
+  __builtin_memcpy(&held, &slot, sizeof held);
+  return convert<T>(scalar(held));
+}
+
+template <class T>
+OPC_INLINE rt::View<const Held<T>, 1, true> listItems(const rt::Scalar& slot) {
+  return {static_cast<const Held<T>*>(slot.list.items), {{slot.list.length}}, {{1}}, false, 0};
+}
+
+template <class V>
+OPC_INLINE auto read(const V& view, const typename V::Index& index) {
+  return load<1>(view.at(index));
+}
+
+template <class V>
+OPC_INLINE auto readOrZero(const V& view, const typename V::Index& index) {
+  return view.contains(index) ? read(view, index) : Vec<typename V::Element, 1>{};
+}
+
+template <class V>
+OPC_INLINE void write(const V& view, const typename V::Index& index, Vec<typename V::Element, 1> value) {
+  store(view.at(index), value);
+}
+
+// What `+=` stores: a narrow float is added wide, and rounded again.
+template <class T, int N, class Value>
+OPC_INLINE Vec<T, N> accumulated(Vec<T, N> old, Value value) {
+  if constexpr (simd::kIsNarrow<T>) {
+    return convert<T>(convert<float>(old) + convert<float>(Vec<T, N>(value)));
+  } else {
+    return old + value;
+  }
+}
+
+// The lanes of one iteration. A whole one has them all, and reads only dense views in sequence; the other kind has the
+// first few, and takes any strides. The rest of its lanes hold anything, and never reach memory or a result.
+template <int N, bool Whole>
+class Lanes {
+ public:
+  static constexpr int kSize = N;
+  static constexpr bool kWhole = Whole;
+  template <class V>
+  using Values = Vec<typename V::Element, N>;
+
+  OPC_INLINE explicit Lanes(int count = N) : count_(count) {}
+
+  OPC_INLINE int count() const { return Whole ? N : count_; }
+
+  // The lanes that exist and in which `mask` is true.
+  template <class T = bool, class M>
+  OPC_INLINE auto live(M mask) const {
+    if constexpr (Whole) {
+      return Mask<T, N>(mask);
+    } else {
+      return Mask<T, N>(mask) && firstLanes<T, N>(count_);
+    }
+  }
+
+  // The first lane in which `mask` is true, or -1.
+  template <class E, int M>
+  OPC_INLINE int find(Vec<E, M> mask) const {
+    if (__builtin_expect(!any(mask), true)) return -1;
+    const int lane = firstTrue(mask);
+    return lane < count() ? lane : -1;
+  }
+
+  // An index in every lane, from its value in the first.
+  OPC_INLINE Vec<int64_t, N> ramp(int64_t first) const { return iota<int64_t, N>() + first; }
+  OPC_INLINE Vec<int64_t, N> ramp(int64_t first, int64_t step) const { return iota<int64_t, N>() * step + first; }
+
+  // The last subscript is that of the first lane, and counts up.
+  template <class V>
+  OPC_INLINE Values<V> read(const V& view, const typename V::Index& index) const {
+    if constexpr (Whole) {
+      return load<N>(view.denseAt(index));
+    } else if constexpr (V::kDense) {
+      return load<N>(view.denseAt(index), count_);
+    } else {
+      return readEvery(view.at(index), view.step());
+    }
+  }
+
+  template <class V>
+  OPC_INLINE Values<V> readOrZero(const V& view, const typename V::Index& index) const {
+    using T = typename V::Element;
+    const int64_t first = index.of[V::kLast];
+    const int64_t size = view.sizes.of[V::kLast];
+    if (!view.template contains<V::kLast>(index) || first >= size || first <= -count()) return {};
+    if (Whole && first >= 0 && first <= size - N) return load<N>(view.denseAt(index));
+    const int begin = first < 0 ? static_cast<int>(-first) : 0;
+    const int end = first > size - count() ? static_cast<int>(size - first) : count();
+    if (Whole || view.dense()) {
+      return loadWhere(view.denseAt(index), firstLanes<T, N>(end) && !firstLanes<T, N>(begin));
+    }
+    T elements[N] = {};
+    const int64_t offset = view.offset(index);
+    for (int lane = begin; lane < end; ++lane) {
+      __builtin_memcpy(&elements[lane], view.data + (offset + lane * view.step()), sizeof(T));
+    }
+    return load<N>(elements);
+  }
+
+  // From one lane to the next, the subscripts grow by `steps`.
+  template <class V>
+  OPC_INLINE Values<V> readStrided(const V& view, const typename V::Index& index,
+                                   const typename V::Index& steps) const {
+    return readEvery(view.at(index), view.offset(steps));
+  }
+
+  // Each subscript is a scalar or a vector. A lane that is out of range gets zero.
+  template <class V, class... Subscripts>
+  OPC_INLINE Values<V> readEach(const V& view, Subscripts... subscripts) const {
+    Vec<int64_t, N> offsets{};
+    auto inRange = firstLanes<int64_t, N>(count());
+    int d = 0;
+    ((addSubscript(offsets, inRange, subscripts, view.sizes.of[d], d == V::kLast ? view.step() : view.strides.of[d]),
+      ++d),
+     ...);
+    return gather(static_cast<const typename V::Element*>(view.data), offsets, inRange);
+  }
+
+  template <class V>
+  OPC_INLINE void write(const V& view, const typename V::Index& index, Values<V> values) const {
+    if constexpr (Whole) {
+      store(view.denseAt(index), values);
+    } else if (view.dense()) {
+      store(view.denseAt(index), values, count_);
+    } else if constexpr (!V::kDense) {
+      storeStrided(view.at(index), view.step(), values, count_);
+    }
+  }
+
+  template <class V, class M>
+  OPC_INLINE void writeWhere(const V& view, const typename V::Index& index, Values<V> values, M mask) const {
+    if (Whole || view.dense()) return storeWhere(view.denseAt(index), values, live<typename V::Element>(mask));
+    for (int lane = 0; lane < count_; ++lane) {
+      if (mask[lane]) view.at(index)[lane * view.step()] = values[lane];
+    }
+  }
+
+  // For an output that the kernel does not read back.
+  template <class V>
+  OPC_INLINE void writeOnce(const V& view, const typename V::Index& index, Values<V> values) const {
+    if (OPC_UNLIKELY(view.large) && (Whole || (count_ == N && view.dense()))) {
+      stream(view.denseAt(index), values);
+    } else {
+      write(view, index, values);
+    }
+  }
+
+  // In a large call, asks for what this iteration's counterpart further on will read.
+  template <class V>
+  OPC_INLINE void readAhead(const V& view, const typename V::Index& index) const {
+    if (!OPC_UNLIKELY(view.large)) return;
+    constexpr int kBytes = simd::kBytes<typename V::Element>;
+    // In integers, since it may lie past the end.
+    const auto offset = static_cast<uintptr_t>(view.offset(index)) + static_cast<uintptr_t>(view.ahead);
+    const uintptr_t address = reinterpret_cast<uintptr_t>(view.data) + offset * kBytes;
+#pragma GCC unroll 16
+    for (int line = 0; line < N * kBytes; line += rt::kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address + line), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    }
+  }
+
+ private:
+  template <class T>
+  OPC_INLINE auto readEvery(const T* first, int64_t stride) const {
+    if (__builtin_expect(stride == 1, true)) return Whole ? load<N>(first) : load<N>(first, count());
+    return loadStrided<N>(first, stride, count());
+  }
+
+  template <class M>
+  OPC_INLINE static void addSubscript(Vec<int64_t, N>& offsets, M& inRange, Vec<int64_t, N> subscript, int64_t size,
+                                      int64_t stride) {
+    inRange = inRange && bitcast<uint64_t>(subscript) < static_cast<uint64_t>(size);
+    offsets += subscript * stride;
+  }
+
+  int count_;
+};
+
+// The lanes of `Unroll` vectors of T, and at least one.
+template <class T, int Unroll = 1>
+inline constexpr int kWidth = Unroll == 0                          ? kLanes<T>
+                              : kLanes<T> * Unroll < rt::kMaxLanes ? kLanes<T> * Unroll
+                                                                   : rt::kMaxLanes;
+
+template <class Body, class L>
+OPC_INLINE bool iterate(Body& body, int64_t index, L lanes) {
+  if constexpr (std::is_void_v<decltype(body(index, lanes))>) {
+    body(index, lanes);
+    return true;
+  } else {
+    return body(index, lanes);
+  }
+}
+
+// Calls body(index, lanes) through the range, in order, until it returns false. The body is compiled twice: for whole
+// unrolled vectors of dense views, and for one partial vector, which serves for both ends and for any strides.
+// An `Unroll` of 0 leaves out the first.
+template <class T, int Unroll, class Body>
+OPC_INLINE bool forLanes(rt::Range range, bool dense, Body body) {
+  constexpr int kWide = kWidth<T, Unroll>;
+  constexpr int kNarrow = kWidth<T>;
+  int64_t index = range.begin;
+  while (index < range.end) {
+    const bool inHead = range.aligned > 0 && index < range.aligned;
+    if constexpr (Unroll > 0) {
+      for (const int64_t last = dense && !inHead ? range.end - kWide : -1; index <= last; index += kWide) {
+        if (!iterate(body, index, Lanes<kWide, true>())) return false;
+      }
+    }
+    for (const int64_t end = inHead ? range.aligned : range.end; index < end;) {
+      const int count = end - index < kNarrow ? static_cast<int>(end - index) : kNarrow;
+      if (!iterate(body, index, Lanes<kNarrow, false>(count))) return false;
+      index += count;
+    }
+    if (!inHead) break;
+  }
+  return true;
+}

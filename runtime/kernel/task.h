@@ -1,0 +1,163 @@
+// One thread's share of a call: the batch elements that it visits, and its views of the tensors at each.
+#ifndef OPC_RUNTIME_KERNEL_TASK_H
+#define OPC_RUNTIME_KERNEL_TASK_H
+
+#include <cstdint>
+
+#include "runtime/kernel/batch.h"
+#include "runtime/kernel/fault.h"
+#include "runtime/kernel/plan.h"
+#include "runtime/kernel/view.h"
+#include "runtime/launch.h"
+
+namespace opc::rt {
+
+// How a call is cut up. Where vectors begin and end does not depend on the number of tasks, so results do not either.
+struct Division {
+  const Launch& launch;
+  const Plan& plan;
+  Batch batch;
+  int64_t granule = 1;     // tasks and runs begin at multiples of this many elements
+  int64_t longestRun = 1;  //
+  bool joinsRuns = false;  // the innermost batch dimension is so short that a block holds several of its runs
+  int parts = 1;           // how many tasks share each element's divisible loop
+  bool large = false;
+  char* snapshots = nullptr;
+};
+
+// Where the share `number` of `shares` begins, when `count` things are dealt out evenly.
+inline int64_t shareStart(int64_t count, int64_t number, int64_t shares) {
+  const int64_t extra = count % shares;
+  return count / shares * number + (number < extra ? number : extra);
+}
+
+class Task {
+ public:
+  // It visits the elements, or parts of elements, from `begin` to below `end`.
+  Task(const Division& division, int64_t begin, int64_t end, char* scratch)
+      : division_(division),
+        cursor_(division.batch, division.parts == 1 ? begin : begin / division.parts),
+        left_(end - begin),
+        part_(division.parts == 1 ? -1 : static_cast<int>(begin % division.parts) - 1),
+        scratch_(scratch) {}
+
+  const Launch& launch() const { return division_.launch; }
+  const Division& division() const { return division_; }
+  const Cursor& cursor() const { return cursor_; }
+  Fault& fault() { return fault_; }
+  char* scratch(int buffer) const { return scratch_ + division_.plan.buffers[buffer].offset; }
+
+  OPC_INLINE bool nextElement() {
+    if (left_-- == 0) return false;
+    if (++part_ == division_.parts) {
+      part_ = 0;
+      cursor_.advance(1);
+    }
+    return true;
+  }
+
+  OPC_INLINE bool nextRun() {
+    if (left_ == 0) return false;
+    cursor_.advance(count_);
+    if (leftInGranule_ == 0) leftInGranule_ = division_.granule;
+    count_ = lesser(lesser(left_, leftInGranule_), division_.longestRun);
+    if (!division_.joinsRuns) count_ = lesser(count_, cursor_.leftInRun());
+    left_ -= count_;
+    leftInGranule_ -= count_;
+    return true;
+  }
+
+  // The elements in this run.
+  int64_t count() const { return count_; }
+
+  // This task's part of the divisible loop, cut at multiples of `granule` from where its whole vectors start.
+  OPC_INLINE Range share(Range whole, int64_t granule) const {
+    if (division_.parts == 1) return whole;
+    return {partStart(whole.end, whole.aligned, granule, part_),
+            partStart(whole.end, whole.aligned, granule, part_ + 1), whole.aligned};
+  }
+
+  // An input or output that has no batch.
+  template <class T, int Rank>
+  OPC_INLINE View<T, Rank> shared(int buffer) const {
+    View<T, Rank> view{static_cast<T*>(launch().operands[buffer].data), {}, {}, division_.large, 0};
+    describe<Rank>(view, buffer);
+    return view;
+  }
+
+  // This element of an input or output.
+  template <class T, int Rank>
+  OPC_INLINE View<T, Rank> element(int buffer) const {
+    const Operand& operand = launch().operands[buffer];
+    View<T, Rank> view = shared<T, Rank>(buffer);
+    view.data = here<T>(operand);
+    if (view.large) view.ahead = division_.batch.stride(operand, 0);
+    return view;
+  }
+
+  // This run of an input or output.
+  template <class T, int Rank>
+  OPC_INLINE View<T, Rank> run(int buffer) const {
+    const Operand& operand = launch().operands[buffer];
+    View<T, Rank> view{here<T>(operand), {}, {}, false, 0};
+    describe<Rank - 1>(view, buffer);
+    view.sizes.of[Rank - 1] = count_;
+    view.strides.of[Rank - 1] = division_.batch.stride(operand, 0);
+    return view;
+  }
+
+  // A temporary or a snapshot, in row-major order. `Lanes` is the size of an extra last dimension, if there is one.
+  template <class T, int Rank, int Lanes = 0>
+  OPC_INLINE View<T, Rank, true> local(int buffer) const {
+    const Buffer& local = division_.plan.buffers[buffer];
+    void* data = (local.role == Role::Snapshot ? division_.snapshots : scratch_) + local.offset;
+    View<T, Rank, true> view{static_cast<T*>(data), {}, {}, false, 0};
+    uint64_t stride = 1;
+#pragma GCC unroll 8
+    for (int d = Rank - 1; d >= 0; --d) {
+      view.sizes.of[d] = Lanes > 0 && d == Rank - 1 ? Lanes : local.shape[d];
+      view.strides.of[d] = static_cast<int64_t>(stride);
+      stride *= static_cast<uint64_t>(view.sizes.of[d]);
+    }
+    return view;
+  }
+
+  template <class T>
+  OPC_INLINE T* here(const Operand& operand) const {
+    return operand.data == nullptr ? nullptr : static_cast<T*>(operand.data) + cursor_.offsetIn(operand);
+  }
+
+ private:
+  static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+  template <int Count, class V>
+  OPC_INLINE void describe(V& view, int buffer) const {
+#pragma GCC unroll 8
+    for (int d = 0; d < Count; ++d) {
+      view.sizes.of[d] = division_.plan.buffers[buffer].shape[d];
+      view.strides.of[d] = launch().operands[buffer].strides[d];
+    }
+  }
+
+  OPC_COLD int64_t partStart(int64_t end, int64_t aligned, int64_t granule, int part) const {
+    if (part == 0 || end <= 0) return 0;
+    if (part == division_.parts) return end;
+    return aligned + shareStart((end - aligned) / granule, part, division_.parts) * granule;
+  }
+
+  const Division& division_;
+  Cursor cursor_;
+  int64_t left_;
+  int64_t count_ = 0;
+  int64_t leftInGranule_ = 0;
+  int part_;
+  char* scratch_;
+  Fault fault_;
+};
+
+// Returns false after filling in the task's fault.
+using TaskFunction = bool (*)(Task& task);
+
+}  // namespace opc::rt
+
+#endif
