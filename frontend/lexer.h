@@ -25,6 +25,7 @@ class Lexer {
   // The number of blanks that start the line on which `offset` lies.
   uint32_t indentAt(uint32_t offset) const;
   uint32_t lineStart(uint32_t offset) const;
+  std::string_view restOfLine(uint32_t offset) const { return text_.substr(offset, text_.find('\n', offset) - offset); }
 
   std::string_view textOf(const Token& token) const { return text_.substr(token.begin, token.end - token.begin); }
   Span spanOf(const Token& token) const { return {file_, token.begin, token.end}; }

@@ -39,7 +39,7 @@ class FileParser {
     cursor_.startLine(Place::Group, 0);
     const bool parsed = attempt([&] {
       value = line_.value();
-      if (atLineEnd()) cursor_.advance();
+      if (cursor_.atLineEnd()) cursor_.advance();
       if (!cursor_.at(Kind::End)) throw Mismatch{"an operator or the end of the expression"};
     });
     return parsed ? value : ExprId{};
@@ -67,7 +67,7 @@ class FileParser {
     });
   }
 
-  bool atLineEnd() const { return cursor_.at(Kind::Semicolon) && cursor_.current().begin == cursor_.current().end; }
+  
 
   bool atEnd(Place place) const {
     return cursor_.at(Kind::Semicolon) || cursor_.at(Kind::End) ||
@@ -76,7 +76,7 @@ class FileParser {
   }
 
   void expectEnd() const {
-    if (!atEnd(cursor_.place())) throw Mismatch{"end of line"};
+    if (!atEnd(cursor_.place()) || cursor_.atBrokenLine()) throw Mismatch{"end of line"};
   }
 
   void expectBlock() const {
@@ -87,7 +87,12 @@ class FileParser {
   void finishAfterCloser(Place place, int depth) {
     if (unclosed_ || atEnd(place)) return;
     cursor_.startLine(place, depth);
-    attempt([] { throw Mismatch{"end of line"}; });
+    const Token& next = cursor_.current();
+    if (leadingKeyword(lexer_.textOf(next), place) == Kind::Name) {
+      attempt([] { throw Mismatch{"end of line"}; });
+    } else {
+      errors_.report(lexer_.spanOf(next), fmt::format("expected end of line, found `{}`", lexer_.textOf(next)));
+    }
   }
 
   bool broken() const { return errors_.count() > errorsBefore_; }
@@ -106,10 +111,16 @@ class FileParser {
     return std::nullopt;
   }
 
+  bool startsDeclaration(const Token& token) const {
+    return token.kind == Kind::At || leadingKeyword(lexer_.textOf(token), Place::File) != Kind::Name;
+  }
+
   // A stray or missing bracket leaves the indented rest of a broken declaration behind. It is no new mistake.
   void skipDebris() {
     const auto isDebris = [&](const Token& token) {
-      if (token.kind == Kind::At || leadingKeyword(lexer_.textOf(token), Place::File) != Kind::Name) return false;
+      const Kind last = cursor_.previous().kind;
+      const bool followsLine = token.startsLine || last == Kind::Semicolon || isCloser(last);
+if (startsDeclaration(token) && followsLine) return false;
       return !token.startsLine || isCloser(token.kind) || lexer_.indentAt(token.begin) > 0;
     };
     for (; !cursor_.at(Kind::End) && isDebris(cursor_.current()); cursor_.advance()) {
@@ -119,7 +130,8 @@ class FileParser {
   }
 
   void declaration() {
-    unclosed_ = false;
+ unclosed_ = false;
+ indent_.reset();
     switch (declaration_.kind) {
       case Kind::Package:
         return package();
@@ -211,8 +223,8 @@ class FileParser {
   }
 
   bool isOutdented(const Token& token) {
-    if (indented_.first != declaration_.begin) indented_ = {declaration_.begin, lexer_.indentAt(declaration_.begin)};
-    return lexer_.indentAt(token.begin) <= indented_.second;
+    if (!indent_) indent_ = lexer_.indentAt(declaration_.begin);
+    return lexer_.indentAt(token.begin) <= *indent_;
   }
 
   void func() {
@@ -235,7 +247,7 @@ class FileParser {
     const std::optional<Identifier> name = declaredName();
     const bool sound = attempt([&] {
       line_.opHead(op);
-      if (!atEnd(Place::File) || braceOnNextLine()) expectBlock();
+      if (!atEnd(Place::File) || cursor_.atBrokenLine() || braceOnNextLine() || bodyOnNextLine()) expectBlock();
     });
     if (block(op.body, sound, 1, &op)) finishAfterCloser(Place::File, 0);
     if (!name) return;
@@ -266,14 +278,18 @@ class FileParser {
     return false;
   }
 
-  bool braceOnNextLine() const { return atLineEnd() && lexer_.after(cursor_.current()).kind == Kind::LeftBrace; }
+  bool braceOnNextLine() const { return cursor_.atLineEnd() && cursor_.upcoming().kind == Kind::LeftBrace; }
+
+  bool bodyOnNextLine() const {
+    const Token& next = cursor_.upcoming();
+    return cursor_.atLineEnd() && next.kind == Kind::Name && !startsDeclaration(next) &&
+           lexer_.indentAt(next.begin) > lexer_.indentAt(cursor_.first().begin);
+  }
 
   // After a head with an error: whether a block follows all the same. If so the cursor is at what stands for its `{`.
   bool findBlock() {
     if (braceOnNextLine()) cursor_.advance();
-    if (!atLineEnd()) return cursor_.at(Kind::LeftBrace);
-    const Token next = lexer_.after(cursor_.current());
-    return !looksLikeDeclaration(lexer_, next) && lexer_.indentAt(next.begin) > lexer_.indentAt(cursor_.first().begin);
+    return cursor_.at(Kind::LeftBrace) || bodyOnNextLine();
   }
 
   // Reads the block after a head, if there is one. Only that of `op` may hold attributes and requirements.
@@ -316,13 +332,16 @@ class FileParser {
 
   void ifStatement(Block& body, int depth) {
     Statement statement{Statement::Form::If, lexer_.spanOf(cursor_.current())};
-    if (cursor_.at(Kind::Else) && !broken()) {
+    if (cursor_.at(Kind::Else)) {
       errors_.report(statement.span, "`else` must follow the `}` of an `if` on the same line").help("write `} else {`");
     }
-    bool closed = false;
-    do {
+    bool closed = branch(statement.branches.emplace_back(), depth);
+    while (closed && !unclosed_ && cursor_.at(Kind::Else)) {
+      if (!statement.branches.back().condition && !broken()) {
+        errors_.report(lexer_.spanOf(cursor_.current()), "this `if` has had its final `else`");
+      }
       closed = branch(statement.branches.emplace_back(), depth);
-    } while (closed && !unclosed_ && cursor_.at(Kind::Else) && (statement.branches.back().condition || broken()));
+    }
     statement.span.end = cursor_.previous().end;
     body.push_back(std::move(statement));
     if (closed) finishAfterCloser(Place::Block, depth);
@@ -348,7 +367,7 @@ class FileParser {
   Token declaration_;
   int errorsBefore_ = 0;
   bool unclosed_ = false;  // a closer is missing, so it has ended
-  std::pair<uint32_t, uint32_t> indented_{UINT32_MAX, 0};
+  std::optional<uint32_t> indent_;
 };
 
 // Runs `parse` on the file unless it cannot be read as text, and stops it at a limit.

@@ -76,17 +76,14 @@ class Slip {
   bool touchesPrevious() const { return found_.gap == found_.begin; }
 
   std::string_view atLineStart() const {
-    const bool isOperator = found_.kind >= Sign && found_.kind <= Infix && found_.kind != Not;
-    if (found_.startsLine && found_.gap != 0 && (isOperator || found_.kind == Assign || found_.kind == Dot)) {
-      return "the line above has ended; to continue it, put the operator at its end";
-    }
+    if (found_.kind == Semicolon) return "the line before it has ended already; remove it";
     const bool isBinding = found_.kind == Name && (lexer_.after(found_).kind == Assign || text_ == "var");
     return cursor_.place() == Place::File && isBinding ? "declare a constant with `const name = value`" : "";
   }
 
   std::string_view inHead() const {
     const size_t brackets = cursor_.open().size();
-    if (found_.kind == Semicolon && text_.empty() && lexer_.after(found_).kind == LeftBrace) {
+    if (cursor_.atLineEnd() && cursor_.upcoming().kind == LeftBrace) {
       return "the line end finishes this line; move the `{` up to it";
     }
     if (found_.kind == Assign && brackets == 0 && (line_ == If || line_ == Require || line_ == Assert)) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "diagnostics/codes/syntax.h"
 #include "frontend/slips.h"
 
@@ -25,7 +27,7 @@ bool looksLikeLine(const Lexer& lexer, const Token& token, Place place) {
 bool endsLine(const TokenCursor& cursor) {
   const TokenKind kind = cursor.current().kind;
   const TokenKind first = cursor.first().kind;
-  if (kind == Semicolon) return cursor.open().empty();
+  if (kind == Semicolon) return cursor.open().empty() && !cursor.atBrokenLine();
   if (kind == LeftBrace) {
     const bool takesBlock = first == Op || first == Func || first == If || first == Else;
     return takesBlock && (cursor.open().empty() || endsOperand(cursor.previous().kind));
@@ -102,6 +104,14 @@ void SyntaxErrors::reportUnclosed(const Token& opener) {
       .related(lexer_.spanOf(opener), fmt::format("this {} is never closed", quoted(opener.kind)));
 }
 
+Diagnostic SyntaxErrors::describeBrokenLine() const {
+  const Token& next = cursor_.upcoming();
+  Diagnostic diagnostic{code::kSyntaxError, lexer_.spanOf(next), "a line cannot start with " + inWords(lexer_, next)};
+  diagnostic.related(lexer_.spanOf(cursor_.current()), "the line above ends here")
+      .help(fmt::format("to continue that line, move the {} to its end", inWords(lexer_, next)));
+  return diagnostic;
+}
+
 Diagnostic SyntaxErrors::describe(const std::string& expected, bool lineEnded) const {
   const Token& found = cursor_.current();
   if (found.kind == Bad && !lineEnded) return lexer_.explain(found);
@@ -144,9 +154,22 @@ bool SyntaxErrors::skipLine() {
   return false;
 }
 
+// A string that was meant to span two lines leaves its second half on the next.
+void SyntaxErrors::skipRestOfString(const Token& string) {
+  if (!cursor_.atLineEnd() || cursor_.previous().begin != string.begin) return;
+  const char quote = lexer_.textOf(string)[0];
+  const std::string_view rest = lexer_.restOfLine(cursor_.upcoming().begin);
+  if ((quote != '"' && quote != '\'') || std::count(rest.begin(), rest.end(), quote) % 2 == 0) return;
+  if (looksLikeDeclaration(lexer_, cursor_.upcoming()) || rest.find('=') < rest.find(quote)) return;
+  const size_t end = cursor_.upcoming().begin + rest.size();
+  while (cursor_.current().begin < end && !(cursor_.atLineEnd() && cursor_.upcoming().begin >= end)) cursor_.advance();
+}
+
 void SyntaxErrors::recover(const Mismatch& mismatch) {
-  Diagnostic diagnostic = describe(mismatch.expected, false);
+  const Token fault = cursor_.current();
+  Diagnostic diagnostic = cursor_.atBrokenLine() ? describeBrokenLine() : describe(mismatch.expected, false);
   add(skipLine() ? describe(lacking(cursor_), true) : std::move(diagnostic));
+  if (fault.kind == Bad) skipRestOfString(fault);
 }
 
 }  // namespace opc::syntax

@@ -38,7 +38,9 @@ class SyntaxErrors {
  private:
   Diagnostic& add(Diagnostic diagnostic);
   Diagnostic describe(const std::string& expected, bool lineEnded) const;
+  Diagnostic describeBrokenLine() const;
   bool skipLine();
+  void skipRestOfString(const Token& string);
 
   const Lexer& lexer_;
   TokenCursor& cursor_;

@@ -54,16 +54,24 @@ void TokenCursor::rewind() {
 
 void TokenCursor::advance() {
   trackNesting();
+  const bool lineEnded = atLineEnd();
   previous_ = current_;
-  current_ = lexer_.after(previous_);
+  current_ = lineEnded ? upcoming_ : lexer_.after(previous_);
   if ((current_.startsLine || at(End)) && open_.empty() && mayEndLine(previous_.kind)) {
-    current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
+    upcoming_ = current_;
+ current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
   } else if (at(Name)) {
     current_.kind = innerKeyword(lexer_.textOf(current_));
     current_.op = Operator::In;
   } else if (at(Comma) && !open_.empty() && isCloser(lexer_.after(current_).kind)) {
     current_.kind = TrailingComma;
   }
+}
+
+bool TokenCursor::atBrokenLine() const {
+  if (!atLineEnd()) return false;
+  const TokenKind next = upcoming_.kind;
+  return (next >= Sign && next <= LeftParen && next != Not) || next == LeftBracket || next == Comma || next == Dot;
 }
 
 bool TokenCursor::closes(TokenKind kind) const {

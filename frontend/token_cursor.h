@@ -31,6 +31,11 @@ class TokenCursor {
 
   const Token& current() const { return current_; }
   bool at(TokenKind kind) const { return current_.kind == kind; }
+  // At a semicolon that stands for a line end, and then the token after it.
+  bool atLineEnd() const { return at(TokenKind::Semicolon) && current_.begin == current_.end; }
+  const Token& upcoming() const { return upcoming_; }
+  // At a line end that cannot be meant, since the next line starts with an operator or the like.
+  bool atBrokenLine() const;
   const Token& previous() const { return previous_; }
   const Token& first() const { return first_; }
   Place place() const { return place_; }
@@ -47,6 +52,7 @@ class TokenCursor {
 
   const Lexer& lexer_;
   Token current_;
+  Token upcoming_;
   Token previous_;
   Token first_;
   Place place_ = Place::File;

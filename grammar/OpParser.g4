@@ -1,7 +1,7 @@
 // The op language. The grammar is LL(1), so the generated parser never predicts or backtracks:
 //  - frontend/token_cursor.cc inserts semicolons, and decides by lookahead which words are keywords and which commas
 //    end a list;
-//  - operators form flat chains, to which frontend/line_parser.cc gives Go's precedence.
+//  - operators form flat chains, to which frontend/expression_builder.cc gives Go's precedence.
 parser grammar OpParser;
 
 tokens {
