@@ -20,12 +20,19 @@ bool separatesWithCommas(size_t rule) {
          rule == Rules::RuleFuncHead;
 }
 
+const char* itemOf(size_t rule) {
+  if (rule == Rules::RuleArguments || rule == Rules::RuleFuncHead) return "a name";
+  return rule == Rules::RuleShape ? "a size" : "an expression";
+}
+
 // What the parser needs next, leaving out what is optional.
 std::string expectation(antlr4::Parser& parser) {
   const antlr4::misc::IntervalSet tokens = parser.getExpectedTokens();
   const auto allows = [&](TokenKind kind) { return tokens.contains(typeOf(kind)); };
-  const auto* context = parser.getContext();
-  const size_t rule = context->getRuleIndex();
+  const size_t rule = parser.getContext()->getRuleIndex();
+  const antlr4::Token* previous = parser.getTokenStream()->LT(-1);
+  const TokenKind last = previous != nullptr ? unwrap(previous).kind : TokenKind::End;
+  if (rule == Rules::RuleArgumentGroup && last == TokenKind::Assign) return "`nil`";
   if (rule == Rules::RuleDimension) return allows(TokenKind::Question) ? "a size" : "an axis";
   if (rule == Rules::RuleShape && allows(TokenKind::Name)) return "a size";
   if (allows(TokenKind::Integer)) return "an expression";
@@ -34,7 +41,9 @@ std::string expectation(antlr4::Parser& parser) {
   if (allows(TokenKind::Name)) return "a name";
   if (allows(TokenKind::Define)) return "`=` or `:=`";
   for (const TokenKind closer : {TokenKind::RightParen, TokenKind::RightBracket, TokenKind::RightBrace}) {
-    if (allows(closer)) return (separatesWithCommas(rule) ? "`,` or " : "") + quoted(closer);
+    if (!allows(closer)) continue;
+    if (!separatesWithCommas(rule)) return quoted(closer);
+    return (isOpener(last) ? itemOf(rule) : "`,`") + (" or " + quoted(closer));
   }
   if (allows(TokenKind::For)) return "`for`";
   if (allows(TokenKind::In)) return "`in`";

@@ -67,8 +67,6 @@ class FileParser {
     });
   }
 
-  
-
   bool atEnd(Place place) const {
     return cursor_.at(Kind::Semicolon) || cursor_.at(Kind::End) ||
            (place == Place::Group && cursor_.at(Kind::RightParen)) ||
@@ -120,7 +118,7 @@ class FileParser {
     const auto isDebris = [&](const Token& token) {
       const Kind last = cursor_.previous().kind;
       const bool followsLine = token.startsLine || last == Kind::Semicolon || isCloser(last);
-if (startsDeclaration(token) && followsLine) return false;
+      if (startsDeclaration(token) && followsLine) return false;
       return !token.startsLine || isCloser(token.kind) || lexer_.indentAt(token.begin) > 0;
     };
     for (; !cursor_.at(Kind::End) && isDebris(cursor_.current()); cursor_.advance()) {
@@ -130,8 +128,8 @@ if (startsDeclaration(token) && followsLine) return false;
   }
 
   void declaration() {
- unclosed_ = false;
- indent_.reset();
+    unclosed_ = false;
+    indent_.reset();
     switch (declaration_.kind) {
       case Kind::Package:
         return package();
@@ -378,8 +376,7 @@ void parseGuarded(File& file, Diagnostics& diagnostics, Parse parse) {
   } catch (const TooDeep& error) {
     diagnostics.report(error.span, code::kLimitExceeded, fmt::format("nesting is deeper than {}", Limits::kNesting))
         .note("brackets, blocks, prefix operators and chains of calls, indices and selectors count");
-  } catch (const GaveUp&) {
-    file.lostDeclarations = true;
+  } catch (const GaveUp&) {  // NOLINT(bugprone-empty-catch): the last error says so
   }
   file.lostDeclarations = true;
 }

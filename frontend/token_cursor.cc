@@ -59,7 +59,7 @@ void TokenCursor::advance() {
   current_ = lineEnded ? upcoming_ : lexer_.after(previous_);
   if ((current_.startsLine || at(End)) && open_.empty() && mayEndLine(previous_.kind)) {
     upcoming_ = current_;
- current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
+    current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
   } else if (at(Name)) {
     current_.kind = innerKeyword(lexer_.textOf(current_));
     current_.op = Operator::In;

@@ -34,7 +34,8 @@ struct Parsed {
 
   std::string codes() const {
     std::string names;
-    for (const Diagnostic& diagnostic : diagnostics.all()) names.append(names.empty() ? "" : " ") += diagnostic.code.name;
+    for (const Diagnostic& diagnostic : diagnostics.all())
+      names.append(names.empty() ? "" : " ") += diagnostic.code.name;
     return names;
   }
 
@@ -92,7 +93,10 @@ TEST(Expressions, AWholeTextIsOneValue) {
 }
 
 TEST(Lines, EndAsInGo) {
-  EXPECT_EQ(Parsed("\xEF\xBB\xBF" "const\r\na =\r\n1 +\r\n2 // c\r\nconst b = a /*\n*/ const c = a in\nb").codes(), "");
+  EXPECT_EQ(Parsed("\xEF\xBB\xBF"
+                   "const\r\na =\r\n1 +\r\n2 // c\r\nconst b = a /*\n*/ const c = a in\nb")
+                .codes(),
+            "");
   EXPECT_EQ(Parsed("const a = 1 /* */ const b = 2").codes(), "syntax-error");
   EXPECT_EQ(Parsed("const a = 1 /*\n*/ + 2").codes(), "syntax-error");
   EXPECT_EQ(Parsed("const (a = 1\n; b)").codes(), "syntax-error");
@@ -170,7 +174,8 @@ TEST(Ops, Attributes) {
 }
 
 TEST(Statements, AnyWordCanBeSet) {
-  const Parsed parsed("op F() { attr = 1; require, if = G(x)\nreturn := if\nelse[i][j] = return\nif if { if = else } }");
+  const Parsed parsed(
+      "op F() { attr = 1; require, if = G(x)\nreturn := if\nelse[i][j] = return\nif if { if = else } }");
   ASSERT_EQ(parsed.codes(), "");
   const Block& body = parsed.file.ops.at(0).body;
   ASSERT_EQ(body.size(), 5U);
@@ -272,7 +277,8 @@ TEST(Recovery, KeepsNames) {
   EXPECT_TRUE(file.funcs.at(0).broken && file.ops.at(0).broken && !file.ops.at(1).broken);
   EXPECT_EQ(file.ops[0].name.text, "F");
   EXPECT_FALSE(file.lostDeclarations);
-  for (const char* text : {"cnst a = 1", "op (x T)", "const a = `\nconst b = 1", "const a = (1; const b = 2", "import a"}) {
+  for (const char* text :
+       {"cnst a = 1", "op (x T)", "const a = `\nconst b = 1", "const a = (1; const b = 2", "import a"}) {
     EXPECT_TRUE(Parsed(text).file.lostDeclarations) << text;
   }
 }
@@ -305,10 +311,10 @@ TEST(Limits, NestingStopsPastTheLimit) {
   struct Nest {
     const char *start, *open, *middle, *close;
   };
-  for (const Nest& nest : {Nest{"const c = ", "(", "1", ")"}, Nest{"const c = ", "f(", "1", ")"},
-                           Nest{"const c = ", "1 + x[", "1", "]"}, Nest{"const c = ", "- ", "1", ""},
-                           Nest{"const c = ", "", "a", ".b"}, Nest{"const c = ", "", "f", "()"},
-                           Nest{"op F() ", "{ if a ", "{}", "}"}}) {
+  for (const Nest& nest :
+       {Nest{"const c = ", "(", "1", ")"}, Nest{"const c = ", "f(", "1", ")"}, Nest{"const c = ", "1 + x[", "1", "]"},
+        Nest{"const c = ", "- ", "1", ""}, Nest{"const c = ", "", "a", ".b"}, Nest{"const c = ", "", "f", "()"},
+        Nest{"op F() ", "{ if a ", "{}", "}"}}) {
     const auto nested = [&](int depth) {
       depth -= nest.middle[0] == '{' ? 1 : 0;
       return nest.start + repeated(nest.open, depth) + nest.middle + repeated(nest.close, depth);
