@@ -27,4 +27,4 @@ def assert_snapshot(path, text):
     assert path.exists(), stale
     kept = path.read_text(encoding="utf-8")
     changes = difflib.unified_diff(kept.splitlines(True), text.splitlines(True), "kept", "now")
-    assert kept == text, f"{stale}\n{''.join(changes)}"
+    assert kept == text, f"{stale}\n{''.join(list(changes)[:60])}"
