@@ -15,9 +15,14 @@ struct Operand {
 };
 
 // A boolean or integer attribute is in `integer` (a uint64 wraps), a float in real[0], a complex in both.
+// A string with a set is in `integer` too, as its position in the set.
 union Scalar {
   int64_t integer;
   double real[2];
+  struct {
+    int64_t length;
+    const void* items;  // int64_t for booleans and integers, double for floats, and pairs of them for complex numbers
+  } list;
 };
 
 // Why a call failed. The C interface puts the op's name in front.
