@@ -1,0 +1,73 @@
+"""Long input is ordinary, and input past a limit is refused. A pass that recursed on it would overflow the stack."""
+
+import json
+
+import pytest
+from support import opc
+
+N = 20_000
+OP = "op F[T float16 | float32](x T[...]) (y T[...]) {\n%s\n}\n"
+
+
+def lines(template, count=N):
+    return "".join(template.format(i=i, next=i + 1) + "\n" for i in range(count))
+
+
+def report(tmp_path, source, *command):
+    path = tmp_path / "case.op"
+    path.write_text(source)
+    return json.loads(opc(*command, path, "--format", "json", status=None).stdout)
+
+
+ACCEPTED = {
+    "flat chain": "const c = " + " + ".join(["1"] * N) + f"\nassert c == {N}",
+    "references": lines("const c{i} = c{next} + 1") + f"const c{N} = 0\nassert c0 == {N}",
+    "sets": lines("type S{i} = S{next} | S{next}") + f"type S{N} = int8 | uint8\nassert int8 in S0",
+    "chain in a body": OP % ("y = " + " + ".join(["x"] * N)),
+    "bindings": OP % ("v0 := x\n" + lines("v{next} := max(v{i}, 1)") + f"y = v{N}"),
+    "weak choices": OP % ("v0 := 0\n" + lines("v{next} := select(x > 1, v{i}, 1)") + f"y = v{N}"),
+    "else if": OP % ("if x == 0 { y = 0 } else " * N + "{ y = 1 }"),
+    "funcs": lines("func f{i}(x int64) int64 {{ return f{next}(x + 1) }}")
+    + f"func f{N}(x int64) int64 {{ return x }}\nassert f0(0) == {N}",
+    "funcs of constants": lines("func f{i}(x int64) int64 {{ return x + f{next}(1) }}", 2_000)
+    + "func f2000(x int64) int64 { return x }\nassert f0(1) == 2001",
+    "ops": lines("op F{i}(x float32[..., D]) (y float32[..., D]) {{ y = max(F{next}(x), {i}) }}", 5_000)
+    + "op F5000(x float32[..., D]) (y float32[..., D]) { y = x }",
+    "4096 instantiations": "op F[A, B, C, D Integer](a A[], b B[], c C[], d D[]) (y A[]) { y = a }",
+    "many types without a body": "op F[A, B, C, D, E any](a A[N], b B[], c C[], d D[], e E[]) (y A[N / 2])",
+}
+DOUBLING = "func f0(x int64) int64 { return x + 1 }\n" + lines("func f{next}(x int64) int64 {{ return f{i}(f{i}(x)) }}", 40)
+REFUSED = {
+    "bits": ("const c0 = 3\n" + lines("const c{next} = c{i} * c{i}", 64), "65536 bits"),
+    "shift": ("const c = 1 << (1 << 40)", "65536 bits"),
+    "string": ('const s0 = "ab"\n' + lines("const s{next} = s{i} + s{i}", 40), "16 MiB"),
+    "instantiations": ("op F[A, B, C, D Integer](a A[], b B[], c C[], d D[] = nil) (y A[]) { y = a }", "4096"),
+    "operations": (DOUBLING + "const c = f40(0)", "1000000 operations"),
+}
+
+
+@pytest.mark.parametrize("name", ACCEPTED)
+def test_long_input_is_ordinary(name, tmp_path):
+    assert report(tmp_path, ACCEPTED[name], "check")["diagnostics"] == []
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_limit_is_named(name, tmp_path):
+    source, limit = REFUSED[name]
+    (diagnostic,) = report(tmp_path, source, "check")["diagnostics"]
+    assert diagnostic["code"] == "limit-exceeded"
+    assert limit in diagnostic["message"]
+
+
+def test_a_chain_of_imports(tmp_path):
+    count = 2_000
+    for i in range(count):
+        (tmp_path / f"m{i}.op").write_text(f'import "m{i + 1}.op"\nconst c = m{i + 1}.c + 1\n')
+    (tmp_path / f"m{count}.op").write_text("const c = 0\n")
+    assert report(tmp_path, f'import "m0.op"\nassert m0.c == {count}\n', "check")["diagnostics"] == []
+
+
+def test_a_cycle_of_imports_is_reported_once(tmp_path):
+    (tmp_path / "other.op").write_text('import "case.op"\nconst b = case.a\n')
+    (diagnostic,) = report(tmp_path, 'import "other.op"\nconst a = other.b\n', "check")["diagnostics"]
+    assert (diagnostic["code"], diagnostic["file"]) == ("reference-cycle", str(tmp_path / "other.op"))
