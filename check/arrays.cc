@@ -210,11 +210,6 @@ std::optional<std::vector<NodeId>> ExprChecker::enterLoops(std::span<const ExprI
 Operand ExprChecker::builder(ExprId expr) {
   const Span span = file.spanOf(expr);
   const std::span<const ExprId> parts = file.children(expr);
-  if (file[parts.back()].form == syntax::Form::Filter) {
-    faults.report(file.spanOf(parts.back()), code::kMisplacedForm, "an array builder cannot leave elements out")
-        .help("choose a value for them with `select`");
-    return {};
-  }
   const size_t mark = scope.mark();
   const auto indices = enterLoops(parts.subspan(1), true);
   const Operand element = indices ? value(parts[0]) : Operand{};

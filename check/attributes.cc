@@ -103,13 +103,7 @@ AttrType attributeType(ExprChecker& c, const syntax::Attribute& attribute) {
   if (word == "shape") return {AttrClass::Shape, Kind::Invalid, attribute.list};
   if (word == "tensor") return {AttrClass::Tensor, Kind::Invalid, attribute.list};
   if (word == "func") return {AttrClass::Func, Kind::Invalid, attribute.list};
-  Kind kind = c.type(attribute.type);
-  if (is(kind, kQuantized | kOpaque)) {
-    kind = c.fail(c.file.spanOf(attribute.type), code::kMisplacedForm,
-                  fmt::format("an attribute cannot be a {}", name(kind)))
-               .kind;
-  }
-  return {AttrClass::Scalar, sized(kind, *c.run.target), attribute.list};
+  return {AttrClass::Scalar, sized(c.type(attribute.type), *c.run.target), attribute.list};
 }
 
 }  // namespace
@@ -148,7 +142,8 @@ Attribute declareAttribute(ExprChecker& c, const syntax::Attribute& written) {
   Attribute attribute{std::string(written.name.text), written.name.span, docOf(c, written.doc),
                       attributeType(c, written)};
   const AttrType type = attribute.type;
-  if (type.of == AttrClass::Scalar && type.kind == Kind::Invalid) return attribute;
+  // Any other kind has been reported, or will be when the signature is validated.
+  if (type.of == AttrClass::Scalar && !is(type.kind, kBoolean | kNumeric | kString)) return attribute;
   if (written.minimum) {
     attribute.minimum = attributeValue(c, written.minimum, !type.list && is(type.kind, kReal) ? type : kInt64);
   }

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support import opc
 
 N = 20_000
@@ -36,7 +37,9 @@ ACCEPTED = {
     "4096 instantiations": "op F[A, B, C, D Integer](a A[], b B[], c C[], d D[]) (y A[]) { y = a }",
     "many types without a body": "op F[A, B, C, D, E any](a A[N], b B[], c C[], d D[], e E[]) (y A[N / 2])",
 }
-DOUBLING = "func f0(x int64) int64 { return x + 1 }\n" + lines("func f{next}(x int64) int64 {{ return f{i}(f{i}(x)) }}", 40)
+DOUBLING = "func f0(x int64) int64 { return x + 1 }\n" + lines(
+    "func f{next}(x int64) int64 {{ return f{i}(f{i}(x)) }}", 40
+)
 REFUSED = {
     "bits": ("const c0 = 3\n" + lines("const c{next} = c{i} * c{i}", 64), "65536 bits"),
     "shift": ("const c = 1 << (1 << 40)", "65536 bits"),
