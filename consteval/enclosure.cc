@@ -17,7 +17,7 @@ constexpr Precision kGrantedPrecision = 256;
 constexpr Precision kLastPrecision = 4 * Limits::kNumberBits;
 // For one question. Work is counted, not timed, so that a verdict is the same on every machine; a unit is roughly a
 // nanosecond.
-constexpr double kWorkBudget = 4e8;
+constexpr double kWorkBudget = 2e8;
 // How many steps of two graphs are compared before they count as different.
 constexpr int kComparedSteps = 64;
 
@@ -26,6 +26,12 @@ const Node* nodeOf(const Value& value) {
 }
 
 double weightOf(const Value& value) { return nodeOf(value) ? nodeOf(value)->weight : 0; }
+
+// Operands of like weight mostly share their steps, as in x * (1 - x), and adding them up would double at each link.
+double weightOfBoth(const Value& a, const Value& b) {
+  const auto [light, heavy] = std::minmax({weightOf(a), weightOf(b)});
+  return 2 * light < heavy ? heavy + light : heavy;
+}
 
 double multiplicationWork(Precision precision) {
   const double words = static_cast<double>(precision) / 64;
@@ -74,9 +80,9 @@ Interval evaluate(const Node& node, Precision precision) {
     case Step::Log1p:
       return interval::increasing(mpfr_log1p, *x, precision);
     case Step::Sin:
-      return interval::wave(mpfr_sin, *x, precision);
+      return interval::sine(*x, precision);
     case Step::Cos:
-      return interval::wave(mpfr_cos, *x, precision);
+      return interval::cosine(*x, precision);
     case Step::Atan:
       return interval::increasing(mpfr_atan, *x, precision);
     case Step::Tanh:
@@ -98,7 +104,7 @@ const Node* operandBelow(const Node& node, Precision precision) {
 // precision, so questions about every link of a chain take linear time together.
 bool raise(const Node& root, Precision precision, double& budget) {
   const double work = precision > kGrantedPrecision ? multiplicationWork(precision) : 0;
-  // The whole path counts, evaluated before or not: otherwise a chain could keep a high precision for ever.
+  // The whole graph counts, evaluated before or not: otherwise a chain could keep a high precision for ever.
   if (root.weight * work > kWorkBudget) return false;
   for (std::vector<const Node*> path{&root}; !path.empty();) {
     const Node& node = *path.back();
@@ -131,7 +137,7 @@ bool sameWithin(const Value& a, const Value& b, int& steps) {
 Node::Node(Step what, const Value& first, const Value& second)
     : Pair(first, second),
       step(what),
-      weight(multiplications(what, kFirstPrecision) + std::max(weightOf(first), weightOf(second))) {}
+      weight(multiplications(what, kFirstPrecision) + weightOfBoth(first, second)) {}
 
 Value enclose(Step step, const Value& left, const Value& right) {
   return Representation::box<Node>(Value::Form::Enclosure, step, left, right);

@@ -18,6 +18,7 @@ enum class Step : uint8_t {
   Larger,
   Reciprocal,
   Sqrt,
+  // Those below cost far more than a multiplication.
   Exp,
   Expm1,
   Log,
@@ -34,7 +35,7 @@ struct Node : Pair {
   Node(Step what, const Value& first, const Value& second);
 
   Step step;
-  // The cost of the dearest path from here to a leaf, in multiplications.
+  // An estimate of what the graph under this node costs, in multiplications.
   double weight;
   // The narrowest interval so far.
   mutable Precision precision = 0;

@@ -12,6 +12,8 @@ namespace {
 
 // An enclosure is raised to an integer up to this by multiplying, which needs no sign and lets square roots cancel.
 constexpr int64_t kMultipliedPower = 64;
+// The roots of a fraction up to this long are searched for.
+constexpr size_t kSearchedBits = 256;
 
 bool equals(const Value& x, const Rational& number) { return isRational(x) && Rational(x) == number; }
 
@@ -55,17 +57,25 @@ Value atan(const Value& x) {
   return throughOrigin(Step::Atan, x);
 }
 
+// Powers of one number become multiples of one logarithm, which makes log2(8) and log(1000) / log(10) rational.
+Value logarithmOfFraction(const Rational& x) {
+  if (x < 1) return negate(logarithmOfFraction(1 / x));
+  const int64_t exponent = x.binaryExponent();
+  if (x == powerOfTwo(exponent)) return multiply(Rational(exponent), enclose(Step::Log, Rational(2)));
+  if (x.bits() <= kSearchedBits && x.mayHaveRoot()) {
+    for (int64_t degree = 2; degree <= static_cast<int64_t>(x.bits()); ++degree) {
+      if (const auto root = x.root(degree)) return multiply(Rational(degree), logarithmOfFraction(*root));
+    }
+  }
+  return enclose(Step::Log, x);
+}
+
 // `x` is positive.
 Value logarithm(const Value& x) {
-  if (equals(x, 1)) return {};
+  if (isRational(x)) return logarithmOfFraction(Rational(x));
   if (const Node* power = asStep(x, Step::Exp)) return power->left;
   if (const Node* root = asStep(x, Step::Sqrt); root && isRational(root->left)) {
     return multiply(powerOfTwo(-1), logarithm(root->left));
-  }
-  // Powers of two become multiples of log(2), which makes their log2 rational.
-  if (isRational(x)) {
-    const int64_t exponent = Rational(x).binaryExponent();
-    if (equals(x, powerOfTwo(exponent))) return multiply(Rational(exponent), enclose(Step::Log, Rational(2)));
   }
   return enclose(Step::Log, x);
 }

@@ -81,6 +81,36 @@ bool extremeProduct(mpfr_ptr out, const Interval& a, const Interval& b, mpfr_rnd
   return open;
 }
 
+// By the mean value theorem around the middle of `x`, so that a chain of sines does not widen where the true
+// function does not.
+Interval wave(const Interval& x, bool isCosine, Precision precision) {
+  End middle(precision);
+  End radius(precision);
+  End slope(precision);
+  mpfr_add(middle.number, x.low.number, x.high.number, MPFR_RNDU);
+  mpfr_div_2ui(middle.number, middle.number, 1, MPFR_RNDU);
+  mpfr_sub(radius.number, middle.number, x.low.number, MPFR_RNDU);
+  const bool tooLarge = mpfr_regular_p(middle.number) && mpfr_get_exp(middle.number) > 2 * kHugeExponent;
+  if (tooLarge || !mpfr_number_p(radius.number) || mpfr_cmp_ui(radius.number, 1) > 0) return between(-1, 1, precision);
+
+  Interval result(precision);
+  mpfr_ptr low = result.low.number;
+  mpfr_ptr high = result.high.number;
+  mpfr_sin_cos(isCosine ? slope.number : low, isCosine ? low : slope.number, middle.number, MPFR_RNDA);
+  mpfr_set(high, low, MPFR_RNDN);
+  mpfr_nextbelow(low);
+  mpfr_nextabove(high);
+  // The slope is at most that in the middle plus the distance from there.
+  mpfr_abs(slope.number, slope.number, MPFR_RNDU);
+  mpfr_add(slope.number, slope.number, radius.number, MPFR_RNDU);
+  mpfr_mul(radius.number, radius.number, slope.number, MPFR_RNDU);
+  mpfr_sub(low, low, radius.number, MPFR_RNDD);
+  mpfr_add(high, high, radius.number, MPFR_RNDU);
+  if (mpfr_cmp_si(low, -1) < 0) mpfr_set_si(low, -1, MPFR_RNDD);
+  if (mpfr_cmp_si(high, 1) > 0) mpfr_set_si(high, 1, MPFR_RNDU);
+  return result;
+}
+
 }  // namespace
 
 Interval around(const Rational& number, Precision precision) {
@@ -132,23 +162,9 @@ Interval increasing(Function function, const Interval& x, Precision precision) {
   });
 }
 
-Interval wave(Function function, const Interval& x, Precision precision) {
-  End width(precision);
-  mpfr_sub(width.number, x.high.number, x.low.number, MPFR_RNDU);
-  const bool tooLarge = mpfr_regular_p(x.low.number) && mpfr_get_exp(x.low.number) > 2 * kHugeExponent;
-  if (tooLarge || mpfr_cmp_ui(width.number, 2) > 0) return between(-1, 1, precision);
+Interval sine(const Interval& x, Precision precision) { return wave(x, false, precision); }
 
-  // The slope is at most 1, so the function stays within `width` of its value at the lower end.
-  Interval result(precision);
-  const bool rounded = function(result.low.number, x.low.number, MPFR_RNDD) != 0;
-  mpfr_set(result.high.number, result.low.number, MPFR_RNDU);
-  if (rounded) mpfr_nextabove(result.high.number);
-  mpfr_sub(result.low.number, result.low.number, width.number, MPFR_RNDD);
-  mpfr_add(result.high.number, result.high.number, width.number, MPFR_RNDU);
-  if (mpfr_cmp_si(result.low.number, -1) < 0) mpfr_set_si(result.low.number, -1, MPFR_RNDD);
-  if (mpfr_cmp_si(result.high.number, 1) > 0) mpfr_set_si(result.high.number, 1, MPFR_RNDU);
-  return result;
-}
+Interval cosine(const Interval& x, Precision precision) { return wave(x, true, precision); }
 
 Rational standIn(const End& end, int inward) {
   const int sign = signOf(end);

@@ -41,8 +41,8 @@ Interval larger(const Interval& a, const Interval& b, Precision precision);
 Interval reciprocal(const Interval& x, Precision precision);
 // `function` increases strictly, and the true value is in its domain, which has no upper end.
 Interval increasing(Function function, const Interval& x, Precision precision);
-// `function` is sine or cosine.
-Interval wave(Function function, const Interval& x, Precision precision);
+Interval sine(const Interval& x, Precision precision);
+Interval cosine(const Interval& x, Precision precision);
 
 // A fraction of bounded size that compares as the values just inside this end do with every float of the kind table,
 // every point halfway between two, and every multiple of 1/2 below the size limit. `inward` is 1 or -1.

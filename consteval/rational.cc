@@ -119,7 +119,14 @@ size_t Rational::bits() const {
 }
 
 int64_t Rational::binaryExponent() const {
-  const auto estimate = static_cast<int64_t>(numerator().bits()) - static_cast<int64_t>(denominator().bits());
+  if (isSmall(*this)) {
+    const int64_t above = bitLength(top(*this));
+    const int64_t below = bitLength(bottom(*this));
+    const bool smaller = (top(*this) * sign() << below) < (bottom(*this) << above);
+    return above - below - (smaller ? 1 : 0);
+  }
+  const Big x(*this);
+  const int64_t estimate = bitLength(x.top()) - bitLength(x.bottom());
   return abs() < powerOfTwo(estimate) ? estimate - 1 : estimate;
 }
 
@@ -193,6 +200,11 @@ std::optional<Rational> Rational::root(uint64_t degree) const {
   return fromBig(std::move(result));
 }
 
+bool Rational::mayHaveRoot() const {
+  const Big x(*this);
+  return mpz_perfect_power_p(x.top()) != 0 && mpz_perfect_power_p(x.bottom()) != 0;
+}
+
 Rational Rational::floor() const {
   if (isInteger()) return *this;
   if (isSmall(*this)) return Representation::numerator(*this) / Representation::denominator(*this) - (sign() < 0);
@@ -201,6 +213,7 @@ Rational Rational::floor() const {
 }
 
 Rational Rational::round() const {
+  if (isInteger()) return *this;
   const Rational below = floor();
   const auto side = (*this - below).scaled(1) <=> Rational(1);
   return std::is_gt(side) || (std::is_eq(side) && below.isOdd()) ? below + 1 : below;

@@ -53,6 +53,8 @@ class Rational {
   Rational power(int64_t exponent) const;
   // Of a number that is not negative, if the root is rational.
   std::optional<Rational> root(uint64_t degree) const;
+  // False if no root of any degree is rational. It is quick.
+  bool mayHaveRoot() const;
 
   Rational floor() const;
   Rational ceil() const { return -(-*this).floor(); }

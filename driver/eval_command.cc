@@ -1,8 +1,102 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <span>
+
+#include "check/checker.h"
+#include "consteval/print.h"
 #include "driver/commands.h"
+#include "driver/eval_table.h"
 #include "support/files.h"
 
 namespace opc::driver {
+namespace {
 
-void evalCommand(Session&, const EvalOptions&) { throw EnvironmentError("`opc eval` is not implemented yet"); }
+using check::Constant;
+using constant::Value;
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kWholeIntegerDigits = 100;
+constexpr int kExpansionDigits = 20;
+
+// The value for a person, and what helps to read it, if anything.
+std::pair<std::string, std::string> describe(const Value& value, Kind kind) {
+  std::string text = constant::longText(value);
+  if (is(kind, kString)) return {text, text.ends_with("...") ? fmt::format("{} bytes", value.stringSize()) : ""};
+  if (is(kind, kInteger | kQuantized)) {
+    std::string whole = constant::exactText(value, kind);
+    const size_t digits = whole.size() - (whole.starts_with('-') ? 1 : 0);
+    if (digits <= kWholeIntegerDigits) return {whole, ""};
+    return {text, fmt::format("{} digits", digits)};
+  }
+  if (is(kind, kFloat) && !is(kind, kUntyped)) {
+    const std::string shortest = constant::shortestText(value, kind);
+    return {text, shortest == text ? "" : "shortest " + shortest};
+  }
+  const bool isFraction = value.form() == Value::Form::Rational && text.find('/') != std::string::npos;
+  return {text, isFraction ? constant::decimalText(value, kExpansionDigits) : ""};
+}
+
+std::string textOf(const Constant& constant, const EvalOptions& options, const Target& target) {
+  const auto [value, remark] = describe(constant.value, constant.kind);
+  std::string text = options.expression ? "" : fmt::format("{} = ", constant.name);
+  text += fmt::format("{}  ({}{}{})\n", value, name(constant.kind), remark.empty() ? "" : ", ", remark);
+  if (options.table && is(constant.kind, kNumeric | kQuantized)) text += tableText(tabulate(constant.value, target));
+  return text;
+}
+
+Json jsonOf(const TableRow& row) {
+  Json json{{"type", name(row.kind)}, {"fits", row.fits}, {"status", row.status}};
+  if (row.fits) json.update({{"value", row.value}, {"stored", row.stored}, {"bits", row.bits}, {"ulps", row.ulps}});
+  return json;
+}
+
+std::string jsonOf(const Constant& constant, const EvalOptions& options, const Target& target) {
+  Json json;
+  json["name"] = constant.name;
+  json["type"] = name(constant.kind);
+  json["value"] = constant::exactText(constant.value, constant.kind);
+  if (options.table && is(constant.kind, kNumeric | kQuantized)) {
+    const KindTable table = tabulate(constant.value, target);
+    for (const TableRow& row : table.rows) json["table"].push_back(jsonOf(row));
+    json["narrowest"] = {{"float", table.narrowestFloats}, {"integer", table.narrowestIntegers}};
+  }
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void show(Session& session, std::span<const Constant> constants, const EvalOptions& options) {
+  std::string all;
+  if (session.options.format == Format::Text) {
+    for (const Constant& constant : constants) all += textOf(constant, options, session.target());
+    session.print(all);
+  } else if (session.options.format == Format::Json) {
+    for (const Constant& constant : constants) {
+      all += all.empty() ? "" : ",";
+      all += jsonOf(constant, options, session.target());
+    }
+    session.setField("constants", "[" + std::move(all) + "]");
+  }
+}
+
+}  // namespace
+
+void evalCommand(Session& session, const EvalOptions& options) {
+  session.setField("constants", "[]");
+  if (options.file.empty() && !options.expression) {
+    throw EnvironmentError("`opc eval` needs an expression or -f FILE, as in: opc eval '1 << 100'");
+  }
+  FileId scope;
+  if (!options.file.empty()) {
+    const auto [file, package] = session.checkFile(options.file);
+    if (package == nullptr) return;
+    if (!options.expression) return show(session, package->constants, options);
+    scope = file;
+  }
+  const FileId expression = session.sources.add("<expression>", *options.expression);
+  if (std::optional<Constant> result = session.checker().evaluate(expression, scope)) {
+    result->name = *options.expression;
+    show(session, {&*result, 1}, options);
+  }
+}
 
 }  // namespace opc::driver
