@@ -135,9 +135,7 @@ bool sameWithin(const Value& a, const Value& b, int& steps) {
 }  // namespace
 
 Node::Node(Step what, const Value& first, const Value& second)
-    : Pair(first, second),
-      step(what),
-      weight(multiplications(what, kFirstPrecision) + weightOfBoth(first, second)) {}
+    : Pair(first, second), step(what), weight(multiplications(what, kFirstPrecision) + weightOfBoth(first, second)) {}
 
 Value enclose(Step step, const Value& left, const Value& right) {
   return Representation::box<Node>(Value::Form::Enclosure, step, left, right);

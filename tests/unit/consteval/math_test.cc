@@ -87,7 +87,8 @@ TEST(Math, CompositionsAgreeWithMpfr) {
   std::mt19937_64 random(8);
   int compared = 0;
   for (int round = 0; round < 400; ++round) {
-    std::vector<Sample> pool{sampleOf(Term(round % 7 - 2) / (1 + round % 4)), sampleOf(2 + round % 3), {pi()}, {root(8)}};
+    std::vector<Sample> pool{
+        sampleOf(Term(round % 7 - 2) / (1 + round % 4)), sampleOf(2 + round % 3), {pi()}, {root(8)}};
     mpfr_const_pi(pool[2].precise->number, MPFR_RNDN);
     mpfr_sqrt_ui(pool[3].precise->number, 8, MPFR_RNDN);
     pool[2].written = "pi";
@@ -146,9 +147,9 @@ TEST(Math, RationalResultsAreExact) {
 }
 
 TEST(Math, RefusesWhatIsOutsideADomain) {
-  for (const Term& outside : {root(-1), call(Op::Rsqrt, 0), call(Op::Log, 0), call(Op::Log, 2 - Term(pi())),
-                              call(Op::Log1p, -1), call(Op::Tan, Term(pi()) / 2), power(-8, number("1/3")),
-                              power(-2, pi()), power(0, -1)}) {
+  for (const Term& outside :
+       {root(-1), call(Op::Rsqrt, 0), call(Op::Log, 0), call(Op::Log, 2 - Term(pi())), call(Op::Log1p, -1),
+        call(Op::Tan, Term(pi()) / 2), power(-8, number("1/3")), power(-2, pi()), power(0, -1)}) {
     EXPECT_EQ(text(outside), "Domain");
   }
 }

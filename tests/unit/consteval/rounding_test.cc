@@ -43,7 +43,8 @@ TEST(Rounding, AgreesWithMpfrInEveryFormat) {
 TEST(Rounding, AgreesWithHardware) {
   std::mt19937_64 random(5);
   const auto draw = [&](int range) {
-    return std::ldexp(static_cast<double>(static_cast<int64_t>(random())), static_cast<int>(random() % (2 * range)) - range - 63);
+    return std::ldexp(static_cast<double>(static_cast<int64_t>(random())),
+                      static_cast<int>(random() % (2 * range)) - range - 63);
   };
   const auto expect = [](Kind kind, const Term& exact, double rounded) {
     ASSERT_EQ(text(as(kind, exact)), std::isinf(rounded) ? "Overflow" : text(fromDouble(rounded))) << text(exact);
