@@ -1,8 +1,10 @@
 #include "driver/commands.h"
-#include "support/files.h"
+#include "driver/product.h"
 
 namespace opc::driver {
 
-void genCommand(Session&, const GenerateOptions&) { throw EnvironmentError("`opc gen` is not implemented yet"); }
+void genCommand(Session& session, const GenerateOptions& options) {
+  if (const auto product = writeSources(session, options)) writeDepfile(session, options, product->library.name + ".h");
+}
 
 }  // namespace opc::driver

@@ -51,9 +51,8 @@ struct NativeResult {
 
 struct NativeOptions {
   codegen::KernelOptions kernels;
+  // The kernels of the ops without a body. With none, those ops fail as not implemented.
   std::vector<std::filesystem::path> handWritten;
-  // Ops without a body that the hand-written files define too, but that are not in the module.
-  std::vector<Signature> alsoDeclared;
 };
 
 struct CallOptions {

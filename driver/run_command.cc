@@ -1,8 +1,153 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "codegen/interface/interface.h"
+#include "codegen/names.h"
+#include "diagnostics/codes/run.h"
 #include "driver/commands.h"
+#include "driver/npy.h"
+#include "driver/run_arguments.h"
+#include "driver/tensor_text.h"
+#include "lower/lower.h"
 #include "support/files.h"
 
 namespace opc::driver {
+namespace {
 
-void runCommand(Session&, const RunOptions&) { throw EnvironmentError("`opc run` is not implemented yet"); }
+const check::Op* findOp(Session& session, const check::Package& package, const RunOptions& options) {
+  std::vector<std::string_view> names;
+  for (const check::Op& op : package.ops) {
+    if (op.signature.name == options.op) return &op;
+    names.push_back(op.signature.name);
+  }
+  Diagnostic& error = session.diagnostics.report(commandLineSpan(session, options.op), code::kUnknownOp,
+                                                 fmt::format("{} has no op `{}`", options.file.string(), options.op));
+  const auto inSnakeCase = std::ranges::find(names, options.op, codegen::snakeCase);
+  if (inSnakeCase != names.end()) {
+    error.help(fmt::format("did you mean `{}`?", *inSnakeCase));
+  } else {
+    error.suggest(options.op, names);
+  }
+  constexpr size_t kMostListed = 20;
+  if (!names.empty() && names.size() <= kMostListed) error.note(fmt::format("its ops are {}", fmt::join(names, ", ")));
+  return nullptr;
+}
+
+bool serves(const check::Instance& instance, const NativeCall& call) {
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (instance.inputs[i].present == call.inputs[i].empty()) return false;
+  }
+  return hasTypesOf(instance, call);
+}
+
+// Only what the call needs. Hand-written files may define other ops too, so those stay declared.
+check::Package narrowed(const check::Package& package, const check::Op& op, NativeCall& call) {
+  check::Package part{package.name, package.doc};
+  if (op.signature.hasBody) {
+    part.ops = {op};
+    std::erase_if(part.ops[0].instances, [&](const check::Instance* instance) { return !serves(*instance, call); });
+    return part;
+  }
+  for (const check::Op& each : package.ops) part.ops.push_back(&each == &op ? op : check::Op{each.signature});
+  call.op = static_cast<size_t>(&op - package.ops.data());
+  return part;
+}
+
+void reportRuledOut(Session& session, const Signature& signature, const NativeCall& call) {
+  std::vector<std::string> choices;
+  for (size_t i = 0; i < signature.attributes.size(); ++i) {
+    const Attribute& attribute = signature.attributes[i];
+    if (const auto& value = call.attributes[i]; value && attribute.type.of == AttrClass::Type) {
+      choices.push_back(attribute.name + " = " + describe(*value, attribute.type));
+    }
+  }
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    if (signature.inputs[i].optional)
+      choices.push_back(signature.inputs[i].name + (call.inputs[i].empty() ? " == nil" : " != nil"));
+  }
+  session.diagnostics.report(signature.span, code::kArgumentType,
+                             fmt::format("a `require` of {} rules out {}", signature.name, fmt::join(choices, ", ")));
+}
+
+void reportFailure(Session& session, const Signature& signature, const NativeResult& result) {
+  const std::string& message = result.message;
+  const size_t lineEnd = message.find('\n');
+  const Code code = result.status == NativeResult::Status::WrongType ? code::kArgumentType : code::kCallFailed;
+  Diagnostic& error = session.diagnostics.report(signature.span, code, message.substr(0, lineEnd));
+  for (size_t at = lineEnd; at != std::string::npos;) {
+    const size_t next = message.find('\n', at + 1);
+    error.note(message.substr(at + 1, next - at - 1));
+    at = next;
+  }
+}
+
+class Results {
+ public:
+  Results(Session& session, const Signature& signature, const std::filesystem::path& folder)
+      : session_(session), signature_(signature), folder_(folder) {}
+
+  void show(const NativeResult& result) {
+    for (size_t i = 0; i < result.outputs.size(); ++i) show(signature_.outputs[i], result.outputs[i]);
+    for (size_t i = 0; i < result.inputs.size(); ++i) show(signature_.inputs[i], result.inputs[i]);
+    session_.setField("outputs", fmt::format("[{}]", fmt::join(json_, ",")));
+  }
+
+ private:
+  void show(const Argument& argument, const NativeArgument& tensors) {
+    const bool list = codegen::isList(signature_, argument);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const std::string label = list ? fmt::format("{}.{}", argument.name, i) : argument.name;
+      if (is(tensors[i].kind, kOpaque)) {
+        session_.diagnostics.report(
+            argument.span, code::kArgumentType,
+            fmt::format("{} is of type {}, which only a host can take", label, name(tensors[i].kind)));
+        continue;
+      }
+      const std::string file = folder_.empty() ? "" : (folder_ / (label + ".npy")).string();
+      if (!file.empty()) writeFile(file, formatNpy(tensors[i]));
+      if (session_.options.format == Format::Json) {
+        json_.push_back(tensorJson(label, tensors[i], file));
+      } else if (file.empty()) {
+        session_.print(tensorText(label, tensors[i]));
+      }
+    }
+  }
+
+  Session& session_;
+  const Signature& signature_;
+  const std::filesystem::path& folder_;
+  std::vector<std::string> json_;
+};
+
+}  // namespace
+
+void runCommand(Session& session, const RunOptions& options) {
+  session.setField("outputs", "[]");
+  const auto [file, package] = session.checkFile(options.file);
+  if (package == nullptr || session.failed()) return;
+  const check::Op* op = findOp(session, *package, options);
+  if (op == nullptr) return;
+  const Signature& signature = op->signature;
+  if (!signature.hasBody && options.kernels.empty()) {
+    session.diagnostics.report(signature.span, code::kNoBody, fmt::format("{} has no body", signature.name))
+        .help("pass its hand-written kernel with --kernels FILE.cc; `opc gen` writes a skeleton");
+    return;
+  }
+  std::optional<NativeCall> call = readArguments(session, file, *op, options.values);
+  if (!call) return;
+  const check::Package part = narrowed(*package, *op, *call);
+  if (part.ops[call->op].instances.empty()) return reportRuledOut(session, signature, *call);
+  const ir::Module module = lower::lowerPackage(part, file, session.sources, session.diagnostics);
+  if (session.failed()) return;
+
+  NativeOptions native{{&session.target(), codegen::InstructionSets::ThisMachine}};
+  if (!signature.hasBody) native.handWritten = options.kernels;
+  const std::vector<NativeResult> results =
+      NativeModule(module, native).call({&*call, 1}, {.findStrayWrites = !signature.hasBody});
+  if (results[0].status != NativeResult::Status::Ok) return reportFailure(session, signature, results[0]);
+  Results(session, signature, options.folder).show(results[0]);
+}
 
 }  // namespace opc::driver

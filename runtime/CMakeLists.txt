@@ -1,5 +1,7 @@
 # Generated code includes these headers as "runtime/..."; `opc gen` writes them beside its output.
 opc_layer(runtime PUBLIC DLPack::DLPack Threads::Threads)
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h *.inc)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h *.inc *.cc)
 opc_embed(opc_runtime runtimeHeaders "${PROJECT_SOURCE_DIR}" ${headers})
 opc_embed(opc_runtime dlpackHeader "${DLPack_INCLUDE_DIR}" "${DLPack_INCLUDE_DIR}/dlpack/dlpack.h")
+# A program of its own, which `opc run` compiles.
+set_source_files_properties(runner/runner.cc PROPERTIES HEADER_FILE_ONLY ON)

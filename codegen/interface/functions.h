@@ -1,0 +1,32 @@
+// The C functions of an op, as the header declares them and the tables' file defines them.
+#pragma once
+
+#include "codegen/interface/interface.h"
+
+namespace opc::codegen {
+
+class CFunctions {
+ public:
+  CFunctions(const Interface& interface, size_t op);
+
+  std::string declarations() const;
+  // `op` is an expression for its opc_op.
+  std::string definitions(std::string_view op) const;
+
+ private:
+  bool hasField(const Attribute& attribute) const;
+  std::string attributesStruct() const;
+  std::string argumentDocs() const;
+  std::string prototype(bool run) const;
+  std::string defaultsBody(std::string_view op) const;
+  std::string valuesFunction() const;
+  std::string body(std::string_view op, bool run) const;
+
+  const Interface& interface_;
+  size_t op_;
+  const Signature& signature_;
+  std::string struct_;
+  PartNames names_;
+};
+
+}  // namespace opc::codegen

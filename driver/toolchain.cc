@@ -1,0 +1,188 @@
+#include "driver/toolchain.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cctype>
+#include <chrono>
+#include <cstdio>
+#include <future>
+
+#include "support/files.h"
+
+namespace opc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+void append(Command& command, const Command& words) { command.insert(command.end(), words.begin(), words.end()); }
+
+// Splits at blanks. Quotes and backslashes keep blanks in a word, as in a shell, but nothing is expanded.
+Command wordsOf(std::string_view text) {
+  Command words;
+  bool inWord = false;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
+      inWord = false;
+      continue;
+    }
+    if (!std::exchange(inWord, true)) words.emplace_back();
+    if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = c == quote ? '\0' : c;
+    } else {
+      words.back() += c == '\\' && quote != '\'' && i + 1 < text.size() ? text[++i] : c;
+    }
+  }
+  return words;
+}
+
+size_t coreCount() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+// One line on a terminal, once a build has taken a while.
+class Progress {
+ public:
+  Progress() = default;
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() {
+    if (shown_) std::fputs("\r\033[K", stderr);
+  }
+
+  void show(size_t done, size_t all) {
+    shown_ = isatty(STDERR_FILENO) != 0;
+    if (shown_) std::fprintf(stderr, "\ropc: compiled %zu of %zu files", done, all);
+  }
+
+ private:
+  bool shown_ = false;
+};
+
+void runSideBySide(std::span<const Command> commands, std::vector<Finished>& results) {
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < commands.size(); i = next++) {
+      results[i] = runProcess(commands[i]);
+      ++done;
+      if (!results[i].succeeded()) next = commands.size();
+    }
+  };
+  std::vector<std::future<void>> workers(std::min(coreCount(), commands.size()));
+  for (auto& worker : workers) worker = std::async(std::launch::async, work);
+  Progress progress;
+  for (auto& worker : workers) {
+    while (worker.wait_for(std::chrono::seconds(2)) == std::future_status::timeout)
+      progress.show(done, commands.size());
+    worker.get();
+  }
+}
+
+}  // namespace
+
+Toolchain::Toolchain(const Target& target) : targetFlags_(wordsOf(target.compilerFlags)) {
+  const bool cross = &target != &hostTarget();
+  const std::string suffix = cross ? fmt::format("_{}", target.name) : "";
+  compiler_ = wordsOf(environmentVariable("CXX" + suffix));
+  userFlags_ = wordsOf(environmentVariable("CXXFLAGS" + suffix));
+  linkFlags_ = wordsOf(environmentVariable("LDFLAGS" + suffix));
+  const bool named = !compiler_.empty();
+  if (!named) compiler_ = {cross ? fmt::format("{}-g++", target.triple) : "c++"};
+  if (findProgram(compiler_.front())) return;
+  if (named)
+    throw EnvironmentError(fmt::format("cannot find the compiler {}, which $CXX{} names", compiler_.front(), suffix));
+  throw EnvironmentError(fmt::format("cannot find the compiler {}: install Debian's package g++{}{}, or set $CXX{}",
+                                     compiler_.front(), cross ? "-" : "", cross ? target.triple : "", suffix));
+}
+
+Command Toolchain::compile(const fs::path& folder, const std::string& source, const fs::path& object,
+                           const Command& flags) const {
+  Command command = compiler_;
+  // With -I, the header of a package called `math` would hide the system's.
+  append(command, {"-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-pthread", "-iquote", fs::absolute(folder)});
+  for (const Command* more : {&targetFlags_, &flags, &userFlags_}) append(command, *more);
+  append(command,
+         {"-MMD", "-MT", "object", "-MF", object.string() + ".d", "-c", fs::absolute(folder / source), "-o", object});
+  return command;
+}
+
+Command Toolchain::link(std::span<const fs::path> objects, const fs::path& output, const Command& flags) const {
+  Command command = compiler_;
+  append(command, targetFlags_);
+  append(command, userFlags_);
+  command.insert(command.end(), objects.begin(), objects.end());
+  append(command, {"-pthread", "-o", output});
+  append(command, flags);
+  append(command, linkFlags_);
+  return command;
+}
+
+std::string Toolchain::identity() const {
+  std::string text = fmt::format("{}", std::vector{compiler_, targetFlags_, userFlags_, linkFlags_});
+  for (const std::string& word : compiler_) {  // in `ccache c++`, both are programs
+    const auto program = findProgram(word);
+    if (!program) continue;
+    std::error_code ignored;
+    text += fmt::format("\n{} {} {}", fs::canonical(*program, ignored).string(), fs::file_size(*program, ignored),
+                        fs::last_write_time(*program, ignored).time_since_epoch().count());
+  }
+  return text;
+}
+
+Command emulatorFor(const Target& target) {
+  if (&target == &hostTarget()) return {};
+  const std::string emulator = fmt::format("qemu-{}", target.qemu);
+  if (findProgram(emulator)) return {emulator};
+  throw EnvironmentError(fmt::format("cannot find {}: install Debian's package qemu-user", emulator));
+}
+
+Command handWrittenFlags(const codegen::Library& library, const fs::path& folder, std::span<const fs::path> files) {
+  if (files.empty()) return {};
+  // The fresh header comes first, so that its guard keeps out a stale one beside the files.
+  Command flags = {fmt::format("-D{}", codegen::kKernelsIncluded), "-include",
+                   fs::absolute(folder / library.stubHeader)};
+  for (const fs::path& file : files) {
+    readFile(file, 1);  // for its error
+    append(flags, {"-include", fs::absolute(file)});
+  }
+  return flags;
+}
+
+void runTools(std::span<const Command> commands) {
+  std::vector<Finished> results(commands.size());
+  runSideBySide(commands, results);
+  for (size_t i = 0; i < commands.size(); ++i) {
+    const std::string output = results[i].output + results[i].errors;
+    if (!results[i].succeeded()) {
+      throw EnvironmentError(fmt::format("{} {}\n{}", commands[i].front(), results[i].how(), output));
+    }
+    std::fputs(output.c_str(), stderr);
+  }
+}
+
+std::vector<fs::path> filesRead(const fs::path& object) {
+  const std::string rule = readFile(object.string() + ".d");
+  std::vector<fs::path> files;
+  std::string word;
+  for (size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
+    const std::string_view pair = std::string_view(rule).substr(i, 2);
+    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
+      word += rule[++i];
+    } else if (pair != "\\\n" && rule[i] != ' ' && rule[i] != '\n') {
+      word += rule[i];
+    } else if (!word.empty()) {
+      files.emplace_back(std::exchange(word, {}));
+    }
+  }
+  return files;
+}
+
+}  // namespace opc::driver

@@ -1,0 +1,53 @@
+// The C++ compiler for a target, and how a library's files are compiled with it.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "codegen/library.h"
+#include "driver/process.h"
+#include "types/target.h"
+
+namespace opc::driver {
+
+// For this machine: $CXX or c++, with $CXXFLAGS and $LDFLAGS. For another target the variables end in its name, as
+// $CXX_arm64 does, and the default is Debian's cross compiler.
+class Toolchain {
+ public:
+  // Throws EnvironmentError if the compiler is missing.
+  explicit Toolchain(const Target& target);
+
+  // Compiles `source`, a file in `folder`, to `object`, and lists what it read beside that: see filesRead.
+  Command compile(const std::filesystem::path& folder, const std::string& source, const std::filesystem::path& object,
+                  const Command& flags) const;
+  // `flags` follow the objects, so they may name libraries.
+  Command link(std::span<const std::filesystem::path> objects, const std::filesystem::path& output,
+               const Command& flags) const;
+
+  // Changes when the compiler or a flag does. It starts no process.
+  std::string identity() const;
+
+ private:
+  Command compiler_;
+  Command targetFlags_;
+  Command userFlags_;
+  Command linkFlags_;
+};
+
+// What goes before a program of the target to run it here: nothing, or qemu-user.
+Command emulatorFor(const Target& target);
+
+// The flags with which a library's Dispatch unit takes its kernels from these files; none if there are none.
+Command handWrittenFlags(const codegen::Library& library, const std::filesystem::path& folder,
+                         std::span<const std::filesystem::path> files);
+
+// Runs compilers side by side, as many as there are cores, and passes their warnings on.
+// Throws EnvironmentError with the output of the first that fails.
+void runTools(std::span<const Command> commands);
+
+// The source and the headers, but for the system's, that went into an object from Toolchain::compile.
+std::vector<std::filesystem::path> filesRead(const std::filesystem::path& object);
+
+}  // namespace opc::driver

@@ -1,0 +1,30 @@
+// The format in which calls go to runtime/runner/runner.cc, and replies come back. A number is 8 bytes, the lowest
+// first; a list or a run of bytes starts with its length; elements are in the target's byte order.
+//
+//   request    seconds, calls...
+//   call       op, each attribute (elements..., or -1), each input (tensors...), 0 or 1 and each output (tensors...)
+//   tensor     type, sizes..., strides..., offset, bytes or strings...
+//   reply      status, message, the name of an argument with a stray write, each input and output (tensors...)
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "driver/native.h"
+
+namespace opc::driver {
+
+std::string encodeRequest(std::span<const NativeCall> calls, std::span<const Signature> signatures, int seconds,
+                          const Target& target);
+
+struct Reply {
+  NativeResult result;
+  std::string strayWrite;
+};
+
+// Takes one reply from the front of `replies`, unless it is cut short.
+std::optional<Reply> decodeReply(std::string_view& replies, const Signature& signature, const Target& target);
+
+}  // namespace opc::driver

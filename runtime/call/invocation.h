@@ -1,0 +1,123 @@
+// The state of one call of an op. A fault is thrown as a Failure, and caught before the C interface.
+#ifndef OPC_RUNTIME_CALL_INVOCATION_H
+#define OPC_RUNTIME_CALL_INVOCATION_H
+
+#include "runtime/call/tables.h"
+
+namespace opc::rt {
+
+// Memory that lasts for the call. An ordinary call needs none from the heap.
+class Arena {
+ public:
+  Arena() : next_(first_) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() {
+    if (blocks_ != nullptr) releaseBlocks();
+  }
+
+  template <class T>
+  T* take(size_t count) {
+    static_assert(alignof(T) <= 8);
+    if (count > left_ / sizeof(T)) addBlock(count, sizeof(T));
+    const size_t bytes = (count * sizeof(T) + 7) & ~size_t{7};
+    T* memory = reinterpret_cast<T*>(next_);
+    next_ += bytes;
+    left_ -= bytes;
+    return memory;
+  }
+
+ private:
+  void addBlock(size_t count, size_t size);
+  void releaseBlocks();
+
+  alignas(8) char first_[4096];
+  char* next_;
+  size_t left_ = sizeof(first_);
+  void* blocks_ = nullptr;
+};
+
+// Where a tensor has its dimensions. They are numbered as declared, the batch first; one of them may stand elsewhere.
+struct Layout {
+  int moved = OPC_MAX_RANK;
+  int position = OPC_MAX_RANK;
+
+  int operator()(int dimension) const {
+    if (dimension == moved) return position;
+    const int rest = dimension < moved ? dimension : dimension - 1;
+    return rest < position ? rest : rest + 1;
+  }
+};
+
+struct Tensor {
+  const opc_argument* argument;
+  size_t item;
+  const DLTensor* given;  // null for an output that is being inferred
+  opc_type type;
+  int rank;  // -1 is unknown
+  const int64_t* shape;
+  const int64_t* strides;
+  Layout layout;
+  char* data;
+  uintptr_t begin, end;  // its bytes lie between these
+  bool rowMajor;
+  bool written;
+  bool blank;  // an output that has no memory yet
+  bool owned;  // its memory came from malloc
+  bool ready;  // the kernel has its memory
+};
+
+struct Invocation {
+  const opc_op* op;
+  const opc_context* context;  // null while inferring
+  opc_error* error;
+  opc_value* attributes;
+  Scalar* scalars;  // a type is in `integer` too
+  // Those of the inputs, then of the outputs. Argument i has the ones from first[i] to below first[i + 1].
+  Tensor* tensors;
+  size_t* first;
+  size_t tensorCount = 0;
+  int64_t* sizes;
+  int64_t* dimensions;  // as a PrepareFunction stores them
+  int batchRank = 0;    // -1 is unknown
+  int64_t batchSizes[OPC_MAX_RANK];
+  bool complete = true;  // everything that sizes depend on is known
+  Arena arena;
+
+  bool inferring() const { return context == nullptr; }
+  const Kernels& kernels() const { return *static_cast<const Kernels*>(op->kernels); }
+  const opc_type_info& info(opc_type type) const { return op->library->types[type]; }
+  size_t countOf(size_t argument) const { return first[argument + 1] - first[argument]; }
+  Tensor& tensor(size_t argument, size_t item = 0) const { return tensors[first[argument] + item]; }
+};
+
+template <class T>
+const T& element(const opc_value& value, size_t i = 0) {
+  return static_cast<const T*>(value.items)[i];
+}
+
+struct Failure {
+  opc_status status;
+};
+
+[[noreturn, gnu::cold, gnu::format(printf, 3, 4)]] void fail(const Invocation& call, opc_status status,
+                                                             const char* format, ...);
+
+// A tensor as a hand-written kernel sees it: broadcast, and with its dimensions in the declared order.
+struct RawView {
+  char* data;
+  int rank;
+  const int64_t* shape;
+  const int64_t* strides;
+  opc_type type;
+  uint32_t elementBytes;
+};
+
+RawView viewOf(Invocation& call, const Tensor& tensor);
+
+// Gives an output the shape that its kernel chose. The view has its dimensions where they stand.
+RawView allocateChosen(Invocation& call, Tensor& tensor, size_t rank, const int64_t* shape);
+
+}  // namespace opc::rt
+
+#endif

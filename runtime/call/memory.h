@@ -1,0 +1,189 @@
+// Checks where a tensor's elements lie, and allocates outputs.
+#ifndef OPC_RUNTIME_CALL_MEMORY_H
+#define OPC_RUNTIME_CALL_MEMORY_H
+
+#include "runtime/call/shapes.h"
+
+namespace opc::rt {
+
+[[noreturn, gnu::cold]] inline void failDevice(const Invocation& call, const Tensor& tensor) {
+  // By DLDeviceType.
+  constexpr const char* kNames[] = {"",       "",      "CUDA", "CUDA host", "OpenCL",    "",          "",
+                                    "Vulkan", "Metal", "VPI",  "ROCm",      "ROCm host", "extension", "CUDA managed"};
+  int32_t type = 0;
+  std::memcpy(&type, &tensor.given->device.device_type, sizeof(type));
+  const bool named = type >= 0 && type < static_cast<int32_t>(sizeof(kNames) / sizeof(*kNames)) && *kNames[type] != 0;
+  fail(call, OPC_INVALID_ARGUMENT, "%s is on device %d of type %s, but the kernels run on the CPU", nameOf(tensor).text,
+       static_cast<int>(tensor.given->device.device_id),
+       named ? kNames[type] : Text().add("%d", static_cast<int>(type)).text);
+}
+
+// The host's DLPack may know more devices than this enum does.
+inline bool onCpu(const DLTensor& tensor) {
+  int32_t type = 0;
+  std::memcpy(&type, &tensor.device.device_type, sizeof(type));
+  return type == kDLCPU;
+}
+
+// Returns the number of elements.
+inline int64_t setStrides(Invocation& call, Tensor& tensor, const int64_t* given) {
+  int64_t* own = given == nullptr ? call.arena.take<int64_t>(tensor.rank) : nullptr;
+  int64_t count = 1;
+  tensor.rowMajor = true;
+  for (int d = tensor.rank - 1; d >= 0; --d) {
+    if (own != nullptr) {
+      own[d] = count;
+    } else if (given[d] != count && tensor.shape[d] != 1) {
+      tensor.rowMajor = false;
+    }
+    count *= tensor.shape[d];
+  }
+  tensor.strides = own != nullptr ? own : given;
+  return count;
+}
+
+// Sets `begin` and `end`, unless the elements do not fit the address space.
+inline bool findExtent(Tensor& tensor, uint32_t bytes) {
+  ptrdiff_t below = 0;
+  ptrdiff_t above = 1;
+  for (int d = 0; d < tensor.rank; ++d) {
+    ptrdiff_t reach = 0;
+    if (__builtin_mul_overflow(tensor.strides[d], tensor.shape[d] - 1, &reach)) return false;
+    ptrdiff_t& side = reach < 0 ? below : above;
+    if (__builtin_add_overflow(side, reach, &side)) return false;
+  }
+  ptrdiff_t span = 0;
+  if (__builtin_sub_overflow(above, below, &span) || __builtin_mul_overflow(span, bytes, &span)) return false;
+  const auto address = reinterpret_cast<uintptr_t>(tensor.data);
+  return !__builtin_add_overflow(address, below * static_cast<ptrdiff_t>(bytes), &tensor.begin) &&
+         !__builtin_add_overflow(tensor.begin, span, &tensor.end);
+}
+
+inline void checkMemory(Invocation& call, Tensor& tensor) {
+  const DLTensor& given = *tensor.given;
+  const opc_type_info& info = call.info(tensor.type);
+  if (!onCpu(given)) failDevice(call, tensor);
+  if (setStrides(call, tensor, given.strides) == 0) {
+    // Kernels take null data to mean an absent input.
+    tensor.data = reinterpret_cast<char*>(call.batchSizes);
+    return;
+  }
+  if (given.data == nullptr) fail(call, OPC_INVALID_ARGUMENT, "%s, but its data is null", hasShape(tensor).text);
+  uintptr_t address = 0;
+  const bool wraps = __builtin_add_overflow(reinterpret_cast<uintptr_t>(given.data), given.byte_offset, &address);
+  tensor.data = reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr)
+  if (wraps || !findExtent(tensor, info.bytes)) {
+    fail(call, OPC_INVALID_ARGUMENT, "%s, strides %s and byte offset %" PRIu64 ", which do not fit in memory",
+         hasShape(tensor).text, shapeText(tensor.rank, tensor.strides, false).text, given.byte_offset);
+  }
+  if ((address & (info.alignment - 1)) != 0) {
+    fail(call, OPC_INVALID_ARGUMENT, "%s is misaligned: the address of %s data must be a multiple of %u",
+         nameOf(tensor).text, info.name, static_cast<unsigned>(info.alignment));
+  }
+}
+
+// Inference reads nothing but scalars, and only those that it can.
+inline void findScalarData(Invocation& call, Tensor& tensor) {
+  const bool scalar = tensor.rank == 0 && tensor.argument->rank == 0 && !has(*tensor.argument, OPC_ARGUMENT_BATCHED);
+  if (scalar && tensor.given->data != nullptr && onCpu(*tensor.given)) checkMemory(call, tensor);
+}
+
+// One block, which starts with the data and ends with the shape.
+inline void* allocateWithShape(const Tensor& tensor, size_t bytes, DLTensor& blank) {
+  const size_t shapeAt = (bytes + 7) & ~size_t{7};
+  const size_t shapeBytes = static_cast<size_t>(tensor.rank) * sizeof(int64_t);
+  auto* block = static_cast<char*>(std::aligned_alloc(64, (shapeAt + shapeBytes + 64) & ~size_t{63}));
+  if (block == nullptr) return nullptr;
+  blank.shape = reinterpret_cast<int64_t*>(block + shapeAt);
+  for (int d = 0; d < tensor.rank; ++d) blank.shape[d] = tensor.shape[d];
+  return block;
+}
+
+inline bool holdsStrings(const Invocation& call, const Tensor& tensor) {
+  const DLDataType dtype = call.info(tensor.type).dtype;
+  return dtype.code == kDLOpaqueHandle && dtype.lanes == 2;
+}
+
+// Outputs are the caller's to write, though they share a struct with inputs.
+inline DLTensor& writable(const Tensor& output) { return const_cast<DLTensor&>(*output.given); }
+
+inline void allocate(Invocation& call, Tensor& tensor) {
+  const opc_type_info& info = call.info(tensor.type);
+  if (!productFits<ptrdiff_t>(tensor.rank, tensor.shape, static_cast<ptrdiff_t>(info.bytes))) {
+    fail(call, OPC_INVALID_ARGUMENT, "%s, whose size in bytes overflows", hasShape(tensor).text);
+  }
+  const size_t bytes = static_cast<size_t>(setStrides(call, tensor, nullptr)) * info.bytes;
+  const opc_context& context = *call.context;
+  DLTensor& blank = writable(tensor);
+  const bool own = context.allocate_output == nullptr;
+  void* data = own ? allocateWithShape(tensor, bytes, blank)
+                   : context.allocate_output(context.user, static_cast<size_t>(tensor.argument - call.op->outputs),
+                                             tensor.item, tensor.type, tensor.rank, tensor.shape, bytes);
+  if (data == nullptr && (own || bytes > 0)) {
+    fail(call, OPC_OUT_OF_MEMORY, "%s, and there is no memory for its %zu bytes", hasShape(tensor).text, bytes);
+  }
+  blank.data = data;
+  blank.device = {kDLCPU, 0};
+  blank.ndim = tensor.rank;
+  blank.dtype = info.dtype;
+  tensor.data = data != nullptr ? static_cast<char*>(data) : reinterpret_cast<char*>(call.batchSizes);
+  tensor.owned = own;
+}
+
+// Calls visit on the elements of a tensor of strings, from `dimension` inwards.
+template <class Visit>
+[[gnu::cold]] void forEachString(const Tensor& tensor, const Visit& visit, int dimension = 0, int64_t offset = 0) {
+  if (dimension == tensor.rank) return visit(reinterpret_cast<opc_string*>(tensor.data)[offset]);
+  for (int64_t i = 0; i < tensor.shape[dimension]; ++i) {
+    forEachString(tensor, visit, dimension + 1, offset + i * tensor.strides[dimension]);
+  }
+}
+
+// Once an output's shape is settled.
+inline void makeReady(Invocation& call, Tensor& tensor) {
+  if (tensor.blank) allocate(call, tensor);
+  if (holdsStrings(call, tensor)) forEachString(tensor, [](opc_string& string) { string = {}; });
+  tensor.ready = true;
+}
+
+// A kernel's strings point into its inputs or into the arena. Without memory, the rest are left empty.
+[[gnu::cold]] inline void copyStrings(const Invocation& call) {
+  const opc_context& context = *call.context;
+  bool exhausted = false;
+  const auto copy = [&](opc_string& string) {
+    char* bytes = nullptr;
+    if (string.size > 0 && !exhausted) {
+      bytes = context.allocate_string != nullptr ? context.allocate_string(context.user, string.size)
+                                                 : static_cast<char*>(std::malloc(string.size));
+      exhausted = bytes == nullptr;
+    }
+    if (bytes != nullptr) std::memcpy(bytes, string.data, string.size);
+    string = {bytes, bytes != nullptr ? string.size : 0};
+  };
+  const auto release = [&](opc_string& string) {
+    if (context.allocate_string == nullptr) std::free(const_cast<char*>(string.data));
+    string = {};
+  };
+  const auto forAll = [&](const auto& visit) {
+    for (size_t i = 0; i < call.tensorCount; ++i) {
+      if (call.tensors[i].written && holdsStrings(call, call.tensors[i])) forEachString(call.tensors[i], visit);
+    }
+  };
+  forAll(copy);
+  if (!exhausted) return;
+  forAll(release);
+  fail(call, OPC_OUT_OF_MEMORY, "there is no memory for the strings that it wrote");
+}
+
+// After a failure, blank outputs are blank again.
+[[gnu::cold]] inline void releaseOutputs(const Invocation& call) {
+  for (size_t i = 0; i < call.tensorCount; ++i) {
+    const Tensor& tensor = call.tensors[i];
+    if (tensor.owned) std::free(tensor.data);
+    if (tensor.blank) writable(tensor) = {};
+  }
+}
+
+}  // namespace opc::rt
+
+#endif

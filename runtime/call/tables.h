@@ -1,0 +1,47 @@
+// The private part of a library's tables, and the two functions behind its C interface.
+#ifndef OPC_RUNTIME_CALL_TABLES_H
+#define OPC_RUNTIME_CALL_TABLES_H
+
+#include "runtime/abi.h"
+#include "runtime/launch.h"
+
+namespace opc::rt {
+
+struct Invocation;
+
+// Indexed by opc_type.
+struct TypeRules {
+  opc_type wide;
+  double (*round)(double);  // of a float, or of a complex type's parts
+};
+
+template <class Float>
+double roundTo(double value) {
+  return static_cast<Float>(value);
+}
+
+struct Variant {
+  const char* key;  // a byte for each selector: the type, or whether the input is present
+  PrepareFunction prepare;
+  KernelFunction run;
+};
+
+// What opc_op::kernels points to.
+struct Kernels {
+  const TypeRules* rules;
+  size_t typeSelectors;
+  size_t selectorCount;
+  const int32_t* selectors;  // positions of type attributes, then of optional inputs
+  size_t variantCount;
+  const Variant* variants;    // sorted by key
+  void (*stub)(Invocation&);  // of an op without a body
+};
+
+opc_status infer(const opc_op* op, const opc_value* attributes, const opc_inputs* inputs, opc_tensor_infos* outputs,
+                 opc_error* error);
+opc_status run(const opc_op* op, const opc_context* context, const opc_value* attributes, const opc_inputs* inputs,
+               const opc_outputs* outputs, opc_error* error);
+
+}  // namespace opc::rt
+
+#endif
