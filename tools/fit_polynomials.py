@@ -158,7 +158,7 @@ def shared_members(form: Format) -> list[str]:
     fits = [
         ("kExp", exponential("exp(x) = P(x)", mp.e, HALF_LN2), 5, 11),
         ("kExp2", exponential("2^x = P(x)", mp.mpf(2), 0.5), 5, 11),
-        ("kExpm1", expm1, 4, 10),
+        ("kExpm1", expm1, 4, 9),
         ("kSin", odd("sin", mp.sin, loose), 2, 5),
         ("kCos", cos, 3, 6),
         ("kTan", odd("tan", mp.tan, quarter), 5, 13),
@@ -190,7 +190,7 @@ def single_members() -> list[str]:
     return [
         polynomial(SINGLE, "kLog", log, 7),
         "static " + SINGLE.scalar("kErfLimit", limit),
-        polynomial(SINGLE, "kLogErfc", log_erfc, 8),
+        polynomial(SINGLE, "kLogErfc", log_erfc, 7),
     ]
 
 
@@ -229,21 +229,39 @@ def double_members() -> list[str]:
     ]
 
 
-def pieces(name: str, function: Function, density: float, degree: int) -> list[str]:
+def tanh_piece(low: Real, high: Real, _: Real) -> tuple[list[Real], Real]:
+    """In powers of x, which saves reducing it. Their terms cancel, and the less the lower the degree."""
+    problem = Problem("", mp.tanh, mp.coth, low, high, fixed=() if low else (0,))
+    # Away from zero the powers are nearly parallel, and the low ones can make up for the rounding of the high.
+    fits = [fit(problem, degree, SINGLE.precision, range(degree, -1, -1) if low else None) for degree in range(2, 6)]
+
+    def total_error(candidate: tuple[list[Real], Real]) -> Real:
+        terms = [coefficient * high**k for k, coefficient in enumerate(candidate[0])]
+        partial_sums = sum(abs(sum(terms[k:])) for k in range(1, len(terms)))
+        return candidate[1] + partial_sums * 2**-24.5 / mp.tanh(high)
+
+    coefficients, error = min(fits, key=total_error)
+    return coefficients + [0] * (6 - len(coefficients)), error
+
+
+def erf_piece(low: Real, high: Real, centre: Real) -> tuple[list[Real], Real]:
+    """In powers of x - centre."""
+    fixed = () if low else (0,)
+    problem = Problem(
+        "", lambda x: mp.erf(x + centre), lambda x: 1 / mp.erf(x + centre), low - centre, high - centre, fixed
+    )
+    return fit(problem, 4, SINGLE.precision)
+
+
+def pieces(name: str, fit_piece: Callable[[Real, Real, Real], tuple[list[Real], Real]], density: float) -> list[str]:
     """An odd function that reaches 1, as 32 polynomials; piece i is centred on i / density."""
-    columns = []
-    worst = mp.mpf(0)
-    for i in range(31):
-        low, high = max(i - 0.501, 0) / density, (i + 0.501) / density
-        problem = Problem(name, function, lambda x: 1 / function(x), low, high, fixed=() if i else (0,))
-        # Away from zero the powers are nearly parallel, and the low ones can make up for the rounding of the high.
-        coefficients, error = fit(problem, degree, SINGLE.precision, range(degree, -1, -1) if i else None)
-        columns.append(coefficients)
-        worst = max(worst, error)
-    columns.append([1] + [0] * degree)
+    fits = [fit_piece(max(i - 0.501, 0) / density, (i + 0.501) / density, i / density) for i in range(31)]
+    columns = [coefficients for coefficients, _ in fits]
+    columns.append([1] + [0] * (len(columns[0]) - 1))
+    worst = max(error for _, error in fits)
     rows = ", ".join(SINGLE.braces(row) for row in zip(*columns, strict=True))
     return [
-        f"// Row k has the coefficients of x^k; error 2^{float(mp.log(worst, 2)):.1f}",
+        f"// Row k has the coefficients of the kth power; error 2^{float(mp.log(worst, 2)):.1f}",
         "inline " + SINGLE.scalar(f"k{name}Density", density),
         f"alignas(64) inline constexpr float k{name}Pieces[][32] = {{{rows}}};",
     ]
@@ -259,8 +277,8 @@ def tables() -> list[str]:
         "alignas(64) inline " + SINGLE.array("kPowersOfTwo", (2 ** (mp.mpf(i) / 32) for i in range(32))),
         polynomial(SINGLE, "kExpBetweenEntries", exponential("exp(x) = P(x)", mp.e, HALF_LN2 / 32), 2, "inline"),
         polynomial(SINGLE, "kExp2BetweenEntries", exponential("2^x = P(x)", mp.mpf(2), 1 / 64), 2, "inline"),
-        *pieces("Tanh", mp.tanh, 3.5, 5),
-        *pieces("Erf", mp.erf, 8, 4),
+        *pieces("Tanh", tanh_piece, 3.5),
+        *pieces("Erf", erf_piece, 8),
         "// 2/pi, from 64 places before the point, and pi/4 from the point.",
         f"inline constexpr uint64_t kTwoOverPiBits[] = {{{bits}}};",
         f"inline constexpr uint64_t kQuarterPiBits = {int(mp.nint(mp.ldexp(mp.pi, 62))):#x};",
@@ -269,8 +287,8 @@ def tables() -> list[str]:
 
 def main() -> None:
     lines = [
-        "// Written by tools/fit_polynomials.py; do not edit. Coefficients run from the constant term up. An error is that",
-        "// of the approximation alone, relative to the function that it serves.",
+        "// Written by tools/fit_polynomials.py; do not edit. Coefficients run from the constant term up.",
+        "// An error is that of the approximation alone, relative to the function that it serves.",
         "#ifndef OPC_RUNTIME_SIMD_COEFFICIENTS_H\n#define OPC_RUNTIME_SIMD_COEFFICIENTS_H\n",
         "#include <cstdint>\n\nnamespace opc::simd {\n\ntemplate <class T>\nstruct Fitted;\n",
     ]

@@ -1,5 +1,5 @@
-// Written by tools/fit_polynomials.py; do not edit. Coefficients run from the constant term up. An error is that
-// of the approximation alone, relative to the function that it serves.
+// Written by tools/fit_polynomials.py; do not edit. Coefficients run from the constant term up.
+// An error is that of the approximation alone, relative to the function that it serves.
 #ifndef OPC_RUNTIME_SIMD_COEFFICIENTS_H
 #define OPC_RUNTIME_SIMD_COEFFICIENTS_H
 
@@ -42,10 +42,9 @@ struct Fitted<float> {
   static constexpr float kLog[] = {-0x1.fffffap-2F, 0x1.5556fp-2F,  -0x1.0004a2p-2F, 0x1.98d3a6p-3F,
                                    -0x1.535d7p-3F,  0x1.317d82p-3F, -0x1.24fcdp-3F,  0x1.65d6e4p-4F};
   static constexpr float kErfLimit = 0x1p+2F;
-  // log(erfc(x)) = x P(x) - x; error 2^-27.8
-  static constexpr float kLogErfc[] = {-0x1.06eba8p-3F, -0x1.45f3p-1F,    -0x1.a4f8c2p-4F,
-                                       0x1.39b78ep-6F,  0x1.63c55p-13F,   -0x1.b74fbcp-10F,
-                                       0x1.4e3676p-11F, -0x1.f2a864p-14F, 0x1.3b1caap-17F};
+  // log(erfc(x)) = x P(x) - x; error 2^-24.6
+  static constexpr float kLogErfc[] = {-0x1.06ebaep-3F,  -0x1.45f29p-1F,   -0x1.a523d8p-4F, 0x1.3cc2cep-6F,
+                                       -0x1.dc417ep-13F, -0x1.4329dcp-10F, 0x1.871866p-12F, -0x1.4ab578p-15F};
 };
 
 template <>
@@ -84,18 +83,11 @@ struct Fitted<double> {
                                      0x1.b5260b8270172p-24,
                                      0x1.e611a8821dd18p-28,
                                      0x1.e81227a07b90ep-32};
-  // exp(x) - 1 = x + x^2 P(x); error 2^-61.6
-  static constexpr double kExpm1[] = {0x1p-1,
-                                      0x1.5555555555559p-3,
-                                      0x1.5555555555558p-5,
-                                      0x1.111111110f713p-7,
-                                      0x1.6c16c16c1747dp-10,
-                                      0x1.a01a01af9e69ap-13,
-                                      0x1.a01a0199e3d2ap-16,
-                                      0x1.71ddf9235e678p-19,
-                                      0x1.27e5023e55ab4p-22,
-                                      0x1.af5d450485195p-26,
-                                      0x1.1f2ae4d51ed53p-29};
+  // exp(x) - 1 = x + x^2 P(x); error 2^-55.6
+  static constexpr double kExpm1[] = {0x1.0000000000005p-1,  0x1.555555555554cp-3,  0x1.5555555552222p-5,
+                                      0x1.1111111115759p-7,  0x1.6c16c17ee2fdp-10,  0x1.a01a01845f718p-13,
+                                      0x1.a019a7736bff2p-16, 0x1.71de6b80e9df4p-19, 0x1.28a1d67bc9192p-22,
+                                      0x1.ae9289ed6b065p-26};
   // sin(x) = x + x^3 P(x^2); error 2^-57.9
   static constexpr double kSin[] = {-0x1.5555555555548p-3, 0x1.111111110f732p-7,   -0x1.a01a019be97cep-13,
                                     0x1.71de35558f1e1p-19, -0x1.ae5e4be664054p-26, 0x1.5d8b7919cf687p-33};
@@ -157,76 +149,75 @@ alignas(64) inline constexpr float kPowersOfTwo[] = {
 inline constexpr float kExpBetweenEntries[] = {0x1p+0F, 0x1.0000f6p+0F, 0x1.fffff6p-2F};
 // 2^x = P(x); error 2^-24.2
 inline constexpr float kExp2BetweenEntries[] = {0x1p+0F, 0x1.62e584p-1F, 0x1.ebfb8p-3F};
-// Row k has the coefficients of x^k; error 2^-23.7
+// Row k has the coefficients of the kth power; error 2^-23.7
 inline constexpr float kTanhDensity = 0x1.cp+1F;
 alignas(64) inline constexpr float kTanhPieces[][32] = {
-    {0x0p+0F,         0x1.5b2078p-16F, 0x1.954ce2p-10F, 0x1.233f06p-9F,  -0x1.e8373ep-6F, -0x1.c58052p-4F,
-     -0x1.8f207cp-3F, -0x1.ccf04ap-3F, -0x1.710542p-3F, -0x1.2bcf4cp-4F, 0x1.1de044p-4F,  0x1.cb5b04p-3F,
-     0x1.7df772p-2F,  0x1.03192ep-1F,  0x1.3d006cp-1F,  0x1.6c64f4p-1F,  0x1.920d48p-1F,  0x1.af42c8p-1F,
-     0x1.c5765ap-1F,  0x1.d60bcep-1F,  0x1.e23f08p-1F,  0x1.eb19cap-1F,  0x1.f1732p-1F,   0x1.f5f3d4p-1F,
-     0x1.f91d38p-1F,  0x1.fb5066p-1F,  0x1.fcd4fcp-1F,  0x1.fddf0cp-1F,  0x1.fe93eap-1F,  0x1.ff0e0ep-1F,
-     0x1.ff6008p-1F,  0x1p+0F},
-    {0x1p+0F,         0x1.ffbd9ap-1F,  0x1.f713c4p-1F,  0x1.f32ff8p-1F, 0x1.219d3cp+0F, 0x1.724766p+0F, 0x1.b7a226p+0F,
-     0x1.cd2b1ap+0F,  0x1.b2c15ep+0F,  0x1.7a7ab8p+0F,  0x1.370178p+0F, 0x1.e9f69p-1F,  0x1.75dd5ep-1F, 0x1.164de6p-1F,
-     0x1.962b9cp-2F,  0x1.2388aep-2F,  0x1.9ca6fep-3F,  0x1.207dp-3F,   0x1.8f058p-4F,  0x1.1149aap-4F, 0x1.7313eep-5F,
-     0x1.f3da26p-6F,  0x1.4e343p-6F,   0x1.bbe766p-7F,  0x1.24faaap-7F, 0x1.8083a8p-8F, 0x1.f5f3eep-9F, 0x1.45ffb8p-9F,
-     0x1.a57a5ap-10F, 0x1.0f4622p-10F, 0x1.5bc54ap-11F, 0x0p+0F},
-    {0x1.486772p-21F,  0x1.4559f8p-8F,   0x1.4e54e2p-4F,   0x1.c7c222p-4F,   -0x1.8fbf3cp-3F,  -0x1.5fee7ep-1F,
-     -0x1.096ccep+0F,  -0x1.21718ep+0F,  -0x1.09236ap+0F,  -0x1.b5b39ap-1F,  -0x1.5223dp-1F,   -0x1.f3d83ep-2F,
-     -0x1.662b48p-2F,  -0x1.f5c15cp-3F,  -0x1.595d4cp-3F,  -0x1.d4d5fcp-4F,  -0x1.3a8f1cp-4F,  -0x1.a1f342p-5F,
-     -0x1.1348b2p-5F,  -0x1.67e154p-6F,  -0x1.d345p-7F,    -0x1.2d7b46p-7F,  -0x1.82d7c4p-8F,  -0x1.edd028p-9F,
-     -0x1.39aefap-9F,  -0x1.8cc4c8p-10F, -0x1.f3d046p-11F, -0x1.399d74p-11F, -0x1.882b9ap-12F, -0x1.e8c716p-13F,
-     -0x1.2fa554p-13F, 0x0p+0F},
-    {-0x1.555f58p-2F, -0x1.6e9fe6p-2F, -0x1.125a86p-1F, -0x1.2def7ap-1F, -0x1.270e86p-2F, 0x1.8eb11ep-4F,
-     0x1.4ae064p-2F,  0x1.807988p-2F,  0x1.53b5d4p-2F,  0x1.078194p-2F,  0x1.7c0224p-3F,  0x1.061342p-3F,
-     0x1.5f2fe2p-4F,  0x1.cd5c14p-5F,  0x1.2abaa2p-5F,  0x1.7ea5fep-6F,  0x1.e5e584p-7F,  0x1.324a4ap-7F,
-     0x1.7fc96cp-8F,  0x1.de53eep-9F,  0x1.28ab5ap-9F,  0x1.6e7022p-10F, 0x1.c2decap-11F, 0x1.1466f2p-11F,
-     0x1.51cbcap-12F, 0x1.9b9844p-13F, 0x1.f4215ep-14F, 0x1.2f131ep-14F, 0x1.6e712ap-15F, 0x1.ba1148p-16F,
-     0x1.0a177cp-16F, 0x0p+0F},
-    {0x1.72c632p-11F,  0x1.06adf2p-4F,   0x1.1a4ba6p-2F,   0x1.4a5b4p-2F,    0x1.63901cp-3F,   0x1.6c4804p-6F,
-     -0x1.a07524p-5F,  -0x1.0c0de4p-4F,  -0x1.c599c2p-5F,  -0x1.480b86p-5F,  -0x1.b6e5d8p-6F,  -0x1.192824p-6F,
-     -0x1.5f0f82p-7F,  -0x1.af51c8p-8F,  -0x1.062588p-8F,  -0x1.3c48acp-9F,  -0x1.7b817cp-10F, -0x1.c56c4p-11F,
-     -0x1.0dee3ap-11F, -0x1.4073cap-12F, -0x1.7b7894p-13F, -0x1.c05be8p-14F, -0x1.085906p-14F, -0x1.372646p-15F,
-     -0x1.6da1cap-16F, -0x1.ad005ep-17F, -0x1.f6a5a6p-18F, -0x1.26158cp-18F, -0x1.57b4p-19F,   -0x1.913d5ap-20F,
-     -0x1.d3e98ap-21F, 0x0p+0F},
-    {0x1.081b42p-3F,  0x1.e7157p-5F,   -0x1.6739ecp-5F, -0x1.e99f62p-5F, -0x1.eec0f8p-6F, -0x1.a0449ep-8F,
-     0x1.9973c2p-9F,  0x1.379b22p-8F,  0x1.f57548p-9F,  0x1.4fd51ep-9F,  0x1.9ec97cp-10F, 0x1.ebd1fep-11F,
-     0x1.1d50cp-11F,  0x1.472006p-12F, 0x1.7498bp-13F,  0x1.a6d38p-14F,  0x1.ded5a6p-15F, 0x1.0ed0ap-15F,
-     0x1.3220fcp-16F, 0x1.59eb56p-17F, 0x1.86ccc4p-18F, 0x1.b9738p-19F,  0x1.f2a256p-20F, 0x1.1999fcp-20F,
-     0x1.3e0f4ap-21F, 0x1.673bd8p-22F, 0x1.95bc36p-23F, 0x1.ca411cp-24F, 0x1.02c906p-24F, 0x1.24482ap-25F,
-     0x1.4a1d34p-26F, 0x0p+0F}};
-// Row k has the coefficients of x^k; error 2^-24.2
+    {0x0p+0F,         0x1.5b2078p-16F, 0x1.954ce2p-10F, 0x1.233f06p-9F, -0x1.e8373ep-6F, -0x1.2ea78cp-3F,
+     -0x1.3114fep-3F, -0x1.2eed9p-4F,  0x1.d4846p-5F,   0x1.b569bep-3F, 0x1.7ad4dep-2F,  0x1.05a8fcp-1F,
+     0x1.42a428p-1F,  0x1.c06808p-1F,  0x1.d471ccp-1F,  0x1.e2853ep-1F, 0x1.ec40d6p-1F,  0x1.f2e4cp-1F,
+     0x1.f75f3ap-1F,  0x1.fe975cp-1F,  0x1.ff206p-1F,   0x1.ff75e8p-1F, 0x1.ffab0ep-1F,  0x1.ffcbecp-1F,
+     0x1.fffbacp-1F,  0x1.fffd76p-1F,  0x1.fffe84p-1F,  0x1.ffff22p-1F, 0x1.ffff7ep-1F,  0x1.ffffb4p-1F,
+     0x1.ffffd4p-1F,  0x1p+0F},
+    {0x1p+0F,         0x1.ffbd9ap-1F,  0x1.f713c4p-1F,  0x1.f32ff8p-1F,  0x1.219d3cp+0F,  0x1.93b36ap+0F,
+     0x1.953cacp+0F,  0x1.6c3348p+0F,  0x1.2d8bd8p+0F,  0x1.d6fac6p-1F,  0x1.60b3e2p-1F,  0x1.001e44p-1F,
+     0x1.6b5b76p-2F,  0x1.5f3bd2p-4F,  0x1.c45d9p-5F,   0x1.20d2a2p-5F,  0x1.6e1b36p-6F,  0x1.cd1826p-7F,
+     0x1.20b6dep-7F,  0x1.e335bp-11F,  0x1.1e0912p-11F, 0x1.51ea9p-12F,  0x1.8e6edp-13F,  0x1.d4f3d2p-14F,
+     0x1.2d1984p-18F, 0x1.5412bep-19F, 0x1.80175ap-20F, 0x1.b1ce82p-21F, 0x1.e9f504p-22F, 0x1.14b00cp-22F,
+     0x1.388048p-23F, 0x0p+0F},
+    {0x1.486772p-21F, 0x1.4559f8p-8F,   0x1.4e54e2p-4F,   0x1.c7c222p-4F,   -0x1.8fbf3cp-3F,  -0x1.bdff5p-1F,
+     -0x1.c2682p-1F,  -0x1.808f5ep-1F,  -0x1.28c9fap-1F,  -0x1.adf9d6p-2F,  -0x1.2ada2p-2F,   -0x1.93eceep-3F,
+     -0x1.0b91dcp-3F, -0x1.48ae48p-6F,  -0x1.8d2baap-7F,  -0x1.dd9738p-8F,  -0x1.1dfc54p-8F,  -0x1.555232p-9F,
+     -0x1.96244p-10F, -0x1.45f8fcp-14F, -0x1.702d88p-15F, -0x1.9fd768p-16F, -0x1.d5abe8p-17F, -0x1.093bdp-17F,
+     0x0p+0F,         0x0p+0F,          0x0p+0F,          0x0p+0F,          0x0p+0F,          0x0p+0F,
+     0x0p+0F,         0x0p+0F},
+    {-0x1.555f58p-2F, -0x1.6e9fe6p-2F, -0x1.125a86p-1F, -0x1.2def7ap-1F, -0x1.270e86p-2F, 0x1.cfc244p-3F,
+     0x1.d9c8aep-3F,  0x1.7bc2f6p-3F,  0x1.0e5dcep-3F,  0x1.6884acp-4F,  0x1.ce75b4p-5F,  0x1.219674p-5F,
+     0x1.6511eap-6F,  0x1.9fce1ap-10F, 0x1.d69d28p-11F, 0x1.0a1474p-11F, 0x1.2cb8c8p-12F, 0x1.53c652p-13F,
+     0x1.7fd5fcp-14F, 0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,
+     0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,
+     0x0p+0F,         0x0p+0F},
+    {0x1.72c632p-11F,  0x1.06adf2p-4F,  0x1.1a4ba6p-2F,  0x1.4a5b4p-2F,   0x1.63901cp-3F, -0x1.7a07bap-6F,
+     -0x1.8a13d6p-6F,  -0x1.2545b8p-6F, -0x1.7dd67ep-7F, -0x1.d1b158p-8F, -0x1.125dcp-8F, -0x1.3d4b18p-9F,
+     -0x1.6b2588p-10F, 0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,        0x0p+0F,
+     0x0p+0F,          0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,        0x0p+0F,
+     0x0p+0F,          0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F,        0x0p+0F,
+     0x0p+0F,          0x0p+0F},
+    {0x1.081b42p-3F, 0x1.e7157p-5F, -0x1.6739ecp-5F, -0x1.e99f62p-5F, -0x1.eec0f8p-6F, 0x0p+0F, 0x0p+0F, 0x0p+0F,
+     0x0p+0F,        0x0p+0F,       0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F, 0x0p+0F, 0x0p+0F,
+     0x0p+0F,        0x0p+0F,       0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F, 0x0p+0F, 0x0p+0F,
+     0x0p+0F,        0x0p+0F,       0x0p+0F,         0x0p+0F,         0x0p+0F,         0x0p+0F, 0x0p+0F, 0x0p+0F}};
+// Row k has the coefficients of the kth power; error 2^-24.1
 inline constexpr float kErfDensity = 0x1p+3F;
 alignas(64) inline constexpr float kErfPieces[][32] = {
-    {0x0p+0F,         0x1.0971a8p-19F, 0x1.459e4p-14F,  0x1.d19ba2p-12F, 0x1.01fae8p-10F, 0x1.634cdep-13F,
-     -0x1.7d837cp-8F, -0x1.74c7aep-6F, -0x1.cce9fcp-5F, -0x1.bd1cbp-4F,  -0x1.68a952p-3F, -0x1.fb0812p-3F,
-     -0x1.3a2deap-2F, -0x1.58702cp-2F, -0x1.4a33eap-2F, -0x1.09281ep-2F, -0x1.3094cap-3F, -0x1.5f417p-9F,
-     0x1.4ec65p-3F,   0x1.54fff6p-2F,  0x1.f76a22p-2F,  0x1.423ecap-1F,  0x1.7b9bd2p-1F,  0x1.a78986p-1F,
-     0x1.c759eap-1F,  0x1.dd359cp-1F,  0x1.eb7eep-1F,   0x1.f46544p-1F,  0x1.f9b0b2p-1F,  0x1.fcb3bp-1F,
-     0x1.fe578ep-1F,  0x1p+0F},
-    {0x1.20dd74p+0F, 0x1.20d742p+0F, 0x1.2071dap+0F, 0x1.1f3f66p+0F, 0x1.1df364p+0F, 0x1.1f5a74p+0F, 0x1.282842p+0F,
-     0x1.3d5daap+0F, 0x1.61ddbap+0F, 0x1.9454b8p+0F, 0x1.ce8458p+0F, 0x1.0331cep+1F, 0x1.1860aap+1F, 0x1.22271ep+1F,
-     0x1.1e0522p+1F, 0x1.0c242cp+1F, 0x1.de1b28p+0F, 0x1.959f88p+0F, 0x1.47d48ap+0F, 0x1.f96a6p-1F,  0x1.740834p-1F,
-     0x1.05cd12p-1F, 0x1.60a05p-2F,  0x1.c6fe04p-3F, 0x1.1970e4p-3F, 0x1.4e1d04p-4F, 0x1.7ce3eep-5F, 0x1.a14246p-6F,
-     0x1.b77baep-7F, 0x1.bd4e2ap-8F, 0x1.b2469ep-9F, 0x0p+0F},
-    {0x1.6f47fp-16F,   0x1.c909b6p-10F, 0x1.c66c6ap-7F,  0x1.2a7964p-5F,  0x1.bd01ep-5F,   0x1.4beb42p-5F,
-     -0x1.137512p-5F,  -0x1.7c8f26p-3F, -0x1.a76f8ep-2F, -0x1.62307ap-1F, -0x1.f55cb8p-1F, -0x1.3ab174p+0F,
-     -0x1.67176p+0F,   -0x1.7a0b24p+0F, -0x1.72d88cp+0F, -0x1.555a9ap+0F, -0x1.285d3p+0F,  -0x1.e75058p-1F,
-     -0x1.7c953cp-1F,  -0x1.1b0d22p-1F, -0x1.91c496p-2F, -0x1.108e9cp-2F, -0x1.61fd9p-3F,  -0x1.b8a13p-4F,
-     -0x1.0718cep-4F,  -0x1.2db584p-5F, -0x1.4c7fc4p-6F, -0x1.60661ap-7F, -0x1.67614cp-8F, -0x1.60daeep-9F,
-     -0x1.4db5e4p-10F, 0x0p+0F},
-    {-0x1.826988p-2F, -0x1.91078p-2F,  -0x1.bd4e68p-2F, -0x1.ef4b22p-2F, -0x1.0611ecp-1F, -0x1.fc5372p-2F,
-     -0x1.b37754p-2F, -0x1.341166p-2F, -0x1.1cdd9cp-3F, 0x1.23b06cp-5F,  0x1.940096p-3F,  0x1.4c70bcp-2F,
-     0x1.9f2ff6p-2F,  0x1.bfdb76p-2F,  0x1.b4b77p-2F,   0x1.8976ap-2F,   0x1.4b98eep-2F,  0x1.0772aap-2F,
-     0x1.8cb5f8p-3F,  0x1.1c2346p-3F,  0x1.84478ep-4F,  0x1.fb441ep-5F,  0x1.3d567ap-5F,  0x1.7cc64ep-6F,
-     0x1.b6aa4p-7F,   0x1.e5afa2p-8F,  0x1.029c62p-8F,  0x1.091578p-9F,  0x1.05ad2ep-10F, 0x1.f1cf32p-12F,
-     0x1.c879aap-13F, 0x0p+0F},
-    {0x1.61e6f6p-6F,   0x1.11b0b2p-4F,   0x1.023b2cp-3F,   0x1.5402b2p-3F,   0x1.763292p-3F,   0x1.68f1ccp-3F,
-     0x1.346bbp-3F,    0x1.cc709p-4F,    0x1.1bc6a2p-4F,   0x1.ccbcd4p-6F,   -0x1.88b844p-8F,  -0x1.f1106ap-6F,
-     -0x1.6c3d7p-5F,   -0x1.967cd8p-5F,  -0x1.898e98p-5F,  -0x1.59f828p-5F,  -0x1.1a26c4p-5F,  -0x1.b01a78p-6F,
-     -0x1.38fd0ap-6F,  -0x1.af0bdcp-7F,  -0x1.1b29ecp-7F,  -0x1.63d5ecp-8F,  -0x1.ac8784p-9F,  -0x1.ef54ccp-10F,
-     -0x1.13189ep-10F, -0x1.25f132p-11F, -0x1.2e5f3ap-12F, -0x1.2baa8cp-13F, -0x1.1e4436p-14F, -0x1.07bcd2p-15F,
-     -0x1.d4e086p-17F, 0x0p+0F}};
+    {0x0p+0F,        0x1.1f5e1ap-3F, 0x1.1af54ep-2F, 0x1.9dd0d2p-2F, 0x1.0a7ef6p-1F, 0x1.3f196ep-1F, 0x1.6c1c98p-1F,
+     0x1.91724ap-1F, 0x1.af767ap-1F, 0x1.c6dad2p-1F, 0x1.d8865ep-1F, 0x1.e5768cp-1F, 0x1.eea556p-1F, 0x1.f4f694p-1F,
+     0x1.f92d08p-1F, 0x1.fbe61ep-1F, 0x1.fd9ae2p-1F, 0x1.fea422p-1F, 0x1.ff4048p-1F, 0x1.ff996p-1F,  0x1.ffcaa8p-1F,
+     0x1.ffe514p-1F, 0x1.fff2dp-1F,  0x1.fff9bap-1F, 0x1.fffd1ap-1F, 0x1.fffeb4p-1F, 0x1.ffff7p-1F,  0x1.ffffc4p-1F,
+     0x1.ffffe8p-1F, 0x1.fffff6p-1F, 0x1.fffffcp-1F, 0x1p+0F},
+    {0x1.20dd74p+0F,  0x1.1c62f2p+0F,  0x1.0f5d1p+0F,   0x1.f5f0ccp-1F,  0x1.c1efcap-1F,  0x1.86e96ap-1F,
+     0x1.492e44p-1F,  0x1.0cab62p-1F,  0x1.a911eep-2F,  0x1.45e99cp-2F,  0x1.e4653p-3F,   0x1.5ce592p-3F,
+     0x1.e72372p-4F,  0x1.499d48p-4F,  0x1.b0553p-5F,   0x1.12ceb2p-5F,  0x1.529bap-6F,   0x1.94624ep-7F,
+     0x1.d4143cp-8F,  0x1.06918ap-8F,  0x1.1d8316p-9F,  0x1.2ce898p-10F, 0x1.3360ccp-11F, 0x1.30539p-12F,
+     0x1.2408eap-13F, 0x1.0f9e1cp-14F, 0x1.e9b5e8p-16F, 0x1.abe09ep-17F, 0x1.6a5972p-18F, 0x1.296a7p-19F,
+     0x1.d9371cp-21F, 0x0p+0F},
+    {0x1.6f47fp-16F,   -0x1.1c607cp-3F, -0x1.0f5c3p-2F,   -0x1.786fe2p-2F, -0x1.c1f332p-2F,  -0x1.e8a5fep-2F,
+     -0x1.edce32p-2F,  -0x1.d6347p-2F,  -0x1.a90ddep-2F,  -0x1.6ea136p-2F, -0x1.2ec3fp-2F,   -0x1.dfb73p-3F,
+     -0x1.6d6b7cp-3F,  -0x1.0bd8e4p-3F, -0x1.7a69bp-4F,   -0x1.0167a8p-4F, -0x1.52f672p-5F,  -0x1.ae13cep-6F,
+     -0x1.07e4bep-6F,  -0x1.35eefcp-7F, -0x1.61206p-8F,   -0x1.852898p-9F, -0x1.ab835cp-10F, -0x1.ad58eap-11F,
+     -0x1.855982p-12F, -0x1.b25a3p-13F, -0x1.edec3ap-14F, -0x1.9ca33p-14F, -0x1.3d6e1cp-14F, -0x1.21678cp-19F,
+     0x1.083dd8p-17F,  0x0p+0F},
+    {-0x1.826988p-2F, -0x1.6ed20ap-2F, -0x1.3c328ep-2F, -0x1.e0b93ep-3F, -0x1.2bed88p-3F, -0x1.c8cadap-5F,
+     0x1.b4817cp-6F,  0x1.7bdf4ap-4F,  0x1.1af53p-3F,   0x1.4c55ccp-3F,  0x1.56d558p-3F,  0x1.43487p-3F,
+     0x1.1c19fp-3F,   0x1.d65d4ap-4F,  0x1.715676p-4F,  0x1.145768p-4F,  0x1.8b40eap-5F,  0x1.0edb1p-5F,
+     0x1.644922p-6F,  0x1.c27314p-7F,  0x1.11ffdep-7F,  0x1.4112f8p-8F,  0x1.6a8ae2p-9F,  0x1.8acff8p-10F,
+     0x1.9ed274p-11F, 0x1.a4ad1p-12F,  0x1.9cc628p-13F, 0x1.86bb7cp-14F, 0x1.642e8ep-15F, 0x1.3aeca2p-16F,
+     0x1.0d3fd6p-17F, 0x0p+0F},
+    {0x1.61e6f6p-6F,  0x1.137c02p-4F,  0x1.020b8ep-3F,  0x1.4c90c4p-3F,  0x1.7cb0d6p-3F,  0x1.6cc3b8p-3F,
+     0x1.43bad2p-3F,  0x1.e8f9b4p-4F,  0x1.0eef46p-4F,  0x1.82a472p-6F,  -0x1.2a72eep-9F, -0x1.0753cep-5F,
+     -0x1.2ce1c4p-5F, -0x1.72fc24p-5F, -0x1.4d6532p-5F, -0x1.cb3228p-5F, -0x1.8601fap-6F, -0x1.4b16aep-6F,
+     -0x1.4ad5d8p-7F, -0x1.c128fp-6F,  -0x1.7a484p-6F,  -0x1.0f507ap-6F, 0x1.6b9ae2p-10F, -0x1.7b6736p-8F,
+     -0x1.a578b4p-7F, 0x1.4bcc3p-11F,  0x1.6bae0cp-8F,  0x1.c9bf5p-7F,   0x1.d81f8ap-7F,  -0x1.90cdc8p-10F,
+     -0x1.777604p-9F, 0x0p+0F}};
 // 2/pi, from 64 places before the point, and pi/4 from the point.
 inline constexpr uint64_t kTwoOverPiBits[] = {
     0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,

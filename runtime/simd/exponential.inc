@@ -66,17 +66,18 @@ OPC_INLINE Vec<T, N> expm1Moderate(Vec<T, N> x) {
 }
 
 template <int N, int Count, int... I>
-OPC_INLINE Vec<float, N> piecewise(Vec<float, N> x, float density, const float (&pieces)[Count][32], Indices<I...>) {
-  const auto piece = bitsOf(mulAdd(x, density, kRounder<float>));
+OPC_INLINE Vec<float, N> hornerByPiece(Vec<float, N> x, Vec<uint32_t, N> piece, const float (&pieces)[Count][32],
+                                       Indices<I...>) {
   Vec<float, N> sum = x86::lookUp(pieces[Count - 1], piece);
   ((sum = mulAdd(sum, x, x86::lookUp(pieces[Count - 2 - I], piece))), ...);
   return sum;
 }
 
-// AVX-512: an odd function that levels off, as 32 polynomials with `density` of them to a unit of x.
+// AVX-512: for each lane, the one of 32 polynomials that `size * density` rounds to, at x.
 template <int N, int Count>
-OPC_INLINE Vec<float, N> oddPiecewise(Vec<float, N> x, float density, const float (&pieces)[Count][32]) {
-  return flipSign(piecewise(lesserOf(31 / density, abs(x)), density, pieces, UpTo<Count - 1>{}), x);
+OPC_INLINE Vec<float, N> piecewise(Vec<float, N> x, Vec<float, N> size, float density,
+                                   const float (&pieces)[Count][32]) {
+  return hornerByPiece(x, bitsOf(mulAdd(size, density, kRounder<float>)), pieces, UpTo<Count - 1>{});
 }
 
 // With AVX-512 floats are reduced to multiples of 1/32, for which a table has the powers of two.
@@ -126,7 +127,7 @@ struct Expm1 {
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
     // Half of 2^n is finite whenever the result is.
     constexpr T kOffset = kRounder<T> + (kExponentBias<T> - 1);
-    constexpr T kOverflows = (kExponentBias<T> + 1.75) * Fitted<T>::kLn2;
+    constexpr T kOverflows = (kExponentBias<T> + 1.25) * Fitted<T>::kLn2;
     const Vec<T, N> limited = lesserOf(kOverflows, greaterOf(-50, x));
     const Vec<T, N> sum = mulAdd(limited, Fitted<T>::kLog2E, kOffset);
     const Vec<T, N> n = sum - kOffset;
@@ -141,7 +142,8 @@ struct Tanh {
   template <class T, int N>
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
     if constexpr (kUsesTables<T>) {
-      return oddPiecewise(x, fitted::kTanhDensity, fitted::kTanhPieces);
+      const Vec<T, N> size = lesserOf(31 / fitted::kTanhDensity, abs(x));
+      return flipSign(piecewise(size, size, fitted::kTanhDensity, fitted::kTanhPieces), x);
     } else {
       const Vec<T, N> size = lesserOf(20, abs(x));
       const Vec<T, N> grown = expm1Moderate(size + size);
@@ -154,7 +156,9 @@ struct Erf {
   template <class T, int N>
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
     if constexpr (kUsesTables<T>) {
-      return oddPiecewise(x, fitted::kErfDensity, fitted::kErfPieces);
+      static_assert(fitted::kErfDensity == 1 << 3);
+      const Vec<T, N> size = lesserOf(31 / fitted::kErfDensity, abs(x));
+      return flipSign(piecewise(x86::dropRounded<3>(size), size, fitted::kErfDensity, fitted::kErfPieces), x);
     } else if constexpr (kBytes<T> == 4) {
       const Vec<T, N> size = lesserOf(Fitted<T>::kErfLimit, abs(x));
       return copySign(expm1Moderate(mulAdd(polynomial(size, Fitted<T>::kLogErfc), size, -size)), x);

@@ -94,6 +94,14 @@ OPC_INLINE Vec<T, N> roundToInteger(Vec<T, N> a) {
   return r;
 }
 
+// AVX-512: a, less its nearest multiple of 2^-Bits.
+template <int Bits, int N>
+OPC_INLINE Vec<float, N> dropRounded(Vec<float, N> a) {
+  Vec<float, N> r;
+  OPC_ASM("vreduceps %2, %1, %0" : "=v"(r.raw) : "v"(a.raw), "n"(Bits * 16 + 8));
+  return r;
+}
+
 // AVX2. Builtins, so that the compiler can choose among the instruction's forms.
 template <class T, int N>
 OPC_INLINE Vec<T, N> fusedMulAdd(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
