@@ -1,6 +1,7 @@
 #include "frontend/expression_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/limits.h"
 

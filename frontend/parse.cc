@@ -83,7 +83,7 @@ class FileParser {
 
   // After the closer of a block or a group, the line that it belongs to must end.
   void finishAfterCloser(Place place, int depth) {
-    if (unclosed_ || atEnd(place)) return;
+    if (unclosed_ || atEnd(place) || (place == Place::File && broken())) return;  // see skipDebris
     cursor_.startLine(place, depth);
     const Token& next = cursor_.current();
     if (leadingKeyword(lexer_.textOf(next), place) == Kind::Name) {

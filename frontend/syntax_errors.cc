@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "diagnostics/codes/syntax.h"
 #include "frontend/slips.h"
@@ -168,7 +169,14 @@ void SyntaxErrors::skipRestOfString(const Token& string) {
 void SyntaxErrors::recover(const Mismatch& mismatch) {
   const Token fault = cursor_.current();
   Diagnostic diagnostic = cursor_.atBrokenLine() ? describeBrokenLine() : describe(mismatch.expected, false);
-  add(skipLine() ? describe(lacking(cursor_), true) : std::move(diagnostic));
+  if (skipLine()) diagnostic = describe(lacking(cursor_), true);
+  // A second error on one line of text is nearly always the first one again.
+  const uint32_t line = lexer_.lineStart(diagnostic.span.begin);
+  if (std::exchange(lastLine_, line) == line && count_ + 1 < kMostErrors) {
+    ++count_;
+  } else {
+    add(std::move(diagnostic));
+  }
   if (fault.kind == Bad) skipRestOfString(fault);
 }
 

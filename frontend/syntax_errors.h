@@ -46,6 +46,7 @@ class SyntaxErrors {
   TokenCursor& cursor_;
   Diagnostics& diagnostics_;
   int count_ = 0;
+  uint32_t lastLine_ = UINT32_MAX;  // where the line of the last mismatch starts
   bool skippedDeclaration_ = false;
 };
 

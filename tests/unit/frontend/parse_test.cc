@@ -270,7 +270,7 @@ TEST(Encoding, FaultsAreNamedAndPlaced) {
 }
 
 TEST(Recovery, KeepsNames) {
-  const Parsed parsed("const a, b = (1\ntype S = |\nfunc f(x) T {}\nop F(x T { y = }\nop G()");
+  const Parsed parsed("const a, b = (1\ntype S = |\nfunc f(x) T {}\nop F(x T {\ny = }\nop G()");
   const File& file = parsed.file;
   EXPECT_EQ(parsed.diagnostics.errorCount(), 5U);
   EXPECT_EQ(parsed.show(file.consts.at(1).value) + parsed.show(file.types.at(0).set), "invalidinvalid");
@@ -281,6 +281,11 @@ TEST(Recovery, KeepsNames) {
        {"cnst a = 1", "op (x T)", "const a = `\nconst b = 1", "const a = (1; const b = 2", "import a"}) {
     EXPECT_TRUE(Parsed(text).file.lostDeclarations) << text;
   }
+}
+
+TEST(Recovery, ALineOfTextGetsOneMessage) {
+  EXPECT_EQ(Parsed("op F() { y = f(a }, b) + 1 }").codes(), "syntax-error");
+  EXPECT_EQ(Parsed(repeated("const a = *;", 50)).codes(), "syntax-error");
 }
 
 TEST(Recovery, GivesUpAfterAHundredErrors) {
