@@ -89,12 +89,23 @@ std::optional<Result<Value>> rationalPower(const Rational& base, const Rational&
   if (!root) return std::nullopt;
   const Rational count = exponent.numerator();
   if (count.abs() * static_cast<int64_t>(root->bits() - 1) >= int64_t{Limits::kNumberBits}) return Failure::NumberLimit;
-  return root->power(static_cast<int64_t>(count.lowBits())).value();
+  const Rational power = root->power(static_cast<int64_t>(count.lowBits()));
+  if (power.bits() > Limits::kNumberBits) return Failure::NumberLimit;
+  return power.value();
+}
+
+// Whether the power lies so far from 1 that no fraction within the size limit is near it.
+bool isOutOfRange(const Value& base, const Value& exponent) {
+  const Value bits = multiply(exponent, *log2(base));
+  const Result<int> order = compare(larger(bits, negate(bits)), Rational(Limits::kNumberBits));
+  return !order || *order >= 0;
 }
 
 Result<Value> positivePower(const Value& base, const Value& exponent) {
   if (isRational(base) && isRational(exponent)) {
-    if (auto exact = rationalPower(Rational(base), Rational(exponent))) return *exact;
+    // pow(1 + 1e-9, 1e9) is an ordinary number, though its fraction is too long to keep.
+    const auto exact = rationalPower(Rational(base), Rational(exponent));
+    if (exact && (*exact || isOutOfRange(base, exponent))) return *exact;
   }
   if (equals(exponent, powerOfTwo(-1))) return squareRoot(base);
   if (equals(exponent, -powerOfTwo(-1))) return rsqrt(base);
@@ -159,7 +170,7 @@ Value exp(const Value& x) {
   if (const Node* inverse = asStep(core, Step::Log); inverse && offset == 0) {
     if (scale == 1) return inverse->left;
     const auto exact = isRational(inverse->left) ? rationalPower(Rational(inverse->left), scale) : std::nullopt;
-    if (exact && *exact && Rational(**exact).bits() <= Limits::kNumberBits) return **exact;
+    if (exact && *exact) return **exact;
   }
   return enclose(Step::Exp, x);
 }

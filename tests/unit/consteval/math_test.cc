@@ -146,6 +146,17 @@ TEST(Math, RationalResultsAreExact) {
   for (size_t i = 0; i < std::size(cases); ++i) EXPECT_EQ(text(cases[i].first), cases[i].second) << "case " << i;
 }
 
+TEST(Math, EnclosesAPowerWhoseFractionIsTooLong) {
+  Mpfr precise(kOraclePrecision);
+  for (const auto& [base, exponent] : {std::pair{"1.000000001", "1e9"}, {"-0.999", "100001"}, {"1.001", "-6600"}}) {
+    mpfr_pow(precise.number, Mpfr(number(base), kOraclePrecision).number, Mpfr(number(exponent), 64).number, MPFR_RNDN);
+    expectRoundings(power(number(base), number(exponent)), precise, base);
+  }
+  EXPECT_EQ(power(3, 41348)->form(), Value::Form::Rational);
+  EXPECT_EQ(text(power(3, 41349)), "NumberLimit");
+  EXPECT_EQ(text(power(3, -41349)), "NumberLimit");
+}
+
 TEST(Math, RefusesWhatIsOutsideADomain) {
   for (const Term& outside :
        {root(-1), call(Op::Rsqrt, 0), call(Op::Log, 0), call(Op::Log, 2 - Term(pi())), call(Op::Log1p, -1),
