@@ -95,7 +95,9 @@ class Slip {
     if (text_ == ":") return "write the type after the name, without a colon";
     if (text_ == "-" && brackets == 0) return "write the results after the inputs, without an arrow";
     if (found_.kind == In && brackets == 1 && within(LeftBracket)) return "write the set directly after the name";
-    if (found_.kind == Ellipsis && within(LeftBracket)) return "`...` can only be the first dimension";
+    if (found_.kind == Ellipsis && within(LeftBracket)) {
+      return before_ == "[" ? "the shape follows the type: `x T[...]`" : "`...` can only be the first dimension";
+    }
     const bool namedRef = before_ == "ref" || followsLoneRef();
     if (line_ == Op && namedRef) return "here `ref` is the modifier; an argument of that name is written `(ref)`";
     if (line_ == Op && brackets == 0 && found_.kind == Name) return "outputs are named, in parentheses: `(y T[...])`";
