@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cstdlib>
+
 #include "codegen/kernel/launch_writer.h"
 #include "codegen/kernel/loop_writer.h"
 #include "codegen/names.h"
@@ -26,7 +28,9 @@ constexpr InstructionSet kSets[] = {{"baseline", "OPC_SIMD_BASELINE"},
                                     {"wide", "OPC_SIMD_WIDE"}};
 
 std::vector<InstructionSet> setsFor(const KernelOptions& options) {
-  if (options.instructionSets == InstructionSets::PortableWide) return {kSets[3]};
+  const char* asked = std::getenv("OPC_ISA");
+  const bool portable = asked != nullptr && std::string_view(asked) == "portable512";
+  if (portable || options.instructionSets == InstructionSets::PortableWide) return {kSets[3]};
   if (options.target->name != "amd64") return {kSets[0]};
   if (options.instructionSets == InstructionSets::All) return {kSets[0], kSets[1], kSets[2]};
   return {kSets[options.target == &hostTarget() ? static_cast<size_t>(simd::chosenIsa()) : 0]};
