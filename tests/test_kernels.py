@@ -229,6 +229,13 @@ def test_a_shared_ref_is_written_in_order_and_read_as_it_was(m):
         assert_array_equal(cache, [row[slot == s][-1] for s in range(5)])
 
 
+def test_rows_that_the_batch_shares(m):
+    for x in rows():
+        phase = normal(x.shape[1])
+        wanted = [x * np.tanh(phase + np.arange(len(phase))), x * softmax(phase)]
+        assert_allclose(m.Modulate(x, phase), wanted, rtol=1e-5, atol=1e-6)
+
+
 def test_list_attribute(m):
     for x in rows():
         assert_array_equal(m.Weighted(x, weights=[2, 4, -8]), x * np.resize([2, 4, -8], x.shape[1]))

@@ -18,7 +18,7 @@ class EffectWriter {
         stage_(stage),
         values_(values),
         code_(code),
-        acrossBatch_(schedule.scopes[Schedule::kElement].isVector()),
+        acrossBatch_(schedule.scopes[stage.home].isVector()),
         inLanes_(acrossBatch_ || schedule.scopes[stage.innermost()].isVector()) {}
 
   void writeChecks() {

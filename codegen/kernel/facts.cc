@@ -7,11 +7,10 @@ namespace opc::codegen {
 using ir::Form;
 using Role = ir::Buffer::Role;
 
-Facts::Facts(const ir::Kernel& kernel) : kernel_(kernel), dependence_(kernel), buffers_(kernel.buffers.size()) {
+Facts::Facts(const ir::Kernel& kernel) : kernel_(kernel), dependence_(kernel), buffers_(kernel.buffers.size()), nodes_(kernel.nodes.size()) {
   studyStages();
   studyReads();
-  nodes_.reserve(kernel.nodes.size());
-  for (const ir::Node& node : kernel.nodes) nodes_.push_back(study(node));
+  for (ir::NodeId id{0}; id.index < nodes_.size(); ++id.index) study(id);
 }
 
 bool Facts::isArgument(ir::BufferId id) const {
@@ -19,7 +18,12 @@ bool Facts::isArgument(ir::BufferId id) const {
 }
 
 bool Facts::isPerElement(ir::BufferId id) const {
-  return isArgument(id) ? buffer(id).batched : buffer(id).role == Role::Temporary;
+  return isArgument(id) ? buffer(id).batched : buffer(id).role == Role::Temporary && !of(id).isTable;
+}
+
+bool Facts::isSafeAhead(ir::NodeId index) const {
+  const ir::NodeId extent = node(index).operands[0];
+  return node(extent).form == Form::Size || (isSize(extent) && !of(extent).perElement && !checksInLoops_);
 }
 
 void Facts::studyStages() {
@@ -38,11 +42,9 @@ void Facts::studyStages() {
   }
 }
 
-// Lowering leaves unused nodes behind, and their Loads do not count.
 void Facts::studyReads() {
-  std::vector<bool> used(kernel_.nodes.size());
   const auto use = [&](ir::NodeId id) {
-    if (id) used[id.index] = true;
+    if (id) nodes_[id.index].used = true;
   };
   for (const ir::Stage& stage : kernel_.stages) {
     std::ranges::for_each(stage.loops, use);
@@ -57,15 +59,24 @@ void Facts::studyReads() {
     }
   }
   for (uint32_t i = kernel_.nodes.size(); i-- > 0;) {
-    if (!used[i]) continue;
-    const ir::Node& user = node({i});
-    std::ranges::for_each(user.operands, use);
-    if (user.form == Form::Load) buffers_[user.buffer.index].read = true;
+    if (nodes_[i].used) std::ranges::for_each(node({i}).operands, use);
   }
 }
 
-NodeFacts Facts::study(const ir::Node& user) const {
-  NodeFacts facts;
+// Asked at the buffer's first Load, when the nodes before that are known.
+bool Facts::isTable(ir::NodeId load) const {
+  const ir::BufferId id = node(load).buffer;
+  if (buffer(id).role != Role::Temporary || !of(id).written || of(id).changes) return false;
+  const ir::Stage& stage = kernel_.stages[of(id).ready - 1];
+  if (!stage.checks.empty() || stage.writes.size() > 1 || stage.writes[0].guard) return false;
+  const auto isShared = [&](ir::NodeId other) { return other < load && !of(other).perElement; };
+  return isShared(stage.writes[0].value) && std::ranges::all_of(stage.writes[0].indices, isShared) &&
+         std::ranges::all_of(stage.loops, [&](ir::NodeId index) { return isShared(index) && isSafeAhead(index); });
+}
+
+void Facts::study(ir::NodeId id) {
+  const ir::Node& user = node(id);
+  NodeFacts& facts = nodes_[id.index];
   for (const ir::NodeId operand : user.operands) {
     const NodeFacts& other = of(operand);
     facts.perElement = facts.perElement || other.perElement;
@@ -74,18 +85,20 @@ NodeFacts Facts::study(const ir::Node& user) const {
     facts.level = std::max(facts.level, other.level);
   }
   if (user.form == Form::Load) {
-    const BufferFacts& source = of(user.buffer);
-    facts.perElement = facts.perElement || isPerElement(user.buffer) || source.written;
+    BufferFacts& source = buffers_[user.buffer.index];
+    if (facts.used && !source.read) {
+      source.isTable = isTable(id);
+      source.read = true;
+    }
+    facts.perElement = facts.perElement || isPerElement(user.buffer) || (source.written && !source.isTable);
     facts.changes = facts.changes || source.changes;
     if (!source.changes) facts.ready = std::max(facts.ready, source.ready);
   } else if (user.form == Form::Reduce) {
     ++facts.level;
-    // An absurd extent would run for ever if the loop went ahead of the check that is to refuse it.
     for (size_t i = 2; checksInLoops_ && i < user.operands.size(); ++i) {
-      facts.perElement = facts.perElement || node(node(user.operands[i]).operands[0]).form != Form::Size;
-    }
-  }
-  return facts;
+      facts.perElement = facts.perElement || !isSafeAhead(user.operands[i]);
+}
+}
 }
 
 int costOf(const ir::Node& node) {

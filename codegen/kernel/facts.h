@@ -14,9 +14,11 @@ struct BufferFacts {
   bool written = false;
   bool changes = false;  // a Load of it may give one value in one stage and another in the next
   uint32_t ready = 0;    // if it does not change, the first stage that can read it
+  bool isTable = false;  // a Temporary that is the same for every batch element, and so is filled ahead of them
 };
 
 struct NodeFacts {
+  bool used = false;  // by a stage; lowering leaves other nodes behind
   bool perElement = false;  // it must be computed anew for each batch element
   bool changes = false;     // it reads a buffer that changes
   uint32_t ready = 0;
@@ -37,6 +39,10 @@ class Facts {
   // Whether it can be computed before the kernel starts.
   bool isSize(ir::NodeId id) const { return dependence_.isUniform(id); }
 
+  // Whether a loop over the Index may run ahead of the batch. With an absurd extent it would run for ever, where a check
+  // was to refuse it.
+  bool isSafeAhead(ir::NodeId index) const;
+
   // Whether each batch element has its own.
   bool isPerElement(ir::BufferId id) const;
   bool isArgument(ir::BufferId id) const;
@@ -47,7 +53,8 @@ class Facts {
  private:
   void studyStages();
   void studyReads();
-  NodeFacts study(const ir::Node& node) const;
+  void study(ir::NodeId id);
+  bool isTable(ir::NodeId load) const;
 
   const ir::Kernel& kernel_;
   mutable ir::Dependence dependence_;

@@ -9,6 +9,7 @@
 
 #include "codegen/kernel/launch_writer.h"
 #include "codegen/kernel/loop_writer.h"
+#include "codegen/kernel/tables.h"
 #include "codegen/names.h"
 #include "codegen/quote.h"
 #include "runtime/simd/isa.h"
@@ -86,7 +87,8 @@ class ModuleWriter {
     };
     KernelSymbols symbols{.prepare = namespace_ + "::prepareNothing"};
     if (!needsPrepare(kernel) && !signature.hasBody) return symbols;
-    const Facts facts(kernel);
+    const std::optional<ir::Kernel> tabled = withTables(Facts(kernel));
+    const Facts facts(tabled ? *tabled : kernel);
     const std::string comment = "\n" + cppComment(title(signature, kernel));
     if (needsPrepare(kernel)) {
       Code code(module_.sourceName);

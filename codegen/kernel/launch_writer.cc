@@ -84,7 +84,8 @@ std::string workText(const Work& work, const Sizes& sizes) {
 }
 
 // Declares the buffer's shape, and returns its rt::Buffer.
-std::string describe(const ir::Buffer& buffer, const Sizes& sizes, Code& code) {
+std::string describe(const Facts& facts, ir::BufferId id, const Sizes& sizes, Code& code) {
+ const ir::Buffer& buffer = facts.buffer(id);
   constexpr std::string_view kRoles[] = {"Input", "Output", "Temporary", "Snapshot"};
   if (!buffer.present) return "{rt::Role::Absent},";
   std::string shape = "nullptr";
@@ -94,7 +95,7 @@ std::string describe(const ir::Buffer& buffer, const Sizes& sizes, Code& code) {
     shape = code.declare(buffer.name + "_shape");
     code.line(fmt::format("const int64_t {}[] = {{{}}};", shape, fmt::join(texts, ", ")));
   }
-  return fmt::format("{{rt::Role::{}, {}, sizeof({}), {}, {}{}}},", kRoles[static_cast<size_t>(buffer.role)],
+  return fmt::format("{{rt::Role::{}, {}, sizeof({}), {}, {}{}}},", facts.of(id).isTable ? "Table" : kRoles[static_cast<size_t>(buffer.role)],
                      isArgument(buffer) && buffer.batched, cppType(buffer.kind), buffer.shape.size(), shape,
                      buffer.role == Role::Snapshot ? fmt::format(", {}", buffer.argument) : "");
 }
@@ -140,7 +141,7 @@ void writeRun(const Signature& signature, const Facts& facts, const Strategy& st
   code.open(fmt::format("bool {}(const rt::Launch& launch) {{", function));
   const Sizes sizes(signature, facts, nodes, code);
   std::vector<std::string> rows;
-  for (const ir::Buffer& buffer : kernel.buffers) rows.push_back(describe(buffer, sizes, code));
+  for (ir::BufferId id{0}; id.index < kernel.buffers.size(); ++id.index) rows.push_back(describe(facts, id, sizes, code));
   if (rows.empty()) rows.emplace_back("{rt::Role::Absent},");
   code.open("rt::Buffer buffers[] = {");
   for (const std::string& row : rows) code.line(row);

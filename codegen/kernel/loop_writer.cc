@@ -73,7 +73,7 @@ class LoopWriter {
   // exception, and get no unrolled copy of their body.
   std::string widths(ScopeId id) const {
     const Scope& loop = schedule_.scopes[id];
-    return fmt::format("{}, {}", cppType(loop.laneKind), variant_.traversal == Traversal::Runs ? 0 : loop.unroll);
+    return fmt::format("{}, {}", cppType(loop.laneKind), variant_.traversal == Traversal::Runs && id == Schedule::kElement ? 0 : loop.unroll);
   }
 
   void writeFixedView(BufferId id) {
@@ -137,31 +137,23 @@ class LoopWriter {
     for (const Item& item : schedule_.scopes[scope].items) {
       if (item.value) {
         values_.write(item.value);
-      } else if (const Nest& nest = schedule_.nests[item.nest]; nest.reductions.empty()) {
-        writeStage(nest);
       } else {
-        writePass(nest);
+        writeNest(schedule_.nests[item.nest]);
       }
     }
   }
 
-  void writeStage(const Nest& stage) {
-    if (!stage.writes.empty() && !stage.loops.empty()) code_.cite(stage.writes.front().write->line);
-    for (const ScopeId loop : stage.loops) openLoop(loop);
-    writeEffects(facts_, schedule_, stage, values_, code_);
-    for (size_t i = stage.loops.size(); i-- > 0;) closeLoop(stage.loops[i]);
-  }
-
-  void writePass(const Nest& pass) {
+  void writeNest(const Nest& pass) {
     const ScopeId innermost = pass.innermost();
     const bool inLanes = schedule_.scopes[innermost].isVector();
-    code_.cite(nodeOf(pass.reductions.front()).line);
+    if (!pass.loops.empty()) code_.cite(lineOf(pass));
     std::vector<std::string> accumulators;
     for (const ValueId reduce : pass.reductions) accumulators.push_back(declareAccumulator(reduce, pass));
     const std::string passed = findsPosition(pass) && pass.loops.size() > 1 ? code_.declare("passed") : "";
     if (!passed.empty()) code_.line(fmt::format("int64_t {} = 0;", passed));
     for (const ScopeId loop : pass.loops) openLoop(loop);
-    const std::string position = (passed.empty() ? "" : passed + " + ") + values_.counter(innermost);
+    writeEffects(facts_, schedule_, pass, values_, code_);
+const std::string position = (passed.empty() ? "" : passed + " + ") + values_.counter(innermost);
     for (size_t i = 0; i < accumulators.size(); ++i) {
       const Value& reduce = schedule_.values[pass.reductions[i]];
       const ir::Node& filter = nodeOf(reduce.operands[1]);
@@ -177,6 +169,11 @@ class LoopWriter {
       if (!passed.empty() && pass.loops[i] == innermost)
         code_.line(fmt::format("{} += {};", passed, extentOf(innermost)));
     }
+  }
+
+  uint32_t lineOf(const Nest& nest) const {
+    if (!nest.writes.empty()) return nest.writes.front().write->line;
+    return nest.reductions.empty() ? 0 : nodeOf(nest.reductions.front()).line;
   }
 
   bool findsPosition(const Nest& pass) const {

@@ -21,8 +21,10 @@ class Scheduler {
 
   void addStage(const ir::Stage& stage) {
     const auto number = static_cast<uint32_t>(schedule_.stages.size());
-    const NestId nest = openNest(Schedule::kElement, stage.loops, number);
-    schedule_.stages.push_back(nest);
+    const bool fillsTable = !stage.writes.empty() && facts_.of(stage.writes[0].buffer).isTable;
+    const NestId nest = openNest(fillsTable ? Schedule::kCall : Schedule::kElement, stage.loops, number);
+    schedule_.nests[nest].isStage = true;
+schedule_.stages.push_back(nest);
     const ScopeId body = schedule_.nests[nest].innermost();
     for (const ir::Check& check : stage.checks) {
       PlacedCheck placed{&check, pinned(body, check.failed), {}};
@@ -68,7 +70,8 @@ class Scheduler {
     ValueId& id = placed_[{home, node, version}];
     if (!id) {
       // As early as it can be, to share a pass with others, but after the checks that its user comes after.
-      const uint32_t stage = home == Schedule::kElement ? std::max({afterChecks_, version, facts.ready}) : 0;
+      uint32_t stage = home == Schedule::kCall ? facts.ready : 0;
+      if (home == Schedule::kElement) stage = std::max({afterChecks_, version, facts.ready});
       id = schedule_.values.add({.node = node, .scope = home, .stage = stage});
       unplaced_.push_back(id);
     }
@@ -89,7 +92,7 @@ class Scheduler {
       const ValueId id = unplaced_.back();
       unplaced_.pop_back();
       const ir::Node& node = facts_.node(schedule_.values[id].node);
-      if (node.form == Form::Index) continue;
+      if (node.form == Form::Index || (node.form == Form::Reduce && joinProducer(id))) continue;
       std::span<const NodeId> operands = node.operands;
       ScopeId user = schedule_.values[id].scope;
       if (node.form == Form::Reduce) {
@@ -100,6 +103,28 @@ class Scheduler {
       for (const NodeId operand : operands) placed.push_back(use(user, operand));
       schedule_.values[id].operands = std::move(placed);
     }
+  }
+
+  // A Reduce of a whole temporary takes each element as it is written.
+  bool joinProducer(ValueId id) {
+    const ir::Node& reduce = facts_.node(schedule_.values[id].node);
+    const ir::Node& element = facts_.node(reduce.operands[0]);
+    const bool filtered = facts_.node(reduce.operands[1]).form != Form::Constant;
+    if (element.form != Form::Load || filtered || facts_.isArgument(element.buffer)) return false;
+    const BufferFacts& buffer = facts_.of(element.buffer);
+    if (!buffer.written || buffer.changes) return false;
+    const NestId producer = schedule_.stages[buffer.ready - 1];
+    const ir::Stage& stage = facts_.kernel().stages[buffer.ready - 1];
+    const ir::Write& write = stage.writes.front();
+    if (schedule_.nests[producer].home != schedule_.values[id].scope || stage.writes.size() > 1 || write.guard ||
+        write.indices != element.operands || !std::ranges::equal(stage.loops, std::span(reduce.operands).subspan(2))) {
+      return false;
+    }
+    const ScopeId body = schedule_.nests[producer].innermost();
+    std::vector<ValueId> operands{use(body, write.value), use(body, reduce.operands[1])};
+    schedule_.values[id].operands = std::move(operands);
+    schedule_.nests[producer].reductions.push_back(id);
+    return true;
   }
 
   // Returns the innermost loop of the pass that computes the Reduce.
@@ -131,7 +156,7 @@ class Scheduler {
       return {value.stage, 2 * facts_.of(value.node).level + 1, value.node.index};
     }
     const Nest& nest = schedule_.nests[item.nest];
-    if (nest.reductions.empty()) return {nest.stage, UINT32_MAX, 0};
+    if (nest.isStage) return {nest.stage, UINT32_MAX, 0};
     const NodeId first = schedule_.values[nest.reductions.front()].node;
     return {nest.stage, 2 * facts_.of(first).level, first.index};
   }

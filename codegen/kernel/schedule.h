@@ -76,11 +76,12 @@ struct PlacedWrite {
   ValueId guard;
 };
 
-// The loops of one stage, or of Reduces that share a pass.
+// The loops of a stage, of Reduces that share a pass, or of both.
 struct Nest {
   ScopeId home;
   std::vector<ScopeId> loops;  // the outermost first
   uint32_t stage = 0;
+  bool isStage = false;
   std::vector<ValueId> reductions;
   std::vector<PlacedCheck> checks;
   std::vector<PlacedWrite> writes;

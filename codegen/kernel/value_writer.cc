@@ -19,7 +19,9 @@ ValueWriter::ValueWriter(const Signature& signature, const Facts& facts, const S
       defined_(schedule.values.size()),
       divisors_(schedule.values.size()),
       views_(facts.kernel().buffers.size()),
-      counters_(schedule.scopes.size()) {}
+      counters_(schedule.scopes.size()) {
+  for (const ir::Buffer& buffer : facts.kernel().buffers) tensorNames_.insert(buffer.name);
+}
 
 void ValueWriter::write(ValueId id) {
   constexpr size_t kLongestPart = 56;
@@ -38,8 +40,8 @@ void ValueWriter::pin(ValueId id) {
   if (defined_[id.index]) return;
   const ir::Node& node = facts_.node(schedule_.values[id].node);
   std::string name = nameOf(node);
-  if (name.empty() && node.form == Form::Load) name = facts_.buffer(node.buffer).name + "_value";
-  code_.cite(node.form == Form::Size || node.form == Form::Attribute ? 0 : node.line);
+  if (name.empty() && !node.name.empty()) name = node.name + "_value";
+  if (node.form != Form::Size && node.form != Form::Attribute && node.form != Form::Load) code_.cite(node.line);
   define(id, name.empty() ? code_.declareTemporary() : code_.declare(name));
 }
 
@@ -55,7 +57,7 @@ void ValueWriter::define(ValueId id, const std::string& name) {
 std::string ValueWriter::nameOf(const ir::Node& node) const {
   if (node.form == Form::Size) return signature_.sizeNames[node.number];
   if (node.form == Form::Attribute && node.operands.empty()) return signature_.attributes[node.number].name;
-  return node.name;
+  return tensorNames_.contains(node.name) ? "" : node.name;
 }
 
 Expression ValueWriter::compute(const Value& value, ValueId id) const {
@@ -78,6 +80,10 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
     case Form::Convert:
     case Form::Bitcast:
       break;
+  }
+  if (boundsIndex(facts_, schedule_, value)) {
+    return {fmt::format("{}below<{}>(lanes, {}, {})", node.op == Operator::Ge ? "!" : "", cppType(schedule_.scopes[schedule_.values[value.operands[0]].scope].laneKind),
+                        first(value.operands[0]).text, first(value.operands[1]).text)};
   }
   std::vector<Expression> operands;
   for (const ValueId operand : value.operands) {

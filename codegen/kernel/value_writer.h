@@ -4,6 +4,7 @@
 
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "codegen/kernel/code.h"
@@ -55,6 +56,7 @@ class ValueWriter {
   const Facts& facts_;
   const Schedule& schedule_;
   Code& code_;
+  std::unordered_set<std::string_view> tensorNames_;  // their views have these
   std::vector<Expression> texts_;
   std::vector<bool> defined_;
   std::vector<std::string> divisors_;

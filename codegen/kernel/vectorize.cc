@@ -116,6 +116,10 @@ class Vectorizer {
     return node.form == Form::Constant ? node.bits.real > kLongest : node.form != Form::Attribute;
   }
 
+  bool usesRamp(const Value& value) const {
+    return !boundsIndex(facts_, schedule_, value) && std::ranges::any_of(value.operands, [&](ValueId id) { return schedule_.values[id].spread == Spread::Affine; });
+  }
+
   // The widest float fills a register, and wider integers take several. Without floats, the widest data does.
   Kind chooseLaneKind() const {
     Kind widestFloat = Kind::Invalid;
@@ -128,6 +132,7 @@ class Vectorizer {
       if (schedule_.values[id].spread != Spread::Varying) continue;
       if (is(node.kind, kFloat | kComplex)) consider(widestFloat, node.kind);
       consider(widestData, node.kind);
+      if (node.form != Form::Load && usesRamp(schedule_.values[id])) consider(widestData, Kind::Int64);
     }
     for (const NestId nest : schedule_.nestsWithin(loop_)) {
       for (const PlacedWrite& write : schedule_.nests[nest].writes) consider(widestData, nodeOf(write.value).kind);
@@ -146,7 +151,8 @@ class Vectorizer {
       if (value.spread != Spread::Varying) continue;
       const bool gathers =
           node.form == Form::Load && accessOf(facts_, schedule_, node.buffer, value.operands) > Access::Contiguous;
-      cost += int64_t{gathers ? kGatherCost : costOf(node)} * std::max(1, laneBits(node.kind) / bits);
+      const int widest = node.form != Form::Load && usesRamp(value) ? 64 : laneBits(node.kind);
+      cost += int64_t{gathers ? kGatherCost : costOf(node)} * std::max(1, widest / bits);
     }
     return cost <= 32 ? 4 : cost <= 80 ? 2 : 1;
   }
@@ -188,6 +194,7 @@ void vectorizeLoops(const Facts& facts, Schedule& schedule) {
     const Nest& nest = schedule.nests[scope.nest];
     const auto varies = [&](ValueId id) { return schedule.values[id].spread != Spread::Uniform; };
     if (nest.innermost().index != i || std::ranges::any_of(nest.reductions, varies)) continue;
+    if (nest.isStage && schedule.scopes[nest.home].isVector()) continue;
     if (!isTiny(facts.node(schedule.values[scope.extent].node))) Vectorizer(facts, schedule, {i}).run();
   }
 }
@@ -208,6 +215,14 @@ bool dividesByInvariant(const Facts& facts, const Schedule& schedule, const Valu
   if (by.form != Form::Constant) return true;
   // The compiler itself multiplies by the reciprocal of a power of two.
   return is(node.kind, kFloat) && by.bits.real % (uint64_t{1} << info(node.kind).format.fractionBits) != 0;
+}
+
+bool boundsIndex(const Facts& facts, const Schedule& schedule, const Value& value) {
+  const ir::Node& node = facts.node(value.node);
+  if (node.form != Form::Apply || (node.op != Operator::Lt && node.op != Operator::Ge)) return false;
+  const Value& left = schedule.values[value.operands[0]];
+  return facts.node(left.node).form == Form::Index && left.spread == Spread::Affine &&
+         schedule.values[value.operands[1]].spread == Spread::Uniform;
 }
 
 bool hasLaneSubscript(const Facts& facts, const Schedule& schedule, ir::BufferId buffer) {

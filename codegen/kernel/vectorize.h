@@ -15,6 +15,9 @@ bool vectorizeBatch(const Facts& facts, Schedule& schedule);
 // Whether the value divides a vector by a scalar, which can then be prepared outside the loop.
 bool dividesByInvariant(const Facts& facts, const Schedule& schedule, const Value& value);
 
+// Whether it is `i < n` or `i >= n` for the vector loop's own index, which needs no vector of indices.
+bool boundsIndex(const Facts& facts, const Schedule& schedule, const Value& value);
+
 enum class Access : uint8_t {
   Scalar,
   Contiguous,  // only the last subscript moves, by one

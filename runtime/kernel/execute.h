@@ -127,8 +127,7 @@ class Execution {
         bytes *= kCopiedBlock + kFillStep;
       } else if (buffer.role == Role::Temporary) {
         bytes *= acrossBatch() ? kMaxLanes : 1;
-      } else if (buffer.role != Role::Snapshot) {
-        continue;
+      } else if (buffer.role != Role::Snapshot && buffer.role != Role::Table) { continue;
       }
       size_t& used = buffer.role == Role::Snapshot ? snapshotBytes_ : taskBytes_;
       if (bytes + static_cast<double>(used) > kTooMuch) return __builtin_inf();

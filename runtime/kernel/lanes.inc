@@ -196,6 +196,12 @@ class Lanes {
   int count_;
 };
 
+// The lanes in which an index that counts up from `first`, which is not negative, is below `bound`.
+template <class T, class L>
+OPC_INLINE auto below(L /*lanes*/, int64_t first, int64_t bound) {
+  return firstLanes<T, L::kSize>(bound <= first ? 0 : bound - first < L::kSize ? bound - first : L::kSize);
+}
+
 // The lanes of `Unroll` vectors of T, and at least one.
 template <class T, int Unroll = 1>
 inline constexpr int kWidth = Unroll == 0                          ? kLanes<T>
