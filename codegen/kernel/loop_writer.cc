@@ -46,10 +46,7 @@ class LoopWriter {
     if (acrossBatch()) {
       writeRuns();
     } else {
-      code_.open("while (task.nextElement()) {");
-      writeBatchedViews("element");
-      writeItems(Schedule::kElement);
-      code_.close();
+      writeElements();
     }
     code_.line("return true;");
     code_.close();
@@ -87,8 +84,20 @@ class LoopWriter {
     for (const BufferId id : buffers_) {
       if (!isBatched(id)) continue;
       code_.line(
-          fmt::format("const auto {} = task.{}<{}>({});", values_.view(id), method, viewArguments(id), id.index));
+          fmt::format("auto {} = task.{}<{}>({});", values_.view(id), method, viewArguments(id), id.index));
     }
+  }
+
+  void writeElements() {
+    code_.open("while (task.nextRun()) {");
+    writeBatchedViews("element");
+    code_.open("for (int64_t left = task.count(); left > 0; --left) {");
+    writeItems(Schedule::kElement);
+    for (const BufferId id : buffers_) {
+      if (isBatched(id)) code_.line(values_.view(id) + ".advance();");
+    }
+    code_.close();
+    code_.close();
   }
 
   void writeRuns() {

@@ -60,7 +60,6 @@ class Blocks {
   }
 
   OPC_INLINE View<T, 1, true> open() {
-    constexpr int64_t kPrefetchBytes = 2048;
     T* data = task_.here<T>(operand_);
     const bool large = task_.division().large && copy_ == nullptr;
     if (OPC_UNLIKELY(copy_ != nullptr)) {

@@ -94,7 +94,8 @@ class Execution {
     division_.joinsRuns = traversal_ == Traversal::Blocks && division_.batch.rank > 1 && run < kShortRun;
     const int64_t unit = division_.joinsRuns ? kCopiedBlock / run * run : kMaxLanes;
     const double units = kTaskWork / 4 / (division_.plan.work * static_cast<double>(unit));
-    division_.granule = unit * (1 + static_cast<int64_t>(units));
+    division_.cutsRuns = true;
+division_.granule = unit * (1 + static_cast<int64_t>(units));
     division_.longestRun = division_.joinsRuns ? unit : division_.granule;
     for (int i = 0; i < division_.plan.bufferCount && !division_.joinsRuns; ++i) {
       if (isCopied(i)) division_.longestRun = kCopiedBlock;

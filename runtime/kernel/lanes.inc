@@ -21,7 +21,7 @@ OPC_INLINE Vec<T, 1> attribute(const rt::Scalar& slot) {
 
 template <class T>
 OPC_INLINE rt::View<const Held<T>, 1, true> listItems(const rt::Scalar& slot) {
-  return {static_cast<const Held<T>*>(slot.list.items), {{slot.list.length}}, {{1}}, false, 0};
+  return {static_cast<const Held<T>*>(slot.list.items), {{slot.list.length}}, {{1}}};
 }
 
 template <class V>

@@ -17,8 +17,9 @@ struct Division {
   const Launch& launch;
   const Plan& plan;
   Batch batch;
-  int64_t granule = 1;     // tasks and runs begin at multiples of this many elements
-  int64_t longestRun = 1;  //
+  int64_t granule = 1;  // tasks begin at multiples of this many elements
+  bool cutsRuns = false;  // and so do runs, even within a task
+  int64_t longestRun = INT64_MAX;
   bool joinsRuns = false;  // the innermost batch dimension is so short that a block holds several of its runs
   int parts = 1;           // how many tasks share each element's divisible loop
   bool large = false;
@@ -47,19 +48,12 @@ class Task {
   Fault& fault() { return fault_; }
   char* scratch(int buffer) const { return scratch_ + division_.plan.buffers[buffer].offset; }
 
-  OPC_INLINE bool nextElement() {
-    if (left_-- == 0) return false;
-    if (++part_ == division_.parts) {
-      part_ = 0;
-      cursor_.advance(1);
-    }
-    return true;
-  }
-
+  // Moves to the next run: elements that are evenly spaced in every tensor, unless runs are joined.
   OPC_INLINE bool nextRun() {
     if (left_ == 0) return false;
+    if (OPC_UNLIKELY(division_.parts > 1)) return nextPart();
     cursor_.advance(count_);
-    if (leftInGranule_ == 0) leftInGranule_ = division_.granule;
+    if (leftInGranule_ == 0) leftInGranule_ = division_.cutsRuns ? division_.granule : left_;
     count_ = lesser(lesser(left_, leftInGranule_), division_.longestRun);
     if (!division_.joinsRuns) count_ = lesser(count_, cursor_.leftInRun());
     left_ -= count_;
@@ -80,18 +74,23 @@ class Task {
   // An input or output that has no batch.
   template <class T, int Rank>
   OPC_INLINE View<T, Rank> shared(int buffer) const {
-    View<T, Rank> view{static_cast<T*>(launch().operands[buffer].data), {}, {}, division_.large, 0};
+    View<T, Rank> view{static_cast<T*>(launch().operands[buffer].data), {}, {}, division_.large};
     describe<Rank>(view, buffer);
     return view;
   }
 
-  // This element of an input or output.
+  // The first element of this run of an input or output.
   template <class T, int Rank>
   OPC_INLINE View<T, Rank> element(int buffer) const {
     const Operand& operand = launch().operands[buffer];
     View<T, Rank> view = shared<T, Rank>(buffer);
     view.data = here<T>(operand);
-    if (view.large) view.ahead = division_.batch.stride(operand, 0);
+    view.next = view.data == nullptr ? 0 : division_.batch.stride(operand, 0);
+    if constexpr (Rank == 1) {
+      // A long row would be evicted before its turn.
+      constexpr int64_t kLongRow = (128 << 10) / sizeof(T);
+      view.ahead = view.sizes.of[0] < kLongRow ? view.next : kPrefetchBytes / static_cast<int64_t>(sizeof(T));
+    }
     return view;
   }
 
@@ -99,7 +98,7 @@ class Task {
   template <class T, int Rank>
   OPC_INLINE View<T, Rank> run(int buffer) const {
     const Operand& operand = launch().operands[buffer];
-    View<T, Rank> view{here<T>(operand), {}, {}, false, 0};
+    View<T, Rank> view{here<T>(operand), {}, {}};
     describe<Rank - 1>(view, buffer);
     view.sizes.of[Rank - 1] = count_;
     view.strides.of[Rank - 1] = division_.batch.stride(operand, 0);
@@ -111,7 +110,7 @@ class Task {
   OPC_INLINE View<T, Rank, true> local(int buffer) const {
     const Buffer& local = division_.plan.buffers[buffer];
     void* data = (local.role == Role::Snapshot ? division_.snapshots : scratch_) + local.offset;
-    View<T, Rank, true> view{static_cast<T*>(data), {}, {}, false, 0};
+    View<T, Rank, true> view{static_cast<T*>(data), {}, {}};
     uint64_t stride = 1;
 #pragma GCC unroll 8
     for (int d = Rank - 1; d >= 0; --d) {
@@ -129,6 +128,16 @@ class Task {
 
  private:
   static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+  bool nextPart() {
+    if (++part_ == division_.parts) {
+      part_ = 0;
+      cursor_.advance(1);
+    }
+    --left_;
+    count_ = 1;
+    return true;
+  }
 
   template <int Count, class V>
   OPC_INLINE void describe(V& view, int buffer) const {

@@ -10,6 +10,7 @@
 namespace opc::rt {
 
 inline constexpr int kCacheLine = 64;
+inline constexpr int64_t kPrefetchBytes = 2048;
 
 // The iterations of a loop. Whole vectors start at `aligned`.
 struct Range {
@@ -36,8 +37,11 @@ struct View {
   T* data;
   Index sizes;
   Index strides;
-  bool large;     // the call moves more data than the caches hold
-  int64_t ahead;  // how many elements further on lies what a large call will soon read
+  bool large = false;  // the call moves more data than the caches hold
+  int64_t ahead = 0;  // the distance to what a large call will soon read
+  int64_t next = 0;  // the distance to the next batch element of the run
+
+  OPC_INLINE void advance() { data += next; }
 
   OPC_INLINE int64_t step() const { return Dense ? 1 : strides.of[kLast]; }
   OPC_INLINE bool dense() const { return step() == 1; }
