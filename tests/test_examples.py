@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
 from support import ROOT, opc
 
 rng = np.random.default_rng(0)

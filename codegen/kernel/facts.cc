@@ -7,7 +7,8 @@ namespace opc::codegen {
 using ir::Form;
 using Role = ir::Buffer::Role;
 
-Facts::Facts(const ir::Kernel& kernel) : kernel_(kernel), dependence_(kernel), buffers_(kernel.buffers.size()), nodes_(kernel.nodes.size()) {
+Facts::Facts(const ir::Kernel& kernel)
+    : kernel_(kernel), dependence_(kernel), buffers_(kernel.buffers.size()), nodes_(kernel.nodes.size()) {
   studyStages();
   studyReads();
   for (ir::NodeId id{0}; id.index < nodes_.size(); ++id.index) study(id);
@@ -97,8 +98,8 @@ void Facts::study(ir::NodeId id) {
     ++facts.level;
     for (size_t i = 2; checksInLoops_ && i < user.operands.size(); ++i) {
       facts.perElement = facts.perElement || !isSafeAhead(user.operands[i]);
-}
-}
+    }
+  }
 }
 
 int costOf(const ir::Node& node) {

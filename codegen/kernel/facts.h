@@ -18,7 +18,7 @@ struct BufferFacts {
 };
 
 struct NodeFacts {
-  bool used = false;  // by a stage; lowering leaves other nodes behind
+  bool used = false;        // by a stage; lowering leaves other nodes behind
   bool perElement = false;  // it must be computed anew for each batch element
   bool changes = false;     // it reads a buffer that changes
   uint32_t ready = 0;
@@ -39,8 +39,8 @@ class Facts {
   // Whether it can be computed before the kernel starts.
   bool isSize(ir::NodeId id) const { return dependence_.isUniform(id); }
 
-  // Whether a loop over the Index may run ahead of the batch. With an absurd extent it would run for ever, where a check
-  // was to refuse it.
+  // Whether a loop over the Index may run ahead of the batch. With an absurd extent it would run for ever, where a
+  // check was to refuse it.
   bool isSafeAhead(ir::NodeId index) const;
 
   // Whether each batch element has its own.

@@ -85,7 +85,7 @@ std::string workText(const Work& work, const Sizes& sizes) {
 
 // Declares the buffer's shape, and returns its rt::Buffer.
 std::string describe(const Facts& facts, ir::BufferId id, const Sizes& sizes, Code& code) {
- const ir::Buffer& buffer = facts.buffer(id);
+  const ir::Buffer& buffer = facts.buffer(id);
   constexpr std::string_view kRoles[] = {"Input", "Output", "Temporary", "Snapshot"};
   if (!buffer.present) return "{rt::Role::Absent},";
   std::string shape = "nullptr";
@@ -95,7 +95,8 @@ std::string describe(const Facts& facts, ir::BufferId id, const Sizes& sizes, Co
     shape = code.declare(buffer.name + "_shape");
     code.line(fmt::format("const int64_t {}[] = {{{}}};", shape, fmt::join(texts, ", ")));
   }
-  return fmt::format("{{rt::Role::{}, {}, sizeof({}), {}, {}{}}},", facts.of(id).isTable ? "Table" : kRoles[static_cast<size_t>(buffer.role)],
+  return fmt::format("{{rt::Role::{}, {}, sizeof({}), {}, {}{}}},",
+                     facts.of(id).isTable ? "Table" : kRoles[static_cast<size_t>(buffer.role)],
                      isArgument(buffer) && buffer.batched, cppType(buffer.kind), buffer.shape.size(), shape,
                      buffer.role == Role::Snapshot ? fmt::format(", {}", buffer.argument) : "");
 }
@@ -141,7 +142,8 @@ void writeRun(const Signature& signature, const Facts& facts, const Strategy& st
   code.open(fmt::format("bool {}(const rt::Launch& launch) {{", function));
   const Sizes sizes(signature, facts, nodes, code);
   std::vector<std::string> rows;
-  for (ir::BufferId id{0}; id.index < kernel.buffers.size(); ++id.index) rows.push_back(describe(facts, id, sizes, code));
+  for (ir::BufferId id{0}; id.index < kernel.buffers.size(); ++id.index)
+    rows.push_back(describe(facts, id, sizes, code));
   if (rows.empty()) rows.emplace_back("{rt::Role::Absent},");
   code.open("rt::Buffer buffers[] = {");
   for (const std::string& row : rows) code.line(row);

@@ -70,7 +70,8 @@ class LoopWriter {
   // exception, and get no unrolled copy of their body.
   std::string widths(ScopeId id) const {
     const Scope& loop = schedule_.scopes[id];
-    return fmt::format("{}, {}", cppType(loop.laneKind), variant_.traversal == Traversal::Runs && id == Schedule::kElement ? 0 : loop.unroll);
+    return fmt::format("{}, {}", cppType(loop.laneKind),
+                       variant_.traversal == Traversal::Runs && id == Schedule::kElement ? 0 : loop.unroll);
   }
 
   void writeFixedView(BufferId id) {
@@ -83,8 +84,7 @@ class LoopWriter {
   void writeBatchedViews(std::string_view method) {
     for (const BufferId id : buffers_) {
       if (!isBatched(id)) continue;
-      code_.line(
-          fmt::format("auto {} = task.{}<{}>({});", values_.view(id), method, viewArguments(id), id.index));
+      code_.line(fmt::format("auto {} = task.{}<{}>({});", values_.view(id), method, viewArguments(id), id.index));
     }
   }
 
@@ -162,7 +162,7 @@ class LoopWriter {
     if (!passed.empty()) code_.line(fmt::format("int64_t {} = 0;", passed));
     for (const ScopeId loop : pass.loops) openLoop(loop);
     writeEffects(facts_, schedule_, pass, values_, code_);
-const std::string position = (passed.empty() ? "" : passed + " + ") + values_.counter(innermost);
+    const std::string position = (passed.empty() ? "" : passed + " + ") + values_.counter(innermost);
     for (size_t i = 0; i < accumulators.size(); ++i) {
       const Value& reduce = schedule_.values[pass.reductions[i]];
       const ir::Node& filter = nodeOf(reduce.operands[1]);
@@ -189,19 +189,12 @@ const std::string position = (passed.empty() ? "" : passed + " + ") + values_.co
     return std::ranges::any_of(pass.reductions, [&](ValueId id) { return info(nodeOf(id).reduction).givesIndex; });
   }
 
-  // Positions as narrow as the values keep them in as few registers.
-  bool hasShortPositions(const Nest& pass) const {
-    const Scope& loop = schedule_.scopes[pass.innermost()];
-    return findsPosition(pass) && pass.loops.size() == 1 && loop.isVector() && info(loop.laneKind).bits <= 32;
-  }
-
   std::string declareAccumulator(ValueId reduce, const Nest& pass) {
     const ir::Node& node = nodeOf(reduce);
     const Scope& loop = schedule_.scopes[pass.innermost()];
     std::string width = schedule_.values[reduce].spread == Spread::Uniform ? "1" : "decltype(lanes)::kSize";
     if (loop.isVector())
       width = fmt::format("kWidth<{}>, kWidth<{}>", widths(pass.innermost()), cppType(loop.laneKind));
-    if (info(node.reduction).givesIndex && hasShortPositions(pass)) width += ", int32_t";
     const std::string name = code_.declare(info(node.reduction).spelling);
     const Kind element = facts_.node(node.operands[0]).kind;
     code_.line(fmt::format("{}<{}, {}> {};", accumulatorOf(node.reduction), cppType(element), width, name));
@@ -273,7 +266,6 @@ const std::string position = (passed.empty() ? "" : passed + " + ") + values_.co
     for (const PlacedWrite& write : nest.writes) consider(write.write->buffer, write.indices);
     std::vector<std::string> conditions;
     for (const BufferId buffer : inSequence) conditions.push_back(values_.view(buffer) + ".dense()");
-    if (hasShortPositions(nest)) conditions.push_back(fmt::format("isShort({})", extentOf(loop)));
     return conditions.empty() ? "true" : fmt::format("{}", fmt::join(conditions, " && "));
   }
 

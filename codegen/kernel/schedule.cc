@@ -24,7 +24,7 @@ class Scheduler {
     const bool fillsTable = !stage.writes.empty() && facts_.of(stage.writes[0].buffer).isTable;
     const NestId nest = openNest(fillsTable ? Schedule::kCall : Schedule::kElement, stage.loops, number);
     schedule_.nests[nest].isStage = true;
-schedule_.stages.push_back(nest);
+    schedule_.stages.push_back(nest);
     const ScopeId body = schedule_.nests[nest].innermost();
     for (const ir::Check& check : stage.checks) {
       PlacedCheck placed{&check, pinned(body, check.failed), {}};

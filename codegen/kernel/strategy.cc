@@ -99,7 +99,7 @@ Strategy chooseStrategy(const Facts& facts) {
   const std::optional<size_t> rank = batchedRank(facts);
   if (rank == 0 && vectorizeBatch(facts, main.schedule)) {
     main.traversal = Traversal::Blocks;
- vectorizeLoops(facts, main.schedule);
+    vectorizeLoops(facts, main.schedule);
   } else {
     if (rank == 1) {
       Variant across{Traversal::Runs, main.schedule};

@@ -56,12 +56,15 @@ void forEachRoot(ir::Kernel& kernel, Function function) {
 
 std::optional<ir::Kernel> withTables(const Facts& facts) {
   const ir::Kernel& old = facts.kernel();
-  const auto isBatched = [](const ir::Buffer& buffer) { return buffer.batched && buffer.role == ir::Buffer::Role::Input; };
+  const auto isBatched = [](const ir::Buffer& buffer) {
+    return buffer.batched && buffer.role == ir::Buffer::Role::Input;
+  };
   if (std::ranges::none_of(old.buffers, isBatched)) return {};
   const std::vector<bool> chosen = chooseRows(facts);
   if (std::ranges::find(chosen, true) == chosen.end()) return {};
 
-  ir::Kernel kernel{.types = old.types, .buffers = old.buffers, .preconditions = old.preconditions, .stages = old.stages};
+  ir::Kernel kernel{
+      .types = old.types, .buffers = old.buffers, .preconditions = old.preconditions, .stages = old.stages};
   std::vector<NodeId> moved;
   std::vector<ir::Buffer> tables;
   std::vector<ir::Stage> stages;

@@ -82,7 +82,8 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
       break;
   }
   if (boundsIndex(facts_, schedule_, value)) {
-    return {fmt::format("{}below<{}>(lanes, {}, {})", node.op == Operator::Ge ? "!" : "", cppType(schedule_.scopes[schedule_.values[value.operands[0]].scope].laneKind),
+    return {fmt::format("{}below<{}>(lanes, {}, {})", node.op == Operator::Ge ? "!" : "",
+                        cppType(schedule_.scopes[schedule_.values[value.operands[0]].scope].laneKind),
                         first(value.operands[0]).text, first(value.operands[1]).text)};
   }
   std::vector<Expression> operands;

@@ -117,7 +117,9 @@ class Vectorizer {
   }
 
   bool usesRamp(const Value& value) const {
-    return !boundsIndex(facts_, schedule_, value) && std::ranges::any_of(value.operands, [&](ValueId id) { return schedule_.values[id].spread == Spread::Affine; });
+    return !boundsIndex(facts_, schedule_, value) && std::ranges::any_of(value.operands, [&](ValueId id) {
+      return schedule_.values[id].spread == Spread::Affine;
+    });
   }
 
   // The widest float fills a register, and wider integers take several. Without floats, the widest data does.

@@ -95,7 +95,7 @@ class Execution {
     const int64_t unit = division_.joinsRuns ? kCopiedBlock / run * run : kMaxLanes;
     const double units = kTaskWork / 4 / (division_.plan.work * static_cast<double>(unit));
     division_.cutsRuns = true;
-division_.granule = unit * (1 + static_cast<int64_t>(units));
+    division_.granule = unit * (1 + static_cast<int64_t>(units));
     division_.longestRun = division_.joinsRuns ? unit : division_.granule;
     for (int i = 0; i < division_.plan.bufferCount && !division_.joinsRuns; ++i) {
       if (isCopied(i)) division_.longestRun = kCopiedBlock;
@@ -128,7 +128,8 @@ division_.granule = unit * (1 + static_cast<int64_t>(units));
         bytes *= kCopiedBlock + kFillStep;
       } else if (buffer.role == Role::Temporary) {
         bytes *= acrossBatch() ? kMaxLanes : 1;
-      } else if (buffer.role != Role::Snapshot && buffer.role != Role::Table) { continue;
+      } else if (buffer.role != Role::Snapshot && buffer.role != Role::Table) {
+        continue;
       }
       size_t& used = buffer.role == Role::Snapshot ? snapshotBytes_ : taskBytes_;
       if (bytes + static_cast<double>(used) > kTooMuch) return __builtin_inf();

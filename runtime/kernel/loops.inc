@@ -3,7 +3,10 @@
 namespace opc::loops::OPC_SIMD_NAMESPACE {
 using namespace opc::simd::OPC_SIMD_NAMESPACE;
 
+// clang-format off
 #include "runtime/kernel/lanes.inc"
 #include "runtime/kernel/reductions.inc"
+#include "runtime/kernel/positions.inc"
+// clang-format on
 
 }  // namespace opc::loops::OPC_SIMD_NAMESPACE

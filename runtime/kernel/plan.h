@@ -12,8 +12,8 @@ enum class Role : uint8_t {
   Input,
   Output,
   Temporary,  // each task has its own
-  Table,  // a temporary that serves all of a task's batch elements
-  Snapshot,  // a copy of the input `source`, made before the tasks start
+  Table,      // a temporary that serves all of a task's batch elements
+  Snapshot,   // a copy of the input `source`, made before the tasks start
 };
 
 struct Buffer {

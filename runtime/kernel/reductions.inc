@@ -7,6 +7,15 @@ struct Always {};
 template <class F>
 inline constexpr bool kIsFilter = !std::is_same_v<F, Always>;
 
+template <class Rule, int N, class T, int M>
+OPC_INLINE Vec<T, N> foldTo(Vec<T, M> x) {
+  if constexpr (M == N) {
+    return x;
+  } else {
+    return foldTo<Rule, N>(Rule::combine(low(x), high(x)));
+  }
+}
+
 template <class T>
 struct Adding {
   using Element = T;
@@ -35,8 +44,9 @@ struct Multiplying {
   }
 };
 
+// Of numbers; a NaN on the left is ignored.
 template <class T, bool Greatest>
-struct Extreme {
+struct Ordering {
   using Element = T;
   OPC_INLINE static Vec<T, 1> identity() {
     if constexpr (simd::kIsFloat<T>) {
@@ -47,26 +57,36 @@ struct Extreme {
   }
   template <class V>
   OPC_INLINE static V combine(V a, V b) {
-    if constexpr (Greatest)
-      return max(a, b);
-    else
-      return min(a, b);
-  }
-  template <class V>
-  OPC_INLINE static auto across(V x) {
-    if constexpr (Greatest)
-      return reduceMax(x);
-    else
-      return reduceMin(x);
-  }
-  // A NaN beats every number, and nothing beats a NaN.
-  template <class V>
-  OPC_INLINE static auto beats(V x, V best) {
-    if constexpr (!simd::kIsFloat<T>) {
-      return Greatest ? x > best : x < best;
+    if constexpr (Greatest) {
+      return greaterOf(a, b);
     } else {
-      return !(Greatest ? x <= best : x >= best) && !isnan(best);
+      return lesserOf(a, b);
     }
+  }
+  template <class V>
+  OPC_INLINE static auto beats(V a, V b) {
+    return Greatest ? a > b : a < b;
+  }
+};
+
+// The same, but a NaN wins.
+template <class T, bool Greatest>
+struct Extreme : Ordering<T, Greatest> {
+  // The newer value comes first, which keeps its test for NaN off the accumulator's chain.
+  template <class V>
+  OPC_INLINE static V combine(V a, V b) {
+    if constexpr (Greatest) {
+      return max(b, a);
+    } else {
+      return min(b, a);
+    }
+  }
+  template <class V>
+  OPC_INLINE static Vec<T, 1> across(V x) {
+    if constexpr (simd::kIsFloat<T>) {
+      if (OPC_UNLIKELY(any(isnan(x)))) return simd::kNan<T>;
+    }
+    return foldTo<Ordering<T, Greatest>, 1>(x);
   }
 };
 
@@ -83,15 +103,6 @@ struct Deciding {
     return scalar(Every ? all(x) : any(x));
   }
 };
-
-template <class Rule, int N, class T, int M>
-OPC_INLINE Vec<T, N> foldTo(Vec<T, M> x) {
-  if constexpr (M == N) {
-    return x;
-  } else {
-    return foldTo<Rule, N>(Rule::combine(low(x), high(x)));
-  }
-}
 
 // The lanes of an iteration that count.
 template <class T, class L, class Filter>
@@ -234,76 +245,6 @@ class MeanOf {
   int64_t count_ = 0;
 };
 
-// In each lane, the best value so far and the position of the vector that it came in, or -1.
-template <class Rule, class Position, int N>
-struct Leaders {
-  using V = Vec<typename Rule::Element, N>;
-
-  V best;
-  Vec<Position, N> where;
-
-  OPC_INLINE Leaders() : best(Rule::identity()), where(Position{-1}) {}
-
-  template <class L, class Filter>
-  OPC_INLINE void add(L lanes, int64_t position, V x, Filter filter) {
-    auto takes = Rule::beats(x, best);
-    if constexpr (kIsFilter<Filter>) takes = takes || decltype(takes)(where < Position{0});
-    if constexpr (kIsFilter<Filter> || !L::kWhole) takes = takes && counted<typename Rule::Element>(lanes, filter);
-    best = select(takes, x, best);
-    where = select(takes, Vec<Position, N>(static_cast<Position>(position)), where);
-  }
-
-  // The first position that holds `winner`, or the greatest uint64.
-  OPC_INLINE uint64_t firstOf(Vec<typename Rule::Element, 1> winner) const {
-    using Unsigned = std::make_unsigned_t<Position>;
-    const auto holds = !Rule::beats(V(winner), best);
-    const auto positions = select(where < Position{0}, where, where + iota<Position, N>());
-    const Unsigned first = reduceMin(bitcast<Unsigned>(select(holds, positions, Position{-1})));
-    return static_cast<uint64_t>(int64_t{static_cast<Position>(first)});
-  }
-};
-
-// Whether whole vectors can count a loop's positions in an int32.
-OPC_INLINE bool isShort(int64_t extent) { return extent <= INT32_MAX; }
-
-template <class Rule, int Wide, int Narrow, class Position>
-class FirstExtreme {
- public:
-  using T = typename Rule::Element;
-
-  OPC_INLINE FirstExtreme() {}  // NOLINT(modernize-use-equals-default): it must be compiled for the instruction set
-
-  template <class L, class Value, class Filter = Always>
-  OPC_INLINE void addLanes(L lanes, int64_t position, Value value, Filter filter = {}) {
-    if constexpr (!kIsFilter<Filter>) fallback_ = 0;
-    if constexpr (L::kWhole) {
-      whole_.add(lanes, position, Vec<T, Wide>(value), filter);
-    } else {
-      partial_.add(lanes, position, Vec<T, Narrow>(value), filter);
-    }
-  }
-
-  template <class Value, class Filter = Always>
-  OPC_INLINE void add(int64_t position, Value value, Filter filter = {}) {
-    addLanes(Lanes<Wide, true>(), position, value, filter);
-  }
-
-  OPC_INLINE Vec<int64_t, Wide> results() const { return select(whole_.where < int64_t{0}, fallback_, whole_.where); }
-
-  OPC_INLINE Vec<int64_t, 1> result() const {
-    const auto winner = Rule::across(Rule::combine(foldTo<Rule, Narrow>(whole_.best), partial_.best));
-    const uint64_t a = whole_.firstOf(winner);
-    const uint64_t b = partial_.firstOf(winner);
-    const auto first = static_cast<int64_t>(a < b ? a : b);
-    return scalar(first < 0 ? fallback_ : first);
-  }
-
- private:
-  Leaders<Rule, Position, Wide> whole_;
-  Leaders<Rule, int64_t, Narrow> partial_;
-  int64_t fallback_ = -1;  // without a filter, no lane has a leader when every value is the identity
-};
-
 template <class T, int Wide, int Narrow = Wide>
 using SumOf = std::conditional_t<simd::kIsInteger<T>, Fold<Adding<T>, Wide, Narrow>, FloatSum<T, Wide, Narrow>>;
 template <class T, int Wide, int Narrow = Wide>
@@ -316,7 +257,3 @@ template <class T, int Wide, int Narrow = Wide>
 using AnyOf = Fold<Deciding<false>, Wide, Narrow>;
 template <class T, int Wide, int Narrow = Wide>
 using AllOf = Fold<Deciding<true>, Wide, Narrow>;
-template <class T, int Wide, int Narrow = Wide, class Position = int64_t>
-using ArgMaxOf = FirstExtreme<Extreme<T, true>, Wide, Narrow, Position>;
-template <class T, int Wide, int Narrow = Wide, class Position = int64_t>
-using ArgMinOf = FirstExtreme<Extreme<T, false>, Wide, Narrow, Position>;

@@ -17,7 +17,7 @@ struct Division {
   const Launch& launch;
   const Plan& plan;
   Batch batch;
-  int64_t granule = 1;  // tasks begin at multiples of this many elements
+  int64_t granule = 1;    // tasks begin at multiples of this many elements
   bool cutsRuns = false;  // and so do runs, even within a task
   int64_t longestRun = INT64_MAX;
   bool joinsRuns = false;  // the innermost batch dimension is so short that a block holds several of its runs

@@ -38,8 +38,8 @@ struct View {
   Index sizes;
   Index strides;
   bool large = false;  // the call moves more data than the caches hold
-  int64_t ahead = 0;  // the distance to what a large call will soon read
-  int64_t next = 0;  // the distance to the next batch element of the run
+  int64_t ahead = 0;   // the distance to what a large call will soon read
+  int64_t next = 0;    // the distance to the next batch element of the run
 
   OPC_INLINE void advance() { data += next; }
 
