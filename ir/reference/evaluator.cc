@@ -64,25 +64,23 @@ class Evaluator::Run {
   }
 
   Prepared prepare() {
-    Prepared prepared;
     compute(schedule_.uniform);
-    for (const Check& check : kernel_.preconditions) {
-      if (valueOf(check.failed).mayBeTrue()) {
-        Reach(kernel_).from(check.failed, [&](NodeId id) {
-          if (is(kernel_.nodes[id].kind, kReal) && valueOf(id).isFinite()) prepared.clues.push_back(valueOf(id).low);
-        });
-        return prepared;
-      }
-      ++prepared.passed;
-    }
+    Prepared prepared{.valid = true};
     for (const Buffer& buffer : kernel_.buffers) {
       Sizes& shape = prepared.shapes.emplace_back();
       for (NodeId size : buffer.shape) {
-        if (size && !valueOf(size).isPoint()) return prepared;
-        shape.push_back(size ? sizeOf(size) : 0);
+        const bool known = !size || valueOf(size).isPoint();
+        shape.push_back(!known ? -1 : size ? static_cast<int64_t>(valueOf(size).low) : 0);
+        prepared.valid = prepared.valid && known;
       }
     }
-    prepared.valid = true;
+    for (const Check& check : kernel_.preconditions) {
+      if (valueOf(check.failed).mayBeTrue()) {
+        explain(check.failed, prepared);
+        break;
+      }
+      ++prepared.passed;
+    }
     return prepared;
   }
 
@@ -127,6 +125,26 @@ class Evaluator::Run {
     return static_cast<int64_t>(valueOf(id).low);
   }
 
+  // How many comparisons must change for the condition to be `wanted`. Far down, a tree counts as one.
+  int64_t distance(NodeId condition, bool wanted, int depth) const {
+    if (!(wanted ? valueOf(condition).mayBeFalse() : valueOf(condition).mayBeTrue())) return 0;
+    const Node& node = kernel_.nodes[condition];
+    if (node.form != Form::Apply || depth == 0) return 1;
+    if (node.op == Operator::Not) return distance(node.operands[0], !wanted, depth - 1);
+    if (node.op != Operator::LogicalAnd && node.op != Operator::LogicalOr) return 1;
+    const int64_t left = distance(node.operands[0], wanted, depth - 1);
+    const int64_t right = distance(node.operands[1], wanted, depth - 1);
+    return (node.op == Operator::LogicalAnd) == wanted ? left + right : std::min(left, right);
+  }
+
+  void explain(NodeId failed, Prepared& prepared) const {
+    prepared.valid = false;
+    prepared.distance = distance(failed, false, 12);
+    Reach(kernel_).from(failed, [&](NodeId id) {
+      if (is(kernel_.nodes[id].kind, kReal) && valueOf(id).isFinite()) prepared.clues.push_back(valueOf(id).low);
+    });
+  }
+
   void allocate() {
     for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
       const Buffer& buffer = kernel_.buffers[id];
@@ -134,6 +152,7 @@ class Evaluator::Run {
         continue;
       const int64_t count =
           elementCount({elementCount(shapes_[id.index]), buffer.batched ? elementCount(arguments_.batch) : 1});
+      if (count < 0) broken("has a negative size for", id);
       spend(count);
       outcome_.results[id.index].resize(count);
     }

@@ -15,10 +15,9 @@ namespace opc::ir::reference {
 
 using Sizes = std::vector<int64_t>;
 
-// A tensor's elements in row-major order: its batch first, then its dimensions as declared, whatever their `@axis`.
+// An input's elements in row-major order: its batch first, then its dimensions as declared, whatever their `@axis`.
 struct Array {
   Sizes batch;  // it broadcasts
-  Sizes shape;
   std::vector<constant::Bits> elements;
 };
 
@@ -33,10 +32,13 @@ struct Arguments {
 using Message = std::vector<std::string>;
 
 struct Prepared {
-  size_t passed = 0;  // how many preconditions did, before the first that may fail
   bool valid = false;
-  std::vector<Number> clues;  // the numbers that the failing precondition was computed from
-  std::vector<Sizes> shapes;  // by buffer, if valid
+  std::vector<Sizes> shapes;  // by buffer; if not valid, a size may be negative
+  // For a search for valid arguments: how many preconditions come before the first that may fail, how many of its
+  // comparisons must change, and the numbers that it is computed from.
+  size_t passed = 0;
+  int64_t distance = 0;
+  std::vector<Number> clues;
 };
 
 struct Outcome {

@@ -1,0 +1,24 @@
+// Between a trial and a call of the native kernel.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "driver/native.h"
+#include "driver/test_trial.h"
+
+namespace opc::driver {
+
+NativeCall callOf(const Subject& subject, const Trial& trial);
+
+struct Verdict {
+  std::string difference;  // empty if the kernel did what it may
+  int64_t compared = 0;    // results that the evaluator pinned down
+};
+
+Verdict judge(const Subject& subject, const Trial& trial, const NativeResult& result);
+
+// The elements of a view, in row-major order.
+std::vector<constant::Bits> elementsOf(const NativeTensor& tensor);
+
+}  // namespace opc::driver
