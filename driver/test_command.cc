@@ -24,7 +24,8 @@ constexpr int kSecondsPerCall = 30;
 std::vector<std::string> instructionSetsOf(const Target& target) {
   if (&target != &hostTarget() || OPC_SIMD_X86 == 0) return {""};
   std::vector<std::string> names;
-  for (int isa = 0; isa <= static_cast<int>(simd::chosenIsa()); ++isa) names.emplace_back(simd::name(static_cast<simd::Isa>(isa)));
+  for (int isa = 0; isa <= static_cast<int>(simd::chosenIsa()); ++isa)
+    names.emplace_back(simd::name(static_cast<simd::Isa>(isa)));
   return names;
 }
 
@@ -44,7 +45,10 @@ struct Tally {
 class Tester {
  public:
   Tester(Session& session, const TestOptions& options, const ir::Module& module, const std::vector<std::string>& isas)
-      : session_(session), options_(options), module_(module), isas_(isas),
+      : session_(session),
+        options_(options),
+        module_(module),
+        isas_(isas),
         native_(module, {.kernels = {&session.target(), isas.size() > 1 || &session.target() != &hostTarget()
                                                             ? codegen::InstructionSets::All
                                                             : codegen::InstructionSets::ThisMachine}}) {}
@@ -110,15 +114,20 @@ class Tester {
   }
 
   void reportDifference(const Subject& subject, const Failure& failure, const std::string& isa) {
-    Diagnostic& diagnostic = report(subject, fmt::format("the {} kernel of {} is wrong: {}", isa.empty() ? session_.target().name : isa,
-                                                         subject.signature.name, failure.difference));
+    Diagnostic& diagnostic =
+        report(subject, fmt::format("the {} kernel of {} is wrong: {}", isa.empty() ? session_.target().name : isa,
+                                    subject.signature.name, failure.difference));
     showCall(diagnostic, subject, failure.trial, {options_.file.string(), &session_.target(), isa});
   }
 
   void reportNothingCompared(const Exam& exam) {
-    Diagnostic& diagnostic = report(exam.subject, fmt::format("no result of {} could be compared", exam.subject.signature.name));
-    const auto succeeds = [](const Trial& trial) { return trial.expected.status == reference::Outcome::Status::Succeeds; };
-    const auto explained = std::find_if(exam.trials.begin(), exam.trials.end(), [](const Trial& trial) { return !trial.expected.messages.empty(); });
+    Diagnostic& diagnostic =
+        report(exam.subject, fmt::format("no result of {} could be compared", exam.subject.signature.name));
+    const auto succeeds = [](const Trial& trial) {
+      return trial.expected.status == reference::Outcome::Status::Succeeds;
+    };
+    const auto explained = std::find_if(exam.trials.begin(), exam.trials.end(),
+                                        [](const Trial& trial) { return !trial.expected.messages.empty(); });
     if (std::any_of(exam.trials.begin(), exam.trials.end(), succeeds)) {
       diagnostic.note("in every call, it gives no element or rounding could give almost any value");
     } else if (explained != exam.trials.end()) {
@@ -138,7 +147,8 @@ class Tester {
 // The ops that were asked for and have a body.
 check::Package chooseOps(Session& session, const check::Package& whole, const TestOptions& options) {
   for (const std::string& name : options.ops) {
-    if (std::none_of(whole.ops.begin(), whole.ops.end(), [&](const check::Op& op) { return op.signature.name == name; })) {
+    if (std::none_of(whole.ops.begin(), whole.ops.end(),
+                     [&](const check::Op& op) { return op.signature.name == name; })) {
       throw EnvironmentError(fmt::format("{} has no op named {}", options.file.string(), name));
     }
   }
@@ -155,14 +165,17 @@ check::Package chooseOps(Session& session, const check::Package& whole, const Te
   return chosen;
 }
 
-std::string counted(int64_t count, std::string_view noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 }  // namespace
 
 void testCommand(Session& session, const TestOptions& options) {
   const Session::Checked checked = session.checkFile(options.file);
   if (session.failed()) return;
-  const ir::Module module = lower::lowerPackage(chooseOps(session, *checked.package, options), checked.file, session.sources, session.diagnostics);
+  const ir::Module module = lower::lowerPackage(chooseOps(session, *checked.package, options), checked.file,
+                                                session.sources, session.diagnostics);
   if (session.failed()) return;
 
   std::vector<std::string> rows;
@@ -175,11 +188,18 @@ void testCommand(Session& session, const TestOptions& options) {
       const Tally tally = tester.test(op);
       const std::string& name = module.ops[op].signature.name;
       const auto instantiations = std::ssize(module.ops[op].kernels);
-      session.print(tally.passed ? fmt::format("ok    {}: {}, {}, {}, {}\n", name, counted(instantiations, "instantiation"),
-                                               counted(tally.calls, "call"), counted(tally.values, "value"), counted(tally.errors, "error"))
+      session.print(tally.passed ? fmt::format("ok    {}: {}, {}, {}, {}\n", name,
+                                               counted(instantiations, "instantiation"), counted(tally.calls, "call"),
+                                               counted(tally.values, "value"), counted(tally.errors, "error"))
                                  : fmt::format("FAIL  {}\n", name));
-      rows.push_back(nlohmann::ordered_json{{"op", name}, {"passed", tally.passed}, {"instantiations", instantiations},
-                                            {"calls", tally.calls}, {"values", tally.values}, {"errors", tally.errors}}.dump());
+      rows.push_back(nlohmann::ordered_json{
+          {"op", name},
+          {"passed", tally.passed},
+          {"instantiations", instantiations},
+          {"calls", tally.calls},
+          {"values", tally.values},
+          {"errors",
+           tally.errors}}.dump());
     }
   }
   session.setField("tests", fmt::format("[{}]", fmt::join(rows, ", ")));

@@ -40,7 +40,8 @@ void scatterStrides(NativeTensor& tensor, const std::vector<bool>& repeated, Ran
   std::vector<size_t> nesting(tensor.shape.size());
   std::iota(nesting.rbegin(), nesting.rend(), 0);
   const bool keepRows = random.oneIn(2);
-  for (size_t i = keepRows ? 1 : 0; i < nesting.size(); ++i) std::swap(nesting[i], nesting[i + random.below(nesting.size() - i)]);
+  for (size_t i = keepRows ? 1 : 0; i < nesting.size(); ++i)
+    std::swap(nesting[i], nesting[i + random.below(nesting.size() - i)]);
   int64_t span = 1;
   for (size_t d : nesting) {
     const bool plain = keepRows && d == nesting[0];
@@ -68,7 +69,8 @@ std::vector<size_t> orderOf(const Subject& subject, const Trial& trial, size_t t
 
 NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   const std::vector<constant::Bits> none;
-  const std::vector<constant::Bits>& elements = number < subject.inputCount() ? trial.arguments.inputs[number].elements : none;
+  const std::vector<constant::Bits>& elements =
+      number < subject.inputCount() ? trial.arguments.inputs[number].elements : none;
   const Sizes sizes = sizesOf(subject, trial, number);
   const std::vector<size_t> order = orderOf(subject, trial, number);
   NativeTensor tensor{.kind = subject.buffer(number).kind, .shape = permuted(sizes, order)};
@@ -85,7 +87,8 @@ NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   for (size_t i = 0; i < elements.size(); ++i) {
     constant::Bits bits = elements[i];
     char* element = tensor.storage.data() + offsets[i] * bytesOf(tensor.kind);
-    forEachPart(tensor.kind, bits, [&](size_t at, char* part, size_t bytes) { std::memcpy(element + at, part, bytes); });
+    forEachPart(tensor.kind, bits,
+                [&](size_t at, char* part, size_t bytes) { std::memcpy(element + at, part, bytes); });
   }
   return tensor;
 }
@@ -94,7 +97,8 @@ std::vector<constant::Bits> elementsAt(const NativeTensor& tensor, const Sizes& 
   std::vector<constant::Bits> elements(offsets.size());
   for (size_t i = 0; i < offsets.size(); ++i) {
     const char* element = tensor.storage.data() + offsets[i] * bytesOf(tensor.kind);
-    forEachPart(tensor.kind, elements[i], [&](size_t at, char* part, size_t bytes) { std::memcpy(part, element + at, bytes); });
+    forEachPart(tensor.kind, elements[i],
+                [&](size_t at, char* part, size_t bytes) { std::memcpy(part, element + at, bytes); });
   }
   return elements;
 }
@@ -108,7 +112,8 @@ std::string nameElement(const Subject& subject, const Trial& trial, size_t tenso
   return fmt::format("{}[{}]", name, fmt::join(permuted(coordinates, orderOf(subject, trial, tensor)), ", "));
 }
 
-void judgeTensor(const Subject& subject, const Trial& trial, size_t number, const NativeTensor& tensor, Verdict& verdict) {
+void judgeTensor(const Subject& subject, const Trial& trial, size_t number, const NativeTensor& tensor,
+                 Verdict& verdict) {
   const Kind kind = subject.buffer(number).kind;
   const std::vector<constant::Bits> found = elementsAt(tensor, offsetsInOrder(tensor, orderOf(subject, trial, number)));
   for (size_t i = 0; i < found.size() && verdict.difference.empty(); ++i) {
@@ -117,9 +122,10 @@ void judgeTensor(const Subject& subject, const Trial& trial, size_t number, cons
     if (expected && reference::isInformative(*expected, kind)) ++verdict.compared;
     const constant::Bits old = expected ? constant::Bits{} : trial.arguments.inputs[number].elements[i];
     if (expected ? reference::admits(*expected, kind, found[i]) : found[i] == old) continue;
-    verdict.difference = fmt::format("{} is {}, but should {} {}", nameElement(subject, trial, number, static_cast<int64_t>(i)),
-                                     reference::describe(reference::decode(kind, found[i]), kind), expected ? "be" : "stay",
-                                     reference::describe(expected.value_or(reference::decode(kind, old)), kind));
+    verdict.difference =
+        fmt::format("{} is {}, but should {} {}", nameElement(subject, trial, number, static_cast<int64_t>(i)),
+                    reference::describe(reference::decode(kind, found[i]), kind), expected ? "be" : "stay",
+                    reference::describe(expected.value_or(reference::decode(kind, old)), kind));
   }
 }
 
@@ -160,7 +166,8 @@ NativeCall callOf(const Subject& subject, const Trial& trial) {
     call.inputs.push_back(subject.buffer(i).present ? NativeArgument{layOut(subject, trial, i)} : NativeArgument{});
   }
   if (trial.expected.status == Status::Refused) return call;
-  for (size_t i = subject.inputCount(); i < subject.tensorCount(); ++i) call.outputs.push_back({layOut(subject, trial, i)});
+  for (size_t i = subject.inputCount(); i < subject.tensorCount(); ++i)
+    call.outputs.push_back({layOut(subject, trial, i)});
   return call;
 }
 
@@ -178,7 +185,8 @@ Verdict judge(const Subject& subject, const Trial& trial, const NativeResult& re
   }
   for (size_t i = 0; i < (expected == Status::Refused ? subject.inputCount() : subject.tensorCount()); ++i) {
     if (!subject.isWritten(i) || !subject.buffer(i).present) continue;
-    const NativeArgument& argument = i < subject.inputCount() ? result.inputs.at(i) : result.outputs.at(i - subject.inputCount());
+    const NativeArgument& argument =
+        i < subject.inputCount() ? result.inputs.at(i) : result.outputs.at(i - subject.inputCount());
     judgeTensor(subject, trial, i, argument.at(0), verdict);
   }
   return verdict;

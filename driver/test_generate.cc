@@ -12,7 +12,8 @@ using Status = reference::Outcome::Status;
 
 // Around the widths of vectors, and of unrolled loops, for elements of every size. Their number is prime, so that each
 // meets each dimension.
-constexpr int64_t kLengths[] = {67, 1, 17, 0, 271, 3, 32, 129, 8, 15, 64, 2, 33, 523, 5, 16, 63, 7, 100, 31, 256, 9, 48};
+constexpr int64_t kLengths[] = {67, 1,   17, 0,  271, 3, 32,  129, 8,   15, 64, 2,
+                                33, 523, 5,  16, 63,  7, 100, 31,  256, 9,  48};
 constexpr int kTrials = 2 * std::size(kLengths);
 constexpr int kAttempts = 12;
 constexpr int64_t kSmallElements = 1 << 13;
@@ -20,9 +21,9 @@ constexpr int64_t kSmallSteps = 1 << 19;
 
 // What a trial is meant to be like.
 struct Aim {
-  int64_t length;       // of one dimension
-  size_t dimension;     // which: a size or, after those, the batch
-  int64_t batch = 0;    // if not 0, the batch is this long as well
+  int64_t length;     // of one dimension
+  size_t dimension;   // which: a size or, after those, the batch
+  int64_t batch = 0;  // if not 0, the batch is this long as well
   bool mayFail = false;
   bool large = false;
   bool plain = false;  // default attributes, ordinary values, no broadcasting and no strides
@@ -60,7 +61,9 @@ class Generator {
 
   void drawSizes(const Aim& aim, reference::Arguments& arguments) {
     for (size_t i = 0; i < sizeCount(); ++i) {
-      arguments.sizes.push_back(i == aim.dimension ? aim.length : aim.large || aim.plain ? random_.between(2, 3) : otherSize());
+      arguments.sizes.push_back(i == aim.dimension       ? aim.length
+                                : aim.large || aim.plain ? random_.between(2, 3)
+                                                         : otherSize());
     }
     if (batched_.empty()) return;
     Sizes& batch = arguments.batch;
@@ -116,10 +119,12 @@ class Generator {
     drawSettings(subject_, random_, !aim.plain || attempt > 0, trial.arguments);
     const bool leaveInvalid = aim.mayFail && random_.oneIn(2);
     if (!leaveInvalid && !satisfyPreconditions(subject_, random_, trial.arguments)) return std::nullopt;
-    if (!findShapes(subject_, trial, aim.large || attempt >= kAttempts / 2 ? kMostElements : kSmallElements)) return std::nullopt;
+    if (!findShapes(subject_, trial, aim.large || attempt >= kAttempts / 2 ? kMostElements : kSmallElements))
+      return std::nullopt;
     drawElements(trial, aim.large || attempt >= kAttempts / 4, aim.plain && attempt == 0);
     trial.layout = aim.plain || random_.oneIn(2) ? 0 : random_.bits();
-    trial.expected = subject_.evaluator.run(trial.arguments, aim.large || attempt == kAttempts - 1 ? kMostSteps : kSmallSteps);
+    trial.expected =
+        subject_.evaluator.run(trial.arguments, aim.large || attempt == kAttempts - 1 ? kMostSteps : kSmallSteps);
     return trial;
   }
 
@@ -136,7 +141,10 @@ std::vector<Trial> generateTrials(const Subject& subject, Random& random, bool l
   const size_t dimensions = generator.dimensionCount();
   std::vector<Aim> aims;
   for (size_t i = 0; i < kTrials; ++i) {
-    aims.push_back({.length = kLengths[i % std::size(kLengths)], .dimension = i % dimensions, .mayFail = i % 5 == 4, .plain = i == 0});
+    aims.push_back({.length = kLengths[i % std::size(kLengths)],
+                    .dimension = i % dimensions,
+                    .mayFail = i % 5 == 4,
+                    .plain = i == 0});
   }
   if (large) {
     aims.push_back({.length = 40'003, .dimension = random.below(dimensions), .large = true, .plain = true});

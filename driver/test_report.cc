@@ -50,7 +50,8 @@ std::string describeInstantiation(const Subject& subject) {
   std::vector<std::string> parts;
   for (size_t i = 0; i < subject.kernel.types.size(); ++i) {
     const Kind kind = subject.kernel.types[i];
-    if (kind != Kind::Invalid) parts.push_back(fmt::format("{} = {}", subject.signature.attributes[i].name, name(kind)));
+    if (kind != Kind::Invalid)
+      parts.push_back(fmt::format("{} = {}", subject.signature.attributes[i].name, name(kind)));
   }
   for (size_t i = 0; i < subject.inputCount(); ++i) {
     const Argument& input = subject.declared(i);
@@ -67,14 +68,16 @@ void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial
   bool complete = true;
   for (size_t i = 0; i < call.attributes.size(); ++i) {
     const Attribute& attribute = subject.signature.attributes[i];
-    if (const auto& value = call.attributes[i]) values.push_back(quotedForShell(attribute.name + "=" + describe(*value, attribute.type)));
+    if (const auto& value = call.attributes[i])
+      values.push_back(quotedForShell(attribute.name + "=" + describe(*value, attribute.type)));
   }
   for (size_t i = 0; i < call.inputs.size() + call.outputs.size(); ++i) {
     const bool input = i < call.inputs.size();
     for (const NativeTensor& tensor : input ? call.inputs[i] : call.outputs[i - call.inputs.size()]) {
       const std::string& name = subject.declared(i).name;
       const bool shown = input && hasLiteral(tensor);
-      if (shown) values.push_back(quotedForShell(name + "=" + literalOf(tensor.kind, tensor.shape, elementsOf(tensor))));
+      if (shown)
+        values.push_back(quotedForShell(name + "=" + literalOf(tensor.kind, tensor.shape, elementsOf(tensor))));
       if (strided || (input && !shown)) views.push_back(describeView(name, tensor, strided));
       complete = complete && shown == input;
     }
@@ -84,8 +87,9 @@ void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial
     if (!values.empty()) diagnostic.note(fmt::format("with {}", fmt::join(values, " ")));
     return;
   }
-  diagnostic.help(fmt::format("to see it, run: {}opc run {} {}{} {}", setting.isa.empty() ? "" : "OPC_ISA=" + setting.isa + " ",
-                              quotedForShell(setting.file), subject.signature.name,
+  diagnostic.help(fmt::format("to see it, run: {}opc run {} {}{} {}",
+                              setting.isa.empty() ? "" : "OPC_ISA=" + setting.isa + " ", quotedForShell(setting.file),
+                              subject.signature.name,
                               setting.target == &hostTarget() ? "" : fmt::format(" --target {}", setting.target->name),
                               fmt::join(values, " ")));
 }

@@ -31,7 +31,8 @@ class Chooser {
   Chooser(const Subject& subject, Random& random) : subject_(subject), random_(random) {}
 
   constant::Bits drawScalar(Kind kind, const std::string& name) {
-    if (is(kind, kInteger) && isAxis(subject_, name)) return nearestValue(kind, static_cast<Number>(random_.between(-3, 2)));
+    if (is(kind, kInteger) && isAxis(subject_, name))
+      return nearestValue(kind, static_cast<Number>(random_.between(-3, 2)));
     constexpr Flavour kLikely[] = {Flavour::Positive, Flavour::Positive, Flavour::Positive, Flavour::Index,
                                    Flavour::Ties,     Flavour::Ties,     Flavour::Ordinary, Flavour::Edges};
     return drawValues(random_, kind, random_.pick(kLikely), 1, 4)[0];
@@ -52,7 +53,8 @@ class Chooser {
       if (size >= 0 && size <= kLargestSize) arguments.sizes[which] = static_cast<int64_t>(size);
     } else if ((which -= arguments.sizes.size()) < arguments.attributes.size()) {
       std::optional<AttrValue>& value = arguments.attributes[which];
-      if (value && subject_.kernel.types[which] == Kind::Invalid) changeAttribute(subject_.signature.attributes[which], *value, clues);
+      if (value && subject_.kernel.types[which] == Kind::Invalid)
+        changeAttribute(subject_.signature.attributes[which], *value, clues);
     } else if (subject_.isScalar(which -= arguments.attributes.size())) {
       const Kind kind = subject_.buffer(which).kind;
       constant::Bits& bits = arguments.inputs[which].elements[0];
@@ -98,7 +100,12 @@ class Chooser {
     const auto step = static_cast<Number>(random_.between(-3, 3));
     const Number multiple = clue == 0 ? 0 : std::ceil(current / clue) * clue;
     const Number nudge = whole ? step : std::max<Number>(std::abs(clue), 1e-3L) * step / 8;
-    const Number choices[] = {current + step, multiple, multiple, clue, clue + nudge, current + clue - other,
+    const Number choices[] = {current + step,
+                              multiple,
+                              multiple,
+                              clue,
+                              clue + nudge,
+                              current + clue - other,
                               whole ? static_cast<Number>(random_.between(1, 8)) : (clue + other) / 2};
     return random_.pick(choices);
   }
@@ -107,7 +114,8 @@ class Chooser {
     AttrValue* item = &value;
     if (auto* items = std::get_if<AttrValue::List>(&value.value)) {
       if (items->empty() || random_.oneIn(3)) {
-        const Number length = std::clamp<Number>(vary(static_cast<Number>(items->size()), clues, true), 0, kLongestList);
+        const Number length =
+            std::clamp<Number>(vary(static_cast<Number>(items->size()), clues, true), 0, kLongestList);
         return items->resize(std::max(static_cast<size_t>(length), shortestList(attribute)), drawItem(attribute));
       }
       item = &(*items)[random_.below(items->size())];
@@ -118,7 +126,8 @@ class Chooser {
     } else if (attribute.allowed || !is(kind, kReal) || random_.oneIn(4)) {
       *item = atLeast(attribute, drawItem(attribute));
     } else {
-      *item = atLeast(attribute, attributeOf(kind, nearestValue(kind, vary(numberOf(*item, kind), clues, is(kind, kInteger)))));
+      *item = atLeast(attribute,
+                      attributeOf(kind, nearestValue(kind, vary(numberOf(*item, kind), clues, is(kind, kInteger)))));
     }
   }
 
@@ -142,7 +151,8 @@ void drawSettings(const Subject& subject, Random& random, bool varied, reference
     }
   }
   for (size_t i = 0; i < subject.inputCount(); ++i) {
-    if (subject.isScalar(i)) arguments.inputs[i].elements = {chooser.drawScalar(subject.buffer(i).kind, subject.declared(i).name)};
+    if (subject.isScalar(i))
+      arguments.inputs[i].elements = {chooser.drawScalar(subject.buffer(i).kind, subject.declared(i).name)};
   }
 }
 

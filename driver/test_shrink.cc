@@ -39,7 +39,8 @@ class Simplifier {
     for (size_t runs = 1; runs <= kMostRuns; runs *= 2) {
       for (size_t input = 0; input < subject_.inputCount(); ++input) {
         const size_t count = trial_.arguments.inputs[input].elements.size();
-        for (size_t run = 0; run < runs && runs < 2 * count; ++run) flatten(input, run * count / runs, (run + 1) * count / runs);
+        for (size_t run = 0; run < runs && runs < 2 * count; ++run)
+          flatten(input, run * count / runs, (run + 1) * count / runs);
       }
     }
     return std::move(simpler_);
@@ -57,7 +58,8 @@ class Simplifier {
   static void resizeBatch(reference::Arguments& arguments, size_t dimension, int64_t size) {
     const size_t back = arguments.batch.size() - dimension;
     for (reference::Array& input : arguments.inputs) {
-      if (input.batch.size() >= back && input.batch[input.batch.size() - back] != 1) input.batch[input.batch.size() - back] = size;
+      if (input.batch.size() >= back && input.batch[input.batch.size() - back] != 1)
+        input.batch[input.batch.size() - back] = size;
     }
     arguments.batch[dimension] = size;
   }

@@ -37,7 +37,9 @@ class Random {
 // One instantiation of an op.
 struct Subject {
   Subject(const ir::Module& module, size_t opNumber, size_t kernelNumber)
-      : op(opNumber), signature(module.ops[op].signature), kernel(module.ops[op].kernels[kernelNumber]),
+      : op(opNumber),
+        signature(module.ops[op].signature),
+        kernel(module.ops[op].kernels[kernelNumber]),
         evaluator(kernel, signature) {}
 
   // Tensors are numbered as their buffers are: the inputs, then the outputs.

@@ -27,7 +27,9 @@ uint64_t edgeInteger(Random& random, Kind kind) {
 
 uint64_t drawInteger(Random& random, Kind kind, Flavour flavour, int64_t size) {
   const auto between = [&](int64_t low, int64_t high) { return static_cast<Number>(random.between(low, high)); };
-  const auto withSign = [&](Number magnitude) { return is(kind, kUnsigned) ? magnitude : magnitude * randomSign(random); };
+  const auto withSign = [&](Number magnitude) {
+    return is(kind, kUnsigned) ? magnitude : magnitude * randomSign(random);
+  };
   switch (flavour) {
     case Flavour::Index:
     case Flavour::FewStrays:
@@ -55,14 +57,15 @@ uint64_t drawInteger(Random& random, Kind kind, Flavour flavour, int64_t size) {
 
 uint64_t edgeFloat(Random& random, Kind kind) {
   // Where conversions saturate or lose precision, and where exp overflows or underflows.
-  constexpr Number kNotable[] = {0.5,    1,      1.5,    2.5,    127.5, 128, 255.5, 256, 448,  464,   32768, 65504, 65520,
-                                 0x1p23, 0x1p24, 0x1p31, 0x1p32, 0x1p52, 0x1p63, 0x1p64, 88.7L, 103.9L, 709.7L, 745};
+  constexpr Number kNotable[] = {0.5,    1,      1.5,    2.5,    127.5, 128,    255.5,  256,
+                                 448,    464,    32768,  65504,  65520, 0x1p23, 0x1p24, 0x1p31,
+                                 0x1p32, 0x1p52, 0x1p63, 0x1p64, 88.7L, 103.9L, 709.7L, 745};
   const uint64_t sign = random.below(2) << (info(kind).bits - 1);
   const uint64_t infinity = constant::infinityBits(kind, false);
   const uint64_t smallestNormal = uint64_t{1} << info(kind).format.fractionBits;
   const uint64_t notable = std::min(nearestPart(kind, random.pick(kNotable)), infinity - 1);
-  const uint64_t edges[] = {0,       0,       1,           smallestNormal - 1, smallestNormal,         infinity - 1, infinity,
-                            notable, notable, notable - 1, notable + 1,        constant::nanBits(kind)};
+  const uint64_t edges[] = {0,        0,       1,       smallestNormal - 1, smallestNormal, infinity - 1,
+                            infinity, notable, notable, notable - 1,        notable + 1,    constant::nanBits(kind)};
   return sign | random.pick(edges);
 }
 
@@ -116,7 +119,9 @@ std::vector<constant::Bits> drawValues(Random& random, Kind kind, Flavour flavou
   return values;
 }
 
-constant::Bits nearestValue(Kind kind, Number number) { return {nearestPart(is(kind, kComplex) ? partOf(kind) : kind, number)}; }
+constant::Bits nearestValue(Kind kind, Number number) {
+  return {nearestPart(is(kind, kComplex) ? partOf(kind) : kind, number)};
+}
 
 AttrValue attributeOf(Kind kind, constant::Bits bits) {
   const auto real = [](Kind part, uint64_t stored) { return static_cast<double>(reference::numberOf(part, stored)); };
@@ -127,7 +132,8 @@ AttrValue attributeOf(Kind kind, constant::Bits bits) {
 }
 
 Number numberOf(const AttrValue& value, Kind kind) {
-  if (const auto* integer = std::get_if<int64_t>(&value.value)) return reference::numberOf(kind, ir::bitsOf(kind, *integer));
+  if (const auto* integer = std::get_if<int64_t>(&value.value))
+    return reference::numberOf(kind, ir::bitsOf(kind, *integer));
   if (const auto* real = std::get_if<double>(&value.value)) return *real;
   return 0;
 }

@@ -88,6 +88,7 @@ class Inliner {
 
   struct Frame {
     const check::Instance* instance;
+    uint32_t firstTerm = 0;
     uint32_t line = 0;  // of the call, for code from another file
     std::vector<TermId> inputs, attributes, sizes, batch;
     std::vector<TermId> terms;  // by node, so far; for a Call, its place in `calls`
@@ -168,6 +169,7 @@ class Inliner {
   void enter(const check::Node& node, const Frame& caller) {
     const check::Call& call = caller.instance->calls[node.number];
     Frame callee{.instance = call.callee,
+                 .firstTerm = graph_.terms.size(),
                  .line = lineOf(node.span, caller),
                  .inputs = caller.of(node.operands),
                  .attributes = caller.of(call.attributes),
@@ -181,6 +183,10 @@ class Inliner {
   void leave() {
     const Frame& callee = frames_.back();
     Inlined inlined{callee.of(callee.instance->results), callee.batch, requirementsOf(callee)};
+    // The callee's names for its outputs would hide the caller's.
+    for (TermId result : inlined.results) {
+      if (result.index >= callee.firstTerm) graph_.terms[result].name = {};
+    }
     frames_.pop_back();
     Frame& caller = frames_.back();
     caller.terms.push_back({static_cast<uint32_t>(caller.calls.size())});

@@ -100,7 +100,7 @@ bool Prover::byFacts(const Linear& goal, int depth) {
   for (size_t left = atom.facts.size(); left-- > 0 && --steps_ > 0;) {
     const size_t number = atom.facts[left];
     const Wide other = facts_[number].factorOf(node);
-    if ((other > 0) != (factor > 0) || std::find(inUse_.begin(), inUse_.end(), number) != inUse_.end()) continue;
+    if ((other > 0) != (factor > 0) || std::count(inUse_.begin(), inUse_.end(), number) > 1) continue;
     // Among integers, n * goal > -n is enough.
     const Wide n = magnitude(other);
     inUse_.push_back(number);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 namespace opc::lower {
 namespace {
@@ -39,14 +40,11 @@ class Planner {
     }
     for (uint32_t at = terms_.size(); at-- > 0;) readOperands({at});
 
-    std::vector<bool> stored(terms_.size());
+    stored_.resize(terms_.size());
     for (TermId id{0}; id.index < terms_.size(); ++id.index) {
-      Facts& facts = facts_[id.index];
-      facts.cost = costOf(id);
-      stored[id.index] = facts.repeated && facts.cost > kWorthStoring && canStore(id);
-      if (stored[id.index]) facts.cost = kSimple;
+      stored_[id.index] = facts_[id.index].repeated && canStore(id) && isCostly(id);
     }
-    return stored;
+    return std::move(stored_);
   }
 
  private:
@@ -55,7 +53,6 @@ class Planner {
     bool injective = false;  // it differs for each value of its one Index
     std::optional<Access> access;
     bool repeated = false;
-    int cost = 0;
   };
 
   void classify(TermId id) {
@@ -125,16 +122,26 @@ class Planner {
     return term.form == TermForm::Reduce || (term.form == TermForm::Apply && isSlow(term.op)) ? kWorthStoring : kSimple;
   }
 
-  // What has no loop around it is computed once whatever reads it.
-  int costOf(TermId id) const {
-    const Term& term = terms_[id];
-    if (domains_[id].size() == 0) return 0;
-    if (term.form == TermForm::Index) return kIndexing;
-    int cost = ownCost(id);
-    for (size_t i = 0; i < term.operands.size() && cost <= kWorthStoring; ++i) {
-      if (i == 0 || term.operands[i] != term.operands[i - 1]) cost += facts_[term.operands[i].index].cost;
+  // Adds up what one element takes. What has no loop around it is computed once whatever reads it.
+  bool isCostly(TermId root) const {
+    constexpr size_t kMostTerms = 256;
+    std::set<std::pair<TermId, size_t>> seen;  // each with a number for the subscript that it is under
+    int cost = 0;
+    for (std::vector<std::pair<TermId, size_t>> pending = {{root, 0}}; !pending.empty();) {
+      const auto [id, under] = pending.back();
+      pending.pop_back();
+      if (domains_[id].size() == 0 || !seen.emplace(id, under).second) continue;
+      cost += stored_[id.index] ? kSimple : ownCost(id);
+      if (cost > kWorthStoring || seen.size() > kMostTerms) return true;
+      const Term& term = terms_[id];
+      if (stored_[id.index] || term.form == TermForm::Index) continue;
+      const auto isIndex = [&](TermId operand) { return terms_[operand].form == TermForm::Index; };
+      const bool moves =
+          term.form == TermForm::Subscript && !std::all_of(term.operands.begin() + 1, term.operands.end(), isIndex);
+      for (TermId operand : term.operands)
+        pending.emplace_back(operand, moves && operand == term.operands[0] ? seen.size() : under);
     }
-    return std::min(cost, kWorthStoring + 1);
+    return false;
   }
 
   bool canStore(TermId id) const {
@@ -147,6 +154,7 @@ class Planner {
   const Store<Term>& terms_;
   const Domains& domains_;
   std::vector<Facts> facts_;
+  std::vector<bool> stored_;
   Symbol nextSymbol_;  // lower ones stand for the index expression with that id
 };
 
