@@ -167,6 +167,8 @@ std::string renderSarif(const Report& report, std::string_view failure) {
   return log += '\n';
 }
 
+std::string jsonString(std::string_view text) { return dump(text); }
+
 std::string catalogueJson(std::span<const CatalogueEntry> entries) {
   return dumpEach(entries, [](const CatalogueEntry& entry) {
     return Json{{"code", entry.code.name},

@@ -18,6 +18,8 @@ using JsonField = std::pair<std::string, std::string>;
 std::string renderJson(const Report& report, std::span<const JsonField> results, std::string_view failure);
 std::string renderSarif(const Report& report, std::string_view failure);
 
+std::string jsonString(std::string_view text);
+
 std::string catalogueJson(std::span<const CatalogueEntry> entries);
 
 }  // namespace opc

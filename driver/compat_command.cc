@@ -1,8 +1,15 @@
 #include "driver/commands.h"
-#include "support/files.h"
+#include "driver/tensorflow_inputs.h"
 
 namespace opc::driver {
 
-void compatCommand(Session&, const CompatOptions&) { throw EnvironmentError("`opc compat` is not implemented yet"); }
+void compatCommand(Session& session, const CompatOptions& options) {
+  const std::vector<Input> olderInputs = findInputs({&options.older, 1});
+  const std::vector<Input> newerInputs = findInputs({&options.newer, 1});
+  const std::vector<interop::DeclaredOp> older = readOps(session, olderInputs, interop::Purpose::Compare);
+  const std::vector<interop::DeclaredOp> newer = readOps(session, newerInputs, interop::Purpose::Compare);
+  // An op with an error is missing from its list, and would look removed or added.
+  if (session.diagnostics.errorCount() == 0) interop::compareVersions(older, newer, session.diagnostics);
+}
 
 }  // namespace opc::driver

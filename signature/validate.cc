@@ -55,14 +55,6 @@ bool hasType(const AttrValue& value, AttrType element) {
   return holds<std::string>(value);
 }
 
-// Both are numbers of the kind. NaN is at least nothing.
-bool atLeast(const AttrValue& value, const AttrValue& minimum, Kind kind) {
-  if (is(kind, kFloat)) return std::get<double>(value.value) >= std::get<double>(minimum.value);
-  const int64_t a = std::get<int64_t>(value.value);
-  const int64_t b = std::get<int64_t>(minimum.value);
-  return is(kind, kUnsigned) ? static_cast<uint64_t>(a) >= static_cast<uint64_t>(b) : a >= b;
-}
-
 bool isNegative(const AttrValue& value) {
   const int64_t* number = std::get_if<int64_t>(&value.value);
   return number != nullptr && *number < 0;
@@ -309,6 +301,13 @@ class Validator {
 };
 
 }  // namespace
+
+bool atLeast(const AttrValue& value, const AttrValue& minimum, Kind kind) {
+  if (is(kind, kFloat)) return std::get<double>(value.value) >= std::get<double>(minimum.value);
+  const int64_t a = std::get<int64_t>(value.value);
+  const int64_t b = std::get<int64_t>(minimum.value);
+  return is(kind, kUnsigned) ? static_cast<uint64_t>(a) >= static_cast<uint64_t>(b) : a >= b;
+}
 
 bool validate(const Signature& signature, Diagnostics& diagnostics) {
   const size_t before = diagnostics.errorCount();

@@ -11,4 +11,7 @@ namespace opc {
 // Reports every fault, and returns whether there was none.
 bool validate(const Signature& signature, Diagnostics& diagnostics);
 
+// Both are numbers of the kind. NaN is at least nothing.
+bool atLeast(const AttrValue& value, const AttrValue& minimum, Kind kind);
+
 }  // namespace opc

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "diagnostics/diagnostic.h"
+#include "signature/signature.h"
+
+namespace opc::interop {
+
+// The values of a file's constants, as text.
+using ConstantTexts = std::map<std::string, std::string, std::less<>>;
+
+struct DeclaredOp {
+  Signature signature;
+  std::string package;  // empty for an op from TensorFlow's formats
+  std::shared_ptr<const ConstantTexts> constants;
+};
+
+// Reports what in `newer` breaks the callers or saved graphs of `older`, and what keeps newer graphs from loading
+// there.
+void compareVersions(std::span<const DeclaredOp> older, std::span<const DeclaredOp> newer, Diagnostics& diagnostics);
+
+}  // namespace opc::interop

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "diagnostics/diagnostic.h"
+#include "interop/cpp/files.h"
+#include "interop/cpp/tokens.h"
+
+namespace opc::interop {
+
+// Something whose meaning is unknown.
+struct Unresolved {
+  Span span;
+  std::string message;
+};
+
+struct Unit {
+  std::vector<CppToken> tokens;
+  std::vector<Unresolved> gaps;  // where whole registrations may have been lost
+  MacroNames registeringMacros;
+  std::unordered_set<FileId> files;
+  bool finished = true;  // false past a limit, which has been reported
+};
+
+// Preprocesses the files as if each began the next. TensorFlow's registration macros are never expanded.
+Unit preprocess(std::span<const FileId> files, CppFiles& cache, const Sources& sources, Diagnostics& diagnostics);
+
+}  // namespace opc::interop

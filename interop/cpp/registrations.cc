@@ -1,0 +1,213 @@
+#include "interop/cpp/registrations.h"
+
+#include <fmt/format.h>
+
+#include "interop/characters.h"
+#include "interop/cpp/definitions.h"
+#include "interop/opdef/extras.h"
+
+namespace opc::interop {
+namespace {
+
+// `.name<type>(arguments)`
+struct Call {
+  std::string_view name;
+  Span span;
+  std::optional<std::vector<CppToken>> type;
+  std::vector<CppTokens> arguments;
+
+  CppTokens argument(size_t index) const { return index < arguments.size() ? arguments[index] : CppTokens(); }
+  Span spanOfArgument(size_t index) const { return spanOf(argument(index), span); }
+};
+
+std::optional<Call> takeCall(CppTokens& tokens) {
+  CppTokens rest = tokens;
+  if (!take(rest, ".")) return std::nullopt;
+  take(rest, "template");
+  if (rest.empty() || !isWord(rest[0].text)) return std::nullopt;
+  Call call{rest[0].text, rest[0].span};
+  rest = rest.subspan(1);
+  call.type = takeTemplateArguments(rest);
+  const std::optional<CppTokens> arguments = takeGroup(rest, "(");
+  if (!arguments) return std::nullopt;
+  call.arguments = splitArguments(*arguments);
+  tokens = rest;
+  return call;
+}
+
+class OpChain {
+ public:
+  OpChain(const CppToken& macro, Definitions& definitions) : definitions_(definitions) {
+    op_.span = macro.span;
+    op_.site = macro.site;
+  }
+
+  OpRegistration read(CppTokens name, CppTokens rest) && {
+    op_.name = definitions_.text(name);
+    if (!op_.name) op_.unresolved.push_back({spanOf(name, op_.span), "this op's name cannot be resolved"});
+    while (const std::optional<Call> call = takeCall(rest)) {
+      if (!readSpec(*call) && !readFlag(*call) && !readOther(*call)) {
+        giveUp(call->span, fmt::format("{} is not a call that TensorFlow 2.19 has", call->name));
+      }
+    }
+    if (!rest.empty() && rest[0].text != ";") giveUp(rest[0].span, "the rest of this registration cannot be resolved");
+    return std::move(op_);
+  }
+
+ private:
+  void giveUp(Span span, std::string message) {
+    op_.unresolved.push_back({span, std::move(message)});
+    op_.mayHaveMoreAttributes = op_.mayHaveMoreArguments = op_.mayHaveMoreCalls = true;
+  }
+
+  bool readSpec(const Call& call) {
+    const bool isAttribute = call.name == "Attr";
+    const bool isInput = call.name == "Input";
+    if (!isAttribute && !isInput && call.name != "Output") return false;
+    if (std::optional<SpelledText> spec = definitions_.text(call.argument(0))) {
+      (isAttribute ? op_.attributes : (isInput ? op_.inputs : op_.outputs)).push_back(std::move(*spec));
+      return true;
+    }
+    const std::string_view role = isAttribute ? "attribute" : (isInput ? "input" : "output");
+    op_.unresolved.push_back({call.spanOfArgument(0), fmt::format("this {}'s spec cannot be resolved", role)});
+    (isAttribute ? op_.mayHaveMoreAttributes : op_.mayHaveMoreArguments) = true;
+    return true;
+  }
+
+  bool readFlag(const Call& call) {
+    if (!call.arguments.empty()) return false;
+    if (call.name == "SetIsStateful" || call.name == "SetDoNotOptimize") {
+      op_.flags.stateful = true;
+    } else if (call.name == "SetIsCommutative") {
+      op_.flags.commutative = true;
+    } else if (call.name == "SetIsAggregate") {
+      op_.flags.aggregate = true;
+    } else if (call.name == "SetAllowsUninitializedInput") {
+      setOption(key::kUninitializedInput);
+    } else if (call.name == "SetIsDistributedCommunication") {
+      setOption(key::kDistributed);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void setOption(std::string_view option) {
+    const std::vector<TensorFlowOption>& options = op_.flags.tensorflow;
+    if (std::ranges::find(options, option, &TensorFlowOption::key) == options.end()) addFlag(op_.flags, option, true);
+  }
+
+  bool readOther(const Call& call) {
+    if (call.name == "Doc") {
+      readDoc(call);
+    } else if (call.name == "Deprecated") {
+      readDeprecation(call);
+    } else if (call.name == "SetShapeFn") {
+      if (!startsWith(call.argument(0), "nullptr")) op_.shapeFunctions.push_back(call.span);
+    } else if (call.name == "SetTypeConstructor") {
+      op_.typeConstructors.push_back(call.span);
+    } else {
+      return call.name == "SetForwardTypeFn" || call.name == "SetReverseTypeFn";
+    }
+    return true;
+  }
+
+  // An empty text does not count as the one that an op may have.
+  void readDoc(const Call& call) {
+    if (op_.doc && op_.doc->bytes().empty()) op_.docCalls.clear();
+    op_.docCalls.push_back(call.span);
+    if (op_.docCalls.size() > 1) return;
+    op_.doc = definitions_.text(call.argument(0));
+    if (!op_.doc) op_.unresolvedDoc = call.spanOfArgument(0);
+  }
+
+  void readDeprecation(const Call& call) {
+    op_.deprecations.push_back(call.span);
+    const std::optional<int64_t> version = definitions_.integer(call.argument(0));
+    const std::optional<SpelledText> explanation = definitions_.text(call.argument(1));
+    if (version && explanation) {
+      op_.flags.deprecation = {*version, explanation->bytes()};
+    } else {
+      op_.unresolved.push_back({call.spanOfArgument(version ? 1 : 0), "this deprecation cannot be resolved"});
+    }
+  }
+
+  Definitions& definitions_;
+  OpRegistration op_;
+};
+
+void readConstraint(const Call& call, Definitions& definitions, KernelRegistration& kernel) {
+  const std::optional<SpelledText> attribute = definitions.text(call.argument(0));
+  if (!attribute) {
+    kernel.unresolved.push_back({call.spanOfArgument(0), "this constraint's attribute cannot be resolved"});
+    return;
+  }
+  Constraint& constraint = kernel.constraints.emplace_back();
+  constraint = {attribute->bytes(), attribute->span(), call.name == "TypeConstraint"};
+  if (!constraint.onType) return;
+  if (!call.type) {
+    constraint.kinds = definitions.dataTypes(call.argument(1));
+  } else if (const std::optional<Kind> kind = definitions.type(*call.type)) {
+    constraint.kinds = TypeSet{*kind};
+  }
+  if (constraint.kinds) return;
+  kernel.unresolved.push_back(
+      {call.type ? spanOf(*call.type, call.span) : call.spanOfArgument(1), "this kernel's type cannot be resolved"});
+}
+
+KernelRegistration readKernel(const CppToken& macro, CppTokens builder, Definitions& definitions) {
+  KernelRegistration kernel{macro.span, macro.site};
+  const Span start = spanOf(builder.first(builder.empty() ? 0 : 1), macro.span);
+  const std::optional<CppTokens> name =
+      withoutQualifiers(takeName(builder)) == "Name" ? takeGroup(builder, "(") : std::nullopt;
+  const std::optional<SpelledText> op = name ? definitions.text(*name) : std::nullopt;
+  if (!op) {
+    kernel.unresolved.push_back(
+        {name ? spanOf(*name, start) : start, "the name of this kernel's op cannot be resolved"});
+    return kernel;
+  }
+  kernel.op = op->bytes();
+  while (const std::optional<Call> call = takeCall(builder)) {
+    if (call->name == "TypeConstraint" || call->name == "AttrConstraint") readConstraint(*call, definitions, kernel);
+  }
+  if (!builder.empty() && builder[0].text != ",") {
+    kernel.unresolved.push_back({builder[0].span, "the rest of this kernel's registration cannot be resolved"});
+  }
+  return kernel;
+}
+
+// Such a name is left over when the macro that should have called it is unknown: TF_CALL_MY_TYPES(REGISTER_CPU).
+bool isUncalledMacro(const Unit& unit, size_t index) {
+  const std::vector<CppToken>& tokens = unit.tokens;
+  if (index < 2) return false;
+  const bool passed = tokens[index - 1].text == "(" || tokens[index - 1].text == ",";
+  return passed && (unit.registeringMacros.contains(tokens[index].text) ||
+                    (tokens[index - 2].text.starts_with("TF_CALL_") && tokens[index].text.starts_with("REGISTER")));
+}
+
+}  // namespace
+
+Registrations findRegistrations(const Unit& unit, const Sources& sources) {
+  Registrations found{.gaps = unit.gaps};
+  Definitions definitions(sources);
+  for (size_t i = 0; i < unit.tokens.size(); ++i) {
+    definitions.visit(unit.tokens, i);
+    const CppToken& token = unit.tokens[i];
+    if (isUncalledMacro(unit, i)) {
+      found.gaps.push_back({token.span, fmt::format("{} is passed to a macro that is not defined", token.text)});
+    }
+    if (!isRegistrationMacro(token.text)) continue;
+    CppTokens rest = CppTokens(unit.tokens).subspan(i + 1);
+    const std::optional<CppTokens> arguments = takeGroup(rest, "(");
+    if (!arguments) {
+      found.gaps.push_back({token.span, fmt::format("the arguments of {} cannot be found", token.text)});
+    } else if (isOpMacro(token.text)) {
+      found.ops.push_back(OpChain(token, definitions).read(*arguments, rest));
+    } else {
+      found.kernels.push_back(readKernel(token, *arguments, definitions));
+    }
+  }
+  return found;
+}
+
+}  // namespace opc::interop

@@ -1,0 +1,45 @@
+// The tokens of a preprocessed C++ file.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "diagnostics/source.h"
+
+namespace opc::interop {
+
+struct CppToken {
+  std::string text;
+  Span span;
+  Span site;              // for a token of a macro's definition, the use of the outermost macro
+  uint32_t toCloser = 0;  // of an opening bracket, how far on its partner is; 0 if it has none
+};
+
+using CppTokens = std::span<const CppToken>;
+
+void matchBrackets(std::vector<CppToken>& tokens);
+
+inline bool startsWith(CppTokens tokens, std::string_view text) { return !tokens.empty() && tokens[0].text == text; }
+
+// These pass what they find at the front of `tokens`, and otherwise leave them alone.
+bool take(CppTokens& tokens, std::string_view text);
+// What stands between the opener and its partner.
+std::optional<CppTokens> takeGroup(CppTokens& tokens, std::string_view opener);
+// What stands between `<` and `>`, with its brackets balanced again if it ended in `>>`.
+std::optional<std::vector<CppToken>> takeTemplateArguments(CppTokens& tokens);
+// `a::b::c`, without a leading `::`; empty if there is none.
+std::string takeName(CppTokens& tokens);
+
+std::string_view withoutQualifiers(std::string_view name);
+
+// The parts between the commas outside brackets.
+std::vector<CppTokens> splitArguments(CppTokens tokens);
+
+// From the first token to the last, if they were written together; else the first.
+Span spanOf(CppTokens tokens, Span ifEmpty);
+
+}  // namespace opc::interop

@@ -1,0 +1,149 @@
+#include "interop/cpp/wave.h"
+
+#include <boost/wave.hpp>
+#include <boost/wave/cpplexer/cpp_lex_iterator.hpp>
+#include <boost/wave/cpplexer/cpp_lex_token.hpp>
+#include <charconv>
+
+namespace opc::interop {
+namespace {
+
+namespace wave = boost::wave;
+
+// Wave knows a file by its name, so the file 7 is called "/7".
+std::string fileName(uint32_t file) { return "/" + std::to_string(file); }
+
+uint32_t fileNumber(std::string_view name) {
+  uint32_t file = 0;
+  if (!name.empty()) std::from_chars(name.data() + 1, name.data() + name.size(), file);
+  return file;
+}
+
+template <class Token>
+WavePlace placeOf(const Token& token) {
+  const auto& position = token.get_position();
+  return {fileNumber(position.get_file().c_str()), position.get_line(), position.get_column()};
+}
+
+template <class Tokens>
+size_t weightOf(const Tokens& tokens) {
+  constexpr size_t kBytesPerUnit = 16;
+  size_t weight = 0;
+  for (const auto& token : tokens) weight += 1 + (token.get_value().size() / kBytesPerUnit);
+  return weight;
+}
+
+template <class Exception>
+void reportFault(WaveHost& host, const Exception& error, bool fatal) {
+  host.fault({fileNumber(error.file_name()), error.line_no(), error.column_no()}, error.description(), fatal);
+}
+
+// NOLINTBEGIN(readability-identifier-naming): Wave names these.
+struct Hooks : wave::context_policies::default_preprocessing_hooks {
+  WaveHost* host = nullptr;
+  uint32_t resolved = 0;
+
+  template <class Context>
+  bool found_include_directive(const Context&, const std::string& name, bool) {
+    resolved = host->resolve(name);
+    return resolved == 0;
+  }
+
+  template <class Context>
+  bool locate_include_file(Context&, std::string& path, bool, const char*, std::string& folder, std::string& native) {
+    path = folder = native = fileName(resolved);
+    return true;
+  }
+
+  template <class Context>
+  void returning_from_include_file(const Context&) {
+    host->close();
+  }
+
+  template <class Context, class Token, class Tokens, class Iterator>
+  bool expanding_function_like_macro(const Context&, const Token&, const std::vector<Token>&, const Tokens& definition,
+                                     const Token& call, const std::vector<Tokens>& arguments, const Iterator&,
+                                     const Iterator&) {
+    size_t weight = 0;
+    for (const Tokens& argument : arguments) weight += weightOf(argument);
+    size_t copies = 0;
+    for (const Token& token : definition) {
+      if (IS_CATEGORY(wave::token_id(token), wave::ParameterTokenType)) ++copies;
+    }
+    host->beginMacro(placeOf(call), weight, copies);
+    return false;
+  }
+
+  template <class Context, class Token, class Tokens>
+  bool expanding_object_like_macro(const Context&, const Token&, const Tokens&, const Token& call) {
+    host->beginMacro(placeOf(call), 0, 0);
+    return false;
+  }
+
+  template <class Context, class Tokens>
+  void expanded_macro(const Context&, const Tokens& result) {
+    host->substituted(weightOf(result));
+  }
+
+  template <class Context, class Tokens>
+  void rescanned_macro(const Context&, const Tokens& result) {
+    host->endMacro(weightOf(result));
+  }
+
+  // Returning, rather than throwing, is what keeps Wave's stack of conditions right.
+  template <class Context, class Exception>
+  void throw_exception(const Context&, const Exception& error) {
+    reportFault(*host, error, false);
+  }
+};
+
+struct TextFromHost {
+  template <class Iteration>
+  class inner {
+   public:
+    template <class Position>
+    static void init_iterators(Iteration& iteration, const Position&, wave::language_support language) {
+      using Iterator = typename Iteration::iterator_type;
+      iteration.text_ = iteration.ctx.get_hooks().host->open(fileNumber(iteration.filename.c_str()));
+      iteration.first =
+          Iterator(iteration.text_.begin(), iteration.text_.end(), Position(iteration.filename), language);
+      iteration.last = Iterator();
+    }
+
+   private:
+    std::string text_;
+  };
+};
+// NOLINTEND(readability-identifier-naming)
+
+// This is the lexer that libboost_wave holds ready-made.
+using Lexer = wave::cpplexer::lex_iterator<wave::cpplexer::lex_token<>>;
+using Context = wave::context<std::string::iterator, Lexer, TextFromHost, Hooks>;
+
+}  // namespace
+
+void runWave(std::string text, WaveHost& host) {
+  Hooks hooks;
+  hooks.host = &host;
+  try {
+    Context context(text.begin(), text.end(), fileName(0).c_str(), hooks);
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the enum is a set of flags.
+    context.set_language(static_cast<wave::language_support>(
+        (wave::support_cpp2a & ~wave::support_option_has_include) | wave::support_option_no_character_validation |
+        wave::support_option_prefer_pp_numbers | wave::support_option_include_guard_detection));
+    for (const auto& token : context) {
+      const wave::token_id id = token;
+      if (!token.is_valid() || IS_CATEGORY(id, wave::WhiteSpaceTokenType) || IS_CATEGORY(id, wave::EOLTokenType) ||
+          IS_CATEGORY(id, wave::EOFTokenType)) {
+        continue;
+      }
+      host.token({token.get_value().c_str(), token.get_value().size()}, placeOf(token));
+    }
+  } catch (const wave::cpp_exception& error) {
+    reportFault(host, error, true);
+  } catch (const wave::cpplexer::cpplexer_exception& error) {
+    reportFault(host, error, true);
+  }
+}
+
+}  // namespace opc::interop
