@@ -94,12 +94,11 @@ OPC_INLINE Vec<float, N> expByTable(Vec<float, N> sum, Vec<float, N> r, const fl
 struct Exp {
   template <class T, int N>
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
-    x = greaterOf(-kExpLimit<T>, x);
     if constexpr (kUsesTables<T>) {
       const Vec<T, N> sum = mulAdd(x, Fitted<T>::kLog2E, kTableRounder);
       return expByTable(sum, subtractLn2Times(x, sum - kTableRounder), fitted::kExpBetweenEntries);
     } else {
-      x = lesserOf(kExpLimit<T>, x);
+      x = lesserOf(kExpLimit<T>, greaterOf(-kExpLimit<T>, x));
       const Exponent<T, N> n{mulAdd(x, Fitted<T>::kLog2E, Exponent<T, N>::kOffset)};
       return n.scale(polynomial(subtractLn2Times(x, n.value()), Fitted<T>::kExp));
     }
@@ -109,13 +108,12 @@ struct Exp {
 struct Exp2 {
   template <class T, int N>
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
-    constexpr T kLimit = kExpLimit<T> * T{1.5};
-    x = greaterOf(-kLimit, x);
     if constexpr (kUsesTables<T>) {
       const Vec<T, N> sum = x + kTableRounder;
       return expByTable(sum, x - (sum - kTableRounder), fitted::kExp2BetweenEntries);
     } else {
-      x = lesserOf(kLimit, x);
+      constexpr T kLimit = kExpLimit<T> * T{1.5};
+      x = lesserOf(kLimit, greaterOf(-kLimit, x));
       const Exponent<T, N> n{x + Exponent<T, N>::kOffset};
       return n.scale(polynomial(x - n.value(), Fitted<T>::kExp2));
     }

@@ -110,25 +110,24 @@ OPC_SIMD_BROADCASTING(operator/)
 template <class T>
 struct Divisor {
   T value;
-  T reciprocal;  // zero unless it serves
+  Part<T> reciprocal;  // NaN unless it serves
 
   OPC_INLINE explicit Divisor(Scalar<T> divisor) : value(divisor), reciprocal() {
     if constexpr (kAvx512 && kIsFloat<T>) {
-      if (value > kTwoTo<T, -60> && value < kTwoTo<T, 60>) reciprocal = 1 / value;
+      reciprocal = value > kTwoTo<T, -60> && value < kTwoTo<T, 60> ? 1 / value : kNan<T>;
     }
   }
 };
 
 // A product with the rounded reciprocal, corrected once by its residual, is the correctly rounded quotient unless
-// something overflows or underflows (Brisebarre, Muller and Raina, 2004). It pays only against the widest divider.
+// something overflows or underflows. It pays only against the widest divider.
 template <class T, int N>
 OPC_INLINE Vec<T, N> operator/(Vec<T, N> x, Divisor<T> divisor) {
   if constexpr (kAvx512 && kIsFloat<T> && detail::kSplit<T, N>) {
     return join(x.raw.low / divisor, x.raw.high / divisor);
   } else {
     if constexpr (kAvx512 && kIsFloat<T> && N == kLanes<T>) {
-      // With no reciprocal the quotient is NaN, which saves a test.
-      const Vec<T, N> reciprocal(divisor.reciprocal != 0 ? divisor.reciprocal : kNan<T>);
+      const Vec<T, N> reciprocal(divisor.reciprocal);
       const Vec<T, N> estimate = x * reciprocal;
       const Vec<T, N> quotient = mulAdd(mulAdd(estimate, divisor.value, -x), -reciprocal, estimate);
       if (__builtin_expect(!x86::anyTinyOrNan(x, quotient), 1)) return quotient;

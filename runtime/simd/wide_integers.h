@@ -26,7 +26,7 @@ OPC_INLINE U mulHigh(U a, U b) {
 }
 
 // For a divisor d of type U that is no power of two, 2^(bits + log) / d rounded up, where log is floor(log2(d)), and
-// the same with one more bit, less its leading one (Granlund and Montgomery, 1994).
+// the same with one more bit, less its leading one.
 template <class U>
 struct Reciprocal {
   int log = 0;
@@ -57,7 +57,7 @@ struct ReducedAngle {
   uint32_t quadrant;
 };
 
-// For a finite angle of at least 1, by multiplying with just those bits of 2/pi that matter (Payne and Hanek, 1983).
+// For a finite angle of at least 1, by multiplying with just those bits of 2/pi that matter (Payne-Hanek).
 __attribute__((noinline)) inline ReducedAngle reduceExactly(double angle) {
   const auto bits = __builtin_bit_cast(uint64_t, angle);
   const uint64_t significand = (bits & ((uint64_t{1} << 52) - 1)) | uint64_t{1} << 52;

@@ -1,6 +1,6 @@
 // The x86 instructions that vector extensions cannot express, or that compilers miss. They are inline assembly because
 // <immintrin.h> takes longer to compile than a kernel, and the builtins behind it differ between compilers and
-// versions. Operands fit in one register. Callers test kSse2, kAvx2 or kAvx512.
+// versions. Operands fit in one register unless they are split here. Callers test kSse2, kAvx2 or kAvx512.
 
 #ifdef __SSE2__
 #define OPC_ASM(...) __asm__(__VA_ARGS__)
@@ -72,11 +72,22 @@ OPC_INLINE Vec<T, N> estimateRsqrt(Vec<T, N> a) {
   return r;
 }
 
-// AVX-512: a * 2^floor(b), rounded once. An infinite b wins over a NaN a.
+// AVX-512: a * 2^floor(b) for `a` below 2, rounded once. An infinite b wins over a NaN a. Lanes that are sure to
+// underflow are masked out, because they would take a hundred cycles, and masked softmax is full of them.
 template <class T, int N>
 OPC_INLINE Vec<T, N> scale(Vec<T, N> a, Vec<T, N> b) {
   Vec<T, N> r;
-  OPC_FLOAT(OPC_BINARY, "scalef")
+  if constexpr (detail::kSplit<T, N>) {
+    r.raw = {scale(a.raw.low, b.raw.low), scale(a.raw.high, b.raw.high)};
+  } else {
+    const Vec<T, N> lowest(-(kExponentBias<T> + kFractionBits<T> + 1));
+    [[maybe_unused]] uint16_t kept;
+#define OPC_SCALE(type)                                                              \
+  OPC_ASM("vcmpnlt" type " %2, %1, %0" : "=Yk"(kept) : "v"(b.raw), "v"(lowest.raw)); \
+  OPC_ASM("vscalef" type " %2, %1, %0%{%3%}%{z%}" : "=v"(r.raw) : "v"(a.raw), "v"(b.raw), "Yk"(kept))
+    OPC_FLOAT(OPC_SCALE, "")
+#undef OPC_SCALE
+  }
   return r;
 }
 
@@ -98,7 +109,11 @@ OPC_INLINE Vec<T, N> roundToInteger(Vec<T, N> a) {
 template <int Bits, int N>
 OPC_INLINE Vec<float, N> dropRounded(Vec<float, N> a) {
   Vec<float, N> r;
-  OPC_ASM("vreduceps %2, %1, %0" : "=v"(r.raw) : "v"(a.raw), "n"(Bits * 16 + 8));
+  if constexpr (detail::kSplit<float, N>) {
+    r.raw = {dropRounded<Bits>(a.raw.low), dropRounded<Bits>(a.raw.high)};
+  } else {
+    OPC_ASM("vreduceps %2, %1, %0" : "=v"(r.raw) : "v"(a.raw), "n"(Bits * 16 + 8));
+  }
   return r;
 }
 
@@ -130,14 +145,18 @@ OPC_INLINE Vec<T, N> fusedMulAdd(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
 template <int N>
 OPC_INLINE Vec<float, N> lookUp(const float (&table)[32], Vec<uint32_t, N> index) {
   Vec<float, N> r;
-  Vec<float, N> upper;
-  __builtin_memcpy(&r.raw, table, 64);
-  __builtin_memcpy(&upper.raw, table + 16, 64);
+  if constexpr (detail::kSplit<float, N>) {
+    r.raw = {lookUp(table, index.raw.low), lookUp(table, index.raw.high)};
+  } else {
+    Vec<float, N> upper;
+    __builtin_memcpy(&r.raw, table, 64);
+    __builtin_memcpy(&upper.raw, table + 16, 64);
 #ifdef __clang__
-  OPC_ASM("vpermt2ps %2, %1, %0" : "+v"(r.raw) : "v"(index.raw), "v"(upper.raw));
+    OPC_ASM("vpermt2ps %2, %1, %0" : "+v"(r.raw) : "v"(index.raw), "v"(upper.raw));
 #else
-  r.raw = __builtin_shuffle(r.raw, upper.raw, index.raw);
+    r.raw = __builtin_shuffle(r.raw, upper.raw, index.raw);
 #endif
+  }
   return r;
 }
 

@@ -33,9 +33,6 @@ const T* arguments(int which) {
       x = static_cast<T>(randomBetween(-1, 1) * (i % 4 == 0 ? 1.1 * kExponentBias<T> : i % 4 == 1 ? 10 : 2));
     }
   }
-  // The closest that a double comes to a multiple of pi/2, overall and below 2^20.
-  values[which][kCount - 1] = static_cast<T>(0x1.6ac5b262ca1ffp+849);
-  values[which][kCount - 2] = static_cast<T>(0x1.6c6cbc45dc8dep+5);
   return values[which];
 }
 
@@ -123,6 +120,9 @@ void testComplex() {
 }
 
 void testMath() {
+  // The doubles closest to a multiple of pi/2, of all and of the small ones. The C library's results are not as good.
+  expect<double>(isNear(cos(Vec<double, N>(0x1.6ac5b262ca1ffp+849))[0], -0x1.14ae72e6ba22fp-61), "huge angle");
+  expect<double>(isNear(cos(Vec<double, N>(0x1.6c6cbc45dc8dep+5))[0], -0x1.6d61b58c99c43p-61), "hard angle");
   testFunctions<float>();
   testFunctions<double>();
   testComplex<float>();
