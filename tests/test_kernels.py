@@ -89,12 +89,9 @@ def test_only_the_outputs_own_elements_are_written(m):
         x = np.abs(normal(9, n))
         for part in (np.s_[1:-1, 1 : n + 1], np.s_[-2:0:-1, 2 * n : 0 : -2]):
             for order in "CF":
-                for call, wanted in (
-                    (lambda y, x=x: m.Affine(x, one, zero, out=[y]), x),
-                    (lambda y, x=x: m.Softmax(x, out=[y]), softmax(x)),
-                ):
+                for op, inputs, wanted in ((m.Affine, (x, one, zero), x), (m.Softmax, (x,), softmax(x))):
                     frame = np.full((11, 2 * n + 70), -5, np.float32, order)
-                    call(frame[part])
+                    op(*inputs, out=[frame[part]])
                     assert_allclose(frame[part], wanted, rtol=1e-5)
                     assert (frame == -5).sum() == frame.size - x.size
 

@@ -68,9 +68,10 @@ class Execution {
 
   // Judged by the longest batched row, as long as each lane can have its own temporaries.
   bool rowsAreShortOrStrided() const {
-    constexpr int64_t kShortRow = 8;
+    constexpr int64_t kShortRow = 4;
+ constexpr int64_t kFewestLanes = 8;
     constexpr double kLargestTemporary = 256 << 10;
-    if (division_.batch.sizes[0] < kShortRow) return false;
+    if (division_.batch.sizes[0] < kFewestLanes) return false;
     int64_t longest = 0;
     bool strided = false;
     for (int i = 0; i < division_.plan.bufferCount; ++i) {
