@@ -257,7 +257,7 @@ def test_empty(m):
         with pytest.raises(Fault, match="argm"):
             m.Extremes(normal(batch, 0))
     assert_array_equal(m.MatMul(normal(2, 0), normal(0, 70)), np.zeros((2, 70)))
-    assert m.Extremes(normal(0, 0))[0].shape == (0,)
+    assert m.Extremes(normal(0, 3))[0].shape == (0,)
 
 
 def test_long_sums_keep_their_accuracy(m):
@@ -320,6 +320,13 @@ def test_results_do_not_depend_on_the_thread_count(m, monkeypatch):
             assert_array_equal(getattr(m, name)(*inputs, context=lent_threads(threads, counts)), alone)
         assert counts[:2] == [2, 3], name
         assert_array_equal(getattr(m, name)(*inputs), alone)
+
+
+def test_lanes_and_tails_round_alike(m):
+    """Otherwise a result would depend on where the output happens to be aligned."""
+    for x, scale, bias in normal(50, 3):
+        assert len(set(m.Affine(np.full(1001, x), scale, bias))) == 1
+        assert len(set(m.Rotate(np.full(1001, x + 1j * scale), np.complex64(bias + 1j * x)))) == 1
 
 
 def test_the_reported_fault_does_not_depend_on_the_thread_count(best):

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ir/ir.h"
 
@@ -16,6 +17,8 @@ struct Expression {
   std::string text;
   Binding binding = Binding::Atom;
   bool plain = false;  // it has a C++ type and not a Vec, so C++'s operators would not follow the language's rules
+
+  std::vector<std::string> factors;  // both, of a product that may be fused into a sum
 
   // With no operator outside brackets.
   std::string atom() const;

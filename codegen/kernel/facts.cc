@@ -45,7 +45,7 @@ void Facts::studyStages() {
 
 void Facts::studyReads() {
   const auto use = [&](ir::NodeId id) {
-    if (id) nodes_[id.index].used = true;
+    if (id) ++nodes_[id.index].uses;
   };
   for (const ir::Stage& stage : kernel_.stages) {
     std::ranges::for_each(stage.loops, use);
@@ -60,7 +60,7 @@ void Facts::studyReads() {
     }
   }
   for (uint32_t i = kernel_.nodes.size(); i-- > 0;) {
-    if (nodes_[i].used) std::ranges::for_each(node({i}).operands, use);
+    if (nodes_[i].uses > 0) std::ranges::for_each(node({i}).operands, use);
   }
 }
 
@@ -87,7 +87,7 @@ void Facts::study(ir::NodeId id) {
   }
   if (user.form == Form::Load) {
     BufferFacts& source = buffers_[user.buffer.index];
-    if (facts.used && !source.read) {
+    if (facts.uses > 0 && !source.read) {
       source.isTable = isTable(id);
       source.read = true;
     }

@@ -156,7 +156,9 @@ namespace {2} {{
   }
 
   std::string source(const InstructionSet& set, std::string_view head, std::string_view body) const {
-    return fmt::format(R"({0}{1}
+    return fmt::format(R"({0}#include "runtime/kernel/rounding.h"
+
+{1}
 #define OPC_SIMD_TARGET {2}
 #include "runtime/simd/begin.h"
 #include "runtime/kernel/loops.inc"

@@ -169,7 +169,7 @@ class LoopWriter {
       const bool filtered = filter.form != Form::Constant || filter.bits.real == 0;
       code_.line(fmt::format("{}.{}{}{}{});", accumulators[i], inLanes ? "addLanes(lanes, " : "add(",
                              info(facts_.node(reduce.node).reduction).givesIndex ? position + ", " : "",
-                             values_.lanes(reduce.operands[0]).text,
+                             elementOf(reduce),
                              filtered ? ", " + values_.first(reduce.operands[1]).text : ""));
       values_.setResult(pass.reductions[i], {accumulators[i] + (inLanes ? ".result()" : ".results()")});
     }
@@ -178,6 +178,13 @@ class LoopWriter {
       if (!passed.empty() && pass.loops[i] == innermost)
         code_.line(fmt::format("{} += {};", passed, extentOf(innermost)));
     }
+  }
+
+  std::string elementOf(const Value& reduce) const {
+    const Expression element = values_.lanes(reduce.operands[0]);
+    const Reduction reduction = facts_.node(reduce.node).reduction;
+    const bool fuses = !element.factors.empty() && (reduction == Reduction::Sum || reduction == Reduction::Mean);
+    return fuses ? fmt::format("termOf({})", fmt::join(element.factors, ", ")) : element.text;
   }
 
   uint32_t lineOf(const Nest& nest) const {

@@ -19,7 +19,7 @@ std::vector<bool> chooseRows(const Facts& facts) {
     const ir::IndexSet& free = facts.freeIndexes(id);
     if (facts.of(id).perElement) {
       for (const NodeId operand : node.operands) {
-        if (facts.of(id).used && costs[operand.index] == kWorthATable) chosen[operand.index] = true;
+        if (facts.of(id).uses > 0 && costs[operand.index] == kWorthATable) chosen[operand.index] = true;
       }
     } else if (free.size() == 1 && facts.isSafeAhead(free.front()) && facts.of(id).ready == 0) {
       // Indices are left in sight, so that loads can follow them.

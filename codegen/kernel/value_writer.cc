@@ -91,7 +91,13 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
     operands.push_back(value.spread == Spread::Varying ? lanes(operand) : first(operand));
   }
   if (dividesByInvariant(facts_, schedule_, value)) operands[1] = {divisors_[value.operands[1].index]};
-  return operation(facts_.kernel(), node, operands);
+  Expression result = operation(facts_.kernel(), node, operands);
+  // A product with two users stays one value, so that x * s - max(x * s) is never above zero.
+  if (node.form == Form::Apply && node.op == Operator::Mul && is(node.kind, kFloat) && value.spread == Spread::Varying &&
+      facts_.of(value.node).uses == 1) {
+    result.factors = {operands[0].text, operands[1].text};
+  }
+  return result;
 }
 
 Expression ValueWriter::attribute(const Value& value) const {

@@ -7,6 +7,18 @@ struct Always {};
 template <class F>
 inline constexpr bool kIsFilter = !std::is_same_v<F, Always>;
 
+// A product that is to be fused into a sum.
+template <class V>
+struct Term {
+  V left;
+  V right;
+};
+
+template <class A, class B>
+OPC_INLINE auto termOf(A a, B b) {
+  return Term<decltype(a * b)>{a, b};
+}
+
 template <class Rule, int N, class T, int M>
 OPC_INLINE Vec<T, N> foldTo(Vec<T, M> x) {
   if constexpr (M == N) {
@@ -123,13 +135,10 @@ class Fold {
 
   template <class L, class Value, class Filter = Always>
   OPC_INLINE void addLanes(L lanes, Value value, Filter filter = {}) {
-    using V = Vec<T, L::kSize>;
-    V x(value);
-    if constexpr (kIsFilter<Filter> || !L::kWhole) x = select(counted<T>(lanes, filter), x, V(Rule::identity()));
     if constexpr (L::kSize == Wide) {
-      wide_ = Rule::combine(wide_, x);
+      wide_ = with(wide_, lanes, value, filter);
     } else {
-      narrow_ = Rule::combine(narrow_, x);
+      narrow_ = with(narrow_, lanes, value, filter);
     }
   }
 
@@ -149,6 +158,18 @@ class Fold {
   OPC_INLINE Vec<T, 1> result() const { return Rule::across(results()); }
 
  private:
+  template <class V, class L, class Value, class Filter>
+  OPC_INLINE static V with(V old, L lanes, Value value, Filter filter) {
+    V next;
+    if constexpr (std::is_same_v<Value, Term<V>>) {
+      next = mulAdd(value.left, value.right, old);
+    } else {
+      next = Rule::combine(old, V(value));
+    }
+    if constexpr (kIsFilter<Filter> || !L::kWhole) next = select(counted<T>(lanes, filter), next, old);
+    return next;
+  }
+
   Vec<T, Wide> wide_;
   Vec<T, Narrow> narrow_;
 };
