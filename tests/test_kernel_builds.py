@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from support import ROOT, opc
 
 pytestmark = pytest.mark.slow
@@ -87,7 +88,12 @@ def test_kernels_are_clean_under_asan_and_ubsan():
 def test_kernels_are_clean_under_tsan(op, inputs, tmp_path):
     for name, shape in inputs.items():
         np.save(tmp_path / name, np.ones(shape, np.float32))
-    env = {"CXXFLAGS": "-O1 -fsanitize=thread", "TSAN_OPTIONS": "halt_on_error=1", "OPC_ISA": "baseline", "OPC_NUM_THREADS": "4"}
+    env = {
+        "CXXFLAGS": "-O1 -fsanitize=thread",
+        "TSAN_OPTIONS": "halt_on_error=1",
+        "OPC_ISA": "baseline",
+        "OPC_NUM_THREADS": "4",
+    }
     arguments = (f"{name}={tmp_path / name}.npy" for name in inputs)
     assert opc("run", KERNELS / "forms.op", op, *arguments, "-o", tmp_path / "out", env=env).stderr == ""
 

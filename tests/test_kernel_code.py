@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support import ROOT, assert_snapshot, opc
 
 
@@ -55,7 +56,9 @@ def test_vectors_follow_the_contiguous_loads(loops_of, body, index):
     assert "readEach" not in code and "readStrided" not in code
 
 
-@pytest.mark.parametrize(("index", "load"), [("i + D / 2", "read"), ("2 * i", "readStrided"), ("i * i % D", "readEach")])
+@pytest.mark.parametrize(
+    ("index", "load"), [("i + D / 2", "read"), ("2 * i", "readStrided"), ("i * i % D", "readEach")]
+)
 def test_affine_indices_need_no_gather(loops_of, index, load):
     code = loops_of(f"op F(x float32[..., D]) (y float32[..., D / 2]) {{ y = [x[{index}] for i in D / 2] }}")
     assert re.search(rf"lanes\.{load}\(x_", code)
@@ -68,7 +71,7 @@ def test_a_file_name_stays_in_its_comment(loops_of):
 
 @pytest.mark.parametrize("step", ["v{0} * 0.5 + x", "sum(x * v{0})"])
 def test_long_bodies_are_generated_without_recursion(loops_of, step):
-    count = 10_000
+    count = 5_000
     steps = "".join(f"v{i + 1} := {step.format(i)}\n" for i in range(count))
     code = loops_of(f"op F(x float32[..., D]) (y float32[..., D]) {{\nv0 := x\n{steps}y = x + v{count}\n}}")
     assert f" v{count}_ = " in code

@@ -55,7 +55,8 @@ Expression infix(Operator op, const Expression& left, const Expression& right) {
 std::optional<Expression> fused(Operator op, const Expression& left, const Expression& right) {
   const bool subtracts = op == Operator::Sub;
   if (!left.factors.empty()) {
-    return Expression{fmt::format("mulAdd({}, {})", fmt::join(left.factors, ", "), subtracts ? "-" + right.atom() : right.text)};
+    return Expression{
+        fmt::format("mulAdd({}, {})", fmt::join(left.factors, ", "), subtracts ? "-" + right.atom() : right.text)};
   }
   if (right.factors.empty()) return {};
   const std::string first = subtracts ? fmt::format("-({})", right.factors[0]) : right.factors[0];

@@ -18,7 +18,7 @@ struct BufferFacts {
 };
 
 struct NodeFacts {
-  uint32_t uses = 0;  // lowering may leave unused nodes behind
+  uint32_t uses = 0;        // lowering may leave unused nodes behind
   bool perElement = false;  // it must be computed anew for each batch element
   bool changes = false;     // it reads a buffer that changes
   uint32_t ready = 0;

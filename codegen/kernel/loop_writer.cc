@@ -169,8 +169,7 @@ class LoopWriter {
       const bool filtered = filter.form != Form::Constant || filter.bits.real == 0;
       code_.line(fmt::format("{}.{}{}{}{});", accumulators[i], inLanes ? "addLanes(lanes, " : "add(",
                              info(facts_.node(reduce.node).reduction).givesIndex ? position + ", " : "",
-                             elementOf(reduce),
-                             filtered ? ", " + values_.first(reduce.operands[1]).text : ""));
+                             elementOf(reduce), filtered ? ", " + values_.first(reduce.operands[1]).text : ""));
       values_.setResult(pass.reductions[i], {accumulators[i] + (inLanes ? ".result()" : ".results()")});
     }
     for (size_t i = pass.loops.size(); i-- > 0;) {

@@ -93,8 +93,8 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
   if (dividesByInvariant(facts_, schedule_, value)) operands[1] = {divisors_[value.operands[1].index]};
   Expression result = operation(facts_.kernel(), node, operands);
   // A product with two users stays one value, so that x * s - max(x * s) is never above zero.
-  if (node.form == Form::Apply && node.op == Operator::Mul && is(node.kind, kFloat) && value.spread == Spread::Varying &&
-      facts_.of(value.node).uses == 1) {
+  if (node.form == Form::Apply && node.op == Operator::Mul && is(node.kind, kFloat) &&
+      value.spread == Spread::Varying && facts_.of(value.node).uses == 1) {
     result.factors = {operands[0].text, operands[1].text};
   }
   return result;

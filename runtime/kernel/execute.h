@@ -69,7 +69,7 @@ class Execution {
   // Judged by the longest batched row, as long as each lane can have its own temporaries.
   bool rowsAreShortOrStrided() const {
     constexpr int64_t kShortRow = 4;
- constexpr int64_t kFewestLanes = 8;
+    constexpr int64_t kFewestLanes = 8;
     constexpr double kLargestTemporary = 256 << 10;
     if (division_.batch.sizes[0] < kFewestLanes) return false;
     int64_t longest = 0;
