@@ -35,6 +35,8 @@ std::string cppString(std::string_view bytes) {
   for (const char c : bytes) {
     if (c == '"' || c == '\\' || (c == '?' && literal.back() == '?')) {
       literal += {'\\', c};
+    } else if (c == '\n') {
+      literal += "\\n";
     } else if (c >= ' ' && c <= '~') {
       literal += c;
     } else {

@@ -103,10 +103,12 @@ Special specialOf(std::string_view text) {
   return negative && (word == "0" || word == "0." || word == "0.0") ? Special::NegativeZero : Special::None;
 }
 
-// Python's spellings are as good as the op language's.
+// Python's spellings are as good as the op language's, and as in Python 1/4 is not zero.
 std::string respelled(std::string_view text) {
   if (text == "True" || text == "False") return text == "True" ? "true" : "false";
-  std::string word(text);
+  if (text.find_first_of("\"`'") != std::string_view::npos) return std::string(text);
+  std::string word;
+  for (const char c : text) word += c == '/' ? "*1.0/" : std::string(1, c);
   const size_t last = word.find_last_not_of(')');
   const bool imaginary = last != std::string::npos && last > 0 && word[last] == 'j';
   if (imaginary && word.find_first_not_of("0123456789.eE+-( ") == last) word[last] = 'i';

@@ -45,8 +45,8 @@ void sortByPreference(TypeSet& kinds) {
 
 class ArgumentReader {
  public:
-  ArgumentReader(Session& session, FileId file, const check::Op& op)
-      : session_(session), op_(op), signature_(op.signature), literals_(session, file) {
+  ArgumentReader(Session& session, FileId file, const Signature& signature)
+      : session_(session), signature_(signature), literals_(session, file) {
     call_.attributes.resize(signature_.attributes.size());
     call_.inputs.resize(signature_.inputs.size());
   }
@@ -163,19 +163,6 @@ class ArgumentReader {
     }
   }
 
-  // The kinds that the attribute allows, less those that a `require` rules out, if that leaves any.
-  TypeSet candidates(size_t position) const {
-    const TypeSet allowed = allowedKinds(signature_.attributes[position]);
-    TypeSet served = allowed;
-    std::erase_if(served, [&](Kind kind) {
-      return std::ranges::none_of(op_.instances, [&](const check::Instance* instance) {
-        return (instance->types[position] == kind || instance->types[position] == Kind::Invalid) &&
-               hasTypesOf(*instance, call_);
-      });
-    });
-    return served.empty() ? allowed : served;
-  }
-
   void reportFileType(const Given& given, const std::string& wanted) const {
     const Kind kind = given.file->tensor.kind;
     const std::string held = kind == Kind::Invalid
@@ -218,7 +205,7 @@ class ArgumentReader {
     }
     if (file != nullptr) return kindOfFile(*file, attribute);
     if (attribute.defaultValue && !attribute.type.list) return std::get<Kind>(attribute.defaultValue->value);
-    TypeSet kinds = candidates(position);
+    TypeSet kinds = allowedKinds(attribute);
     sortByPreference(kinds);
     return literals_.chooseKind(elements, kinds);
   }
@@ -281,7 +268,6 @@ class ArgumentReader {
   }
 
   Session& session_;
-  const check::Op& op_;
   const Signature& signature_;
   LiteralReader literals_;
   std::set<std::string_view> seen_;
@@ -291,17 +277,9 @@ class ArgumentReader {
 
 }  // namespace
 
-std::optional<NativeCall> readArguments(Session& session, FileId file, const check::Op& op,
+std::optional<NativeCall> readArguments(Session& session, FileId file, const Signature& signature,
                                         std::span<const std::string> words) {
-  return ArgumentReader(session, file, op).read(words);
-}
-
-bool hasTypesOf(const check::Instance& instance, const NativeCall& call) {
-  for (size_t i = 0; i < instance.types.size(); ++i) {
-    const std::optional<AttrValue>& value = call.attributes[i];
-    if (instance.types[i] != Kind::Invalid && value && std::get<Kind>(value->value) != instance.types[i]) return false;
-  }
-  return true;
+  return ArgumentReader(session, file, signature).read(words);
 }
 
 Span commandLineSpan(Session& session, std::string word) {

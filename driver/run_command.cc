@@ -35,40 +35,42 @@ const check::Op* findOp(Session& session, const check::Package& package, const R
   return nullptr;
 }
 
-bool serves(const check::Instance& instance, const NativeCall& call) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
+// Without a body, an instance need not say which inputs it has.
+bool serves(const check::Instance& instance, const NativeCall& call, bool hasBody) {
+  for (size_t i = 0; i < call.inputs.size() && hasBody; ++i) {
     if (instance.inputs[i].present == call.inputs[i].empty()) return false;
   }
-  return hasTypesOf(instance, call);
+  for (size_t i = 0; i < instance.types.size(); ++i) {
+    const std::optional<AttrValue>& value = call.attributes[i];
+    if (instance.types[i] != Kind::Invalid && value && std::get<Kind>(value->value) != instance.types[i]) return false;
+  }
+  return true;
 }
 
 // Only what the call needs. Hand-written files may define other ops too, so those stay declared.
 check::Package narrowed(const check::Package& package, const check::Op& op, NativeCall& call) {
+  const bool hasBody = op.signature.hasBody;
   check::Package part{package.name, package.doc};
-  if (op.signature.hasBody) {
-    part.ops = {op};
-    std::erase_if(part.ops[0].instances, [&](const check::Instance* instance) { return !serves(*instance, call); });
-    return part;
+  for (const check::Op& each : package.ops) {
+    if (&each == &op) {
+      call.op = part.ops.size();
+      std::erase_if(part.ops.emplace_back(op).instances,
+                    [&](const check::Instance* instance) { return !serves(*instance, call, hasBody); });
+    } else if (!hasBody) {
+      part.ops.push_back({each.signature});
+    }
   }
-  for (const check::Op& each : package.ops) part.ops.push_back(&each == &op ? op : check::Op{each.signature});
-  call.op = static_cast<size_t>(&op - package.ops.data());
   return part;
 }
 
-void reportRuledOut(Session& session, const Signature& signature, const NativeCall& call) {
-  std::vector<std::string> choices;
-  for (size_t i = 0; i < signature.attributes.size(); ++i) {
-    const Attribute& attribute = signature.attributes[i];
-    if (const auto& value = call.attributes[i]; value && attribute.type.of == AttrClass::Type) {
-      choices.push_back(attribute.name + " = " + describe(*value, attribute.type));
-    }
+// So that a hand-written template is instantiated only for the call.
+void fixTypes(ir::Op& op, const NativeCall& call) {
+  for (size_t i = 0; i < call.attributes.size(); ++i) {
+    const std::optional<AttrValue>& value = call.attributes[i];
+    const Kind* kind = value ? std::get_if<Kind>(&value->value) : nullptr;
+    if (kind == nullptr) continue;
+    for (ir::Kernel& kernel : op.kernels) kernel.types[i] = *kind;
   }
-  for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    if (signature.inputs[i].optional)
-      choices.push_back(signature.inputs[i].name + (call.inputs[i].empty() ? " == nil" : " != nil"));
-  }
-  session.diagnostics.report(signature.span, code::kArgumentType,
-                             fmt::format("a `require` of {} rules out {}", signature.name, fmt::join(choices, ", ")));
 }
 
 void reportFailure(Session& session, const Signature& signature, const NativeResult& result) {
@@ -135,15 +137,17 @@ void runCommand(Session& session, const RunOptions& options) {
         .help("pass its hand-written kernel with --kernels FILE.cc; `opc gen` writes a skeleton");
     return;
   }
-  std::optional<NativeCall> call = readArguments(session, file, *op, options.values);
+  std::optional<NativeCall> call = readArguments(session, file, signature, options.values);
   if (!call) return;
   const check::Package part = narrowed(*package, *op, *call);
-  if (part.ops[call->op].instances.empty()) return reportRuledOut(session, signature, *call);
-  const ir::Module module = lower::lowerPackage(part, file, session.sources, session.diagnostics);
+  ir::Module module = lower::lowerPackage(part, file, session.sources, session.diagnostics);
   if (session.failed()) return;
 
   NativeOptions native{{&session.target(), codegen::InstructionSets::ThisMachine}};
-  if (!signature.hasBody) native.handWritten = options.kernels;
+  if (!signature.hasBody) {
+    native.handWritten = options.kernels;
+    fixTypes(module.ops[call->op], *call);
+  }
   const std::vector<NativeResult> results =
       NativeModule(module, native).call({&*call, 1}, {.findStrayWrites = !signature.hasBody});
   if (results[0].status != NativeResult::Status::Ok) return reportFailure(session, signature, results[0]);

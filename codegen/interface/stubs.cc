@@ -190,7 +190,7 @@ class Stub {
         templateLine(), interface_.cName(index_, "call"), space(), struct_, function_, instance, arguments);
   }
 
-  // Whether no `require` rules out these types for the first template parameters.
+  // Whether the op has a kernel with these types for the first template parameters.
   bool served(const std::vector<Kind>& chosen) const {
     return std::ranges::any_of(op_.kernels, [&](const ir::Kernel& kernel) {
       return std::equal(chosen.begin(), chosen.end(), templated_.begin(), [&](Kind kind, uint32_t attribute) {

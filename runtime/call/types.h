@@ -134,14 +134,7 @@ inline int selectorValue(const Invocation& call, size_t i) {
       text.add("%s %s nil", call.op->inputs[position].name, value != 0 ? "!=" : "==");
     }
   }
-  // If some kernel serves these types, it is the optional inputs that are at fault.
-  opc_status status = OPC_WRONG_TYPE;
-  for (size_t v = 0; v < kernels.variantCount; ++v) {
-    size_t same = 0;
-    while (same < kernels.typeSelectors && kernels.variants[v].key[same] == selectorValue(call, same)) ++same;
-    if (same == kernels.typeSelectors) status = OPC_INVALID_ARGUMENT;
-  }
-  fail(call, status, "there is no kernel%s: a `require` rules it out", text.text);
+  fail(call, OPC_WRONG_TYPE, "the library has no kernel%s", text.text);
 }
 
 inline const Variant& findVariant(const Invocation& call) {
