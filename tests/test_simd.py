@@ -118,6 +118,28 @@ def test_mixed_kinds_stay_in_vectors(isa, register):
 
 
 @pytest.mark.skipif(not X86, reason="not an x86 processor")
+def test_shared_functions_are_baseline_code():
+    """The linker keeps any one copy of an inline function, and older processors would run it."""
+    source = "".join(
+        f"""
+        #define OPC_SIMD_TARGET OPC_SIMD_{isa.upper()}
+        #include "runtime/simd/begin.h"
+        namespace {isa} {{
+        using namespace opc::simd::OPC_SIMD_NAMESPACE;
+        void f(float* p) {{ store(p, sin(sqrt(load<kLanes<float>>(p))) + float(opc::float16(p[0]))); }}
+        }}
+        #include "runtime/simd/end.h"
+        """
+        for isa in ("avx512", "baseline")
+    )
+    text = run(CXX, *FLAGS, "-fno-inline", "-S", "-xc++", "-", "-o", "-", input=source)
+    functions = dict(re.findall(r"^(_Z\w+):(.*?)\.size", text, re.MULTILINE | re.DOTALL))
+    wide = {name for name, code in functions.items() if "\n\tv" in code}
+    assert any("NarrowFloat" in name for name in functions) and any("reduceExactly" in name for name in functions)
+    assert wide and all("avx512" in name for name in wide)
+
+
+@pytest.mark.skipif(not X86, reason="not an x86 processor")
 def test_opc_isa_caps_the_choice(tmp_path):
     source = """
         #include <cstdio>

@@ -8,6 +8,8 @@ using Wrapping = Raw<std::conditional_t<kIsFloat<T>, T, Uint<(N == 1 && kBytes<T
 
 }  // namespace detail
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are operators
+
 // Complex numbers overload some of these.
 #define OPC_SIMD_ARITHMETIC(op)                                          \
   template <class T, int N>                                              \
@@ -69,6 +71,8 @@ OPC_SIMD_COMPARISON(>=)
 OPC_SIMD_LOGICAL(&&, &)
 OPC_SIMD_LOGICAL(||, |)
 #undef OPC_SIMD_LOGICAL
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <class T, int N>
 OPC_INLINE Vec<T, N> operator!(Vec<T, N> x) {

@@ -19,6 +19,11 @@
 #define OPC_SIMD_X86 0
 #endif
 
+// Noted here because some compilers also define __AVX__ for a target pragma.
+#ifdef __AVX__
+#define OPC_SIMD_BASELINE_HAS_AVX
+#endif
+
 #define OPC_INLINE inline __attribute__((always_inline))
 #define OPC_INLINE_LAMBDA __attribute__((always_inline))
 

@@ -105,7 +105,7 @@ using TruthOf = std::conditional_t<kBytes<Part<T>> == 1, bool, Truth<kBytes<Part
 
 template <class L, int Bytes>
 struct RegisterOf {
-  typedef L Type __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using): GCC needs a typedef here
+  typedef L Type __attribute__((vector_size(Bytes)));  // GCC needs a typedef here
 };
 template <class L, int Bytes>
 using Register = typename RegisterOf<L, Bytes>::Type;

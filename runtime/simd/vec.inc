@@ -94,7 +94,7 @@ struct ElementOf<Vec<T, N>> {
   using Type = T;
 };
 
-struct NotScalar;
+struct NotScalar {};
 
 template <class To, class From, int N>
 OPC_INLINE Vec<To, N> resizeMask(Vec<From, N> mask);

@@ -15,7 +15,7 @@
 #endif
 
 // Mixing the old encoding with AVX code is slow.
-#if OPC_SIMD_TARGET == OPC_SIMD_AVX2 || OPC_SIMD_TARGET == OPC_SIMD_AVX512 || defined(__AVX__)
+#if OPC_SIMD_TARGET == OPC_SIMD_AVX2 || OPC_SIMD_TARGET == OPC_SIMD_AVX512 || defined(OPC_SIMD_BASELINE_HAS_AVX)
 #define OPC_VEX "v"
 #define OPC_BINARY(name) OPC_ASM("v" name " %2, %1, %0" : "=" OPC_REG(r.raw) : OPC_REG(a.raw), OPC_REG(b.raw))
 #else

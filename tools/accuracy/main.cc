@@ -81,7 +81,7 @@ int run(const Options& options) {
 }  // namespace
 }  // namespace opc::accuracy
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+int main(int argc, char** argv) {
   opc::accuracy::Options options;
   CLI::App app("Measures the vector library's errors, and fails if one is over 4 ULP or a conversion is wrong.");
   app.add_option("names", options.names, "Functions and narrow floats (default: all)");

@@ -99,7 +99,7 @@ class Arguments {
  private:
   T between(double low, double high) { return static_cast<T>(std::uniform_real_distribution(low, high)(random_)); }
 
-  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): runs are meant to repeat
+  std::mt19937_64 random_{1};
 };
 
 }  // namespace
