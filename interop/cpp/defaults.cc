@@ -83,6 +83,7 @@ class DefaultParser {
       const bool colon = cursor_.take(":");
       cursor_.skipBlanksAndComments();
       if (const FieldSchema* schema = findField(message.type(), name)) {
+        if (schema->name == "key") forgetKey(message);
         if (message.conflictWith(*schema) != nullptr) refuse(name, "this gives a second value");
         if (!colon && !isMessage(schema->type)) refuse(here(), fmt::format("expected `:` after {}", name));
         readField(*schema, message, depth);
@@ -90,6 +91,13 @@ class DefaultParser {
         warnings.push_back({code::kDefaultTextIgnored, span(name), fmt::format("TensorFlow ignores `{}` here", name)});
       }
     }
+  }
+
+  // Of several keys in one entry of a map, TensorFlow takes the last.
+  static void forgetKey(Message& entry) {
+    Message rest(Type::AttrEntry);
+    if (const Field* value = entry.find("value")) rest.add(*value);
+    entry = std::move(rest);
   }
 
   std::string unexpected(char closer) const {

@@ -15,7 +15,6 @@ using Entry = std::pair<std::string_view, std::string_view>;
 constexpr std::string_view kCompilerMacros = R"(
 #define __GNUC__ 12
 #define __linux__ 1
-#define __has_include(header) 0
 #define __has_attribute(name) 0
 #define __has_builtin(name) 0
 #define __has_cpp_attribute(name) 0

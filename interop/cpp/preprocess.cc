@@ -26,6 +26,9 @@ struct PastLimit {
   std::string what;
 };
 
+// Of the branches of an #if. The tokens so far are sound.
+struct LostTrack {};
+
 class Host final : public WaveHost {
  public:
   Host(CppFiles& cache, const Sources& sources) : cache_(cache), sources_(sources) {}
@@ -96,19 +99,22 @@ class Host final : public WaveHost {
     }
   }
 
-  void fault(WavePlace place, std::string_view description, bool fatal) override {
+  void fault(WavePlace place, std::string_view description, bool abandoned) override {
     spend(kWorkPerFault);
     const LineForm form = formAt(place);
-    if (form == LineForm::Condition && !fatal) {
+    if (form == LineForm::Condition && !abandoned) {
       if (!guardsRegistration(place)) return;
       unit.gaps.push_back(
           {spanAt({place.file, place.line, 1}), "this condition cannot be evaluated, and is taken as false"});
-    } else if (fatal || !copies_.empty() || form != LineForm::OtherDirective ||
-               description.find("#if") != std::string::npos) {
-      const std::string_view reason = description.substr(description.find(": ") + 2);
-      unit.gaps.push_back(
-          {copies_.empty() ? spanAt(place) : site, fmt::format("this cannot be preprocessed: {}", reason)});
+      return;
     }
+    // A faulty #include or #define matters only if it is of a macro that registers.
+    if (form == LineForm::OtherDirective && !abandoned && description.find("#if") == std::string_view::npos) return;
+    const std::string_view reason = description.substr(description.find(": ") + 2);
+    unit.gaps.push_back(
+        {copies_.empty() ? spanAt(place) : site, fmt::format("this cannot be preprocessed: {}", reason)});
+    if (form == LineForm::Condition || (inCondition_ && !copies_.empty())) throw LostTrack();
+    copies_.clear();
   }
 
  private:
@@ -176,6 +182,8 @@ Unit preprocess(std::span<const FileId> files, CppFiles& cache, const Sources& s
   } catch (const PastLimit& limit) {
     diagnostics.report(host.site, code::kLimitExceeded, limit.what);
     host.unit.finished = false;
+  } catch (const LostTrack&) {
+    host.unit.gaps.back().message += "; the rest of the file is not read";
   }
   matchBrackets(host.unit.tokens);
   return std::move(host.unit);

@@ -34,8 +34,19 @@ size_t weightOf(const Tokens& tokens) {
 }
 
 template <class Exception>
-void reportFault(WaveHost& host, const Exception& error, bool fatal) {
-  host.fault({fileNumber(error.file_name()), error.line_no(), error.column_no()}, error.description(), fatal);
+void reportFault(WaveHost& host, const Exception& error, bool abandoned) {
+  host.fault({fileNumber(error.file_name()), error.line_no(), error.column_no()}, error.description(), abandoned);
+}
+
+template <class Exception>
+bool spoilsExpansion(const Exception& error) {
+  using Fault = wave::preprocess_exception;
+  const int code = error.get_errorcode();
+  return std::is_base_of_v<Fault, Exception> &&
+         (code == Fault::too_few_macroarguments || code == Fault::too_many_macroarguments ||
+          code == Fault::empty_macroarguments || code == Fault::improperly_terminated_macro ||
+          code == Fault::invalid_concat || code == Fault::ill_formed_operator || code == Fault::misplaced_operator ||
+          code == Fault::bad_has_include_expression);
 }
 
 // NOLINTBEGIN(readability-identifier-naming): Wave names these.
@@ -90,9 +101,11 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
     host->endMacro(weightOf(result));
   }
 
-  // Returning, rather than throwing, is what keeps Wave's stack of conditions right.
+  // Returning, rather than throwing, is what keeps Wave's stack of conditions right. But after a fault in an
+  // expansion it would go on with a null token.
   template <class Context, class Exception>
   void throw_exception(const Context&, const Exception& error) {
+    if (spoilsExpansion(error)) throw error;
     reportFault(*host, error, false);
   }
 };
@@ -120,29 +133,33 @@ struct TextFromHost {
 using Lexer = wave::cpplexer::lex_iterator<wave::cpplexer::lex_token<>>;
 using Context = wave::context<std::string::iterator, Lexer, TextFromHost, Hooks>;
 
+bool isBlank(wave::token_id id) {
+  return IS_CATEGORY(id, wave::WhiteSpaceTokenType) || IS_CATEGORY(id, wave::EOLTokenType) ||
+         IS_CATEGORY(id, wave::EOFTokenType);
+}
+
 }  // namespace
 
 void runWave(std::string text, WaveHost& host) {
   Hooks hooks;
   hooks.host = &host;
-  try {
-    Context context(text.begin(), text.end(), fileName(0).c_str(), hooks);
-    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the enum is a set of flags.
-    context.set_language(static_cast<wave::language_support>(
-        (wave::support_cpp2a & ~wave::support_option_has_include) | wave::support_option_no_character_validation |
-        wave::support_option_prefer_pp_numbers | wave::support_option_include_guard_detection));
-    for (const auto& token : context) {
-      const wave::token_id id = token;
-      if (!token.is_valid() || IS_CATEGORY(id, wave::WhiteSpaceTokenType) || IS_CATEGORY(id, wave::EOLTokenType) ||
-          IS_CATEGORY(id, wave::EOFTokenType)) {
-        continue;
-      }
-      host.token({token.get_value().c_str(), token.get_value().size()}, placeOf(token));
+  Context context(text.begin(), text.end(), fileName(0).c_str(), hooks);
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the enum is a set of flags.
+  context.set_language(static_cast<wave::language_support>(
+      wave::support_cpp2a | wave::support_option_no_character_validation | wave::support_option_prefer_pp_numbers |
+      wave::support_option_include_guard_detection));
+  Context::iterator_type token = context.begin();
+  for (bool started = false;; started = true) {
+    try {
+      if (started) ++token;
+      if (token == context.end()) return;
+      if (isBlank(*token)) continue;
+      host.token({token->get_value().c_str(), token->get_value().size()}, placeOf(*token));
+    } catch (const wave::cpp_exception& error) {
+      reportFault(host, error, true);
+    } catch (const wave::cpplexer::cpplexer_exception& error) {
+      reportFault(host, error, true);
     }
-  } catch (const wave::cpp_exception& error) {
-    reportFault(host, error, true);
-  } catch (const wave::cpplexer::cpplexer_exception& error) {
-    reportFault(host, error, true);
   }
 }
 

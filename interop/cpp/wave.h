@@ -34,8 +34,9 @@ class WaveHost {
   virtual void substituted(size_t weight) = 0;
   virtual void endMacro(size_t weight) = 0;
 
-  // Wave goes on after a fault unless it is fatal. A condition that it cannot evaluate is false.
-  virtual void fault(WavePlace place, std::string_view description, bool fatal) = 0;
+  // Wave goes on after a fault. A condition that it cannot evaluate is false; but if it has abandoned what it was
+  // doing, and that was a condition, it no longer knows which branch it is in.
+  virtual void fault(WavePlace place, std::string_view description, bool abandoned) = 0;
 };
 
 void runWave(std::string text, WaveHost& host);

@@ -144,7 +144,7 @@ std::optional<Signature> inTensorFlowTerms(const Signature& original, Diagnostic
   if (signature.deprecation && !std::in_range<int32_t>(signature.deprecation->version)) {
     refuse(signature.span, "the version of @deprecated does not fit TensorFlow's int32", diagnostics);
   }
-  validateForTensorFlow(signature, diagnostics);
+  if (diagnostics.errorCount() == errors) validateForTensorFlow(signature, diagnostics);
   if (diagnostics.errorCount() > errors) return std::nullopt;
   return signature;
 }

@@ -1,0 +1,147 @@
+"""`opc compat`: each case is the old op, the new op, and the codes reported."""
+
+import json
+
+import pytest
+
+from support import opc
+
+NOTE = "needs-new-version"
+WARNINGS = {NOTE, "inputs-swapped", "statefulness-changed"}
+
+# These hold in every format.
+TENSORFLOW = [
+    ("A(x float32)", "A(renamed float32)", []),
+    ("A()", "B()", ["op-removed", NOTE]),
+    ("A() { attr a, b }", "A() { attr b, a }", []),
+    ("A() { attr a }", "A()", ["attribute-changed"]),
+    ("A()", "A() { attr a }", ["attribute-changed"]),
+    ("A()", "A() { attr a int64 = 1 }", [NOTE]),
+    ("A() { attr a }", "A() { attr a []int64 }", ["attribute-changed"]),
+    ("A[T Float](x T)", "A[T float32](x T)", ["attribute-changed"]),
+    ("A[T any](x T)", "A[T Float](x T)", ["attribute-changed"]),
+    ("A[T float32](x T)", "A[T Float](x T)", [NOTE]),
+    ("A[T Float](x T)", "A[U Float](x U)", ["attribute-changed"] * 2),
+    ("A() { attr a []int64 }", "A() { attr a []int64 >= 0 }", ["attribute-changed"]),
+    ("A() { attr a int64 >= 1 }", "A() { attr a int64 >= 2 }", ["attribute-changed"]),
+    ("A[Ts ...any](x Ts)", "A(x Ts) { attr Ts []type >= 0 }", [NOTE]),
+    ("A() { attr a }", "A() { attr a int64 = 1 }", [NOTE]),
+    ("A() { attr a int64 = 1 }", "A() { attr a }", ["default-changed"]),
+    ("A() { attr a float32 = nan }", "A() { attr a float32 = nan }", []),
+    ("A() { attr a float32 = 0 }", "A() { attr a float32 = -0.0 }", ["default-changed"]),
+    ("A() { attr a shape = {2} }", 'A() { attr a shape = "dim <size: 2>" }', []),
+    (
+        'A() { attr a tensor = "dtype: 3 int_val: 1" }',
+        r'A() { attr a tensor = `dtype: 3 tensor_content: "\1\0\0\0"` }',
+        [],
+    ),
+    (
+        'A() { attr a tensor = "dtype: 3 int_val: 1" }',
+        'A() { attr a tensor = "dtype: 3 int_val: 2" }',
+        ["default-changed"],
+    ),
+    ("A(x float32)", "A(x float64)", ["argument-changed"]),
+    ("A(x float32)", "A()", ["argument-changed"]),
+    ("A() (y float32)", "A() (y, z float32)", ["argument-changed"]),
+    ("A() (y float32)", "A() (z float32)", ["argument-changed"]),
+    ("A(x float32)", "A[T Float = float32](x T)", [NOTE]),
+    ("A(x float32)", "A[T Float = float64](x T)", ["argument-changed", NOTE]),
+    ("A(x, y bool)", "A(xs [N]bool) { attr N int64 >= 0 = 2 }", [NOTE]),
+    ("A(x bool)", "A(x [N]bool) { attr N int64 >= 0 = 1 << 60 }", ["argument-changed", NOTE]),
+    ("A(x bool, y int8)", "A[Ts ...any = {bool, int8}](xs Ts)", [NOTE]),
+    ("A(x bool)", "A(more Ts, x bool) { attr Ts []type >= 0 = {} }", [NOTE]),
+    ("A(x bool)", "A(ref x bool)", ["argument-changed"]),
+    ("A(ref x bool)", "A(x bool)", [NOTE]),
+    ("A() (ref y bool)", "A() (y bool)", ["argument-changed"]),
+    ("A(x, y bool)", "A(y, x bool)", ["inputs-swapped"]),
+    ("A()", "@stateful A()", ["statefulness-changed"]),
+]
+
+OP_LANGUAGE = [
+    ("A(x F[M, N]) (y F[N])", "A(x F[R, C]) (y F[C])", []),
+    ("A(x F[M, N]) (y F[N])", "A(x F[N, M]) (y F[N])", ["shape-changed"]),
+    ("A(x F[N, N])", "A(x F[M, N])", []),
+    ("A(x F[M], y F[N])", "A(x, y F[N])", ["shape-changed"]),
+    ("A(x F[3]) (y F[3])", "A(x F[D]) (y F[D])", []),
+    ("A(x F[D])", "A(x F[3])", ["shape-changed"]),
+    ("A(x F[B, D]) (y F[B])", "A(x F[..., D]) (y F[...])", []),
+    ("A(x F[..., D])", "A(x F[D])", ["shape-changed"]),
+    ("A(x F)", "A(x F[D])", ["shape-changed"]),
+    ("A(x F[D]) (y F[?])", "A(x F[D]) (y F[D])", []),
+    ("A(x F[D]) (y F[D])", "A(x F[D]) (y F[?])", ["shape-changed"]),
+    ("A(x F[D]) (y F[D/2])", "A(x F[E]) (y F[E / k]) { attr k int64 = 2 }", [NOTE]),
+    ("A(x F[D]) (y F[D / 2])", "A(x F[D]) (y F[D / 4])", ["shape-changed"]),
+    ("A(x F[..., D])", "A(x F[..., D@axis]) { attr axis int64 = -1 }", [NOTE]),
+    ("A(x F[..., D])", "A(x F[..., D@0])", ["shape-changed"]),
+    ("A(ref x F[D])", "A(x F[D])", ["argument-changed"]),
+    ("A(x F[D] = nil)", "A(x F[D])", ["argument-changed"]),
+    ("A(x F[D])", "A(x F[D], b F[D] = nil)", [NOTE]),
+    ("A(x F[D])", 'A(x F[D]) { require D > 1, "" }', ["requirement-added"]),
+    ('A(x F[D]) { require D > 1, "" }', "A(x F[D])", []),
+    ('A(x F[D]) { require D > 1 && D < 9, "" }', 'A(x F[E]) { require (E<9), ""; require E >= 1, "" }', []),
+    ('A(x F[D]) { require D >= 1, "" }', 'A(x F[D]) { require D > 1, "" }', ["requirement-added"]),
+    ('A(x F[D]) { require D > 1 || D < 1, "" }', 'A(x F[D]) { require D > 1, "" }', ["requirement-added"]),
+    ("A()", 'A() { attr k int64 = 1; require k > 0, "" }', [NOTE]),
+    ("A() { attr a int64 in {1, 2} }", "A() { attr a int64 in {1} }", ["attribute-changed"]),
+    ("A() { attr a float64 >= 0 }", "A() { attr a float64 >= 0.5 }", ["attribute-changed"]),
+    ("A()", '@tf(name = "A") B()', ["op-removed"]),
+]
+
+
+def op_file(path, head):
+    """Spells out the cases' shorthand."""
+    for short, full in {
+        "attr a, b }": "attr a int64; attr b int64 }",
+        "attr b, a }": "attr b int64; attr a int64 }",
+        "attr a }": "attr a int64 }",
+        " F[": " float32[",
+        " F)": " float32)",
+        "A(": "op A(",
+        "A[": "op A[",
+        "B(": "op B(",
+    }.items():
+        head = head.replace(short, full)
+    path.write_text(head)
+    return path
+
+
+def assert_codes(old, new, codes):
+    done = opc("compat", old, new, "--format", "json", status=int(not WARNINGS.issuperset(codes)))
+    assert sorted(d["code"] for d in json.loads(done.stdout)["diagnostics"]) == sorted(codes)
+
+
+@pytest.mark.parametrize(("old", "new", "codes"), TENSORFLOW)
+def test_tensorflow_rules(tmp_path, old, new, codes):
+    old, new = op_file(tmp_path / "old.op", old), op_file(tmp_path / "new.op", new)
+    opc("export", old, "-o", tmp_path / "old.pbtxt")
+    assert_codes(old, new, codes)
+    assert_codes(tmp_path / "old.pbtxt", new, codes)
+
+
+@pytest.mark.parametrize(("old", "new", "codes"), OP_LANGUAGE)
+def test_op_language_rules(tmp_path, old, new, codes):
+    assert_codes(op_file(tmp_path / "old.op", old), op_file(tmp_path / "new.op", new), codes)
+
+
+def test_a_changed_constant_changes_the_shape(tmp_path):
+    for name, size in [("old.op", 3), ("new.op", 4)]:
+        (tmp_path / name).write_text(
+            f'const K = {size}\nop A(x float32[K])\nop B(x float32[D]) {{ require D > K, "" }}'
+        )
+    assert_codes(tmp_path / "old.op", tmp_path / "new.op", ["shape-changed", "requirement-added"])
+
+
+def test_folder_of_mixed_formats(tmp_path):
+    (tmp_path / "new").mkdir()
+    (tmp_path / "old.cc").write_text(
+        'REGISTER_OP("A").Attr("k: float = 0.1"); REGISTER_OP("Acme>B"); REGISTER_OP("C");'
+    )
+    (tmp_path / "new/a.op").write_text('op A() { attr k float64 = 0.1 }\n@tf(name = "Acme>B")\nop B()')
+    (tmp_path / "new/c.pbtxt").write_text('op { name: "C" }')
+    assert_codes(tmp_path / "old.cc", tmp_path / "new", [])
+
+
+def test_a_faulty_op_does_not_look_removed(tmp_path):
+    (tmp_path / "old.cc").write_text('REGISTER_OP("A");')
+    (tmp_path / "new.cc").write_text('REGISTER_OP("A").Attr(Spec());')
+    assert_codes(tmp_path / "old.cc", tmp_path / "new.cc", ["incomplete-registration"])

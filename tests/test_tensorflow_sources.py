@@ -1,0 +1,132 @@
+"""What the marked cases cannot show: columns, several files, and input that must not crash or hang."""
+
+import json
+import random
+
+import pytest
+
+from support import ROOT, opc
+
+SHAPED = ".SetShapeFn(F);\n"
+
+
+def check(folder, files, *arguments):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    done = opc("check", *(arguments or ["."]), "--format", "json", status=None, cwd=folder, timeout=60)
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout)["diagnostics"]
+
+
+def codes(*arguments):
+    return [d["code"] for d in check(*arguments)]
+
+
+@pytest.mark.parametrize(
+    "spec", ['"T: {flaot}"', r'"T:\t{\x64ouble, " /* é */ "flaot}"', 'R"(T: {half,\n flaot})"', '"T: \\\r\n{flaot}"']
+)
+def test_caret_is_inside_the_literal(tmp_path, spec):
+    source = f'#define TYPES {spec}\n\tREGISTER_OP("A").Attr(TYPES){SHAPED}'
+    [found] = check(tmp_path, {"a.cc": "\ufeff" + source})
+    before = source[: source.index("flaot")].split("\n")
+    assert (found["line"], found["column"]) == (len(before), len(before[-1]) + 1)
+
+
+def test_files_of_a_run_are_one_program(tmp_path):
+    kernel = 'REGISTER_KERNEL_BUILDER(Name("A").Device(DEVICE_CPU).TypeConstraint<type>("T"), Op)'
+    files = {
+        "ops/a.h": f'#pragma once\nREGISTER_OP("A").Attr("T: {{float, double, half}}"){SHAPED}',
+        "ops/a.cc": '#include "a.h"\n#include "../ops/a.h"',
+        "kernels/macros.h": f'#include "ops/a.h"\n#define SERVE(type) {kernel}',
+        "kernels/cpu.cc": '#include "macros.h"\nSERVE(float);',
+        "kernels/gpu.cu": '#include "macros.h"\n#if GOOGLE_CUDA\nSERVE(double);\n#endif',
+    }
+    assert [d["message"] for d in check(tmp_path, files, ".", "-I.")] == ["A has no kernel for T = double | half"]
+    assert [d["message"] for d in check(tmp_path, {}, ".", "-I.", "-DGOOGLE_CUDA")] == ["A has no kernel for T = half"]
+    assert codes(tmp_path, {}, "ops") == []
+    assert codes(tmp_path, {"ops/b.cc": f'REGISTER_OP("A"){SHAPED}'}, "ops") == ["duplicate-op"]
+
+
+def test_kernels_are_held_against_an_op_list(tmp_path):
+    files = {
+        "ops.pbtxt": 'op { name: "A" } op { name: "B" }',
+        "a.cc": 'REGISTER_KERNEL_BUILDER(Name("A").TypeConstraint<float>("T"), Op);',
+    }
+    assert codes(tmp_path, files) == ["kernel-mismatch"]
+
+
+def test_a_folder_may_hold_other_files(tmp_path):
+    files = {
+        "graph.pbtxt": 'node { name: "x" op: "Const" }',
+        "api_def.pbtxt": 'op {\n  graph_op_name: "A"\n}',
+        "broken.cc": b"#if\n#else\n#else\n\xff\x00/*",
+        "ops.pbtxt": '# ops\nop { name: "a" }',
+    }
+    assert codes(tmp_path, files) == ["invalid-op-name"]
+    assert codes(tmp_path, {}, "graph.pbtxt") == ["unknown-field"]
+
+
+@pytest.mark.parametrize("name", ["a.cc", "a.pbtxt"])
+def test_utf16_is_named(tmp_path, name):
+    [found] = check(tmp_path, {name: 'REGISTER_OP("A");'.encode("utf-16")}, name)
+    assert "UTF-16" in found["message"]
+
+
+def test_include_cycle(tmp_path):
+    files = {"a.cc": f'#include "b.h"\nREGISTER_OP(NAME){SHAPED}', "b.h": '#include "a.cc"\n#define NAME "a"'}
+    assert codes(tmp_path, files) == ["invalid-op-name"]
+
+
+@pytest.mark.parametrize("fault", ["TWO(1)", "TWO(1, 2, 3)", "QUOTE(TWO(1))", "#endif", "#else"])
+def test_reading_goes_on_after_a_preprocessing_fault(tmp_path, fault):
+    macros = "#define TWO(a, b) a##b\n#define QUOTE_(x) #x\n#define QUOTE(x) QUOTE_(x)\n"
+    found = check(tmp_path, {"a.cc": f'{macros}{fault}\n;\nREGISTER_OP("a"){SHAPED}'})
+    assert [(d["line"], d["code"]) for d in found] == [(4, "unresolved-registration"), (6, "invalid-op-name")]
+
+
+def test_both_branches_are_never_read(tmp_path):
+    source = f'#define TWO(a, b) 1\n#if TWO(1)\nREGISTER_OP("A"){SHAPED}#else\nREGISTER_OP("A"){SHAPED}#endif'
+    assert codes(tmp_path, {"a.cc": source}) == ["unresolved-registration"]
+
+
+def chain(template, length):
+    return "".join(template.format(n=n + 1, p=n) for n in range(length))
+
+
+PAST_A_LIMIT = {
+    "nested messages": {"a.pbtxt": "op {" * 100_000},
+    "nested default": {"a.cc": f'REGISTER_OP("A").Attr("f: func = {{{"attr { value { func {" * 10_000}"){SHAPED}'},
+    "macro chain": {"a.cc": chain("#define M{n} M{p}\n", 1000) + "REGISTER_OP(M1000);"},
+    "doubling macros": {"a.cc": chain("#define M{n} M{p} M{p}\n", 64) + "REGISTER_OP(M64);"},
+    "copied argument": {"a.cc": f"#define M(x) {'x ' * 2000}\nREGISTER_OP(M(M(M(M(1)))));"},
+    "doubling token": {"a.cc": f"#define P(x) x##x\n#define D(x) P(x)\nREGISTER_OP({'D(' * 64}a{')' * 64});"},
+    "doubling includes": {"a.cc": 'REGISTER_OP("A");\n#include "40.h"'}
+    | {f"{n + 1}.h": f'#include "{n}.h"\n' * 2 for n in range(40)},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_past_a_limit(tmp_path, name):
+    assert codes(tmp_path, PAST_A_LIMIT[name]) == ["limit-exceeded"]
+
+
+@pytest.mark.parametrize("depth", [250, 100_000])
+def test_deep_condition(tmp_path, depth):
+    source = f'#if {"(" * depth}0{")" * depth}\nREGISTER_OP("a");\n#endif'
+    assert codes(tmp_path, {"a.cc": source}) == ([] if depth < 256 else ["unresolved-registration"])
+
+
+@pytest.mark.slow
+def test_damaged_files_never_crash(tmp_path):
+    generator = random.Random(4)
+    samples = [path for path in sorted((ROOT / "tests/cases/tensorflow").iterdir()) if path.suffix in (".cc", ".pbtxt")]
+    for number in range(200):
+        sample = generator.choice(samples)
+        text = bytearray(sample.read_bytes())
+        for _ in range(generator.randint(1, 8)):
+            at, source = generator.randrange(len(text)), generator.randrange(len(text))
+            text[at : at + generator.randint(0, 12)] = text[source : source + generator.randint(0, 12)]
+        (tmp_path / f"{number}{sample.suffix}").write_bytes(text)
+    assert "duplicate-op" in codes(tmp_path, {})
