@@ -41,7 +41,9 @@ void resolveType(ExprChecker& c, const Signature& signature, ExprId type, Argume
 AttrValue::List kindsOfABody(Span span) {
   AttrValue::List kinds;
   for (const Kind kind : anyTypeSet()) {
-    if (bodyCanHold(kind)) kinds.push_back({kind, span});
+    if (!bodyCanHold(kind)) continue;
+    const AttrValue member{kind, span};  // moving it makes GCC warn of a variant's other alternatives
+    kinds.push_back(member);
   }
   return kinds;
 }

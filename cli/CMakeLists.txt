@@ -3,3 +3,15 @@ set_target_properties(opc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_
 target_compile_definitions(opc PRIVATE OPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opc PRIVATE opc::driver CLI11::CLI11)
 opc_warnings(opc)
+add_executable(opc::opc ALIAS opc)
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+include(OpcAddLibrary)
+write_basic_package_version_file(opcConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+set(package_folder "${CMAKE_INSTALL_DATADIR}/cmake/opc")
+set_target_properties(opc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS opc EXPORT opcTargets)
+install(EXPORT opcTargets NAMESPACE opc:: DESTINATION "${package_folder}")
+install(FILES "${PROJECT_SOURCE_DIR}/cmake/opcConfig.cmake" "${PROJECT_SOURCE_DIR}/cmake/OpcAddLibrary.cmake"
+              "${CMAKE_CURRENT_BINARY_DIR}/opcConfigVersion.cmake" DESTINATION "${package_folder}")
