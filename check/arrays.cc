@@ -52,7 +52,7 @@ NodeId ExprChecker::size(ExprId expr) {
         .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
     return {};
   }
-  if (const auto& known = graph.known(id); known && *known->value.asInt64() < 0) {
+  if (const Known* known = graph.known(id); known != nullptr && *known->value.asInt64() < 0) {
     return fail(span, code::kSizeMismatch,
                 fmt::format("a size cannot be negative, but this is {}{}", *known->value.asInt64(),
                             known->byDefault ? " by default" : ""))
@@ -63,8 +63,8 @@ NodeId ExprChecker::size(ExprId expr) {
 }
 
 bool ExprChecker::require(NodeId condition, std::string message, Span span) {
-  const std::optional<Known>& known = graph.known(condition);
-  if (known && !known->value.asBool()) {
+  const Known* known = graph.known(condition);
+  if (known != nullptr && !known->value.asBool()) {
     Diagnostic& fault = faults.report(span, code::kRequireFailed, std::move(message));
     fault.label(known->byDefault ? "false when the attributes have their defaults" : "false");
     return false;
@@ -74,7 +74,9 @@ bool ExprChecker::require(NodeId condition, std::string message, Span span) {
 }
 
 bool ExprChecker::sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB) {
-  if (graph.same(a, b) || equalSizes_.contains(std::minmax(graph.canonical(a), graph.canonical(b)))) return true;
+  if (a == b) return true;
+  const std::pair<NodeId, NodeId> pair = std::minmax({graph.canonical(a), graph.canonical(b)});
+  if (pair.first == pair.second || equalSizes_.contains(pair)) return true;
   const auto text = [&](NodeId size) {
     if (const constant::Value* number = graph.certain(size)) return constant::briefText(*number);
     return graph[size].form == Form::Size ? std::string(graph[size].name) : quoted(graph[size].span, "a computed size");
@@ -89,7 +91,7 @@ bool ExprChecker::sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB) {
     if (text(a) == "1" || text(b) == "1") fault.note("a size of 1 does not stretch");
     return false;
   }
-  equalSizes_.insert(std::minmax(graph.canonical(a), graph.canonical(b)));
+  equalSizes_.insert(pair);
   return require(graph.test(Operator::Eq, {a, b}, ownerOfA),
                  fmt::format("the size {} of {} must equal the size {} of {}", text(a), quoted(ownerOfA, "a value"),
                              text(b), quoted(ownerOfB, "another value")),

@@ -267,7 +267,7 @@ Operand CallChecker::foldFunc(bool& folded) {
 NodeId CallChecker::funcResult(const Instantiation& instance, std::vector<NodeId> operands, std::vector<NodeId> batch) {
   // A size or a `require` may call a func on attributes whose defaults are known.
   std::optional<Known> known;
-  if (c_.place == Place::Op && std::ranges::all_of(operands, [&](NodeId id) { return graph_.known(id).has_value(); })) {
+  if (c_.place == Place::Op && std::ranges::all_of(operands, [&](NodeId id) { return graph_.known(id) != nullptr; })) {
     CallFolder::Request request{instance.owner};
     bool byDefault = false;
     for (const Kind kind : instance.types) request.types.push_back(Operand::ofType(span_, kind));

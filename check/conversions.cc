@@ -29,9 +29,26 @@ bool isNegative(const Value& value, const Target& target) {
 
 // Whether `to` has room for every value of `from`, perhaps rounded.
 bool holdsRange(Kind from, Kind to, const Target& target) {
+  if (is(from, kInteger) && is(to, kFloat) && info(to).format.maxExponent() >= target.bitsOf(from)) return true;
   if (is(from, kComplex)) from = partOf(from);
   return constant::fit(constant::highest(from, target), to, target) &&
          constant::fit(constant::lowest(from, target), to, target);
+}
+
+// The highest and the smallest normal value of a float kind. Finding shortest decimals is too slow to repeat.
+const std::pair<std::string, std::string>& rangeText(Kind kind) {
+  static const auto kTexts = [] {
+    std::map<Kind, std::pair<std::string, std::string>> texts;
+    for (const KindInfo& row : kindTable()) {
+      if (!is(row.kind, kFloat) || is(row.kind, kUntyped)) continue;
+      const Value highest = constant::highest(row.kind, hostTarget());
+      const bool isShort = row.format.maxExponent() <= 16;  // 65504 says more than 65500
+      texts[row.kind] = {isShort ? briefText(highest) : constant::shortestText(highest, row.kind),
+                         constant::shortestText(constant::smallestNormal(row.kind), row.kind)};
+    }
+    return texts;
+  }();
+  return kTexts.at(kind);
 }
 
 }  // namespace
@@ -203,7 +220,7 @@ NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
   if (!leaf) return leaf;
   const Kind from = graph[leaf].kind;
   if (from == sized(kind, *run.target)) return leaf;
-  if (graph[leaf].form == Form::Constant && !graph.exact(leaf) && is(from, kFloat) && is(kind, kFloat)) {
+  if (graph[leaf].form == Form::Constant && graph.exact(leaf) == nullptr && is(from, kFloat) && is(kind, kFloat)) {
     const uint64_t bits = graph[leaf].bits.real;
     const bool negative = bits == constant::infinityBits(from, true);
     return nonFinite(kind, !negative && bits != constant::infinityBits(from, false), negative, span);
@@ -211,8 +228,8 @@ NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
   if (holdsRange(from, kind, *run.target)) {
     return graph.convert(Form::Convert, leaf, kind, span);
   }
-  const std::optional<Known>& known = graph.known(leaf);
-  if (known && graph[leaf].form != Form::Attribute) {
+  const Known* known = graph.known(leaf);
+  if (known != nullptr && graph[leaf].form != Form::Attribute) {
     Diagnostic* fault = checkRange(known->value, kind, span);
     if (fault != nullptr && known->byDefault) fault->note("it has that value when the attributes have their defaults");
   } else {
@@ -282,11 +299,11 @@ Diagnostic& ExprChecker::reportFit(Failure failure, const Value& value, Kind kin
   const Target& target = *run.target;
   const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
   const bool low = isNegative(value, target);
-  const Value bound = low ? constant::lowest(part, target) : constant::highest(part, target);
+  const std::string bound = is(part, kFloat) ? (low ? "-" : "") + rangeText(part).first : briefText(low ? constant::lowest(part, target) : constant::highest(part, target));
   fault.note(
       fmt::format("the {} {}{} is {}", low ? "lowest" : "highest", opc::name(part),
                   is(kind, kWordSized) ? fmt::format(" with a {}-bit word", target.wordBits) : "",
-                  info(part).bits > 16 && is(part, kFloat) ? constant::shortestText(bound, part) : briefText(bound)));
+                  bound));
   return fault.help(
       fmt::format("write {}.{} for that value, or use a wider type", typeName(part), low ? "min" : "max"));
 }
@@ -298,7 +315,7 @@ Diagnostic& ExprChecker::reportUnderflow(const Value& value, Kind kind, Span spa
               fmt::format("{}{} becomes zero in {}", value.form() == Value::Form::Complex ? "a part of " : "",
                           briefText(value), opc::name(kind)))
       .note(fmt::format("the smallest normal {} is {}", opc::name(part),
-                        constant::shortestText(constant::smallestNormal(part), part)))
+                        rangeText(part).second))
       .help(fmt::format("write {}.tiny for that value, or use a wider type", typeName(part)));
 }
 

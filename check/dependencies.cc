@@ -1,7 +1,5 @@
 #include "check/dependencies.h"
 
-#include <unordered_map>
-
 namespace opc::check {
 namespace {
 
@@ -160,7 +158,7 @@ class Scanner {
   const syntax::File& file_;
   std::vector<SymbolId>& found_;
   std::unordered_set<std::string_view> types_;
-  std::unordered_map<std::string_view, int> values_;  // how many local values have each name
+  ByName<int> values_;  // how many local values have each name
   std::vector<std::string_view> declared_;
 };
 

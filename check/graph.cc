@@ -1,6 +1,7 @@
 #include "check/graph.h"
 
 #include <algorithm>
+#include <array>
 
 #include "consteval/fold.h"
 
@@ -66,27 +67,27 @@ bool Graph::isUniform(const Node& node) const {
 std::optional<Known> Graph::deduce(const Node& node) const {
   if (!node.uniform || node.operands.empty()) return std::nullopt;
   if (node.form == Form::Select) {
-    const std::optional<Known>& condition = known(node.operands[0]);
-    if (!condition) return std::nullopt;
-    std::optional<Known> chosen = known(node.operands[condition->value.asBool() ? 1 : 2]);
-    if (chosen) chosen->byDefault |= condition->byDefault;
-    return chosen;
+    const Known* condition = known(node.operands[0]);
+    const Known* chosen = condition != nullptr ? known(node.operands[condition->value.asBool() ? 1 : 2]) : nullptr;
+    if (chosen == nullptr) return std::nullopt;
+    return Known{chosen->value, chosen->byDefault || condition->byDefault};
   }
   if (node.form != Form::Apply && node.form != Form::Convert && node.form != Form::Fit) return std::nullopt;
 
   const bool logical = node.form == Form::Apply && (node.op == Operator::LogicalAnd || node.op == Operator::LogicalOr);
-  std::vector<Value> values;
+  std::array<Value, 3> values;
+  size_t count = 0;
   bool byDefault = false;
   for (const NodeId operand : node.operands) {
-    const std::optional<Known>& fact = known(operand);
-    if (!fact) continue;
-    if (logical && fact->value.asBool() == (node.op == Operator::LogicalOr)) return fact;
-    values.push_back(fact->value);
+    const Known* fact = known(operand);
+    if (fact == nullptr) continue;
+    if (logical && fact->value.asBool() == (node.op == Operator::LogicalOr)) return *fact;
+    values[count++] = fact->value;
     byDefault |= fact->byDefault;
   }
-  if (values.size() != node.operands.size()) return std::nullopt;
+  if (count != node.operands.size()) return std::nullopt;
   const constant::Result<Value> exact =
-      node.form == Form::Apply ? constant::apply(node.op, values, (*this)[node.operands[0]].kind, target_) : values[0];
+      node.form == Form::Apply ? constant::apply(node.op, std::span(values).first(count), (*this)[node.operands[0]].kind, target_) : values[0];
   if (!exact) return std::nullopt;
   const auto fitted = constant::fit(*exact, node.kind, target_);
   if (!fitted) return std::nullopt;
@@ -104,7 +105,7 @@ NodeId Graph::canonicalOf(NodeId id) {
         node.form == Form::Call ? reinterpret_cast<uintptr_t>(instance.calls[node.number].callee) : node.number;
     key.insert(key.end(), {static_cast<uint64_t>(node.form), static_cast<uint64_t>(node.op), number, node.bits.real,
                            node.bits.imag});
-    for (const NodeId operand : node.operands) key.push_back(canonical(operand).index);
+    for (const NodeId operand : node.operands) key.push_back(facts_[operand.index].canonical.index);
     if (node.form == Form::Apply && (node.op == Operator::Add || node.op == Operator::Mul)) {
       std::sort(key.end() - 2, key.end());
     }
@@ -112,32 +113,46 @@ NodeId Graph::canonicalOf(NodeId id) {
   return expressions_.try_emplace(std::move(key), id).first->second;
 }
 
+NodeId Graph::canonical(NodeId root) {
+  const auto isOpen = [&](NodeId id) { return !facts_[id.index].canonical; };
+  for (std::vector<NodeId> stack = {root}; isOpen(root);) {
+    const NodeId id = stack.back();
+    const size_t height = stack.size();
+    if ((*this)[id].uniform) std::ranges::copy_if((*this)[id].operands, std::back_inserter(stack), isOpen);
+    if (stack.size() > height) continue;
+    stack.pop_back();
+    facts_[id.index].canonical = canonicalOf(id);
+  }
+  return facts_[root.index].canonical;
+}
+
 NodeId Graph::add(Node node, std::optional<Known> known) {
   node.kind = sized(node.kind, target_);
   node.uniform = isUniform(node);
   instance.handlesStrings |= is(node.kind, kString);
-  Facts facts{.known = known ? std::move(known) : deduce(node)};
+  if (!known) known = deduce(node);
+  Facts facts{.known = known ? values_.add(std::move(*known)) : Id<Known>{}};
   facts.readsInput =
       node.form == Form::Input || std::ranges::any_of(node.operands, [&](NodeId id) { return id && readsInput(id); });
-  facts_.push_back(std::move(facts));
-  const NodeId id = instance.nodes.add(std::move(node));
-  facts_.back().canonical = canonicalOf(id);
-  return id;
+  facts_.push_back(facts);
+  return instance.nodes.add(std::move(node));
 }
 
 NodeId Graph::constant(const Value& fitted, Kind kind, Span span, const Value& exact) {
   const constant::Bits bits = is(kind, kString) ? constant::Bits{} : constant::encode(fitted, kind, target_);
   const NodeId id = add({.form = Form::Constant, .kind = kind, .bits = bits, .span = span}, Known{fitted});
-  facts_.back().exact = exact;
+  facts_.back().exact = &exact == &fitted ? facts_.back().known : values_.add({exact});
   return id;
 }
 
 NodeId Graph::integer(int64_t number, Span span) {
-  return constant(Value::integer(number), Kind::Int64, span, Value::integer(number));
+  const Value value = Value::integer(number);
+  return constant(value, Kind::Int64, span, value);
 }
 
 NodeId Graph::truth(bool holds, Span span) {
-  return constant(Value::boolean(holds), Kind::Bool, span, Value::boolean(holds));
+  const Value value = Value::boolean(holds);
+  return constant(value, Kind::Bool, span, value);
 }
 
 NodeId Graph::test(Operator op, std::vector<NodeId> operands, Span span) {
@@ -183,7 +198,7 @@ void Graph::rename(NodeId node, std::string_view name) {
 
 NodeId Graph::untypedConstant(const Value& exact, Kind untyped, Span span) {
   const NodeId id = choice({.form = Form::Constant, .kind = untyped, .span = span});
-  facts_.back().exact = exact;
+  facts_.back().exact = values_.add({exact});
   return id;
 }
 
@@ -195,8 +210,13 @@ NodeId Graph::choice(Node node) {
 }
 
 const Value* Graph::certain(NodeId id) const {
-  const std::optional<Known>& fact = known(id);
-  return fact && !fact->byDefault ? &fact->value : nullptr;
+  const Known* fact = known(id);
+  return fact != nullptr && !fact->byDefault ? &fact->value : nullptr;
+}
+
+const Value* Graph::exact(NodeId id) const {
+  const Known* fact = find(facts_[id.index].exact);
+  return fact != nullptr ? &fact->value : nullptr;
 }
 
 Instantiation Graph::finish() {

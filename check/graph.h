@@ -47,14 +47,14 @@ class Graph {
   NodeId choice(Node node);
   bool isChoice(NodeId id) const { return facts_[id.index].choice; }
 
-  const std::optional<Known>& known(NodeId id) const { return facts_[id.index].known; }
+  // Null if it is not known. Like those below, the pointer is valid until the next node is added.
+  const Known* known(NodeId id) const { return find(facts_[id.index].known); }
   // The value if it does not depend on defaults, or null.
   const constant::Value* certain(NodeId id) const;
-  // A constant's value before it was rounded; none for an infinity or a NaN.
-  const std::optional<constant::Value>& exact(NodeId id) const { return facts_[id.index].exact; }
-  // Whether two uniform nodes are the same expression, or the same number.
-  bool same(NodeId a, NodeId b) const { return facts_[a.index].canonical == facts_[b.index].canonical; }
-  NodeId canonical(NodeId id) const { return facts_[id.index].canonical; }
+  // A constant's value before it was rounded; null for an infinity or a NaN.
+  const constant::Value* exact(NodeId id) const;
+  // Uniform nodes that are the same expression, or the same number, have the same canonical one.
+  NodeId canonical(NodeId root);
   bool readsInput(NodeId id) const { return facts_[id.index].readsInput; }
 
   // Gives up the instance, without the nodes that nothing uses.
@@ -62,19 +62,21 @@ class Graph {
 
  private:
   struct Facts {
-    NodeId canonical;
+    NodeId canonical{};  // found when it is asked for
+    Id<Known> known{};
+    Id<Known> exact{};
     bool choice = false;
     bool readsInput = false;
-    std::optional<Known> known;
-    std::optional<constant::Value> exact;
   };
 
   bool isUniform(const Node& node) const;
   std::optional<Known> deduce(const Node& node) const;
   NodeId canonicalOf(NodeId id);
+  const Known* find(Id<Known> id) const { return id ? &values_[id] : nullptr; }
 
   const Target& target_;
   std::vector<Facts> facts_;
+  Store<Known> values_;
   std::map<std::vector<uint64_t>, NodeId> expressions_;
 };
 

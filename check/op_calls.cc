@@ -177,8 +177,8 @@ bool CallChecker::checkInputSizes() {
 bool CallChecker::checkRequirements() {
   return std::ranges::all_of(instance_->requirements, [&](const Requirement& requirement) {
     const NodeId condition = import(requirement.condition);
-    const std::optional<Known>& known = graph_.known(condition);
-    if (!known || known->value.asBool()) return true;
+    const Known* known = graph_.known(condition);
+    if (known == nullptr || known->value.asBool()) return true;
     c_.faults.report(span_, code::kRequireFailed, requirement.message)
         .related(requirement.span, known->byDefault ? "false when the attributes have their defaults" : "false");
     return false;

@@ -50,8 +50,8 @@ class OpInstance {
  private:
   syntax::Identifier nameOf(Span span) const { return {c_.run.sources->text(span), span}; }
 
-  static Diagnostic unusable(std::string_view name, std::string_view why) {
-    return {code::kNotAValue, {}, fmt::format("`{}` cannot be used here: {}", name, why)};
+  static std::unique_ptr<Diagnostic> unusable(std::string_view name, std::string_view why) {
+    return std::make_unique<Diagnostic>(Diagnostic{code::kNotAValue, {}, fmt::format("`{}` cannot be used here: {}", name, why)});
   }
 
   void declareAttributes() {
@@ -122,7 +122,7 @@ class OpInstance {
                              {},
                              fmt::format("`{}` has no value while `{}` is nil", name.text, op_.inputs[i].name.text)};
           c_.scope.declare(
-              {name, Role::Size, Operand::ofNode(name.span, Kind::Int64, node, true), 0, std::move(unknown)});
+              {name, Role::Size, Operand::ofNode(name.span, Kind::Int64, node, true), 0, std::make_unique<Diagnostic>(std::move(unknown))});
         }
         if (graph_.instance.inputs[i].present) c_.scope.find(name.text)->unusable.reset();
       }

@@ -139,7 +139,7 @@ Operand ExprChecker::apply(Operator op, std::span<Operand> operands, Span span) 
   if (constant) return fold(op, operands, span);
   if (op == Operator::Plus) return first;
 
-  if (op == Operator::Neg && graph[first.node].form == Form::Constant && !graph.exact(first.node)) {
+  if (op == Operator::Neg && graph[first.node].form == Form::Constant && graph.exact(first.node) == nullptr) {
     const uint64_t bits = graph[first.node].bits.real;
     if (is(first.kind, kFloat) && bits == constant::infinityBits(first.kind, false)) {
       return Operand::ofNode(span, first.kind, nonFinite(first.kind, false, true, span), first.weak);

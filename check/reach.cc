@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "check/attributes.h"
 #include "consteval/fold.h"
@@ -13,6 +13,7 @@ namespace opc::check {
 namespace {
 
 using constant::Value;
+using Visited = boost::unordered_flat_set<NodeId, std::hash<NodeId>>;
 
 // The operands that can become the node's value as they are.
 std::span<const NodeId> passedOperands(const Node& node, bool throughExtremes) {
@@ -37,7 +38,7 @@ std::span<const NodeId> passedOperands(const Node& node, bool throughExtremes) {
 }
 
 // What can arrive at `root`, leaving out what lies behind nodes that were visited before.
-std::vector<Leaf> leavesOf(const Graph& graph, NodeId root, bool throughExtremes, std::unordered_set<NodeId>& visited) {
+std::vector<Leaf> leavesOf(const Graph& graph, NodeId root, bool throughExtremes, Visited& visited) {
   std::vector<Leaf> leaves;
   for (std::vector<NodeId> stack = {root}; !stack.empty();) {
     const NodeId id = stack.back();
@@ -47,8 +48,8 @@ std::vector<Leaf> leavesOf(const Graph& graph, NodeId root, bool throughExtremes
     if (node.form == Form::Input || node.form == Form::Attribute) {
       leaves.push_back({node.form, node.number});
     } else if (node.form == Form::Constant) {
-      const std::optional<Value>& exact = graph.exact(id);
-      if (exact && is(node.kind, kNumeric) && !exact->isZero()) leaves.push_back({node.form, 0, *exact, node.span});
+      const Value* exact = graph.exact(id);
+      if (exact != nullptr && is(node.kind, kNumeric) && !exact->isZero()) leaves.push_back({node.form, 0, *exact, node.span});
     } else if (node.form == Form::Result && throughExtremes) {
       const Node& callNode = graph[node.operands[0]];
       const Call& call = graph.instance.calls[callNode.number];
@@ -105,7 +106,7 @@ void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& 
 
 void checkReach(ExprChecker& checker, const Signature& signature) {
   Graph& graph = checker.graph;
-  std::map<std::pair<Kind, bool>, std::unordered_set<NodeId>> visited;
+  std::map<std::pair<Kind, bool>, Visited> visited;
   for (const auto& [root, sink] : checker.sinks) {
     for (const Leaf& leaf : leavesOf(graph, root, sink.throughExtremes, visited[{sink.kind, sink.throughExtremes}])) {
       if (leaf.form == Form::Constant) {
@@ -117,7 +118,7 @@ void checkReach(ExprChecker& checker, const Signature& signature) {
     }
   }
   for (const NodeId result : graph.instance.results) {
-    std::unordered_set<NodeId> seen;
+    Visited seen;
     graph.instance.passes.push_back(leavesOf(graph, result, true, seen));
     keepExtremes(graph.instance.passes.back(), *checker.run.target);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
+#include <memory>
 #include <vector>
 
 #include "check/operand.h"
@@ -16,7 +16,7 @@ struct Local {
   Role role;
   Operand operand{};
   uint32_t number = 0;                   // of an input or an output
-  std::optional<Diagnostic> unusable{};  // what reading it reports; the span is filled in then
+  std::unique_ptr<Diagnostic> unusable{};  // what reading it reports; the span is filled in then
   Id<Local> hides{};
 };
 
@@ -58,7 +58,7 @@ class Scope {
   Local* at(Id<Local> id) { return id ? &locals_[id.index] : nullptr; }
 
   std::vector<Local> locals_;
-  std::unordered_map<std::string_view, Id<Local>> innermost_;
+  ByName<Id<Local>> innermost_;
 };
 
 }  // namespace opc::check

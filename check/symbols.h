@@ -1,6 +1,7 @@
 // What the checker knows about the declarations of a file.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <map>
 #include <memory>
@@ -13,6 +14,9 @@
 #include "frontend/syntax.h"
 
 namespace opc::check {
+
+template <class T>
+using ByName = boost::unordered_flat_map<std::string_view, T, std::hash<std::string_view>>;
 
 // Something that can reach a result unchanged.
 struct Leaf {
@@ -71,7 +75,7 @@ using SymbolId = Id<Symbol>;
 struct Module {
   const syntax::File* file = nullptr;
   Store<Symbol> symbols;
-  std::unordered_map<std::string_view, SymbolId> names;
+  ByName<SymbolId> names;
   // Each of these has an entry for every declaration of its sort.
   std::vector<const Module*> imports;
   std::vector<TypeSet> sets;

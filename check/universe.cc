@@ -5,7 +5,7 @@ namespace opc::check {
 namespace {
 
 using Mode = Operand::Mode;
-using Universe = std::unordered_map<std::string_view, Operand>;
+using Universe = ByName<Operand>;
 
 Universe makeUniverse() {
   Universe names;
