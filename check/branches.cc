@@ -111,7 +111,8 @@ void BodyChecker::publish(size_t slot) {
   local.unusable.reset();
   local.operand = {};
   if (progress.state == Progress::State::Unset || progress.state == Progress::State::OnSomePaths) {
-    local.unusable = std::make_unique<Diagnostic>(Diagnostic{code::kOutputUnset, {}, fmt::format("the output `{}` is read before it is set", output.name)});
+    local.unusable = std::make_unique<Diagnostic>(
+        Diagnostic{code::kOutputUnset, {}, fmt::format("the output `{}` is read before it is set", output.name)});
     local.unusable->related(progress.where, "set here, but not on every path");
   } else if (progress.state == Progress::State::Set) {
     // It reads with its declared shape, even if it was set to a value of lower rank.

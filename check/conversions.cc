@@ -299,11 +299,11 @@ Diagnostic& ExprChecker::reportFit(Failure failure, const Value& value, Kind kin
   const Target& target = *run.target;
   const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
   const bool low = isNegative(value, target);
-  const std::string bound = is(part, kFloat) ? (low ? "-" : "") + rangeText(part).first : briefText(low ? constant::lowest(part, target) : constant::highest(part, target));
-  fault.note(
-      fmt::format("the {} {}{} is {}", low ? "lowest" : "highest", opc::name(part),
-                  is(kind, kWordSized) ? fmt::format(" with a {}-bit word", target.wordBits) : "",
-                  bound));
+  const std::string bound = is(part, kFloat)
+                                ? (low ? "-" : "") + rangeText(part).first
+                                : briefText(low ? constant::lowest(part, target) : constant::highest(part, target));
+  fault.note(fmt::format("the {} {}{} is {}", low ? "lowest" : "highest", opc::name(part),
+                         is(kind, kWordSized) ? fmt::format(" with a {}-bit word", target.wordBits) : "", bound));
   return fault.help(
       fmt::format("write {}.{} for that value, or use a wider type", typeName(part), low ? "min" : "max"));
 }
@@ -314,8 +314,7 @@ Diagnostic& ExprChecker::reportUnderflow(const Value& value, Kind kind, Span spa
       .report(span, code::kConstantUnderflow,
               fmt::format("{}{} becomes zero in {}", value.form() == Value::Form::Complex ? "a part of " : "",
                           briefText(value), opc::name(kind)))
-      .note(fmt::format("the smallest normal {} is {}", opc::name(part),
-                        rangeText(part).second))
+      .note(fmt::format("the smallest normal {} is {}", opc::name(part), rangeText(part).second))
       .help(fmt::format("write {}.tiny for that value, or use a wider type", typeName(part)));
 }
 

@@ -87,7 +87,9 @@ std::optional<Known> Graph::deduce(const Node& node) const {
   }
   if (count != node.operands.size()) return std::nullopt;
   const constant::Result<Value> exact =
-      node.form == Form::Apply ? constant::apply(node.op, std::span(values).first(count), (*this)[node.operands[0]].kind, target_) : values[0];
+      node.form == Form::Apply
+          ? constant::apply(node.op, std::span(values).first(count), (*this)[node.operands[0]].kind, target_)
+          : values[0];
   if (!exact) return std::nullopt;
   const auto fitted = constant::fit(*exact, node.kind, target_);
   if (!fitted) return std::nullopt;

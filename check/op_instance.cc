@@ -51,7 +51,8 @@ class OpInstance {
   syntax::Identifier nameOf(Span span) const { return {c_.run.sources->text(span), span}; }
 
   static std::unique_ptr<Diagnostic> unusable(std::string_view name, std::string_view why) {
-    return std::make_unique<Diagnostic>(Diagnostic{code::kNotAValue, {}, fmt::format("`{}` cannot be used here: {}", name, why)});
+    return std::make_unique<Diagnostic>(
+        Diagnostic{code::kNotAValue, {}, fmt::format("`{}` cannot be used here: {}", name, why)});
   }
 
   void declareAttributes() {
@@ -121,8 +122,8 @@ class OpInstance {
           Diagnostic unknown{code::kNilInput,
                              {},
                              fmt::format("`{}` has no value while `{}` is nil", name.text, op_.inputs[i].name.text)};
-          c_.scope.declare(
-              {name, Role::Size, Operand::ofNode(name.span, Kind::Int64, node, true), 0, std::make_unique<Diagnostic>(std::move(unknown))});
+          c_.scope.declare({name, Role::Size, Operand::ofNode(name.span, Kind::Int64, node, true), 0,
+                            std::make_unique<Diagnostic>(std::move(unknown))});
         }
         if (graph_.instance.inputs[i].present) c_.scope.find(name.text)->unusable.reset();
       }

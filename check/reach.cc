@@ -49,7 +49,8 @@ std::vector<Leaf> leavesOf(const Graph& graph, NodeId root, bool throughExtremes
       leaves.push_back({node.form, node.number});
     } else if (node.form == Form::Constant) {
       const Value* exact = graph.exact(id);
-      if (exact != nullptr && is(node.kind, kNumeric) && !exact->isZero()) leaves.push_back({node.form, 0, *exact, node.span});
+      if (exact != nullptr && is(node.kind, kNumeric) && !exact->isZero())
+        leaves.push_back({node.form, 0, *exact, node.span});
     } else if (node.form == Form::Result && throughExtremes) {
       const Node& callNode = graph[node.operands[0]];
       const Call& call = graph.instance.calls[callNode.number];

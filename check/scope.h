@@ -1,7 +1,7 @@
 #pragma once
 
-#include <string>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "check/operand.h"
@@ -15,7 +15,7 @@ struct Local {
   syntax::Identifier name;
   Role role;
   Operand operand{};
-  uint32_t number = 0;                   // of an input or an output
+  uint32_t number = 0;                     // of an input or an output
   std::unique_ptr<Diagnostic> unusable{};  // what reading it reports; the span is filled in then
   Id<Local> hides{};
 };

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from support import OPC
 
 PROJECT = """\
@@ -26,7 +27,7 @@ int main(void) {
   int32_t x = 7, y = 0;
   DLTensor in = {&x, {kDLCPU, 0}, 0, {kDLInt, 32, 1}, NULL, NULL, 0}, out = in;
   out.data = &y;
-  if (scaling_scale(NULL, &in, &out, NULL, NULL) != OPC_OK) return 1;
+  if (scaling_scale_run(NULL, &in, &out, NULL, NULL) != OPC_OK) return 1;
   printf("%d", y);
 }
 """
