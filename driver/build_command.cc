@@ -5,6 +5,7 @@
 
 #include "driver/commands.h"
 #include "driver/product.h"
+#include "driver/python.h"
 #include "driver/toolchain.h"
 #include "support/files.h"
 
@@ -64,11 +65,12 @@ std::vector<fs::path> usersFiles(const Product& product, std::span<const fs::pat
 }  // namespace
 
 void buildCommand(Session& session, const GenerateOptions& options) {
-  const auto product = writeSources(session, options);
+  auto product = writeSources(session, options);
   if (!product) return;
   if (!options.kernels.empty() && !product->library.skeleton) {
     throw EnvironmentError(fmt::format("--kernels is for ops without a body, and {} has none", options.file.string()));
   }
+  if (!product->probe.empty()) addPythonFlags(*product, options.python);
   const Toolchain toolchain(session.target());
   const std::string temporary = environmentVariable("TMPDIR");
   const TemporaryFolder work(temporary.empty() ? "/tmp" : temporary);

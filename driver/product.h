@@ -1,4 +1,4 @@
-// What `opc gen` writes and `opc build` compiles. A binding adds its files, flags and layout in `productFor`.
+// What `opc gen` writes and `opc build` compiles. A binding adds its files, flags and layout in driver/python.h.
 #pragma once
 
 #include <filesystem>
@@ -20,6 +20,9 @@ struct Product {
   std::vector<std::string> exports;  // patterns of the symbols that the binary exports
   Command compileFlags;
   Command linkFlags;
+  // Of a Python package: the files that make a wheel of it, and the program that tells its flags.
+  std::vector<codegen::SourceText> packaging;
+  std::string probe;
 };
 
 // Checks the file and writes the sources. Gives nothing if the file has errors.
