@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <numeric>
+
+#include "driver/tensor.h"
 
 namespace opc::driver {
 namespace {
@@ -15,17 +15,6 @@ using Status = reference::Outcome::Status;
 
 // Around and between elements, and in outputs before the call: a large number in every kind, so that reading it shows.
 constexpr char kFiller = 0x6b;
-
-size_t bytesOf(Kind kind) { return info(kind).bits / 8; }
-
-// Calls copy(place in the element, place in `bits`, bytes) for each part of an element.
-template <class Copy>
-void forEachPart(Kind kind, constant::Bits& bits, Copy copy) {
-  const size_t bytes = bytesOf(is(kind, kComplex) ? partOf(kind) : kind);
-  const size_t skipped = std::endian::native == std::endian::big ? sizeof(uint64_t) - bytes : 0;
-  copy(0, reinterpret_cast<char*>(&bits.real) + skipped, bytes);
-  if (is(kind, kComplex)) copy(bytes, reinterpret_cast<char*>(&bits.imag) + skipped, bytes);
-}
 
 bool isConstantAlong(const Sizes& sizes, size_t dimension, const std::vector<constant::Bits>& elements) {
   const int64_t stride = rowMajorStrides(sizes)[dimension];
@@ -83,23 +72,18 @@ NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   }
   const Sizes offsets = offsetsInOrder(tensor, order);
   const int64_t end = offsets.empty() ? tensor.offset : *std::max_element(offsets.begin(), offsets.end()) + 1;
-  tensor.storage.assign(end * bytesOf(tensor.kind), kFiller);
-  for (size_t i = 0; i < elements.size(); ++i) {
-    constant::Bits bits = elements[i];
-    char* element = tensor.storage.data() + offsets[i] * bytesOf(tensor.kind);
-    forEachPart(tensor.kind, bits,
-                [&](size_t at, char* part, size_t bytes) { std::memcpy(element + at, part, bytes); });
-  }
+  NativeTensor packed{.kind = tensor.kind};
+  for (constant::Bits bits : elements) appendBits(packed, bits);
+  const size_t bytes = elementBytes(tensor.kind);
+  tensor.storage.assign(end * bytes, kFiller);
+  for (size_t i = 0; i < elements.size(); ++i) packed.storage.copy(&tensor.storage[offsets[i] * bytes], bytes, i * bytes);
   return tensor;
 }
 
 std::vector<constant::Bits> elementsAt(const NativeTensor& tensor, const Sizes& offsets) {
-  std::vector<constant::Bits> elements(offsets.size());
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    const char* element = tensor.storage.data() + offsets[i] * bytesOf(tensor.kind);
-    forEachPart(tensor.kind, elements[i],
-                [&](size_t at, char* part, size_t bytes) { std::memcpy(part, element + at, bytes); });
-  }
+  std::vector<constant::Bits> elements;
+  elements.reserve(offsets.size());
+  for (int64_t offset : offsets) elements.push_back(bitsAt(tensor, offset));
   return elements;
 }
 

@@ -57,11 +57,14 @@ FaultId Fuser::checkIndex(NodeId index, NodeId size, size_t dimension, std::stri
   return at(indexOutOfRange(build_, index, size, dimension, array), line);
 }
 
-// The author's name for a value, or for what it was converted or taken from.
+// The author's name for a value, or for what it was widened or taken from.
 std::string_view Fuser::nameOf(TermId id) const {
   for (int steps = 8; steps > 0 && graph_.terms[id].name.empty(); --steps) {
     const Term& term = graph_.terms[id];
-    if (term.form != TermForm::Convert && term.form != TermForm::Fit && term.form != TermForm::Subscript) break;
+    const Kind from = term.operands.empty() ? term.kind : graph_.terms[term.operands[0]].kind;
+    const bool widens = term.form == TermForm::Convert && is(from, kInteger) == is(term.kind, kInteger) &&
+                        info(from).bits <= info(term.kind).bits;
+    if (!widens && term.form != TermForm::Fit && term.form != TermForm::Subscript) break;
     id = term.operands[0];
   }
   return graph_.terms[id].name;

@@ -1,0 +1,108 @@
+"""`opc test` passes right kernels, and catches wrong ones."""
+
+import json
+import os
+import re
+import shlex
+import sys
+
+import pytest
+
+from support import ROOT, opc
+
+BASELINE = {"OPC_ISA": "baseline"}
+FILES = sorted([*(ROOT / "tests" / "ops").glob("*.op"), *(ROOT / "examples").glob("*.op")])
+
+# A C++ compiler that first edits the generated kernels beside the file that it is given.
+SABOTEUR = """#!{python}
+import os, re, sys
+from pathlib import Path
+
+for source in [Path(word) for word in sys.argv if word.endswith(".cc")]:
+    for loops in source.parent.glob("*_loops.inc"):
+        edited = loops.with_name(str(os.getpid()))
+        edited.write_text(re.sub({pattern!r}, {replacement!r}, loops.read_text()))
+        edited.replace(loops)
+os.execvp({compiler!r}[0], {compiler!r} + sys.argv[1:])
+"""
+
+
+@pytest.fixture
+def case(tmp_path):
+    def write(source):
+        (tmp_path / "case.op").write_text(source)
+        return tmp_path / "case.op"
+
+    return write
+
+
+def sabotaged(folder, pattern, replacement):
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    script = folder / "cxx"
+    script.write_text(SABOTEUR.format(python=sys.executable, pattern=pattern, replacement=replacement, compiler=compiler))
+    script.chmod(0o755)
+    return BASELINE | {"CXX": str(script)}
+
+
+def test_a_wrong_value_is_shrunk_to_a_command(case, tmp_path):
+    path = case("op Total(x int32[..., D]) (y int32[...]) { y = sum(x) }")
+    env = sabotaged(tmp_path, r"rt::upTo\(D_\)", "rt::upTo(D_ > 5 ? D_ - 1 : D_)")
+    report = opc("test", path, env=env, status=1).stderr
+    assert "error[test-failed]: the baseline kernel of Total is wrong: y is 0, but should be 1" in report
+    command = shlex.split(re.search(r"to see it, run: OPC_ISA=baseline opc (.*)", report)[1])
+    assert command[-1] == "x=[0,0,0,0,0,1]"
+    assert opc(*command, env=env).stdout.endswith("= 0\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "pattern", "replacement", "words"),
+    [
+        ("y = exp(x)", r" = exp\(", " = 1.000001f * exp(", "but should be"),
+        ("y = max(x, 1)", r" = max\(", " = greaterOf(", "is 1, but should be nan"),
+        ("y = x + float32(1 / int32(x))", r"int32_t\{0\}", "int32_t{-1234567}", "should fail with"),
+        ("y = x * 2", r"x_\.dense\(\)", "true", "strides"),
+    ],
+)
+def test_subtle_mistakes_are_caught(case, tmp_path, body, pattern, replacement, words):
+    path = case(f"op F(x float32[..., D]) (y float32[..., D]) {{ {body} }}")
+    assert words in opc("test", path, env=sabotaged(tmp_path, pattern, replacement), status=1).stderr
+
+
+def test_it_meets_requirements_and_reports_each_op(case):
+    path = case("""
+        op Narrow(x int8[D], w int8[N]) (y int8[]) {
+            attr k int64
+            attr rate float32
+            require D == 3 * k + N && N % 7 == 2 && k > 20, "sizes"
+            require rate > 0.25 && rate < 0.3, "rate"
+            y = x[D - 1] + w[k - 20]
+        }
+        op Never(x int8[D]) (y int8[]) {
+            require D * D == 2, "no size is"
+            y = x[0]
+        }
+        op Handwritten(x float32) (y float32)
+    """)
+    done = opc("test", path, "--format", "json", env=BASELINE, status=1)
+    report = json.loads(done.stdout)
+    narrow, never = report["tests"]
+    assert narrow["passed"] and narrow["values"] > 20 and narrow["errors"] > 0
+    assert (never["op"], never["passed"]) == ("Never", False)
+    assert [each["message"] for each in report["diagnostics"]] == ["no result of Never could be compared"]
+    assert opc("test", path, "--format", "json", env=BASELINE, status=1).stdout == done.stdout
+    assert opc("test", path, "--format", "json", "--seed", 2, env=BASELINE, status=1).stdout != done.stdout
+    assert opc("test", path, "Handwritten").stdout == "skip  Handwritten: it has no body\n"
+    assert "has no op named Other" in opc("test", path, "Other", status=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_right_kernels_pass(path):
+    assert "\nok    " in opc("test", path).stdout
+
+
+@pytest.mark.slow
+def test_another_target():
+    done = opc("test", ROOT / "tests" / "ops" / "forms.op", "Swap", "Softmax", "--target", "mips")
+    assert done.stdout.startswith("on mips,") and done.stdout.count("\nok    ") == 2

@@ -1,0 +1,109 @@
+// The reference evaluator's ranges must hold everything that a correct kernel can give, and little more.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cmath>
+
+#include "ir/builder.h"
+#include "ir/reference/evaluator.h"
+#include "ir/reference/operations.h"
+#include "ir/reference/reductions.h"
+#include "ir/verify.h"
+
+namespace opc::ir::reference {
+namespace {
+
+using enum Operator;
+
+Estimate exactly(Number value) { return {Range::of(value)}; }
+Estimate between(Number low, Number high) { return {{low, high}}; }
+bool allows(const Estimate& estimate, Number value) { return estimate.real.contains(Range::of(value)); }
+
+template <class... Operands>
+Estimate single(Operator op, const Operands&... operands) {
+  return apply(op, Kind::Float32, std::array{operands...});
+}
+
+std::string shown(const Estimate& estimate, Kind kind = Kind::Float32) { return describe(settle(kind, estimate), kind); }
+
+Estimate reduced(Reduction reduction, const std::vector<Estimate>& values) {
+  std::vector<Contribution> elements;
+  for (const Estimate& value : values) elements.push_back({value, std::ssize(elements), true});
+  return reduce(reduction, Kind::Float32, elements);
+}
+
+TEST(Reference, BasicArithmeticIsExact) {
+  EXPECT_EQ(shown(single(Div, exactly(1), exactly(3))), "0.33333334");
+  EXPECT_EQ(shown(single(Add, exactly(1), exactly(0x1p-24))), "1");
+  EXPECT_EQ(shown(single(Mul, exactly(0), exactly(kInfinity))), "nan");
+  EXPECT_EQ(shown(single(Round, exactly(-0.5))), "-0.0");
+}
+
+TEST(Reference, AProductMayBeFusedOrRounded) {
+  const Estimate x = exactly(1 + 0x1p-12);
+  const Estimate difference = single(Sub, single(Mul, x, x), exactly(1 + 0x1p-11));
+  EXPECT_TRUE(allows(difference, 0));
+  EXPECT_TRUE(allows(difference, 0x1p-24));
+  EXPECT_FALSE(allows(difference, 0x1p-23));
+}
+
+TEST(Reference, BuiltinsHaveFourUlps) {
+  EXPECT_TRUE(allows(single(Exp, exactly(0)), 1 + 4 * 0x1p-23));
+  EXPECT_FALSE(allows(single(Exp, exactly(0)), 1 + 5 * 0x1p-23));
+  EXPECT_TRUE(allows(single(Sin, between(1.5, 1.625)), 1));
+  EXPECT_TRUE(allows(single(Tan, between(1.5, 1.625)), -1e6));
+  EXPECT_TRUE(single(Log, between(-1, 1)).real.nan);
+}
+
+TEST(Reference, WhatRoundingDecidesIsUncertain) {
+  const Estimate nearOne = single(Exp, exactly(0));
+  EXPECT_EQ(shown(single(Lt, nearOne, exactly(1)), Kind::Bool), "false to true");
+  EXPECT_EQ(shown(single(Lt, nearOne, exactly(2)), Kind::Bool), "true");
+  EXPECT_EQ(shown(convert(Kind::Int8, Kind::Float32, nearOne), Kind::Int8), "0 to 1");
+  EXPECT_EQ(shown(single(Max, exactly(0), exactly(-0.0))), "-0.0 to 0");
+  EXPECT_EQ(shown(reduced(Reduction::ArgMax, {exactly(0), nearOne, exactly(1)}), Kind::Int64), "1 to 2");
+  EXPECT_EQ(shown(reduced(Reduction::ArgMax, {exactly(0), exactly(1), exactly(1)}), Kind::Int64), "1");
+  EXPECT_EQ(shown(reduced(Reduction::ArgMin, {exactly(0), exactly(NAN), exactly(NAN)}), Kind::Int64), "1");
+}
+
+TEST(Reference, SumsMayBeReordered) {
+  const Estimate cancelled = reduced(Reduction::Sum, {exactly(0x1p24), exactly(0.5), exactly(-0x1p24)});
+  EXPECT_TRUE(allows(cancelled, 0) && allows(cancelled, 0.5));
+  const Estimate huge = reduced(Reduction::Sum, {exactly(0x1p127), exactly(0x1p127), exactly(-0x1p127)});
+  EXPECT_TRUE(allows(huge, kInfinity) && allows(huge, 0x1p127));
+  EXPECT_FALSE(allows(reduced(Reduction::Sum, std::vector(1000, exactly(0.5))), 499.5));
+}
+
+TEST(Reference, ConversionsSaturateAndRoundOnce) {
+  EXPECT_EQ(shown(convert(Kind::Uint8, Kind::Float32, exactly(300.5)), Kind::Uint8), "255");
+  EXPECT_EQ(shown(convert(Kind::Int64, Kind::Float32, exactly(NAN)), Kind::Int64), "0");
+  EXPECT_EQ(shown(convert(Kind::Float8E4M3FN, Kind::Float32, exactly(464)), Kind::Float8E4M3FN), "448");
+  EXPECT_EQ(shown(convert(Kind::Float8E4M3FN, Kind::Float32, exactly(465)), Kind::Float8E4M3FN), "nan");
+  EXPECT_TRUE(allows(convert(Kind::Float16, Kind::Float64, exactly(1 + 0x1p-11 + 0x1p-40)), 1 + 0x1p-10));
+}
+
+// y[i] = x[i + 1] for i in 2, where x has 2 elements.
+Kernel shiftedCopy(bool proven, uint32_t loops) {
+  Kernel kernel;
+  Builder build(kernel);
+  const NodeId size = build.integer(2);
+  const BufferId x = kernel.buffers.add({.role = Buffer::Role::Input, .name = "x", .kind = Kind::Int8, .shape = {size}});
+  const BufferId y = kernel.buffers.add({.role = Buffer::Role::Output, .name = "y", .kind = Kind::Int8, .shape = {size}});
+  const NodeId i = build.index(size, 0);
+  kernel.stages.push_back({std::vector(loops, i), {}, {{y, {i}, build.load(x, {build.applyWith(Add, i, 1)}, proven)}}});
+  return kernel;
+}
+
+TEST(Reference, RefusesBrokenKernels) {
+  const Signature signature{.inputs = {{.name = "x"}}, .outputs = {{.name = "y"}}};
+  const Arguments arguments{.inputs = {{{}, {{5}, {7}}}}};
+  const Outcome outcome = Evaluator(shiftedCopy(false, 1), signature).run(arguments, 100);
+  EXPECT_EQ(describe(*outcome.results[1][0], Kind::Int8), "7");
+  EXPECT_EQ(describe(*outcome.results[1][1], Kind::Int8), "0");
+  EXPECT_THROW(Evaluator(shiftedCopy(true, 1), signature).run(arguments, 100), std::logic_error);
+  EXPECT_NO_THROW(verify(shiftedCopy(false, 1)));
+  EXPECT_THROW(verify(shiftedCopy(false, 0)), std::logic_error);
+}
+
+}  // namespace
+}  // namespace opc::ir::reference
