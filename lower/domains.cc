@@ -19,12 +19,14 @@ Domains::Domains(const Graph& graph, const Signature& signature) {
         const Domain& other = (*this)[part];
         domain.free.insert(domain.free.end(), other.free.begin(), other.free.end());
         domain.uniform = domain.uniform && other.uniform;
+        domain.ragged = domain.ragged || (other.ragged && other.size() > 0);
       }
     }
     std::sort(domain.free.begin(), domain.free.end());
     domain.free.erase(std::unique(domain.free.begin(), domain.free.end()), domain.free.end());
     for (TermId index : boundIndexes(term)) std::erase(domain.free, index);
     if (term.form == TermForm::Index) {
+      domain.ragged = !domain.free.empty();
       domain.free.push_back({static_cast<uint32_t>(domains_.size())});
       domain.uniform = false;
     } else if (term.form == TermForm::Input) {

@@ -13,6 +13,7 @@ struct Domain {
   size_t rank = 0;
   bool uniform = false;  // it could be a size
   bool sizing = false;   // it is part of a size or a requirement, where integers must not wrap
+  bool ragged = false;   // its coordinates may decide how long a loop in it runs
 
   size_t size() const { return free.size() + rank; }
 };

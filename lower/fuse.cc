@@ -127,7 +127,13 @@ std::optional<Element> Fuser::subscript(const Term& term, Scope& scope) {
     }
     fault = faults_.either(fault, checkIndex((*indices)[d].value, size, d, nameOf(array), term.line));
   }
-  const std::vector<NodeId> leading = valuesOf(*indices);
+  std::vector<NodeId> leading = valuesOf(*indices);
+  // An element that is discarded may still be computed, and a wild index must not make that take for ever.
+  for (size_t d = 0; d < leading.size() && domains_[array].ragged; ++d) {
+    const NodeId size = (*sizes)[d].value;
+    if (work_.bounds.isInRange(leading[d], size, leading[d])) continue;
+    leading[d] = build_.apply(Operator::Clamp, {leading[d], build_.integer(0), build_.applyWith(Operator::Sub, size, 1)});
+  }
   scope.axes.insert(scope.axes.begin(), leading.begin(), leading.end());
   const std::optional<Element> element = need(array, scope);
   if (!element) return std::nullopt;

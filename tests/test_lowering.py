@@ -33,7 +33,8 @@ def row_op(body, size="D", members=""):
     [
         ("e := exp(x - max(x)); y = e / sum(e)", ["e"]),
         ("c := x - mean(x); y = c * rsqrt(mean(c * c))", []),
-        ("e := exp(x); y = e * [e[i] for i in D]", ["e"]),
+        ("e := exp(x); y = e * [e[i] for i in D]", []),
+        ("e := exp(x); y = e * [e[D - 1 - i] for i in D]", ["e"]),
         ("s := [sum(x * x[i]) for i in D]; y = [sum(s[j] * x[i] for j in D) for i in D]", ["kept"]),
         ("e := exp(x); y = [e[D - 1 - i] for i in D]", []),
         ("e := exp(x); y = [e[i / 2] for i in D]", ["e"]),
@@ -80,6 +81,14 @@ def test_indices_are_not_checked_for_each_element(lowered, index, size):
 def test_guards_remove_the_checks_that_they_cover(lowered, element, checked):
     ir = lowered(row_op(f"y = [{element} for i in D]", members="attr k int64 >= 1"))
     assert ("fault" in ir) == checked and " or 0" in ir
+
+
+def test_a_discarded_index_cannot_make_a_loop_endless(tmp_path):
+    (tmp_path / "case.op").write_text("""op F(x int32[D], at int64[]) (y int32[]) {
+        prefix := [sum(x[k] * k for k in i + 1) for i in D]
+        y = select(at < D, prefix[at], -1)
+    }""")
+    assert opc("run", tmp_path / "case.op", "F", "x=[1,2]", f"at={2**62}", timeout=300).stdout.endswith("= -1\n")
 
 
 def chain(template, count):

@@ -202,7 +202,7 @@ bool compare(const reference::Evaluator& evaluator, const Expression& output, Au
 // $OPC_TEST_BODIES asks for a longer run.
 TEST(RandomBodies, MeanWhatTheySay) {
   const char* wanted = std::getenv("OPC_TEST_BODIES");
-  const int bodies = wanted == nullptr ? 300 : std::stoi(wanted);
+  const int bodies = wanted == nullptr ? 400 : std::stoi(wanted);
   int lowered = 0, successes = 0;
   for (int seed = 0; seed < bodies && !HasFailure(); ++seed) {
     Author author(seed);
