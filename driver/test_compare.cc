@@ -76,7 +76,8 @@ NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   for (constant::Bits bits : elements) appendBits(packed, bits);
   const size_t bytes = elementBytes(tensor.kind);
   tensor.storage.assign(end * bytes, kFiller);
-  for (size_t i = 0; i < elements.size(); ++i) packed.storage.copy(&tensor.storage[offsets[i] * bytes], bytes, i * bytes);
+  for (size_t i = 0; i < elements.size(); ++i)
+    packed.storage.copy(&tensor.storage[offsets[i] * bytes], bytes, i * bytes);
   return tensor;
 }
 

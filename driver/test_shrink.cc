@@ -76,10 +76,10 @@ class Simplifier {
 
   void flatten(size_t input, size_t begin, size_t end) {
     const constant::Bits one = nearestValue(subject_.buffer(input).kind, 1);
-    const auto isPlain = [&](constant::Bits bits) { return bits == constant::Bits{} || bits == one; };
     const std::span old = std::span(trial_.arguments.inputs[input].elements).subspan(begin, end - begin);
-    if (std::all_of(old.begin(), old.end(), isPlain)) return;
     for (constant::Bits plain : {constant::Bits{}, one}) {
+      const auto noWorse = [&](constant::Bits bits) { return bits == constant::Bits{} || bits == plain; };
+      if (std::all_of(old.begin(), old.end(), noWorse)) continue;
       offer([&](Trial& next) { std::fill_n(&next.arguments.inputs[input].elements[begin], old.size(), plain); });
     }
   }

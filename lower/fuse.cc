@@ -132,7 +132,8 @@ std::optional<Element> Fuser::subscript(const Term& term, Scope& scope) {
   for (size_t d = 0; d < leading.size() && domains_[array].ragged; ++d) {
     const NodeId size = (*sizes)[d].value;
     if (work_.bounds.isInRange(leading[d], size, leading[d])) continue;
-    leading[d] = build_.apply(Operator::Clamp, {leading[d], build_.integer(0), build_.applyWith(Operator::Sub, size, 1)});
+    leading[d] =
+        build_.apply(Operator::Clamp, {leading[d], build_.integer(0), build_.applyWith(Operator::Sub, size, 1)});
   }
   scope.axes.insert(scope.axes.begin(), leading.begin(), leading.end());
   const std::optional<Element> element = need(array, scope);

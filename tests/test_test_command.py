@@ -39,7 +39,9 @@ def case(tmp_path):
 def sabotaged(folder, pattern, replacement):
     compiler = shlex.split(os.environ.get("CXX", "c++"))
     script = folder / "cxx"
-    script.write_text(SABOTEUR.format(python=sys.executable, pattern=pattern, replacement=replacement, compiler=compiler))
+    script.write_text(
+        SABOTEUR.format(python=sys.executable, pattern=pattern, replacement=replacement, compiler=compiler)
+    )
     script.chmod(0o755)
     return BASELINE | {"CXX": str(script)}
 
@@ -58,8 +60,8 @@ def test_a_wrong_value_is_shrunk_to_a_command(case, tmp_path):
 @pytest.mark.parametrize(
     ("body", "pattern", "replacement", "words"),
     [
-        ("y = exp(x)", r" = exp\(", " = 1.000001f * exp(", "but should be"),
-        ("y = max(x, 1)", r" = max\(", " = greaterOf(", "is 1, but should be nan"),
+        ("y = exp(x)", r"\bexp\(", "1.000001f * exp (", "but should be"),
+        ("y = max(x, 1)", r"\bmax\(", "greaterOf(", "is 1, but should be nan"),
         ("y = x + float32(1 / int32(x))", r"int32_t\{0\}", "int32_t{-1234567}", "should fail with"),
         ("y = x * 2", r"x_\.dense\(\)", "true", "strides"),
     ],

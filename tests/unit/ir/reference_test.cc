@@ -24,7 +24,9 @@ Estimate single(Operator op, const Operands&... operands) {
   return apply(op, Kind::Float32, std::array{operands...});
 }
 
-std::string shown(const Estimate& estimate, Kind kind = Kind::Float32) { return describe(settle(kind, estimate), kind); }
+std::string shown(const Estimate& estimate, Kind kind = Kind::Float32) {
+  return describe(settle(kind, estimate), kind);
+}
 
 Estimate reduced(Reduction reduction, const std::vector<Estimate>& values) {
   std::vector<Contribution> elements;
@@ -87,8 +89,10 @@ Kernel shiftedCopy(bool proven, uint32_t loops) {
   Kernel kernel;
   Builder build(kernel);
   const NodeId size = build.integer(2);
-  const BufferId x = kernel.buffers.add({.role = Buffer::Role::Input, .name = "x", .kind = Kind::Int8, .shape = {size}});
-  const BufferId y = kernel.buffers.add({.role = Buffer::Role::Output, .name = "y", .kind = Kind::Int8, .shape = {size}});
+  const BufferId x =
+      kernel.buffers.add({.role = Buffer::Role::Input, .name = "x", .kind = Kind::Int8, .shape = {size}});
+  const BufferId y =
+      kernel.buffers.add({.role = Buffer::Role::Output, .name = "y", .kind = Kind::Int8, .shape = {size}});
   const NodeId i = build.index(size, 0);
   kernel.stages.push_back({std::vector(loops, i), {}, {{y, {i}, build.load(x, {build.applyWith(Add, i, 1)}, proven)}}});
   return kernel;

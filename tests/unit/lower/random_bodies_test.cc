@@ -1,5 +1,6 @@
-// Lowers random integer bodies and compares the IR, run by the reference evaluator, with a direct reading of the source.
-// This checks what `opc test` cannot: that a fault is reported exactly when it counts, and that proven loads are safe.
+// Lowers random integer bodies and compares the IR, run by the reference evaluator, with a direct reading of the
+// source. This checks what `opc test` cannot: that a fault is reported exactly when it counts, and that proven loads
+// are safe.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -131,7 +132,8 @@ class Author {
     const Expression term = data(depth);
     const Expression filter = below(2) == 0 ? condition(1) : Expression{"", number(1).evaluate};
     indexes_.pop_back();
-    return {fmt::format("sum({} for {} in {}{}{})", term.text, name, extent.text, filter.text.empty() ? "" : " if ", filter.text),
+    return {fmt::format("sum({} for {} in {}{}{})", term.text, name, extent.text, filter.text.empty() ? "" : " if ",
+                        filter.text),
             [=](World world) {
               Value total = 0;
               for (int64_t j = 0, end = *extent.evaluate(world); j < end && total; ++j) {
@@ -184,7 +186,8 @@ bool compare(const reference::Evaluator& evaluator, const Expression& output, Au
   world.names = {{"D", world.x.size()}, {"N", world.w.size()}, {"k", k}};
   SCOPED_TRACE(fmt::format("D = {}, N = {}, k = {}", world.x.size(), world.w.size(), k));
   const reference::Outcome outcome = evaluator.run(
-      {{std::ssize(world.x), std::ssize(world.w)}, {AttrValue{k}}, {arrayOf(world.x), arrayOf(world.w)}, {}}, INT64_MAX);
+      {{std::ssize(world.x), std::ssize(world.w)}, {AttrValue{k}}, {arrayOf(world.x), arrayOf(world.w)}, {}},
+      INT64_MAX);
   const bool succeeds = outcome.status == reference::Outcome::Status::Succeeds;
   bool faults = false;
   for (size_t i = 0; i < world.x.size(); ++i) {
@@ -219,7 +222,8 @@ TEST(RandomBodies, MeanWhatTheySay) {
     ++lowered;
     const ir::Module module = lower::lowerPackage(package, file, sources, diagnostics);
     const reference::Evaluator evaluator(module.ops.at(0).kernels.at(0), module.ops[0].signature);
-    for (int call = 0; call < 16 && !HasFailure(); ++call) EXPECT_NO_THROW(successes += compare(evaluator, output, author));
+    for (int call = 0; call < 16 && !HasFailure(); ++call)
+      EXPECT_NO_THROW(successes += compare(evaluator, output, author));
   }
   EXPECT_GT(lowered, bodies * 3 / 4);
   EXPECT_GT(successes, 3 * bodies);
