@@ -9,9 +9,19 @@
 namespace opc::rt {
 namespace {
 
-void addTensor(Invocation& call, const opc_argument& argument, size_t item, const DLTensor* given, bool written) {
-  call.tensors[call.tensorCount++] = {&argument, item, given, 0,     -1,      nullptr, nullptr, {},
-                                      nullptr,   0,    0,     false, written, false,   false,   false};
+Tensor& addTensor(Invocation& call, const opc_argument& argument, size_t item, const DLTensor* given, bool written) {
+  // Field by field: compilers clear a whole struct with an instruction that is slow to start.
+  Tensor& tensor = call.tensors[call.tensorCount++];
+  tensor.argument = &argument;
+  tensor.item = item;
+  tensor.given = given;
+  tensor.shape = tensor.strides = nullptr;
+  tensor.layout = {};
+  tensor.data = nullptr;
+  tensor.begin = tensor.end = 0;
+  tensor.written = written;
+  tensor.rowMajor = tensor.blank = tensor.owned = tensor.ready = false;
+  return tensor;
 }
 
 // `outputRoom` is the number of output tensors that will follow.
@@ -30,8 +40,7 @@ void takeInputs(Invocation& call, const opc_inputs* inputs, size_t outputRoom) {
   for (size_t i = 0; i < op.input_count; ++i) {
     for (size_t item = 0; item < inputs[i].count; ++item) {
       const DLTensor& given = inputs[i].items[item];
-      addTensor(call, op.inputs[i], item, &given, has(op.inputs[i], OPC_ARGUMENT_REF));
-      Tensor& tensor = call.tensors[call.tensorCount - 1];
+      Tensor& tensor = addTensor(call, op.inputs[i], item, &given, has(op.inputs[i], OPC_ARGUMENT_REF));
       tensor.rank = given.ndim;
       tensor.shape = given.shape;
     }
@@ -75,8 +84,7 @@ class Launcher {
   void addOutput(size_t output, const DLTensor* given, size_t count) {
     const opc_argument& argument = call_.op->outputs[output];
     for (size_t item = 0; item < count; ++item) {
-      addTensor(call_, argument, item, given != nullptr ? given + item : nullptr, true);
-      Tensor& tensor = call_.tensors[call_.tensorCount - 1];
+      Tensor& tensor = addTensor(call_, argument, item, given != nullptr ? given + item : nullptr, true);
       tensor.type = typeOf(call_, argument, item);
       shapeOutput(call_, tensor, outputSizes_);
     }
@@ -86,9 +94,7 @@ class Launcher {
 
   void runKernel() {
     for (size_t i = 0; i < call_.op->input_count + call_.op->output_count; ++i) {
-      const bool present = call_.countOf(i) > 0;
-      const int64_t* strides = present ? declaredStrides(call_, call_.tensor(i)) : zeros();
-      operands_[i] = {present ? call_.tensor(i).data : nullptr, strides, strides + call_.batchRank};
+      if (call_.countOf(i) > 0) operands_[i] = operandOf(call_.tensor(i));
     }
     if (!variant_->run(launch())) failWithFault();
   }
@@ -97,6 +103,15 @@ class Launcher {
   static const int64_t* zeros() {
     static constexpr int64_t kZeros[2 * OPC_MAX_RANK] = {};
     return kZeros;
+  }
+
+  Operand operandOf(const Tensor& tensor) const {
+    const int ownBatch = batchRankOf(tensor);
+    bool direct = tensor.argument->axis_dimension < 0 && (ownBatch == 0 || ownBatch == call_.batchRank);
+    for (int d = 0; d < ownBatch; ++d) direct = direct && tensor.shape[d] != 1;
+    if (direct) return {tensor.data, ownBatch == 0 ? zeros() : tensor.strides, tensor.strides + ownBatch};
+    const int64_t* strides = declaredStrides(call_, tensor);
+    return {tensor.data, strides, strides + call_.batchRank};
   }
 
   Launch launch() {
@@ -149,17 +164,18 @@ bool kernelChoosesShape(const Tensor& output) {
        shapeText(output.given->ndim, output.given->shape).text, shapeText(rank, shape).text);
 }
 
-// Takes the caller's own memory for an output. Its shape stays as declared, for the kernel may yet choose it.
+// Takes the caller's own memory for an output. A kernel that chooses the shape must then choose the caller's.
 void takeOutput(Invocation& call, Tensor& output) {
   const DLTensor& given = *output.given;
   output.blank = given.data == nullptr && given.dtype.bits == 0;
   if (output.blank) return;
   checkType(call, output);
-  Tensor declared = output;
+  const int rank = output.rank;
+  const int64_t* const shape = output.shape;
   output.rank = given.ndim;
   output.shape = given.shape;
   checkShape(call, output);
-  if (!allows(declared, output.rank, output.shape)) failOutputShape(call, output, declared.rank, declared.shape);
+  if (!allows(rank, shape, output)) failOutputShape(call, output, rank, shape);
   checkMemory(call, output);
 }
 
@@ -296,7 +312,7 @@ RawView allocateChosen(Invocation& call, Tensor& tensor, size_t rank, const int6
   chosen.rank = static_cast<int>(rank < INT32_MAX ? rank : INT32_MAX);
   chosen.shape = shape;
   checkShape(call, chosen);
-  if (!allows(tensor, chosen.rank, shape)) {
+  if (!allows(tensor.rank, tensor.shape, chosen)) {
     if (!tensor.blank) failOutputShape(call, tensor, chosen.rank, shape);
     fail(call, OPC_KERNEL_FAILED, "the kernel gave %s the shape %s, but it is declared %s", nameOf(tensor).text,
          shapeText(chosen.rank, shape).text, shapeText(tensor.rank, tensor.shape).text);

@@ -43,6 +43,7 @@ struct Layout {
   int position = OPC_MAX_RANK;
 
   int operator()(int dimension) const {
+    if (moved == position) return dimension;
     if (dimension == moved) return position;
     const int rest = dimension < moved ? dimension : dimension - 1;
     return rest < position ? rest : rest + 1;

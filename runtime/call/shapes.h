@@ -261,12 +261,12 @@ inline void shapeOutput(Invocation& call, Tensor& tensor, const int64_t* declare
   }
 }
 
-// Whether a shape is one that the tensor's own, which may have unknowns, allows.
-inline bool allows(const Tensor& tensor, int rank, const int64_t* shape) {
-  if (tensor.rank < 0) return true;
+// Whether the tensor has a shape that may have unknowns.
+inline bool allows(int rank, const int64_t* shape, const Tensor& tensor) {
+  if (rank < 0) return true;
   if (tensor.rank != rank) return false;
   for (int d = 0; d < rank; ++d) {
-    if (tensor.shape[d] >= 0 && tensor.shape[d] != shape[d]) return false;
+    if (shape[d] >= 0 && shape[d] != tensor.shape[d]) return false;
   }
   return true;
 }
