@@ -56,7 +56,7 @@ def instructions_by_op(target, source):
             op = re.search(r"::(\w+)_loops0\(", label[1])
             current = found.setdefault(op[1], []) if op else []
         elif word := re.match(r"\s*[0-9a-f]+:\s+(?:R_\w+\s+)?(\S+)", line):
-            current.append(word[1])
+            current += [word[1], *re.findall(r", ([al]sr) #", line)]  # on ARM a shift can be part of an operand
     return found
 
 

@@ -74,13 +74,18 @@ def m(request, built, tmp_path_factory):
 
 
 def test_scalars_broadcast_in_every_way(m):
-    shapes = [(5, 700), (300, 3), (4, 3, 130), (2, 3, 5, 7), (1,)]
+    shapes = [(5, 700), (300, 3), (4, 3, 130), (2, 3, 5, 7), (90, 203), (1,)]
     for shape in shapes:
         others = [(), shape[-1:], (*shape[:-1], 1), shape]
         for x in layouts(normal(*shape)):
             for scale, bias in zip(others, others[1:] + others[:1], strict=True):
                 scale, bias = normal(*scale), normal(*bias)
                 assert_allclose(m.Affine(x, scale, bias), np.maximum(x * scale + bias, -1), atol=2e-6)
+
+
+def test_a_bias_serves_many_rows(m):
+    x, scale, bias = normal(101, 203), normal(406)[::-2], normal(203)
+    assert_allclose(m.Affine(x, scale, bias), np.maximum(x * scale + bias, -1), atol=2e-6)
 
 
 def test_only_the_outputs_own_elements_are_written(m):

@@ -9,12 +9,20 @@
 
 namespace opc::rt {
 
-inline constexpr int64_t kCopiedBlock = 512;
+inline constexpr int64_t kCopiedBlock = 1024;
 // A broadcast value is repeated this often at a time, so a copy needs as much slack at its end.
 inline constexpr int64_t kFillStep = 16;
 
 inline bool needsCopy(const Division& division, const Operand& operand) {
   return !division.batch.isContiguous(operand, division.joinsRuns ? Batch::kMaxRank : 1);
+}
+
+// Whether all runs of the operand are the same one, as those of a bias are.
+inline bool repeatsOneRun(const Batch& batch, const Operand& operand) {
+  for (int d = 1; d < batch.rank; ++d) {
+    if (batch.stride(operand, d) != 0) return false;
+  }
+  return true;
 }
 
 // Copies the task's block of the operand to `block`, or back.
@@ -53,10 +61,7 @@ class Blocks {
     if (!needsCopy(division, operand_)) return;
     copy_ = task.scratch(buffer);
     isInput_ = division.plan.buffers[buffer].role == Role::Input;
-    reusable_ = std::is_const_v<T>;
-    for (int d = 1; division.joinsRuns && d < division.batch.rank; ++d) {
-      if (division.batch.stride(operand_, d) != 0) reusable_ = false;
-    }
+    reusable_ = std::is_const_v<T> && (!division.joinsRuns || repeatsOneRun(division.batch, operand_));
   }
 
   OPC_INLINE View<T, 1, true> open() {

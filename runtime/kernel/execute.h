@@ -40,8 +40,6 @@ class Execution {
   // Past this a call's output would not be in a cache for its reader, so it may as well bypass them.
   static constexpr double kCacheBytes = 24 << 20;
   static constexpr int kStackBytes = 16 << 10;
-  static constexpr int64_t kShortRun = 96;
-
   // What a task that fails leaves at the start of its scratch memory.
   struct alignas(kCacheLine) Outcome {
     bool failed;
@@ -90,9 +88,23 @@ class Execution {
            needsCopy(division_, division_.launch.operands[buffer]);
   }
 
+  // Very short runs always are, and longer ones if the copies are made only once.
+  bool runsAreWorthJoining() const {
+    constexpr int64_t kShortRun = 48;
+    const Batch& batch = division_.batch;
+    if (batch.sizes[0] < kShortRun) return true;
+    if (batch.sizes[0] > kCopiedBlock / 2 || batch.count < 16 * kCopiedBlock) return false;
+    for (int i = 0; i < division_.plan.bufferCount; ++i) {
+      if (!division_.plan.buffers[i].batched) continue;
+      const Operand& operand = division_.launch.operands[i];
+      if (!batch.isContiguous(operand, batch.rank) && !repeatsOneRun(batch, operand)) return false;
+    }
+    return true;
+  }
+
   void chooseRuns() {
     const int64_t run = division_.batch.sizes[0];
-    division_.joinsRuns = traversal_ == Traversal::Blocks && division_.batch.rank > 1 && run < kShortRun;
+    division_.joinsRuns = traversal_ == Traversal::Blocks && division_.batch.rank > 1 && runsAreWorthJoining();
     const int64_t unit = division_.joinsRuns ? kCopiedBlock / run * run : kMaxLanes;
     const double units = kTaskWork / 4 / (division_.plan.work * static_cast<double>(unit));
     division_.cutsRuns = true;

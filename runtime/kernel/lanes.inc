@@ -183,6 +183,10 @@ class Lanes {
   template <class T>
   OPC_INLINE auto readEvery(const T* first, int64_t stride) const {
     if (__builtin_expect(stride == 1, true)) return Whole ? load<N>(first) : load<N>(first, count());
+    if constexpr (Whole && N > 1) {
+      // The two loads overlap by one, so that neither goes past the last element.
+      if (stride == 2) return join(evenLanes(load<N>(first)), oddLanes(load<N>(first + N - 1)));
+    }
     return loadStrided<N>(first, stride, count());
   }
 
