@@ -135,6 +135,14 @@ def test_refs_are_read_before_they_are_written(m):
             assert_array_equal(second, np.where(when, a, b))
 
 
+def test_a_temporary_outlives_the_ref_that_it_came_from(m):
+    for x in rows():
+        a, b, e = x.copy(), np.ones((len(x), 5), np.float32), np.exp(x - x.max(-1, keepdims=True))
+        m.Late(a, b)
+        assert_allclose(a, e[:, ::-1], rtol=1e-5)
+        assert_allclose(b[:, 4], 1 + e.sum(-1), rtol=1e-5)
+
+
 def test_gathers_report_the_first_bad_index(m):
     table = normal(22).astype(np.float64)[::-2]
     for n in LENGTHS:
@@ -263,6 +271,7 @@ def test_empty(m):
             m.Extremes(normal(batch, 0))
     assert_array_equal(m.MatMul(normal(2, 0), normal(0, 70)), np.zeros((2, 70)))
     assert m.Extremes(normal(0, 3))[0].shape == (0,)
+    assert m.Softmax(np.empty((2**50, 0), np.float32)).shape == (2**50, 0)
 
 
 def test_long_sums_keep_their_accuracy(m):

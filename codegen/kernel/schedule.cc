@@ -120,9 +120,11 @@ class Scheduler {
         write.indices != element.operands || !std::ranges::equal(stage.loops, std::span(reduce.operands).subspan(2))) {
       return false;
     }
-    const ScopeId body = schedule_.nests[producer].innermost();
-    std::vector<ValueId> operands{use(body, write.value), use(body, reduce.operands[1])};
-    schedule_.values[id].operands = std::move(operands);
+    // The very value that was written: what it was computed from may have changed since.
+    const ValueId written = schedule_.nests[producer].writes.front().value;
+    ++schedule_.values[written].uses;
+    const ValueId filter = use(schedule_.nests[producer].innermost(), reduce.operands[1]);
+    schedule_.values[id].operands = {written, filter};
     schedule_.nests[producer].reductions.push_back(id);
     return true;
   }

@@ -21,7 +21,10 @@ class Execution {
     const int64_t count = division_.batch.count;
     if (count < 0) report(*division_.launch.fault, "the batch has too many elements");
     if (count <= 0) return count == 0;
-    division_.large = movedBytes() > kCacheBytes;
+    const double moved = movedBytes();
+    division_.large = moved > kCacheBytes;
+    // Elements with no data are all alike, and there can be any number of them.
+    if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
     if (across != nullptr && rowsAreShortOrStrided()) {
       traversal_ = Traversal::Runs;
       function_ = across;
