@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -341,6 +342,17 @@ def test_lanes_and_tails_round_alike(m):
     for x, scale, bias in normal(50, 3):
         assert len(set(m.Affine(np.full(1001, x), scale, bias))) == 1
         assert len(set(m.Rotate(np.full(1001, x + 1j * scale), np.complex64(bias + 1j * x)))) == 1
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="FE_UPWARD differs between processors")
+def test_the_callers_rounding_mode_is_ignored_and_kept(best):
+    libm, upward, x = ctypes.CDLL("libm.so.6"), 0x800, np.float32([1, 1e-20])
+    libm.fesetround(upward)
+    try:
+        total, own = best.Total(x), x[0] + x[1]
+    finally:
+        libm.fesetround(0)
+    assert total == 1 < own
 
 
 def test_the_reported_fault_does_not_depend_on_the_thread_count(best):
