@@ -118,6 +118,11 @@ def test_deep_condition(tmp_path, depth):
     assert codes(tmp_path, {"a.cc": source}) == ([] if depth < 256 else ["unresolved-registration"])
 
 
+def test_condition_made_deep_by_macros(tmp_path):
+    source = f'#define OPEN {"(" * 500}\n#if {"OPEN " * 200}\n#endif\nREGISTER_OP("A");'
+    assert codes(tmp_path, {"a.cc": source}) == ["unresolved-registration"]
+
+
 @pytest.mark.slow
 def test_damaged_files_never_crash(tmp_path):
     generator = random.Random(4)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "diagnostics/codes/source.h"
 #include "interop/cpp/wave.h"
@@ -59,6 +60,7 @@ class Host final : public WaveHost {
     }
     spend(kWorkPerInclude + file.text.size());
     open_.push_back(file.file);
+    conditionWeight_ = 0;
     return file.text;
   }
 
@@ -75,8 +77,13 @@ class Host final : public WaveHost {
 
   void beginMacro(WavePlace call, size_t argumentWeight, size_t copies) override {
     if (copies_.empty()) {
-      inCondition_ = formAt(call) == LineForm::Condition;
-      if (inCondition_ || formAt(call) == LineForm::Code) site = spanAt(call);
+      // A macro named by the last token of an expansion is still part of the use that began it.
+      if (const LineForm form = formAt(call); form == LineForm::Condition || form == LineForm::Code) {
+        inCondition_ = form == LineForm::Condition;
+        site = spanAt(call);
+        const std::pair line(call.file, call.line);
+        if (std::exchange(siteLine_, line) != line) conditionWeight_ = 0;
+      }
       expansion_ = 0;
     }
     if (copies_.size() >= Limits::kNesting)
@@ -94,9 +101,9 @@ class Host final : public WaveHost {
   void endMacro(size_t weight) override {
     if (!copies_.empty()) copies_.pop_back();
     expand(1 + (copies_.empty() ? 0 : weight * copies_.back()));
-    if (inCondition_ && weight > kHeaviestCondition) {
-      throw PastLimit{fmt::format("a macro in a condition expands to more than {} tokens", kHeaviestCondition)};
-    }
+    if (!inCondition_ || !copies_.empty() || (conditionWeight_ += weight) <= kHeaviestCondition) return;
+    unit.gaps.push_back({site, "the macros make this condition too long to evaluate"});
+    throw LostTrack();
   }
 
   void fault(WavePlace place, std::string_view description, bool abandoned) override {
@@ -166,6 +173,8 @@ class Host final : public WaveHost {
   // For each macro being expanded, how often it will copy an argument; 0 once it has.
   std::vector<size_t> copies_;
   bool inCondition_ = false;
+  std::pair<uint32_t, size_t> siteLine_;
+  size_t conditionWeight_ = 0;
   size_t expansion_ = 0;
   size_t allowance_ = kFreeWork;
 };

@@ -1,4 +1,5 @@
 // opc: --allow no-shape-function
+// clang-format off
 const char* const kSpec = "a: int = x";  // error: invalid-default
 namespace outer {
 constexpr absl::string_view kSpec{"b: int = y"};  // error: invalid-default
@@ -14,6 +15,6 @@ void f() { const char* kSpec = "local"; }
 static const std::string kPrefix("d: ");
 REGISTER_OP("Global")
     .Attr(kSpec)
-    .Attr(std::string(kPrefix) + "int32")                       // error: invalid-spec "int32"
+    .Attr(std::string(kPrefix) + "int32")                      // error: invalid-spec "int32"
     .Attr(absl::StrCat("e: int >= ", outer::kVersion, " = 6"))  // error: default-below-minimum "7"
-    .Attr(other::kSpec);                                        // warning: unresolved-registration
+    .Attr(other::kSpec);                                       // warning: unresolved-registration

@@ -1,4 +1,5 @@
 // opc: --allow no-shape-function
+// clang-format off
 #define KERNEL(op, type) REGISTER_KERNEL_BUILDER(Name(op).Device(DEVICE_CPU).TypeConstraint<type>("T"), Op<type, 1>);
 
 REGISTER_OP("Numbers").Attr("T: numbertype");  // warning: kernel-missing "no kernel for T = qint16 | quint16"
@@ -24,13 +25,10 @@ REGISTER_OP("Pairs")  // warning: kernel-missing "for T = float, I = int64; T = 
     .Attr("Free: {int8, int16}")
     .Attr("n: int");
 REGISTER_KERNEL_BUILDER(Name("Pairs").Device(DEVICE_GPU).TypeConstraint<float>("T").TypeConstraint("I", DT_INT32), Op);
-REGISTER_KERNEL_BUILDER(
-    Name("Pairs").HostMemory("x").TypeConstraint("T", {DT_BOOL, DT_INT8}),  // warning: kernel-mismatch "int8"
-    Op);
-REGISTER_KERNEL_BUILDER(Name("Pairs").TypeConstraint<bool>("T").TypeConstraint<int32>("n"),
-                        Op);  // warning: kernel-mismatch "not a type"
-REGISTER_KERNEL_BUILDER(Name("Pairs").TypeConstraint<bool>("T").AttrConstraint("m", 1),
-                        Op);  // warning: kernel-mismatch "no attribute m"
+REGISTER_KERNEL_BUILDER(Name("Pairs").HostMemory("x").TypeConstraint("T", {DT_BOOL, DT_INT8}),  // warning: kernel-mismatch "int8"
+                        Op);
+REGISTER_KERNEL_BUILDER(Name("Pairs").TypeConstraint<bool>("T").TypeConstraint<int32>("n"), Op);  // warning: kernel-mismatch "not a type"
+REGISTER_KERNEL_BUILDER(Name("Pairs").TypeConstraint<bool>("T").AttrConstraint("m", 1), Op);  // warning: kernel-mismatch "no attribute m"
 
 REGISTER_OP("AnyType").Attr("T: type");
 KERNEL("AnyType", float)

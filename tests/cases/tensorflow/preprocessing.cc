@@ -1,4 +1,5 @@
 // opc: -I support -D WITH_GPU -D LEVEL=3
+// clang-format off
 // Everything here is valid C++ that Boost.Wave alone would trip on. Déjà vu: ü, 中.
 #pragma once
 #pragma GCC diagnostic ignored "-Wunused"
@@ -21,18 +22,15 @@ Prose isn't C++: "unclosed, \q, @, `.
 #if UNKNOWN_MACRO(1, 2) && 1 / 0
 int unimportant;
 #endif
-_Pragma("once") constexpr long big = 1'000'000 + '"' + '\'' + u8'a';
-int größe = a ? b ? ? c : d;
+_Pragma("once") constexpr long big = 1'000'000 + '"' + '\'' + u8'a'; int größe = a ? b ??c : d;
 std::vector<::std::string> text{"\u0041 \\", R"x(REGISTER_OP("not this") )" )x"};
-void f() {
-  LOG("a");
-  LOG("b", 1, 2);
-}
+void f() { LOG("a"); LOG("b", 1, 2); }
 
 #if LEVEL > 2 && defined(WITH_GPU) && __has_include(<names.h>) && !__has_include("missing.h")
 REGISTER_OP(OP_NAME(One))
     /* .Input("x: nonsense") */
-    .Attr(acme::kFloats) MAYBE() MAYBE("n: int >= 2 = 1")  // error: default-below-minimum "n"
+    .Attr(acme::kFloats)
+    MAYBE() MAYBE("n: int >= 2 = 1")  // error: default-below-minimum "n"
     .Attr(NAMED("k: ", "int"))
     .Attr(GetPaddingAttrString())
 #ifdef NOT_DEFINED
@@ -48,6 +46,6 @@ REGISTER_OP("wrong branch");
 #endif
 
 #define DECLARE(name, spec) REGISTER_OP(#name).Input(spec) SHAPELESS
-DECLARE(Two, "x: flaot");           // error: unknown-attribute
-DECLARE(Two, "x: float");           // error: duplicate-op
+DECLARE(Two, "x: flaot");  // error: unknown-attribute
+DECLARE(Two, "x: float");  // error: duplicate-op
 REGISTER_OP("Acme>One") SHAPELESS;  // error: duplicate-op

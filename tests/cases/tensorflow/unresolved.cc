@@ -1,3 +1,4 @@
+// clang-format off
 // What cannot be worked out gets a warning, and causes no error.
 REGISTER_OP(NAME_FROM_A_MISSING_HEADER(Foo))  // warning: unresolved-registration "name"
     .Input("x: flaot")                        // error: unknown-attribute
@@ -20,7 +21,7 @@ REGISTER_OP("Either").SetShapeFn(F);
 
 REGISTER_OP("Typed").Input("x: T").Attr("T: {float, double}").SetShapeFn(F);
 #define KERNEL(type) REGISTER_KERNEL_BUILDER(Name("Typed").Device(DEVICE_CPU).TypeConstraint<type>("T"), Op<type>)
-KERNEL(MyFloat);                                                 // warning: unresolved-registration "type"
-TF_CALL_MY_TYPES(KERNEL);                                        // warning: unresolved-registration "KERNEL"
-KERNEL(float, double);                                           // warning: unresolved-registration "too many"
+KERNEL(MyFloat);            // warning: unresolved-registration "type"
+TF_CALL_MY_TYPES(KERNEL);   // warning: unresolved-registration "KERNEL"
+KERNEL(float, double);      // warning: unresolved-registration "too many"
 REGISTER_KERNEL_BUILDER(Name(kUnknown).Device(DEVICE_CPU), Op);  // warning: unresolved-registration "name"
