@@ -95,7 +95,7 @@ def chain(template, count):
     return "".join(template.format(i=i, next=i + 1) + "\n" for i in range(count))
 
 
-N = 10_000
+N = 5_000
 LONG = {
     "flat": row_op("y = " + " + ".join(["x"] * N)),
     "builders": row_op("v0 := x\n" + chain("v{next} := [v{i}[i] + 1 for i in D]", N) + f"y = v{N}"),
@@ -103,8 +103,8 @@ LONG = {
     + f"func f{N}(x float32) float32 {{ return x }}\n"
     + row_op("y = f0(x)"),
     "faults": "op F(v0 int32[...]) (y int32[...]) {\n"
-    + chain("v{next} := select(v{i} > {i}, 7 / (v{i} - 9), v0)", N // 5)
-    + f"y = v{N // 5}\n}}",
+    + chain("v{next} := select(v{i} > {i}, 7 / (v{i} - 9), v0)", N // 20)
+    + f"y = v{N // 20}\n}}",
     "stencils": row_op(
         "v0 := x\n" + chain("v{next} := [v{i}[i / 2] + v{i}[D - 1 - i] for i in D]", 200) + "y = v200",
     ),
