@@ -1,5 +1,6 @@
 // What the C interface hands to a generated kernel, once it has validated the arguments.
-#pragma once
+#ifndef OPC_RUNTIME_LAUNCH_H
+#define OPC_RUNTIME_LAUNCH_H
 
 #include <cstdint>
 
@@ -49,3 +50,5 @@ using PrepareFunction = bool (*)(const Launch& launch, int64_t* dimensions);
 using KernelFunction = bool (*)(const Launch& launch);
 
 }  // namespace opc::rt
+
+#endif
