@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "check/dependencies.h"
+#include "check/gradients.h"
 #include "check/instantiate.h"
 #include "check/signatures.h"
 #include "diagnostics/codes/constant.h"
@@ -29,11 +30,13 @@ class Declarations {
     declareAll(Of::Type, file_.types.size());
     declareAll(Of::Func, file_.funcs.size());
     declareAll(Of::Op, file_.ops.size());
+    findGradientOps(module_);
     for (uint32_t i = 0; i < module_.symbols.size() && !run_.stopped; ++i) visit({i});
     for (const syntax::Assertion& assertion : file_.assertions) {
       if (!run_.stopped) checkAssertion(assertion);
     }
     publish();
+    addGradients(run_, module_);
   }
 
  private:

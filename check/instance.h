@@ -108,6 +108,13 @@ struct Instance {
   // The value of each output, of its kind. It may have a lower rank, as an operand may. Empty without a body.
   std::vector<NodeId> results;
   std::vector<Update> updates;  // in the order written
+
+  // An instance of a derived op has only types, and the kinds of its tensors. Lowering differentiates this one.
+  struct Forward {
+    const Instance* instance = nullptr;
+    const Signature* signature = nullptr;
+  };
+  Forward forward;
 };
 
 }  // namespace opc::check

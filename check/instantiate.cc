@@ -6,6 +6,7 @@
 
 #include "check/body_checker.h"
 #include "check/dependencies.h"
+#include "check/gradients.h"
 #include "check/reach.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/source.h"
@@ -60,6 +61,7 @@ class Combinations {
       instance.owner = &callable;
       check(checker, attributes, key.second);
       checkReach(checker, signature_);
+      checkDifferentiable(checker, signature_);
       if (faults.errors() > 0) continue;
       if (!run.keepBodies) {
         instance.results.clear();

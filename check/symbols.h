@@ -34,6 +34,17 @@ struct Sink {
   bool throughExtremes = true;  // whether an operand of min, max or clamp counts as arriving
 };
 
+// A bit for each input.
+using InputSet = uint64_t;
+
+// An expression that has no derivative, and depends on these float inputs.
+struct Obstacle {
+  InputSet inputs;
+  Span span;
+  std::string what;
+  Span call{};  // if it is in a callee
+};
+
 struct Callable;
 
 // An instance, with what callers must know of its body.
@@ -42,6 +53,8 @@ struct Instantiation : Instance {
   size_t operations = 0;                     // after inlining
   std::vector<std::vector<Leaf>> passes;     // for each result
   std::vector<std::pair<Leaf, Sink>> sinks;  // that inputs and attributes reach
+  std::vector<InputSet> sources;  // for each result, the inputs that it has a derivative by
+  std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;
   bool handlesStrings = false;  // then it can only be folded
@@ -82,6 +95,7 @@ struct Module {
   std::vector<Callable> funcs;
   std::vector<Callable> ops;
   std::deque<Instantiation> instantiations;
+  std::set<std::string_view> gradientOps;  // the names in `@grad(Other)`
   bool incomplete = false;  // a syntax error or a failed import may hide names
   Package package;
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <string>
 
+#include "signature/gradient.h"
+
 namespace opc::driver {
 namespace {
 
@@ -36,7 +38,8 @@ bool Subject::isScalar(size_t input) const {
 Sizes sizesOf(const Subject& subject, const Trial& trial, size_t tensor) {
   Sizes sizes;
   if (subject.buffer(tensor).batched) {
-    sizes = tensor < subject.inputCount() ? trial.arguments.inputs[tensor].batch : trial.arguments.batch;
+    const int input = tensor < subject.inputCount() ? static_cast<int>(tensor) : gradientSource(subject.signature, subject.declared(tensor));
+    sizes = input >= 0 ? trial.arguments.inputs[input].batch : trial.arguments.batch;
   }
   sizes.insert(sizes.end(), trial.shapes[tensor].begin(), trial.shapes[tensor].end());
   return sizes;
@@ -45,6 +48,8 @@ Sizes sizesOf(const Subject& subject, const Trial& trial, size_t tensor) {
 std::optional<std::vector<size_t>> callerOrder(const Subject& subject, const Trial& trial, size_t tensor) {
   std::vector<size_t> order(sizesOf(subject, trial, tensor).size());
   std::iota(order.begin(), order.end(), 0);
+  const int source = gradientSource(subject.signature, subject.declared(tensor));
+  if (source >= 0 && !subject.buffer(source).present) return order;
   const auto rank = std::ssize(order);
   const std::vector<Dimension> dimensions = subject.declared(tensor).shape.value_or(Shape{}).dimensions;
   for (size_t d = 0; d < dimensions.size(); ++d) {

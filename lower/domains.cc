@@ -7,12 +7,19 @@ namespace opc::lower {
 std::span<const TermId> boundIndexes(const Term& term) {
   if (term.form == TermForm::Build) return std::span(term.operands).subspan(1);
   if (term.form == TermForm::Reduce) return std::span(term.operands).subspan(2);
+  if (term.form == TermForm::Part) return std::span(term.operands).subspan(1 + term.number);
   return {};
 }
 
 Domains::Domains(const Graph& graph, const Signature& signature) {
   domains_.reserve(graph.terms.size());
-  for (const Term& term : graph.terms) {
+  extend(graph, signature);
+  findSizing(graph);
+}
+
+void Domains::extend(const Graph& graph, const Signature& signature) {
+  while (domains_.size() < graph.terms.size()) {
+    const Term& term = graph.terms[{static_cast<uint32_t>(domains_.size())}];
     Domain domain{.rank = term.shape.size(), .uniform = term.shape.empty()};
     for (const auto* parts : {&term.operands, &term.shape}) {
       for (TermId part : *parts) {
@@ -35,7 +42,6 @@ Domains::Domains(const Graph& graph, const Signature& signature) {
     }
     domains_.push_back(std::move(domain));
   }
-  findSizing(graph);
 }
 
 void Domains::findSizing(const Graph& graph) {

@@ -22,6 +22,8 @@ class Domains {
  public:
   Domains(const Graph& graph, const Signature& signature);
   const Domain& operator[](TermId id) const { return domains_[id.index]; }
+  // Takes in the terms that have been added since, none of which is part of a size.
+  void extend(const Graph& graph, const Signature& signature);
 
  private:
   void findSizing(const Graph& graph);
@@ -29,7 +31,7 @@ class Domains {
   std::vector<Domain> domains_;
 };
 
-// The Indexes that a Build or Reduce binds.
+// The Indexes that a Build, Reduce or Part binds.
 std::span<const TermId> boundIndexes(const Term& term);
 
 // The coordinates of one element of a term, from which those of its operands follow.

@@ -17,7 +17,10 @@ std::vector<NodeId> valuesOf(std::span<const Element> elements) {
 }  // namespace
 
 Element Fuser::elementOf(TermId term, const std::vector<NodeId>& axes) {
-  const Place goal{term.index, Scope({.rank = axes.size()}, axes).coordinatesOf(domains_[term])};
+  return elementAt({term.index, Scope({.rank = axes.size()}, axes).coordinatesOf(domains_[term])});
+}
+
+Element Fuser::elementAt(const Place& goal) {
   return demand_.solve(goal, [&](const Place& place) {
     work_.limitSize();
     const TermId id{place.node};
@@ -79,6 +82,7 @@ std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
   if (!extents) return std::nullopt;
   std::vector<NodeId> loops;
   for (const Element& extent : *extents) loops.push_back(work_.loop(extent.value, static_cast<uint32_t>(loops.size())));
+  if (term.form == TermForm::Scatter) return fillScatter(id, loops);
 
   const std::optional<Element> element = compute(id, loops);
   if (!element) return std::nullopt;

@@ -29,6 +29,9 @@ class Fuser {
   // The element at the last few of `axes`.
   Element elementOf(TermId term, const std::vector<ir::NodeId>& axes = {});
 
+  // The stages that add the Parts of a Scatter without free Indexes straight to a buffer.
+  std::vector<ir::Stage> addParts(TermId scatter, ir::BufferId buffer);
+
   // The site for an index of an array; `line` is where it is written.
   FaultId checkIndex(ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view array, uint32_t line);
 
@@ -42,11 +45,18 @@ class Fuser {
     FaultId fault;
   };
 
+  Element elementAt(const Place& goal);
   std::optional<Element> need(TermId term, const Scope& scope);
   std::optional<Elements> need(std::span<const TermId> terms, const Scope& scope);
 
   std::optional<Element> readTemporary(TermId id, const std::vector<ir::NodeId>& coordinates);
   std::optional<Temporary> fillTemporary(TermId id);
+  // scatter.cc
+  std::optional<Temporary> fillScatter(TermId id, const std::vector<ir::NodeId>& loops);
+  template <class Need>
+  std::optional<std::vector<ir::Stage>> stagesOfParts(TermId id, const std::vector<ir::NodeId>& outer, Need need);
+  void aim(std::vector<ir::Stage>& stages, ir::BufferId buffer);
+
   std::optional<Element> compute(TermId id, const std::vector<ir::NodeId>& coordinates);
   std::optional<Element> subscript(const Term& term, Scope& scope);
   std::optional<Element> build(const Term& term, Scope& scope);

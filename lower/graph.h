@@ -32,6 +32,10 @@ enum class TermForm : uint8_t {
   Reduce,    //
   Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
   Provided,  // operands[0], with the faults of the other operands too
+  // An array of zeros to which its operands, which are Parts, are added. Its free Indexes have uniform extents.
+  Scatter,
+  // A scalar, then the `number` indices at which it is added if they are in range, then the Indexes to loop over.
+  Part,
 };
 
 struct Term {
@@ -45,6 +49,7 @@ struct Term {
   std::vector<TermId> shape;
   std::string_view name;
   uint32_t line = 0;
+  bool kept = false;  // its readers must see the same bits, so it is stored if it can be
 };
 
 struct Graph {
@@ -52,6 +57,8 @@ struct Graph {
     Kind kind;
     bool present;
     std::vector<TermId> shape;  // absent for ?
+    bool summed = false;        // as ir::Buffer::summed
+    bool placeholder = false;   // the gradient of an absent input, which has no batch
   };
   // Sets a tensor, or the part of it that `indices` select, if `guard` is true or absent.
   struct Assignment {
@@ -67,6 +74,12 @@ struct Graph {
   std::vector<Tensor> tensors;          // the inputs, then the outputs
   std::vector<TermId> requirements;     // in order; the last say that no size of a tensor is negative
   std::vector<Assignment> assignments;  // of the outputs, then of the `ref`s in the order written
+  // In a derived graph, the results of the forward op. They have the faults that count, and the assignments none.
+  struct Result {
+    TermId value;
+    std::vector<TermId> shape;
+  };
+  std::vector<Result> forward;
 };
 
 // The file whose lines the generated code cites.

@@ -8,6 +8,7 @@
 #include "diagnostics/codes/source.h"
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "lower/gradient/gradient.h"
 #include "lower/passes.h"
 #include "support/limits.h"
 
@@ -24,8 +25,15 @@ void dump(std::string_view pass, const Printed&... printed) {
 }
 
 ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin) {
-  const Graph graph = inlineCalls(instance, signature, origin);
+  const auto [forward, forwardSignature] = instance.forward;
+  Graph graph = forward != nullptr ? inlineCalls(*forward, *forwardSignature, origin) : inlineCalls(instance, signature, origin);
   dump("inline", graph);
+
+  if (forward != nullptr) {
+    graph = differentiate(std::move(graph), *forwardSignature, signature);
+    dump("differentiate", graph);
+  }
+  markSums(graph, signature);
 
   Workspace work(signature);
   work.kernel.types = instance.types;

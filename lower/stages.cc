@@ -30,12 +30,18 @@ class StageBuilder {
     addShapes();
 
     const std::vector<Root> roots = groupAssignments();
-    fuser_.store(chooseStorage(graph_, domains_, withScalars(roots)));
+    fuser_.store(chooseStorage(graph_, domains_, withForward(withScalars(roots))));
+    placer_.place(faultOfForward());
     FaultId fault;
     for (size_t i = 0; i < roots.size(); ++i) {
-      fault = faults_.either(fault, addWrite(graph_.assignments[i], results_[roots[i].stage]));
+      if (isAddedByParts(graph_.assignments[i])) {
+        std::ranges::move(fuser_.addParts(roots[i].value, {graph_.assignments[i].tensor}), std::back_inserter(results_));
+      } else {
+        fault = faults_.either(fault, addWrite(graph_.assignments[i], results_[roots[i].stage]));
+      }
     }
-    placer_.place(fault);
+    if (graph_.forward.empty()) placer_.place(fault);
+    std::erase_if(results_, [](const ir::Stage& stage) { return stage.writes.empty(); });
     appendResults();
     return placer_.checkedRanges();
   }
@@ -51,7 +57,8 @@ class StageBuilder {
                                   .kind = tensor.kind,
                                   .argument = position++,
                                   .present = tensor.present,
-                                  .batched = argument.shape && argument.shape->batched});
+                                  .batched = argument.shape && argument.shape->batched && !tensor.placeholder,
+.summed = tensor.summed});
       }
     }
   }
@@ -93,6 +100,46 @@ class StageBuilder {
     return roots;
   }
 
+  std::vector<NodeId> loopsOver(const std::vector<TermId>& shape) {
+    std::vector<NodeId> loops;
+    for (TermId size : shape) loops.push_back(work_.loop(fuser_.elementOf(size).value, static_cast<uint32_t>(loops.size())));
+    return loops;
+  }
+
+  // A forward result counts as written by the stage of its shape, so that it alone makes no Temporary.
+  std::vector<Root> withForward(std::vector<Root> roots) {
+    size_t unused = results_.size();
+    for (const Graph::Result& result : graph_.forward) {
+      const auto stage = std::ranges::find(results_, loopsOver(result.shape), &ir::Stage::loops);
+      roots.push_back({result.value, stage == results_.end() ? ++unused : static_cast<size_t>(stage - results_.begin()), result.shape.size()});
+    }
+    return roots;
+  }
+
+  FaultId faultOfForward() {
+    FaultId all;
+    for (const Graph::Result& result : graph_.forward) {
+      const std::vector<NodeId> loops = loopsOver(result.shape);
+      FaultId fault = fuser_.elementOf(result.value, loops).fault;
+      for (size_t i = loops.size(); i-- > 0;) fault = faults_.over(loops[i], fault);
+      all = faults_.either(all, fault);
+    }
+    return all;
+  }
+
+  bool isAddedByParts(const Graph::Assignment& assignment) const {
+    const ir::Buffer& buffer = work_.kernel.buffers[{assignment.tensor}];
+    return buffer.summed && !buffer.batched && graph_.terms[assignment.value].form == TermForm::Scatter;
+  }
+
+  // A derived gradient is still wide, and a summed one is rounded only after the sum.
+  NodeId asWritten(NodeId value, const ir::Buffer& buffer) {
+    const Kind kind = buffer.summed ? wide(buffer.kind) : buffer.kind;
+    if (work_.build.kindOf(value) == kind) return value;
+    const ir::Node& node = work_.build[value];
+    return work_.build.convert(kind, buffer.summed && node.form == ir::Form::Convert ? node.operands[0] : value);
+  }
+
   FaultId addWrite(const Graph::Assignment& assignment, ir::Stage& stage) {
     ir::Write write{.buffer = {assignment.tensor}, .line = assignment.line};
     const Element guard =
@@ -113,7 +160,8 @@ class StageBuilder {
 
     Element element = fuser_.elementOf(assignment.value, stage.loops);
     for (size_t i = stage.loops.size(); i-- > 0;) element.fault = faults_.over(stage.loops[i], element.fault);
-    write.value = element.value;
+    write.value = asWritten(element.value, work_.kernel.buffers[write.buffer]);
+    write.accumulate = work_.kernel.buffers[write.buffer].summed;
     stage.writes.push_back(std::move(write));
     return faults_.either(guard.fault, faults_.guarded(guard.value, faults_.either(fault, element.fault)));
   }

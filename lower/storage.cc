@@ -42,7 +42,7 @@ class Planner {
 
     stored_.resize(terms_.size());
     for (TermId id{0}; id.index < terms_.size(); ++id.index) {
-      stored_[id.index] = facts_[id.index].repeated && canStore(id) && isCostly(id);
+      stored_[id.index] = shouldStore(id);
     }
     return std::move(stored_);
   }
@@ -54,6 +54,12 @@ class Planner {
     std::optional<Access> access;
     bool repeated = false;
   };
+
+  bool shouldStore(TermId id) const {
+    const Term& term = terms_[id];
+    if (term.form == TermForm::Scatter || term.form == TermForm::Part) return term.form == TermForm::Scatter;
+    return facts_[id.index].repeated && canStore(id) && (term.kept || isCostly(id));
+  }
 
   void classify(TermId id) {
     const Term& term = terms_[id];
@@ -90,9 +96,9 @@ class Planner {
     const Facts& facts = facts_[id.index];
     if (!facts.access) return;
     size_t loops = domains_[id].size();
-    Scope<Symbol> scope(domains_[id], facts.repeated ? freshSymbols(loops) : *facts.access);
+    Scope<Symbol> scope(domains_[id], facts.repeated || term.form == TermForm::Scatter ? freshSymbols(loops) : *facts.access);
     if (term.form == TermForm::Build) scope.bindAxes(boundIndexes(term));
-    if (term.form == TermForm::Reduce) {
+    if (term.form == TermForm::Reduce || term.form == TermForm::Part) {
       for (TermId index : boundIndexes(term)) scope.bind(index, nextSymbol_++);
       loops += boundIndexes(term).size();
     }

@@ -137,7 +137,8 @@ enum {
   OPC_ARGUMENT_REF = 4,
   OPC_ARGUMENT_BATCHED = 8,    /* its shape starts with `...` */
   OPC_ARGUMENT_WIDENED = 16,   /* its type is wide(T) */
-  OPC_ARGUMENT_SETS_SIZES = 32 /* an input of rank 0 whose value a size or an axis depends on */
+  OPC_ARGUMENT_SETS_SIZES = 32, /* an input of rank 0 whose value a size or an axis depends on */
+  OPC_ARGUMENT_DIFFERENTIABLE = 64 /* its op has a gradient, and it can be a float */
 };
 
 /* Positions of attributes and inputs count from 0, and -1 is none. */
@@ -154,7 +155,9 @@ typedef struct opc_argument {
   int32_t axis_attribute;
   int32_t axis_input;
   int32_t axis;
-  int32_t batch_of; /* an output that has this input's own batch shape, not the broadcast one */
+  /* The input that an output is the gradient of. It has that input's own batch shape, not the broadcast one. If the input
+   * is absent, it has no batch and every size is 0. */
+  int32_t batch_of;
   const void* more;
 } opc_argument;
 
@@ -187,6 +190,9 @@ typedef struct opc_op {
   const opc_argument* inputs;
   const opc_argument* outputs;
   const char* const* size_names;
+  /* Null, or an op with the same attributes. It takes the inputs and then the gradient of each differentiable output,
+   * and gives that of each differentiable input. */
+  const struct opc_op* gradient;
   const void* kernels; /* private to the library */
   const void* more;
 } opc_op;

@@ -10,7 +10,7 @@ namespace opc::rt {
 
 // Strides count elements, and may be zero or negative.
 struct Operand {
-  void* data;                   // the first element; null for an absent input
+  void* data;                   // the first element; null for an absent input or an empty output
   const int64_t* batchStrides;  // one per batch dimension; zeros where the tensor is broadcast or has no `...`
   const int64_t* strides;       // one per declared dimension, in the declared order whatever its `@axis`
 };
@@ -40,6 +40,7 @@ struct Launch {
   const int64_t* sizes;       // as Signature::sizeNames
   const Scalar* attributes;   // as Signature::attributes
   Fault* fault;
+  bool large = false;  // it is a piece of a call that moves more data than the caches hold
 };
 
 // Runs the preconditions, then stores the size of every declared dimension, of the inputs and then the outputs:

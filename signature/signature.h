@@ -87,6 +87,9 @@ struct Argument {
   bool ref = false;
   bool optional = false;
   std::optional<Shape> shape;
+  // Of an output of a gradient op: an input. The output has that input's own shape, and is the sum over the batch
+  // elements that share it. If the input is absent, the output has no batch and every size is 0.
+  std::string gradientOf;
 };
 
 struct Deprecation {
@@ -111,6 +114,7 @@ struct Signature {
   std::vector<std::string> sizeNames;     // in the order that the inputs bind them
   std::vector<std::string> requirements;  // each condition as written, on one line
   bool hasBody = false;
+  bool derived = false;  // `@grad` made it, and no source declares it
   bool stateful = false;
   bool commutative = false;
   bool aggregate = false;

@@ -9,6 +9,7 @@
 #include "codegen/interface/constants.h"
 #include "codegen/interface/functions.h"
 #include "codegen/quote.h"
+#include "signature/gradient.h"
 
 namespace opc::codegen {
 namespace {
@@ -100,7 +101,7 @@ class OpTables {
     // A braced list, unlike arguments, is evaluated in order: the constants are numbered alike by every compiler.
     const std::vector<std::string> arrays = {
         constants_.array("opc_attribute", attributes), constants_.array("opc_argument", inputs),
-        constants_.array("opc_argument", outputs), constants_.array("const char*", sizes), kernels(symbols)};
+        constants_.array("opc_argument", outputs), constants_.array("const char*", sizes), gradient(), kernels(symbols)};
     return fmt::format("    {{{}, {},\n     {},\n     {},\n     &kLibrary, {}, {}, {}, {}, {}, nullptr}},\n",
                        cppString(signature_.name), cppString(interface_.symbols[index_]),
                        cppString(declaration(signature_)), cppString(signature_.doc), attributes.size(), inputs.size(),
@@ -108,6 +109,13 @@ class OpTables {
   }
 
  private:
+  std::string gradient() const {
+    if (!signature_.gradient) return "nullptr";
+    const int position = positionIn(interface_.module.ops, gradientName(signature_),
+                                    [](const ir::Op& op) -> const std::string& { return op.signature.name; });
+    return position < 0 ? "nullptr" : fmt::format("&kOps[{}]", position);
+  }
+
   std::string allowed(const Attribute& attribute) {
     if (attribute.type.of == AttrClass::Type) {
       TypeSet kinds = allowedKinds(attribute);
@@ -165,11 +173,12 @@ class OpTables {
                                        {argument.ref, "OPC_ARGUMENT_REF"},
                                        {argument.shape && argument.shape->batched, "OPC_ARGUMENT_BATCHED"},
                                        {argument.widened, "OPC_ARGUMENT_WIDENED"},
-                                       {input && setsSizes_[position], "OPC_ARGUMENT_SETS_SIZES"}});
-    return fmt::format("{{{}, {}, {}, {}, {}, {}, -1, nullptr}}", cppString(argument.name), flags,
+                                       {input && setsSizes_[position], "OPC_ARGUMENT_SETS_SIZES"},
+{signature_.gradient && mayBe(signature_, argument, kFloat), "OPC_ARGUMENT_DIFFERENTIABLE"}});
+    return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, nullptr}}", cppString(argument.name), flags,
                        argument.typeAttr.empty() ? typeMacro(argument.kind) : "0",
                        attributePosition(signature_, argument.typeAttr),
-                       attributePosition(signature_, argument.lengthAttr), shapeFields(argument, position));
+                       attributePosition(signature_, argument.lengthAttr), shapeFields(argument, position), gradientSource(signature_, argument));
   }
 
   std::string kernels(const std::vector<KernelSymbols>& symbols) {
@@ -266,7 +275,7 @@ extern const opc_library kLibrary;
 
 {types}
 {constants}
-constexpr opc_op kOps[] = {{
+constexpr opc_op kOps[{count} + 1] = {{
 {rows}    {{}}}};
 
 const opc_library kLibrary = {{sizeof(opc_library), OPC_ABI_VERSION, {name}, {count}, sizeof(kTypes) / sizeof(*kTypes),

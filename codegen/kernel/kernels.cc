@@ -87,12 +87,15 @@ class ModuleWriter {
     };
     KernelSymbols symbols{.prepare = namespace_ + "::prepareNothing"};
     if (!needsPrepare(kernel) && !signature.hasBody) return symbols;
-    const std::optional<ir::Kernel> tabled = withTables(Facts(kernel));
-    const Facts facts(tabled ? *tabled : kernel);
+    const SummedKernel summed = hasSums(kernel) ? withSums(kernel) : SummedKernel{};
+    const ir::Kernel& plain = summed.sums.empty() ? kernel : summed.kernel;
+    sums_ = sums_ || !summed.sums.empty();
+    const std::optional<ir::Kernel> tabled = withTables(Facts(plain));
+    const Facts facts(tabled ? *tabled : plain);
     const std::string comment = "\n" + cppComment(title(signature, kernel));
     if (needsPrepare(kernel)) {
       Code code(module_.sourceName);
-      writePrepare(signature, facts, function("prepare"), code);
+      writePrepare(signature, Facts(kernel), function("prepare"), code);
       launches_ += comment + code.take();
       declarations_ += fmt::format("bool {}(const rt::Launch& launch, int64_t* dimensions);\n", function("prepare"));
       symbols.prepare = symbol("prepare");
@@ -105,7 +108,7 @@ class ModuleWriter {
       tasks += ", " + addLoops(signature, facts, *strategy.across, function("across"), note);
     }
     Code code(module_.sourceName);
-    writeRun(signature, facts, strategy, function("run"), tasks, code);
+    writeRun(signature, facts, strategy, summed.sums, function("run"), tasks, code);
     launches_ += comment + code.take();
     declarations_ += fmt::format("bool {}(const rt::Launch& launch);\n", function("run"));
     symbols.run = symbol("run");
@@ -148,7 +151,7 @@ namespace {2} {{
   }
 
   std::string launchSource() const {
-    std::string head = fmt::format("#include \"{}_launch.h\"\n\n#include \"runtime/kernel/execute.h\"\n", stem_);
+    std::string head = fmt::format("#include \"{}_launch.h\"\n\n#include \"runtime/kernel/{}.h\"\n", stem_, sums_ ? "sums" : "execute");
     for (size_t i = 1; i < sets_.size(); ++i) {
       head += fmt::format("\nnamespace {}::{} {{\n{}}}\n", namespace_, sets_[i].name, loopDeclarations_);
     }
@@ -183,6 +186,7 @@ using namespace opc::loops::{4};
   std::string loopDeclarations_;
   std::string launches_;
   std::string declarations_;
+  bool sums_ = false;
 };
 
 }  // namespace

@@ -133,7 +133,7 @@ void writePrepare(const Signature& signature, const Facts& facts, std::string_vi
   code.close();
 }
 
-void writeRun(const Signature& signature, const Facts& facts, const Strategy& strategy, std::string_view function,
+void writeRun(const Signature& signature, const Facts& facts, const Strategy& strategy, std::span<const Sum> sums, std::string_view function,
               std::string_view tasks, Code& code) {
   const ir::Kernel& kernel = facts.kernel();
   std::vector<NodeId> nodes;
@@ -151,7 +151,16 @@ void writeRun(const Signature& signature, const Facts& facts, const Strategy& st
   code.line(fmt::format("const rt::Plan plan{{buffers, {}, rt::Traversal::{}, {}, {}}};", rows.size(),
                         name(strategy.main.traversal), workText(strategy.work, sizes),
                         workText(strategy.divisibleWork, sizes)));
-  code.line(fmt::format("return rt::execute(launch, plan, {});", tasks));
+  if (sums.empty()) {
+    code.line(fmt::format("return rt::execute(launch, plan, {});", tasks));
+  } else {
+    code.open("const rt::Sum sums[] = {");
+    for (const Sum& sum : sums) {
+      code.line(fmt::format("rt::Sum::of<{}, {}>({}, {}, {}),", cppType(sum.kind), cppType(wide(sum.kind)), sum.output.index, sum.wide.index, sum.flag.index));
+    }
+    code.close("};");
+    code.line(fmt::format("return rt::executeSums<{}>(launch, plan, {}, sums, {});", rows.size(), signature.inputs.size() + signature.outputs.size(), tasks));
+  }
   code.close();
 }
 

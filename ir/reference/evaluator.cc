@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <stdexcept>
 
 #include "ir/integer.h"
 #include "ir/reference/operations.h"
 #include "ir/reference/reductions.h"
 #include "ir/walk.h"
+#include "signature/gradient.h"
 
 namespace opc::ir::reference {
 namespace {
@@ -96,6 +98,7 @@ class Evaluator::Run {
     allocate();
     for (int64_t position = 0; position < elementCount(arguments_.batch); ++position) runElement(position);
     if (outcome_.messages.size() > kMostMessages) outcome_.messages.clear();
+    addUpSums();
     for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
       auto& results = outcome_.results[id.index];
       if (kernel_.buffers[id].role == Role::Temporary) results.clear();
@@ -145,13 +148,36 @@ class Evaluator::Run {
     });
   }
 
+  // The batch that a batched buffer has.
+  const Sizes& batchOf(const Buffer& buffer) const {
+    if (buffer.role == Role::Input) return arguments_.inputs[buffer.argument].batch;
+    const int source = gradientSource(signature_, signature_.outputs[buffer.argument]);
+    return source < 0 ? arguments_.batch : arguments_.inputs[source].batch;
+  }
+
+  void addUpSums() {
+    for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
+      const Buffer& buffer = kernel_.buffers[id];
+      auto& results = outcome_.results[id.index];
+      for (size_t i = 0; buffer.summed && i < results.size(); ++i) {
+        const Kind kind = wide(buffer.kind);
+        const Estimate sum = settle(kind, reduce(Reduction::Sum, kind, addends_[{id, i}]));
+        Estimate& result = results[i].emplace(kind == buffer.kind ? sum : convert(buffer.kind, kind, sum));
+        if (!result.real.hasZero()) continue;
+        // The sign of a zero depends on whether it was added to one.
+        result.real.include(0.0L);
+        result.real.include(-0.0L);
+      }
+    }
+  }
+
   void allocate() {
     for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
       const Buffer& buffer = kernel_.buffers[id];
       if (buffer.role == Role::Snapshot || (buffer.role == Role::Input && !signature_.inputs[buffer.argument].ref))
         continue;
       const int64_t count =
-          elementCount({elementCount(shapes_[id.index]), buffer.batched ? elementCount(arguments_.batch) : 1});
+          elementCount({elementCount(shapes_[id.index]), buffer.batched ? elementCount(buffer.summed ? batchOf(buffer) : arguments_.batch) : 1});
       if (count < 0) broken("has a negative size for", id);
       spend(count);
       outcome_.results[id.index].resize(count);
@@ -165,8 +191,7 @@ class Evaluator::Run {
       auto& results = outcome_.results[id.index];
       if (buffer.role == Role::Temporary) std::fill(results.begin(), results.end(), std::nullopt);
       if (!buffer.batched || !buffer.present) continue;
-      const Sizes& own = buffer.role == Role::Input ? arguments_.inputs[buffer.argument].batch : arguments_.batch;
-      starts_[id.index] = broadcastPosition(own, arguments_.batch, position) * elementCount(shapes_[id.index]);
+      starts_[id.index] = broadcastPosition(batchOf(buffer), arguments_.batch, position) * elementCount(shapes_[id.index]);
     }
     for (size_t i = 0; i < kernel_.stages.size(); ++i) {
       const Stage& stage = kernel_.stages[i];
@@ -247,6 +272,7 @@ class Evaluator::Run {
     forEachOffset(write.buffer, write.indices, 0, [&](std::optional<int64_t> offset) {
       if (!offset && certain) broken("writes outside", write.buffer);
       if (!offset) return;
+      if (buffer.summed) return addends_[{write.buffer, *offset}].push_back({values_[write.value.index], 0, certain});
       std::optional<Estimate>& slot = outcome_.results[write.buffer.index].at(*offset);
       if (!slot && buffer.role == Role::Input) slot = given(buffer, *offset);
       if (!slot && write.accumulate) broken("adds to an unset part of", write.buffer);
@@ -358,6 +384,7 @@ class Evaluator::Run {
   std::vector<Estimate> values_;  // by node
   std::vector<Sizes> shapes_;     // by buffer
   Sizes starts_;                  // by buffer: the offset of this batch element
+  std::map<std::pair<BufferId, size_t>, std::vector<Contribution>> addends_;  // of each element of a summed buffer
   Outcome outcome_;
 };
 

@@ -60,6 +60,13 @@ const int64_t* declaredStrides(Invocation& call, const Tensor& tensor) {
   return strides;
 }
 
+bool isEmpty(const Tensor& tensor) {
+  for (int d = 0; d < tensor.rank; ++d) {
+    if (tensor.shape[d] == 0) return true;
+  }
+  return false;
+}
+
 class Launcher {
  public:
   // Checks the attributes and inputs, and computes the declared sizes.
@@ -94,7 +101,9 @@ class Launcher {
 
   void runKernel() {
     for (size_t i = 0; i < call_.op->input_count + call_.op->output_count; ++i) {
-      if (call_.countOf(i) > 0) operands_[i] = operandOf(call_.tensor(i));
+      if (call_.countOf(i) == 0) continue;
+      operands_[i] = operandOf(call_.tensor(i));
+      if (i >= call_.op->input_count && isEmpty(call_.tensor(i))) operands_[i].data = nullptr;
     }
     if (!variant_->run(launch())) failWithFault();
   }

@@ -242,7 +242,14 @@ inline const int64_t* checkInputDimensions(const Invocation& call) {
 // Gives an output the shape that its declaration asks for; `declared` are the sizes without the batch.
 inline void shapeOutput(Invocation& call, Tensor& tensor, const int64_t* declared) {
   const opc_argument& argument = *tensor.argument;
-  const Tensor* like = argument.batch_of >= 0 ? &call.tensor(argument.batch_of) : nullptr;
+  const bool isGradient = argument.batch_of >= 0 && argument.rank >= 0;
+  if (isGradient && call.countOf(argument.batch_of) == 0) {
+    static constexpr int64_t kEmpty[OPC_MAX_RANK] = {};
+    tensor.rank = argument.rank;
+    tensor.shape = kEmpty;
+    return;
+  }
+  const Tensor* like = isGradient ? &call.tensor(argument.batch_of) : nullptr;
   int batchRank = has(argument, OPC_ARGUMENT_BATCHED) ? call.batchRank : 0;
   if (like != nullptr) batchRank = like->rank < 0 ? -1 : batchRankOf(*like);
   tensor.rank = argument.rank < 0 || batchRank < 0 ? -1 : batchRank + argument.rank;

@@ -12,6 +12,55 @@
 
 namespace opc::rt {
 
+// Less than this is done sooner than another thread wakes up.
+inline constexpr double kTaskWork = 1 << 19;
+// Past this a call's output would not be in a cache for its reader, so it may as well bypass them.
+inline constexpr double kCacheBytes = 24 << 20;
+
+// Sizes are doubles here, which cannot overflow, and are exact for all that could be allocated.
+inline double bytesOf(const Buffer& buffer) {
+  double bytes = buffer.elementBytes;
+  for (int d = 0; d < buffer.rank; ++d) bytes *= static_cast<double>(buffer.shape[d]);
+  return bytes > 0 ? bytes : 0;
+}
+
+inline double movedBytes(const Plan& plan, int64_t count) {
+  double bytes = 0;
+  for (int i = 0; i < plan.bufferCount; ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    if (buffer.batched || buffer.role == Role::Output) bytes += bytesOf(buffer) * static_cast<double>(buffer.batched ? count : 1);
+  }
+  return bytes;
+}
+
+// Returns what `use` does with that much memory.
+template <class Use>
+bool withScratch(const Launch& launch, double bytes, const Use& use) {
+  constexpr int kStackBytes = 16 << 10;
+  if (bytes <= kStackBytes) {
+    alignas(kCacheLine) char stack[kStackBytes];
+    return use(stack);
+  }
+  const opc_context& context = *launch.context;
+  void* memory = nullptr;
+  if (bytes < static_cast<double>(SIZE_MAX / 2)) {
+    const auto size = static_cast<size_t>(bytes);
+    memory = context.allocate != nullptr ? context.allocate(context.user, size) : aligned_alloc(kCacheLine, size);
+  }
+  if (memory == nullptr) {
+    report(*launch.fault, "out of memory for temporary values");
+    launch.fault->outOfMemory = true;
+    return false;
+  }
+  const bool succeeded = use(static_cast<char*>(memory));
+  if (context.allocate == nullptr) {
+    std::free(memory);
+  } else if (context.release != nullptr) {
+    context.release(context.user, memory);
+  }
+  return succeeded;
+}
+
 class Execution {
  public:
   Execution(const Launch& launch, const Plan& plan, TaskFunction function)
@@ -21,8 +70,8 @@ class Execution {
     const int64_t count = division_.batch.count;
     if (count < 0) report(*division_.launch.fault, "the batch has too many elements");
     if (count <= 0) return count == 0;
-    const double moved = movedBytes();
-    division_.large = moved > kCacheBytes;
+    const double moved = movedBytes(division_.plan, count);
+    division_.large = division_.launch.large || moved > kCacheBytes;
     // Elements with no data are all alike, and there can be any number of them.
     if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
     if (across != nullptr && rowsAreShortOrStrided()) {
@@ -31,18 +80,10 @@ class Execution {
     }
     if (acrossBatch()) chooseRuns();
     chooseTasks();
-    const double bytes = layOutScratch();
-    if (bytes > kStackBytes) return runOnHeap(bytes);
-    alignas(kCacheLine) char stack[kStackBytes];
-    return runWith(stack);
+    return withScratch(division_.launch, layOutScratch(), [&](char* memory) { return runWith(memory); });
   }
 
  private:
-  // Less than this is done sooner than another thread wakes up.
-  static constexpr double kTaskWork = 1 << 19;
-  // Past this a call's output would not be in a cache for its reader, so it may as well bypass them.
-  static constexpr double kCacheBytes = 24 << 20;
-  static constexpr int kStackBytes = 16 << 10;
   // What a task that fails leaves at the start of its scratch memory.
   struct alignas(kCacheLine) Outcome {
     bool failed;
@@ -50,22 +91,6 @@ class Execution {
   };
 
   bool acrossBatch() const { return traversal_ == Traversal::Blocks || traversal_ == Traversal::Runs; }
-
-  // Sizes are doubles here, which cannot overflow, and are exact for all that could be allocated.
-  static double bytesOf(const Buffer& buffer) {
-    double bytes = buffer.elementBytes;
-    for (int d = 0; d < buffer.rank; ++d) bytes *= static_cast<double>(buffer.shape[d]);
-    return bytes > 0 ? bytes : 0;
-  }
-
-  double movedBytes() const {
-    double bytes = 0;
-    for (int i = 0; i < division_.plan.bufferCount; ++i) {
-      const Buffer& buffer = division_.plan.buffers[i];
-      if (buffer.batched || buffer.role == Role::Output) bytes += bytesOf(buffer);
-    }
-    return bytes * static_cast<double>(division_.batch.count);
-  }
 
   // Judged by the longest batched row, as long as each lane can have its own temporaries.
   bool rowsAreShortOrStrided() const {
@@ -153,27 +178,6 @@ class Execution {
       used += (static_cast<size_t>(bytes) + kCacheLine - 1) / kCacheLine * kCacheLine;
     }
     return static_cast<double>(snapshotBytes_) + static_cast<double>(taskBytes_) * tasks_;
-  }
-
-  bool runOnHeap(double bytes) {
-    const opc_context& context = *division_.launch.context;
-    void* memory = nullptr;
-    if (bytes < static_cast<double>(SIZE_MAX / 2)) {
-      const size_t size = snapshotBytes_ + taskBytes_ * static_cast<size_t>(tasks_);
-      memory = context.allocate != nullptr ? context.allocate(context.user, size) : aligned_alloc(kCacheLine, size);
-    }
-    if (memory == nullptr) {
-      report(*division_.launch.fault, "out of memory for temporary values");
-      division_.launch.fault->outOfMemory = true;
-      return false;
-    }
-    const bool succeeded = runWith(static_cast<char*>(memory));
-    if (context.allocate == nullptr) {
-      std::free(memory);
-    } else if (context.release != nullptr) {
-      context.release(context.user, memory);
-    }
-    return succeeded;
   }
 
   __attribute__((noinline)) bool runWith(char* memory) {

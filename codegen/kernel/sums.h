@@ -1,0 +1,26 @@
+// Turns summed outputs into the ordinary buffers that runtime/kernel/sums.h supplies.
+#pragma once
+
+#include <vector>
+
+#include "ir/ir.h"
+
+namespace opc::codegen {
+
+// As rt::Sum.
+struct Sum {
+  Kind kind;
+  ir::BufferId output;
+  ir::BufferId wide;
+  ir::BufferId flag;
+};
+
+struct SummedKernel {
+  ir::Kernel kernel;
+  std::vector<Sum> sums;
+};
+
+bool hasSums(const ir::Kernel& kernel);
+SummedKernel withSums(const ir::Kernel& kernel);
+
+}  // namespace opc::codegen

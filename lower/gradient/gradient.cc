@@ -1,0 +1,263 @@
+// Visits the terms from last to first. By the time that a term's turn comes, all of its users have added to its adjoint.
+#include "lower/gradient/gradient.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "lower/gradient/derivatives.h"
+#include "lower/gradient/pieces.h"
+#include "signature/gradient.h"
+
+namespace opc::lower {
+namespace {
+
+bool isBatched(const Argument& argument) { return argument.shape && argument.shape->batched; }
+
+bool hasBatch(const Graph& graph, const Signature& signature) {
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    if (graph.tensors[i].present && isBatched(signature.inputs[i])) return true;
+  }
+  return false;
+}
+
+TermIds without(const TermIds& all, const TermIds& some) {
+  TermIds rest;
+  std::ranges::set_difference(all, some, std::back_inserter(rest));
+  return rest;
+}
+
+class Reverse {
+ public:
+  Reverse(Graph& graph, const Signature& forward, const Signature& derived)
+      : graph_(graph),
+        forward_(forward),
+        derived_(derived),
+        count_(graph.terms.size()),
+        terms_(graph, derived),
+        derivatives_(terms_, count_),
+        active_(count_),
+        sums_(count_),
+        inputs_(forward.inputs.size()) {}
+
+  void run() {
+    findActive();
+    seed();
+    for (uint32_t at = count_; at-- > 0;) {
+      if (active_[at] && terms_[{at}].form != TermForm::Input) propagate({at});
+    }
+    for (const uint32_t input : differentiable(forward_, forward_.inputs)) addOutput(input);
+  }
+
+ private:
+  // What a term has received so far.
+  struct Sum {
+    Adjoint dense;
+    std::vector<Piece> pieces;
+  };
+
+  // Where an adjoint has a value: at each value of the Indexes, an array of the shape.
+  struct Extent {
+    TermIds indexes;
+    TermIds shape;
+  };
+
+  void findActive() {
+    for (TermId id{0}; id.index < count_; ++id.index) {
+      const Term& term = terms_[id];
+      if (!is(term.kind, kFloat) || (term.form == TermForm::Apply && rounds(term.op))) continue;
+      active_[id.index] = term.form == TermForm::Input ||
+                          std::ranges::any_of(term.operands, [&](TermId each) { return active_[each.index]; });
+    }
+  }
+
+  // Makes the differentiable outputs inputs, and the results' adjoints their values.
+  void seed() {
+    const std::vector<Graph::Assignment> results = std::exchange(graph_.assignments, {});
+    const std::vector<Graph::Tensor> tensors = graph_.tensors;
+    graph_.tensors.resize(forward_.inputs.size());
+    for (const Graph::Assignment& result : results) {
+      const Graph::Tensor& tensor = tensors[result.tensor];
+      graph_.forward.push_back({result.value, tensor.shape});
+      if (!is(tensor.kind, kFloat)) continue;
+      const auto number = static_cast<uint32_t>(graph_.tensors.size());
+      graph_.tensors.push_back(tensor);
+      terms_.cite(result.line);
+      const TermId given = terms_.add({.form = TermForm::Input,
+                                       .kind = tensor.kind,
+                                       .number = number,
+                                       .shape = tensor.shape,
+                                       .name = derived_.inputs[number].name});
+      give(result.value, {terms_.convert(wide(tensor.kind), given)}, {{}, tensor.shape});
+    }
+  }
+
+  Sum& sumOf(TermId id) { return terms_[id].form == TermForm::Input ? inputs_[terms_[id].number] : sums_[id.index]; }
+
+  // Sums over the Indexes and the leading dimensions that `target` lacks.
+  Adjoint narrow(const Adjoint& adjoint, const Extent& extent, TermId target) {
+    TermIds lost = without(extent.indexes, terms_.freeOf(target));
+    const size_t rank = terms_[target].shape.size();
+    if (lost.empty() && rank == extent.shape.size()) return adjoint;
+    const TermIds axes = terms_.indexesOver(extent.shape);
+    lost.insert(lost.end(), axes.begin(), axes.end() - static_cast<ptrdiff_t>(rank));
+    const Adjoint total = terms_.sum(elementAt(adjoint, axes), lost);
+    const TermId array = terms_.build(total.value, std::span(axes).last(rank));
+    return total.mask ? terms_.sparse(array) : Adjoint{array};
+  }
+
+  Adjoint elementAt(const Adjoint& adjoint, std::span<const TermId> indices, size_t rank = 0) {
+    return Terms::map(adjoint, [&](TermId array) { return terms_.at(array, indices, rank); });
+  }
+
+  void add(TermId target, const Adjoint& adjoint) {
+    Sum& sum = sumOf(target);
+    sum.dense = terms_.plus(sum.dense, adjoint);
+  }
+
+  void give(TermId target, const Adjoint& adjoint, const Extent& extent) {
+    if (active_[target.index]) add(target, narrow(adjoint, extent, target));
+  }
+
+  // A few regular pieces are fused with whatever reads the adjoint. Any others go through a Temporary.
+  Adjoint total(Sum sum, const TermIds& shape, bool canStore) {
+    constexpr size_t kMostFused = 8;
+    std::vector<Piece> scattered;
+    for (Piece& piece : sum.pieces) {
+      if (canStore && (sum.pieces.size() > kMostFused || coverOf(terms_, piece, shape) == Cover::Irregular)) {
+        scattered.push_back(std::move(piece));
+      } else {
+        sum.dense = terms_.plus(sum.dense, gather(terms_, piece, shape));
+      }
+    }
+    return scattered.empty() ? sum.dense : terms_.plus(sum.dense, terms_.sparse(scatter(terms_, scattered, shape)));
+  }
+
+  void propagate(TermId id) {
+    const Term term = terms_[id];
+    Sum sum = std::move(sums_[id.index]);
+    terms_.cite(term.line);
+    const TermId first = term.operands[0];
+    const bool copies = term.form == TermForm::Provided || term.form == TermForm::Convert || term.form == TermForm::Fit;
+    if (copies && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
+      std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
+    }
+    Adjoint d = total(std::move(sum), term.shape, terms_.canStore(id));
+    if (!d.value) return;
+    Extent extent{terms_.freeOf(id), term.shape};
+    const std::span<const TermId> bound = boundIndexes(term);
+    extent.indexes.insert(extent.indexes.end(), bound.begin(), bound.end());
+    std::ranges::sort(extent.indexes);
+
+    if (copies) {
+      d.value = terms_.convert(wide(terms_[first].kind), d.value);
+      give(first, d, extent);
+    } else if (term.form == TermForm::Apply) {
+      throughApply(id, d, extent);
+    } else if (term.form == TermForm::Select) {
+      give(term.operands[1], terms_.restrict(d, first), extent);
+      give(term.operands[2], terms_.restrict(d, terms_.apply(Operator::Not, {first})), extent);
+    } else if (term.form == TermForm::Subscript) {
+      throughSubscript(term, d, extent);
+    } else if (term.form == TermForm::Build) {
+      extent.shape.erase(extent.shape.begin(), extent.shape.begin() + std::ssize(bound));
+      give(first, elementAt(d, bound, extent.shape.size()), extent);
+    } else {
+      give(first, derivatives_.ofElement(id, d), extent);
+    }
+  }
+
+  void throughApply(TermId id, const Adjoint& d, const Extent& extent) {
+    const Term term = terms_[id];
+    for (size_t i = 0; i < term.operands.size(); ++i) {
+      const TermId x = term.operands[i];
+      if (!active_[x.index]) continue;
+      const bool shared = terms_.freeOf(x) != extent.indexes || terms_[x].shape.size() < extent.shape.size();
+      if (term.op != Operator::Div || i == 0 || !shared) {
+        give(x, derivatives_.ofOperand(id, i, d), extent);
+        continue;
+      }
+      // A divisor that many elements share is taken out of their sum.
+      const Adjoint sum = narrow({terms_.apply(Operator::Mul, {d.value, term.operands[0]}), d.mask}, extent, x);
+      const TermId quotient = terms_.apply(Operator::Div, {terms_.apply(Operator::Div, {sum.value, x}), x});
+      add(x, {terms_.apply(Operator::Neg, {quotient}), sum.mask});
+    }
+  }
+
+  void throughSubscript(const Term& term, const Adjoint& d, const Extent& extent) {
+    const TermId array = term.operands[0];
+    const TermIds axes = terms_.indexesOver(term.shape);
+    Piece piece{elementAt(d, axes), TermIds(term.operands.begin() + 1, term.operands.end()),
+                without(extent.indexes, terms_.freeOf(array))};
+    piece.indices.insert(piece.indices.end(), axes.begin(), axes.end());
+    piece.loops.insert(piece.loops.end(), axes.begin(), axes.end());
+    const TermIds shape = terms_[array].shape;
+    if (coverOf(terms_, piece, shape) == Cover::Whole) {
+      add(array, gather(terms_, piece, shape));
+    } else {
+      sumOf(array).pieces.push_back(std::move(piece));
+    }
+  }
+
+  // Pieces are added straight to an output that the batch shares, at a cost that does not depend on its size.
+  TermId gradientOf(uint32_t input, const Graph::Tensor& tensor) {
+    Sum& sum = inputs_[input];
+    const auto isIrregular = [&](const Piece& piece) { return coverOf(terms_, piece, tensor.shape) == Cover::Irregular; };
+    const bool direct = !isBatched(forward_.inputs[input]) && !sum.pieces.empty() &&
+                        (hasBatch(graph_, forward_) || std::ranges::any_of(sum.pieces, isIrregular));
+    if (!direct) {
+      const Adjoint whole = total(std::move(sum), tensor.shape, true);
+      return whole.value ? terms_.settle(whole) : terms_.number(wide(tensor.kind), 0);
+    }
+    if (sum.dense.value) {
+      const TermIds axes = terms_.indexesOver(tensor.shape);
+      sum.pieces.push_back({elementAt(sum.dense, axes), axes, axes});
+    }
+    return scatter(terms_, sum.pieces, tensor.shape);
+  }
+
+  void addOutput(uint32_t input) {
+    Graph::Tensor tensor = graph_.tensors[input];
+    const TermId value = gradientOf(input, tensor);
+    graph_.assignments.push_back({static_cast<uint32_t>(graph_.tensors.size()), {}, value, {}, terms_[value].line});
+    tensor.present = true;
+    graph_.tensors.push_back(std::move(tensor));
+  }
+
+  Graph& graph_;
+  const Signature& forward_;
+  const Signature& derived_;
+  uint32_t count_;  // of the forward op's terms
+  Terms terms_;
+  Derivatives derivatives_;
+  std::vector<bool> active_;  // by term: it has a derivative by some input
+  std::vector<Sum> sums_;     // by term
+  std::vector<Sum> inputs_;
+};
+
+}  // namespace
+
+Graph differentiate(Graph graph, const Signature& forward, const Signature& derived) {
+  Reverse(graph, forward, derived).run();
+  return graph;
+}
+
+void markSums(Graph& graph, const Signature& signature) {
+  const bool batched = hasBatch(graph, signature);
+  std::vector<Graph::Assignment> kept;
+  for (Graph::Assignment& assignment : graph.assignments) {
+    const size_t inputs = signature.inputs.size();
+    const int source =
+        assignment.tensor < inputs ? -1 : gradientSource(signature, signature.outputs[assignment.tensor - inputs]);
+    Graph::Tensor& tensor = graph.tensors[assignment.tensor];
+    if (source >= 0 && !graph.tensors[source].present) {
+      tensor.summed = tensor.placeholder = true;
+      std::ranges::fill(tensor.shape, graph.terms.add({.form = TermForm::Constant, .kind = Kind::Int64}));
+      continue;
+    }
+    tensor.summed = source >= 0 && (batched || graph.terms[assignment.value].form == TermForm::Scatter);
+    kept.push_back(std::move(assignment));
+  }
+  graph.assignments = std::move(kept);
+}
+
+}  // namespace opc::lower

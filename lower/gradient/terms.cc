@@ -1,0 +1,119 @@
+#include "lower/gradient/terms.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace opc::lower {
+
+bool Terms::canStore(TermId id) const {
+  return std::ranges::all_of(freeOf(id), [&](TermId index) { return isUniform((*this)[index].operands[0]); });
+}
+
+TermId Terms::add(Term term) {
+  term.line = line_;
+  const TermId id = graph_.terms.add(std::move(term));
+  domains_.extend(graph_, signature_);
+  return id;
+}
+
+TermId Terms::integer(int64_t value) {
+  return add({.form = TermForm::Constant, .kind = Kind::Int64, .bits = {static_cast<uint64_t>(value)}});
+}
+
+TermId Terms::truth() { return add({.form = TermForm::Constant, .kind = Kind::Bool, .bits = {1}}); }
+
+TermId Terms::number(Kind kind, double value) {
+  const uint64_t bits =
+      kind == Kind::Float64 ? std::bit_cast<uint64_t>(value) : std::bit_cast<uint32_t>(static_cast<float>(value));
+  return add({.form = TermForm::Constant, .kind = kind, .bits = {bits}});
+}
+
+TermId Terms::elementWise(Term term) {
+  for (const TermId operand : term.operands) {
+    if ((*this)[operand].shape.size() > term.shape.size()) term.shape = (*this)[operand].shape;
+  }
+  return add(std::move(term));
+}
+
+TermId Terms::apply(Operator op, TermIds operands) {
+  const Kind kind = resultKind(op, (*this)[operands[0]].kind);
+  return elementWise({.form = TermForm::Apply, .kind = kind, .op = op, .operands = std::move(operands)});
+}
+
+TermId Terms::select(TermId condition, TermId then, TermId otherwise) {
+  return elementWise({.form = TermForm::Select, .kind = (*this)[then].kind, .operands = {condition, then, otherwise}});
+}
+
+TermId Terms::convert(Kind kind, TermId value) {
+  return (*this)[value].kind == kind ? value
+                                     : elementWise({.form = TermForm::Convert, .kind = kind, .operands = {value}});
+}
+
+TermId Terms::both(TermId a, TermId b) {
+  if (!a || !b) return a ? a : b;
+  return apply(Operator::LogicalAnd, {a, b});
+}
+
+TermId Terms::reduce(Reduction reduction, TermId element, TermId filter, std::span<const TermId> indexes) {
+  Term term{.form = TermForm::Reduce,
+            .kind = info(reduction).givesIndex ? Kind::Int64 : (*this)[element].kind,
+            .reduction = reduction,
+            .operands = {element, filter ? filter : truth()}};
+  term.operands.insert(term.operands.end(), indexes.begin(), indexes.end());
+  return add(std::move(term));
+}
+
+TermIds Terms::indexesOver(TermIds sizes) {
+  for (TermId& size : sizes) size = add({.form = TermForm::Index, .kind = Kind::Int64, .operands = {size}});
+  return sizes;
+}
+
+TermId Terms::at(TermId array, std::span<const TermId> indices, size_t rank) {
+  const TermIds& shape = (*this)[array].shape;
+  if (shape.size() <= rank) return array;
+  indices = indices.last(shape.size() - rank);
+  Term term{.form = TermForm::Subscript, .kind = (*this)[array].kind, .operands = {array}};
+  term.operands.insert(term.operands.end(), indices.begin(), indices.end());
+  term.shape.assign(shape.begin() + std::ssize(indices), shape.end());
+  return add(std::move(term));
+}
+
+TermId Terms::build(TermId element, std::span<const TermId> indexes) {
+  if (indexes.empty()) return element;
+  Term term{.form = TermForm::Build, .kind = (*this)[element].kind, .operands = {element}};
+  for (const TermId index : indexes) {
+    term.operands.push_back(index);
+    term.shape.push_back((*this)[index].operands[0]);
+  }
+  return add(std::move(term));
+}
+
+TermId Terms::substitute(TermId value, TermId index, TermId replacement) {
+  if (!std::ranges::binary_search(freeOf(value), index)) return value;
+  return at(build(value, {&index, 1}), {&replacement, 1});
+}
+
+TermId Terms::settle(const Adjoint& adjoint) {
+  return !adjoint.mask || adjoint.zeroed ? adjoint.value : orZero(adjoint.mask, adjoint.value);
+}
+
+Adjoint Terms::restrict(const Adjoint& adjoint, TermId condition) {
+  if (!condition || isTrue(condition)) return adjoint;
+  return {adjoint.value, both(adjoint.mask, condition)};
+}
+
+Adjoint Terms::plus(const Adjoint& a, const Adjoint& b) {
+  if (!a.value) return b;
+  if (a.mask == b.mask) return {apply(Operator::Add, {a.value, b.value}), a.mask, a.zeroed && b.zeroed};
+  const TermId total = apply(Operator::Add, {settle(a), settle(b)});
+  return a.mask && b.mask ? sparse(total) : Adjoint{total};
+}
+
+Adjoint Terms::sum(const Adjoint& adjoint, std::span<const TermId> indexes) {
+  if (indexes.empty()) return adjoint;
+  const TermId total = reduce(Reduction::Sum, adjoint.value, adjoint.zeroed ? TermId{} : adjoint.mask, indexes);
+  const bool regular = std::ranges::all_of(indexes, [&](TermId index) { return isUniform((*this)[index].operands[0]); });
+  return adjoint.mask || !regular ? sparse(total) : Adjoint{total};
+}
+
+}  // namespace opc::lower

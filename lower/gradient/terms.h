@@ -1,0 +1,85 @@
+// Adds terms to a graph, and the adjoints that reverse mode makes of them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "lower/domains.h"
+
+namespace opc::lower {
+
+using TermIds = std::vector<TermId>;
+
+// The gradient by a term, in its wide kind. It has no Index or dimension that the term lacks, and may have fewer.
+// Where the mask is false the term was discarded: the gradient is then exactly zero, whatever it is multiplied by.
+struct Adjoint {
+  TermId value;
+  TermId mask;          // none is true
+  bool zeroed = false;  // `value` is already zero where the mask is false
+};
+
+// Any call may invalidate references to terms and domains.
+class Terms {
+ public:
+  Terms(Graph& graph, const Signature& signature) : graph_(graph), signature_(signature), domains_(graph, signature) {}
+
+  const Term& operator[](TermId id) const { return graph_.terms[id]; }
+  const TermIds& freeOf(TermId id) const { return domains_[id].free; }
+  // Whether a Temporary can have an element for each value of the term's free Indexes.
+  bool canStore(TermId id) const;
+  bool isUniform(TermId id) const { return domains_[id].uniform; }
+  bool isTrue(TermId id) const { return (*this)[id].form == TermForm::Constant && (*this)[id].bits.real != 0; }
+  void keep(TermId id) { graph_.terms[id].kept = true; }
+  // For the terms that follow.
+  void cite(uint32_t line) { line_ = line; }
+
+  TermId add(Term term);
+  TermId integer(int64_t value);
+  TermId truth();
+  // `kind` is float32 or float64.
+  TermId number(Kind kind, double value);
+  TermId apply(Operator op, TermIds operands);
+  // The second operand is a float constant of the first one's kind.
+  TermId applyWith(Operator op, TermId a, double b) { return apply(op, {a, number((*this)[a].kind, b)}); }
+  TermId select(TermId condition, TermId then, TermId otherwise);
+  TermId orZero(TermId condition, TermId value) { return select(condition, value, number((*this)[value].kind, 0)); }
+  TermId convert(Kind kind, TermId value);
+  // Either may be none, which is true.
+  TermId both(TermId a, TermId b);
+  TermId reduce(Reduction reduction, TermId element, TermId filter, std::span<const TermId> indexes);
+
+  TermIds indexesOver(TermIds sizes);
+  // The part at `indices` of an array that stands for one with `rank` more dimensions after those.
+  TermId at(TermId array, std::span<const TermId> indices, size_t rank = 0);
+  TermId build(TermId element, std::span<const TermId> indexes);
+  // The scalar `value`, with `index` replaced.
+  TermId substitute(TermId value, TermId index, TermId replacement);
+
+  // The adjoint's value, zero where it is masked.
+  TermId settle(const Adjoint& adjoint);
+  Adjoint restrict(const Adjoint& adjoint, TermId condition);
+  // Of a value that is zero wherever nothing contributed to it.
+  Adjoint sparse(TermId value) { return {value, applyWith(Operator::Ne, value, 0), true}; }
+  // `a` may have no value.
+  Adjoint plus(const Adjoint& a, const Adjoint& b);
+  // Of a scalar.
+  Adjoint sum(const Adjoint& adjoint, std::span<const TermId> indexes);
+
+  // Applies `change` to the value and to the mask.
+  template <class Change>
+  static Adjoint map(Adjoint adjoint, Change change) {
+    adjoint.value = change(adjoint.value);
+    if (adjoint.mask) adjoint.mask = change(adjoint.mask);
+    return adjoint;
+  }
+
+ private:
+  TermId elementWise(Term term);
+
+  Graph& graph_;
+  const Signature& signature_;
+  Domains domains_;
+  uint32_t line_ = 0;
+};
+
+}  // namespace opc::lower

@@ -1,0 +1,68 @@
+// The part of Fuser that turns a Scatter into stages, one for each Part.
+#include "lower/fuse.h"
+
+namespace opc::lower {
+
+using ir::NodeId;
+
+// `outer` are loops over the Scatter's free Indexes. The Writes still lack their buffer.
+template <class Need>
+std::optional<std::vector<ir::Stage>> Fuser::stagesOfParts(TermId id, const std::vector<NodeId>& outer, Need need) {
+  std::vector<ir::Stage> stages;
+  bool complete = true;
+  for (TermId part : graph_.terms[id].operands) {
+    const Term& term = graph_.terms[part];
+    Scope scope({.free = domains_[id].free}, outer);
+    ir::Stage& stage = stages.emplace_back(ir::Stage{.loops = outer});
+    for (TermId index : boundIndexes(term)) {
+      const std::optional<Element> extent = need(graph_.terms[index].operands[0], scope);
+      if (!extent) break;
+      stage.loops.push_back(work_.loop(extent->value, static_cast<uint32_t>(stage.loops.size())));
+      scope.bind(index, stage.loops.back());
+    }
+    // The other Parts still say what they need, so that a few attempts do for any number of them.
+    if (stage.loops.size() < outer.size() + boundIndexes(term).size()) {
+      complete = false;
+      continue;
+    }
+    ir::Write write{.indices = outer, .accumulate = true, .line = term.line};
+    for (TermId operand : std::span(term.operands).first(1 + term.number)) {
+      const std::optional<Element> element = need(operand, scope);
+      complete = complete && element;
+      if (element) (operand == term.operands[0] ? write.value : write.indices.emplace_back()) = element->value;
+    }
+    stage.writes.push_back(std::move(write));
+  }
+  return complete ? std::optional(std::move(stages)) : std::nullopt;
+}
+
+void Fuser::aim(std::vector<ir::Stage>& stages, ir::BufferId buffer) {
+  for (ir::Stage& stage : stages) {
+    stage.writes[0].buffer = buffer;
+    stage.writes[0].guard = work_.inRange(buffer, stage.writes[0].indices);
+  }
+}
+
+std::optional<Fuser::Temporary> Fuser::fillScatter(TermId id, const std::vector<NodeId>& loops) {
+  const Term& term = graph_.terms[id];
+  const std::vector<NodeId> outer(loops.begin(), loops.begin() + std::ssize(domains_[id].free));
+  auto stages = stagesOfParts(id, outer, [&](TermId needed, const Scope& scope) { return need(needed, scope); });
+  if (!stages) return std::nullopt;
+  const ir::BufferId buffer = work_.addTemporary("scattered", term.kind, loops);
+  aim(*stages, buffer);
+  std::vector<ir::Stage>& all = work_.kernel.stages;
+  all.push_back({.loops = loops, .writes = {{buffer, loops, build_.constant(term.kind, {}), {}, false, term.line}}});
+  all.insert(all.end(), stages->begin(), stages->end());
+  return Temporary{buffer, loops, {}};
+}
+
+std::vector<ir::Stage> Fuser::addParts(TermId scatter, ir::BufferId buffer) {
+  const auto compute = [&](TermId needed, const Scope& scope) {
+    return std::optional(elementAt({needed.index, scope.coordinatesOf(domains_[needed])}));
+  };
+  std::vector<ir::Stage> stages = stagesOfParts(scatter, {}, compute).value_or(std::vector<ir::Stage>{});
+  aim(stages, buffer);
+  return stages;
+}
+
+}  // namespace opc::lower

@@ -1,0 +1,79 @@
+#include "signature/gradient.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace opc {
+namespace {
+
+void keepFloats(Attribute& attribute) {
+  std::vector<AttrValue> floats;
+  for (const Kind kind : allowedKinds(attribute)) {
+    if (is(kind, kFloat)) floats.push_back({kind, attribute.span});
+  }
+  attribute.allowed = std::move(floats);
+  const Kind* byDefault = attribute.defaultValue ? std::get_if<Kind>(&attribute.defaultValue->value) : nullptr;
+  if (byDefault != nullptr && !is(*byDefault, kFloat)) attribute.defaultValue.reset();
+}
+
+Argument gradientArgument(const Argument& argument, Signature& derived) {
+  for (Attribute& attribute : derived.attributes) {
+    if (attribute.name == argument.typeAttr) keepFloats(attribute);
+  }
+  Argument gradient = argument;
+  gradient.name = "d_" + argument.name;
+  gradient.doc.clear();
+  gradient.optional = false;
+  gradient.gradientOf.clear();
+  return gradient;
+}
+
+}  // namespace
+
+std::string gradientName(const Signature& signature) {
+  if (!signature.gradient) return {};
+  return signature.gradient->empty() ? signature.name + "Grad" : *signature.gradient;
+}
+
+bool mayBe(const Signature& signature, const Argument& argument, KindFlags flags) {
+  if (argument.typeAttr.empty()) return is(argument.kind, flags);
+  return std::ranges::any_of(allowedKinds(*signature.findAttribute(argument.typeAttr)),
+                             [flags](Kind kind) { return is(kind, flags); });
+}
+
+std::vector<uint32_t> differentiable(const Signature& signature, const std::vector<Argument>& arguments) {
+  std::vector<uint32_t> positions;
+  for (uint32_t i = 0; i < arguments.size(); ++i) {
+    if (mayBe(signature, arguments[i], kFloat)) positions.push_back(i);
+  }
+  return positions;
+}
+
+int gradientSource(const Signature& signature, const Argument& output) {
+  if (output.gradientOf.empty()) return -1;
+  return static_cast<int>(std::ranges::find(signature.inputs, output.gradientOf, &Argument::name) -
+                          signature.inputs.begin());
+}
+
+Signature deriveSignature(const Signature& forward) {
+  Signature derived{.name = forward.name + "Grad",
+                    .span = forward.span,
+                    .doc = fmt::format("{0}Grad is the gradient of {0}.", forward.name),
+                    .attributes = forward.attributes,
+                    .inputs = forward.inputs,
+                    .sizeNames = forward.sizeNames,
+                    .requirements = forward.requirements,
+                    .hasBody = true,
+                    .derived = true};
+  for (const uint32_t i : differentiable(forward, forward.outputs)) {
+    derived.inputs.push_back(gradientArgument(forward.outputs[i], derived));
+  }
+  for (const uint32_t i : differentiable(forward, forward.inputs)) {
+    derived.outputs.push_back(gradientArgument(forward.inputs[i], derived));
+    derived.outputs.back().gradientOf = forward.inputs[i].name;
+  }
+  return derived;
+}
+
+}  // namespace opc
