@@ -26,6 +26,11 @@ std::vector<Operand> CallChecker::callOp() {
   if (!c_.spend(instance_->operations + 1, span_) || !bindInputs() || !checkInputSizes() || !checkRequirements()) {
     return {};
   }
+  if (!call_.batch.empty() && instance_->owner->module->gradientOps.contains(signature_.name)) {
+    c_.faults.report(span_, code::kBadCall, fmt::format("`{}` is a gradient, so a call cannot apply it row by row", signature_.name))
+        .note("its outputs are summed over the batch, and the results of a call are not");
+    return {};
+  }
   inheritSinks(*instance_, operands_, call_);
 
   std::vector<std::vector<NodeId>> shapes;

@@ -10,9 +10,11 @@
 #include "driver/commands.h"
 #include "driver/test_compare.h"
 #include "driver/test_generate.h"
+#include "driver/test_gradient.h"
 #include "driver/test_report.h"
 #include "lower/lower.h"
 #include "runtime/simd/isa.h"
+#include "signature/gradient.h"
 #include "support/files.h"
 
 namespace opc::driver {
@@ -40,6 +42,7 @@ struct Tally {
   int64_t calls = 0;
   int64_t errors = 0;  // calls that had to fail
   int64_t values = 0;
+  int64_t derivatives = 0;  // that finite differences confirm
 };
 
 class Tester {
@@ -54,7 +57,7 @@ class Tester {
                                                             : codegen::InstructionSets::ThisMachine}}) {}
 
   // It stops at an op's first failure.
-  Tally test(size_t op) {
+  Tally test(size_t op, std::span<const ir::Op> forwards) {
     constexpr size_t kGroup = 8;  // instantiations to a process
     Tally tally;
     const size_t count = module_.ops[op].kernels.size();
@@ -65,7 +68,13 @@ class Tester {
         Random random(seedOf(options_.seed, exam.subject.signature.name, kernel));
         exam.trials = generateTrials(exam.subject, random, kernel == options_.seed % count);
       }
-      tally.passed = hold(exams, tally);
+      tally.passed = hold(exams, tally) && compareWithSlopes(exams, forwards, tally);
+    }
+    if (tally.passed && !forwards.empty() && tally.derivatives == 0) {
+      const Signature& signature = module_.ops[op].signature;
+      session_.diagnostics.report(signature.span, code::kTestFailed, fmt::format("no derivative of {} could be compared with finite differences", signature.name))
+          .note("for small inputs, the forward op fails, gives NaN or is not smooth");
+      tally.passed = false;
     }
     return tally;
   }
@@ -105,6 +114,21 @@ class Tester {
     const auto idle = std::find_if(exams.begin(), exams.end(), [](const Exam& exam) { return exam.compared == 0; });
     if (idle != exams.end()) reportNothingCompared(*idle);
     return idle == exams.end();
+  }
+
+  bool compareWithSlopes(const std::deque<Exam>& exams, std::span<const ir::Op> forwards, Tally& tally) {
+    for (const ir::Op& forward : forwards) {
+      for (const Exam& exam : exams) {
+        Random random(seedOf(options_.seed, forward.signature.name, 0));
+        const SlopeVerdict verdict = compareSlopes(exam.subject, forward, exam.trials, random);
+        tally.derivatives += verdict.compared;
+        if (verdict.difference.empty()) continue;
+        Diagnostic& diagnostic = report(exam.subject, fmt::format("{} is not the gradient of {}: {}", exam.subject.signature.name, forward.signature.name, verdict.difference));
+        showCall(diagnostic, exam.subject, verdict.trial, {options_.file.string(), &session_.target(), ""});
+        return false;
+      }
+    }
+    return true;
   }
 
   Diagnostic& report(const Subject& subject, std::string message) {
@@ -165,6 +189,15 @@ check::Package chooseOps(Session& session, const check::Package& whole, const Te
   return chosen;
 }
 
+// The ops with a body whose gradient this is.
+check::Package forwardsOf(const check::Package& whole, const std::string& gradient) {
+  check::Package forwards{.name = whole.name};
+  for (const check::Op& op : whole.ops) {
+    if (op.signature.hasBody && gradientName(op.signature) == gradient) forwards.ops.push_back(op);
+  }
+  return forwards;
+}
+
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -185,21 +218,19 @@ void testCommand(Session& session, const TestOptions& options) {
     session.print(fmt::format("on {}{}, with seed {}\n", session.target().name,
                               isas[0].empty() ? "" : fmt::format(" ({})", fmt::join(isas, ", ")), options.seed));
     for (size_t op = 0; op < module.ops.size(); ++op) {
-      const Tally tally = tester.test(op);
       const std::string& name = module.ops[op].signature.name;
+      const ir::Module forwards =
+          lower::lowerPackage(forwardsOf(*checked.package, name), checked.file, session.sources, session.diagnostics);
+      const Tally tally = tester.test(op, forwards.ops);
       const auto instantiations = std::ssize(module.ops[op].kernels);
-      session.print(tally.passed ? fmt::format("ok    {}: {}, {}, {}, {}\n", name,
+      session.print(tally.passed ? fmt::format("ok    {}: {}, {}, {}, {}{}\n", name,
                                                counted(instantiations, "instantiation"), counted(tally.calls, "call"),
-                                               counted(tally.values, "value"), counted(tally.errors, "error"))
+                                               counted(tally.values, "value"), counted(tally.errors, "error"),
+                                               forwards.ops.empty() ? "" : ", " + counted(tally.derivatives, "derivative"))
                                  : fmt::format("FAIL  {}\n", name));
-      rows.push_back(nlohmann::ordered_json{
-          {"op", name},
-          {"passed", tally.passed},
-          {"instantiations", instantiations},
-          {"calls", tally.calls},
-          {"values", tally.values},
-          {"errors",
-           tally.errors}}.dump());
+      const nlohmann::ordered_json row{{"op", name}, {"passed", tally.passed}, {"instantiations", instantiations},
+          {"calls", tally.calls}, {"values", tally.values}, {"errors", tally.errors}, {"derivatives", tally.derivatives}};
+      rows.push_back(row.dump());
     }
   }
   session.setField("tests", fmt::format("[{}]", fmt::join(rows, ", ")));

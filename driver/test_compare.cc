@@ -88,15 +88,6 @@ std::vector<constant::Bits> elementsAt(const NativeTensor& tensor, const Sizes& 
   return elements;
 }
 
-// Such as y[0, 3], for the element number `position` in the order of reference::Array.
-std::string nameElement(const Subject& subject, const Trial& trial, size_t tensor, int64_t position) {
-  Sizes coordinates = sizesOf(subject, trial, tensor);
-  for (size_t d = coordinates.size(); d-- > 0;) position /= std::exchange(coordinates[d], position % coordinates[d]);
-  const std::string& name = subject.declared(tensor).name;
-  if (coordinates.empty()) return name;
-  return fmt::format("{}[{}]", name, fmt::join(permuted(coordinates, orderOf(subject, trial, tensor)), ", "));
-}
-
 void judgeTensor(const Subject& subject, const Trial& trial, size_t number, const NativeTensor& tensor,
                  Verdict& verdict) {
   const Kind kind = subject.buffer(number).kind;
@@ -134,6 +125,14 @@ std::string judgeFailure(const Trial& trial, const NativeResult& result) {
 }
 
 }  // namespace
+
+std::string nameElement(const Subject& subject, const Trial& trial, size_t tensor, int64_t position) {
+  Sizes coordinates = sizesOf(subject, trial, tensor);
+  for (size_t d = coordinates.size(); d-- > 0;) position /= std::exchange(coordinates[d], position % coordinates[d]);
+  const std::string& name = subject.declared(tensor).name;
+  if (coordinates.empty()) return name;
+  return fmt::format("{}[{}]", name, fmt::join(permuted(coordinates, orderOf(subject, trial, tensor)), ", "));
+}
 
 std::vector<constant::Bits> elementsOf(const NativeTensor& tensor) {
   return elementsAt(tensor, offsetsOf(tensor.shape, tensor.strides, tensor.offset));

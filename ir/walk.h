@@ -25,6 +25,18 @@ void forEachNodeOfStage(StageType& stage, Visit&& visit) {
   }
 }
 
+// Likewise for all that the kernel holds outside its nodes.
+template <class Visit>
+void forEachRoot(Kernel& kernel, Visit&& visit) {
+  for (Check& check : kernel.preconditions) forEachNodeOfCheck(check, visit);
+  for (BufferId id{0}; id.index < kernel.buffers.size(); ++id.index) {
+    for (NodeId& size : kernel.buffers[id].shape) {
+      if (size) visit(size);
+    }
+  }
+  for (Stage& stage : kernel.stages) forEachNodeOfStage(stage, visit);
+}
+
 // Finds the nodes that some roots use, each once.
 class Reach {
  public:

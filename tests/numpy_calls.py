@@ -29,7 +29,7 @@ Op = struct(
     output_count=size,
     size_count=size,
     attributes=c.POINTER(Attribute),
-    rest=pointer * 5,
+    rest=pointer * 6,
 )
 Tables = struct(
     size=i32,
@@ -92,7 +92,7 @@ class Library:
                 kept.append(np.array(given, ATTRIBUTE_TYPES[attribute.of]))
                 values[i] = Value(kept[-1].ctypes.data, kept[-1].size, True)
         assert not attributes
-        given = (Items * op.input_count)(*(tensor_of(np.asarray(x), kept) for x in inputs))
+        given = (Items * op.input_count)(*(Items() if x is None else tensor_of(np.asarray(x), kept) for x in inputs))
         if out is None:
             infos = [Info() for _ in range(op.output_count)]
             rooms = (Items * op.output_count)(*(Items(c.addressof(info), 1) for info in infos))

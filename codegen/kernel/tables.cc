@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/walk.h"
+
 namespace opc::codegen {
 namespace {
 
@@ -29,27 +31,6 @@ std::vector<bool> chooseRows(const Facts& facts) {
     }
   }
   return chosen;
-}
-
-template <class Function>
-void forEachRoot(ir::Kernel& kernel, Function function) {
-  const auto inCheck = [&](ir::Check& check) {
-    function(check.failed);
-    std::ranges::for_each(check.values, function);
-  };
-  std::ranges::for_each(kernel.preconditions, inCheck);
-  for (ir::BufferId id{0}; id.index < kernel.buffers.size(); ++id.index) {
-    std::ranges::for_each(kernel.buffers[id].shape, function);
-  }
-  for (ir::Stage& stage : kernel.stages) {
-    std::ranges::for_each(stage.loops, function);
-    std::ranges::for_each(stage.checks, inCheck);
-    for (ir::Write& write : stage.writes) {
-      std::ranges::for_each(write.indices, function);
-      function(write.value);
-      function(write.guard);
-    }
-  }
 }
 
 }  // namespace
@@ -83,7 +64,7 @@ std::optional<ir::Kernel> withTables(const Facts& facts) {
     moved.back() = kernel.nodes.add(
         {.form = ir::Form::Load, .kind = node.kind, .proven = true, .buffer = table, .operands = {index}});
   }
-  forEachRoot(kernel, [&](NodeId& id) { id = id ? moved[id.index] : id; });
+  ir::forEachRoot(kernel, [&](NodeId& id) { id = moved[id.index]; });
   for (ir::Buffer& table : tables) kernel.buffers.add(std::move(table));
   kernel.stages.insert(kernel.stages.begin(), stages.begin(), stages.end());
   return kernel;

@@ -133,12 +133,16 @@ class Summation {
   // A leaf is long enough to pay for clearing and adding its totals, and otherwise short, since it adds in sequence.
   void chooseTree() {
     constexpr double kLeafWork = 1 << 17;
+    constexpr double kLongestRun = 128;
     double elements = 0;
-    double longest = 2048;
+    // Neighbours in a row of scalars go to different totals, or to different lanes of one.
+    int64_t row = 1;
+    for (int axis = launch_.batchRank - 1; axis >= 0 && row == 1; --axis) row = launch_.batchSizes[axis];
+    double longest = kLongestRun * static_cast<double>(row < kSumBlock ? row : kSumBlock);
     for (int i = 0; i < sumCount_; ++i) {
       if (!states_[i].active) continue;
       elements += static_cast<double>(states_[i].count);
-      if (!isStored(sums_[i])) longest = 128;
+      if (!isStored(sums_[i]) || states_[i].elements > 1) longest = kLongestRun;
     }
     const double work = plan_.work + 1;
     double leaf = kLeafWork / work < 32 ? 32 : kLeafWork / work > longest ? longest : kLeafWork / work;
