@@ -45,7 +45,7 @@ Op = struct(
     **fields(c.c_size_t, "attribute_count input_count output_count size_count"),
     attributes=c.POINTER(Attribute),
     **fields(c.POINTER(Argument), "inputs outputs"),
-    **fields(c.c_void_p, "size_names kernels more"),
+    **fields(c.c_void_p, "size_names gradient kernels more"),
 )
 Table = struct(
     **fields(c.c_uint32, "size abi_version"),
