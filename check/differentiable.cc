@@ -98,9 +98,9 @@ void checkDifferentiable(ExprChecker& checker, const Signature& signature) {
   Tracer(instance).run();
   if (signature.gradient != "" || !hasGradient(instance, signature)) return;
   for (const Obstacle& obstacle : instance.obstacles) {
-    Diagnostic& fault = checker.faults.report(obstacle.call.file ? obstacle.call : obstacle.span,
-                                              code::kNotDifferentiable,
-                                              fmt::format("{} cannot be differentiated", obstacle.what));
+    Diagnostic& fault =
+        checker.faults.report(obstacle.call.file ? obstacle.call : obstacle.span, code::kNotDifferentiable,
+                              fmt::format("{} cannot be differentiated", obstacle.what));
     if (obstacle.call.file) fault.related(obstacle.span, "it is here");
     fault.note(fmt::format("it depends on a float input of `{}`, which has `@grad`", signature.name))
         .help("write the gradient as an op, and name it: `@grad(Other)`");

@@ -214,7 +214,8 @@ class Linker {
         .report(difference->span, code::kGradientMismatch,
                 fmt::format("`{}` cannot be the gradient of `{}`: {}", given.name, forward.name, difference->text))
         .related(forward.span, "names it in `@grad`")
-        .note(fmt::format("it needs the same attributes, and {} {}", listText(wanted.inputs), listText(wanted.outputs)));
+        .note(
+            fmt::format("it needs the same attributes, and {} {}", listText(wanted.inputs), listText(wanted.outputs)));
   }
 
   Run& run_;

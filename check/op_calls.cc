@@ -27,7 +27,9 @@ std::vector<Operand> CallChecker::callOp() {
     return {};
   }
   if (!call_.batch.empty() && instance_->owner->module->gradientOps.contains(signature_.name)) {
-    c_.faults.report(span_, code::kBadCall, fmt::format("`{}` is a gradient, so a call cannot apply it row by row", signature_.name))
+    c_.faults
+        .report(span_, code::kBadCall,
+                fmt::format("`{}` is a gradient, so a call cannot apply it row by row", signature_.name))
         .note("its outputs are summed over the batch, and the results of a call are not");
     return {};
   }

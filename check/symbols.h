@@ -53,7 +53,7 @@ struct Instantiation : Instance {
   size_t operations = 0;                     // after inlining
   std::vector<std::vector<Leaf>> passes;     // for each result
   std::vector<std::pair<Leaf, Sink>> sinks;  // that inputs and attributes reach
-  std::vector<InputSet> sources;  // for each result, the inputs that it has a derivative by
+  std::vector<InputSet> sources;             // for each result, the inputs that it has a derivative by
   std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;
@@ -96,7 +96,7 @@ struct Module {
   std::vector<Callable> ops;
   std::deque<Instantiation> instantiations;
   std::set<std::string_view> gradientOps;  // the names in `@grad(Other)`
-  bool incomplete = false;  // a syntax error or a failed import may hide names
+  bool incomplete = false;                 // a syntax error or a failed import may hide names
   Package package;
 
   SymbolId find(std::string_view name) const {

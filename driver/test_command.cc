@@ -72,7 +72,9 @@ class Tester {
     }
     if (tally.passed && !forwards.empty() && tally.derivatives == 0) {
       const Signature& signature = module_.ops[op].signature;
-      session_.diagnostics.report(signature.span, code::kTestFailed, fmt::format("no derivative of {} could be compared with finite differences", signature.name))
+      session_.diagnostics
+          .report(signature.span, code::kTestFailed,
+                  fmt::format("no derivative of {} could be compared with finite differences", signature.name))
           .note("for small inputs, the forward op fails, gives NaN or is not smooth");
       tally.passed = false;
     }
@@ -123,7 +125,9 @@ class Tester {
         const SlopeVerdict verdict = compareSlopes(exam.subject, forward, exam.trials, random);
         tally.derivatives += verdict.compared;
         if (verdict.difference.empty()) continue;
-        Diagnostic& diagnostic = report(exam.subject, fmt::format("{} is not the gradient of {}: {}", exam.subject.signature.name, forward.signature.name, verdict.difference));
+        Diagnostic& diagnostic =
+            report(exam.subject, fmt::format("{} is not the gradient of {}: {}", exam.subject.signature.name,
+                                             forward.signature.name, verdict.difference));
         showCall(diagnostic, exam.subject, verdict.trial, {options_.file.string(), &session_.target(), ""});
         return false;
       }
@@ -223,13 +227,19 @@ void testCommand(Session& session, const TestOptions& options) {
           lower::lowerPackage(forwardsOf(*checked.package, name), checked.file, session.sources, session.diagnostics);
       const Tally tally = tester.test(op, forwards.ops);
       const auto instantiations = std::ssize(module.ops[op].kernels);
-      session.print(tally.passed ? fmt::format("ok    {}: {}, {}, {}, {}{}\n", name,
-                                               counted(instantiations, "instantiation"), counted(tally.calls, "call"),
-                                               counted(tally.values, "value"), counted(tally.errors, "error"),
-                                               forwards.ops.empty() ? "" : ", " + counted(tally.derivatives, "derivative"))
-                                 : fmt::format("FAIL  {}\n", name));
-      const nlohmann::ordered_json row{{"op", name}, {"passed", tally.passed}, {"instantiations", instantiations},
-          {"calls", tally.calls}, {"values", tally.values}, {"errors", tally.errors}, {"derivatives", tally.derivatives}};
+      session.print(tally.passed
+                        ? fmt::format("ok    {}: {}, {}, {}, {}{}\n", name, counted(instantiations, "instantiation"),
+                                      counted(tally.calls, "call"), counted(tally.values, "value"),
+                                      counted(tally.errors, "error"),
+                                      forwards.ops.empty() ? "" : ", " + counted(tally.derivatives, "derivative"))
+                        : fmt::format("FAIL  {}\n", name));
+      const nlohmann::ordered_json row{{"op", name},
+                                       {"passed", tally.passed},
+                                       {"instantiations", instantiations},
+                                       {"calls", tally.calls},
+                                       {"values", tally.values},
+                                       {"errors", tally.errors},
+                                       {"derivatives", tally.derivatives}};
       rows.push_back(row.dump());
     }
   }

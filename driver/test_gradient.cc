@@ -41,11 +41,13 @@ ir::Kernel inFloat64(const ir::Kernel& kernel) {
       moved.push_back(convert(widest(old.kind), wide.nodes.add(std::move(node))));
       continue;
     }
-    if (node.form == ir::Form::Constant && is(node.kind, kFloat)) node.bits = bitsOf(reference::numberOf(node.kind, node.bits.real));
+    if (node.form == ir::Form::Constant && is(node.kind, kFloat))
+      node.bits = bitsOf(reference::numberOf(node.kind, node.bits.real));
     node.kind = widest(node.kind);
     moved.push_back(wide.nodes.add(std::move(node)));
   }
-  for (ir::BufferId id{0}; id.index < wide.buffers.size(); ++id.index) wide.buffers[id].kind = widest(wide.buffers[id].kind);
+  for (ir::BufferId id{0}; id.index < wide.buffers.size(); ++id.index)
+    wide.buffers[id].kind = widest(wide.buffers[id].kind);
   ir::forEachRoot(wide, [&](ir::NodeId& id) { id = moved[id.index]; });
   return wide;
 }
@@ -112,7 +114,8 @@ class Comparison {
     for (size_t i = 0; i < signature_.inputs.size(); ++i) {
       const Sizes& own = arguments.inputs[i].batch;
       if (own.size() > batch.size()) batch.insert(batch.begin(), own.size() - batch.size(), 1);
-      std::transform(own.rbegin(), own.rend(), batch.rbegin(), batch.rbegin(), [](int64_t a, int64_t b) { return a == 1 ? b : a; });
+      std::transform(own.rbegin(), own.rend(), batch.rbegin(), batch.rbegin(),
+                     [](int64_t a, int64_t b) { return a == 1 ? b : a; });
     }
     for (size_t i = signature_.inputs.size(); i < subject_.inputCount(); ++i) {
       if (subject_.buffer(i).batched) arguments.inputs[i].batch = batch;
@@ -178,7 +181,8 @@ class Comparison {
     return Measure{near, 4 * std::abs(far - near) + (4 * std::abs(bend) + 2 * noise) / step_};
   }
 
-  static Agreement agreement(const Results& results, const std::vector<int>& direction, const std::optional<Measure>& found) {
+  static Agreement agreement(const Results& results, const std::vector<int>& direction,
+                             const std::optional<Measure>& found) {
     constexpr Number kMostDoubt = 1e-3;
     Measure claimed;
     Number scale = 0;
@@ -214,9 +218,10 @@ class Comparison {
       if (single == Agreement::Yes) ++verdict.compared;
       if (single != Agreement::No || !found) continue;
       const reference::Range claimed = results[i].value_or(reference::Estimate{}).real;
-      verdict.difference = fmt::format("{} is {:.6g}, but finite differences give {:.6g}",
-                                       nameElement(subject_, trial, output, static_cast<int64_t>(i)),
-                                       static_cast<double>((claimed.low + claimed.high) / 2), static_cast<double>(found->value));
+      verdict.difference =
+          fmt::format("{} is {:.6g}, but finite differences give {:.6g}",
+                      nameElement(subject_, trial, output, static_cast<int64_t>(i)),
+                      static_cast<double>((claimed.low + claimed.high) / 2), static_cast<double>(found->value));
       return;
     }
     if (whole == Agreement::No && results.size() > singles) {

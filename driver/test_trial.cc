@@ -38,7 +38,8 @@ bool Subject::isScalar(size_t input) const {
 Sizes sizesOf(const Subject& subject, const Trial& trial, size_t tensor) {
   Sizes sizes;
   if (subject.buffer(tensor).batched) {
-    const int input = tensor < subject.inputCount() ? static_cast<int>(tensor) : gradientSource(subject.signature, subject.declared(tensor));
+    const int input = tensor < subject.inputCount() ? static_cast<int>(tensor)
+                                                    : gradientSource(subject.signature, subject.declared(tensor));
     sizes = input >= 0 ? trial.arguments.inputs[input].batch : trial.arguments.batch;
   }
   sizes.insert(sizes.end(), trial.shapes[tensor].begin(), trial.shapes[tensor].end());

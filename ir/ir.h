@@ -78,8 +78,8 @@ struct Buffer {
   bool present = true;
   bool batched = false;
   // An output of a gradient op that batch elements may share, as they do its input. It starts at zero and is never
-  // read. Its Writes accumulate values of the wide kind, which are added in any order and rounded once. If it is batched
-  // or has rank 0, it has at most one Write, which is of every element.
+  // read. Its Writes accumulate values of the wide kind, which are added in any order and rounded once. If it is
+  // batched or has rank 0, it has at most one Write, which is of every element.
   bool summed = false;
   // Without the batch; absent for ?. Sizes use no Index or Reduce, and load only rank-0 inputs without `...`.
   std::vector<NodeId> shape;

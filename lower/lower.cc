@@ -26,7 +26,8 @@ void dump(std::string_view pass, const Printed&... printed) {
 
 ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin) {
   const auto [forward, forwardSignature] = instance.forward;
-  Graph graph = forward != nullptr ? inlineCalls(*forward, *forwardSignature, origin) : inlineCalls(instance, signature, origin);
+  Graph graph =
+      forward != nullptr ? inlineCalls(*forward, *forwardSignature, origin) : inlineCalls(instance, signature, origin);
   dump("inline", graph);
 
   if (forward != nullptr) {

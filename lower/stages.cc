@@ -35,7 +35,8 @@ class StageBuilder {
     FaultId fault;
     for (size_t i = 0; i < roots.size(); ++i) {
       if (isAddedByParts(graph_.assignments[i])) {
-        std::ranges::move(fuser_.addParts(roots[i].value, {graph_.assignments[i].tensor}), std::back_inserter(results_));
+        std::ranges::move(fuser_.addParts(roots[i].value, {graph_.assignments[i].tensor}),
+                          std::back_inserter(results_));
       } else {
         fault = faults_.either(fault, addWrite(graph_.assignments[i], results_[roots[i].stage]));
       }
@@ -58,7 +59,7 @@ class StageBuilder {
                                   .argument = position++,
                                   .present = tensor.present,
                                   .batched = argument.shape && argument.shape->batched && !tensor.placeholder,
-.summed = tensor.summed});
+                                  .summed = tensor.summed});
       }
     }
   }
@@ -102,7 +103,8 @@ class StageBuilder {
 
   std::vector<NodeId> loopsOver(const std::vector<TermId>& shape) {
     std::vector<NodeId> loops;
-    for (TermId size : shape) loops.push_back(work_.loop(fuser_.elementOf(size).value, static_cast<uint32_t>(loops.size())));
+    for (TermId size : shape)
+      loops.push_back(work_.loop(fuser_.elementOf(size).value, static_cast<uint32_t>(loops.size())));
     return loops;
   }
 
@@ -111,7 +113,8 @@ class StageBuilder {
     size_t unused = results_.size();
     for (const Graph::Result& result : graph_.forward) {
       const auto stage = std::ranges::find(results_, loopsOver(result.shape), &ir::Stage::loops);
-      roots.push_back({result.value, stage == results_.end() ? ++unused : static_cast<size_t>(stage - results_.begin()), result.shape.size()});
+      roots.push_back({result.value, stage == results_.end() ? ++unused : static_cast<size_t>(stage - results_.begin()),
+                       result.shape.size()});
     }
     return roots;
   }

@@ -96,7 +96,8 @@ class Planner {
     const Facts& facts = facts_[id.index];
     if (!facts.access) return;
     size_t loops = domains_[id].size();
-    Scope<Symbol> scope(domains_[id], facts.repeated || term.form == TermForm::Scatter ? freshSymbols(loops) : *facts.access);
+    Scope<Symbol> scope(domains_[id],
+                        facts.repeated || term.form == TermForm::Scatter ? freshSymbols(loops) : *facts.access);
     if (term.form == TermForm::Build) scope.bindAxes(boundIndexes(term));
     if (term.form == TermForm::Reduce || term.form == TermForm::Part) {
       for (TermId index : boundIndexes(term)) scope.bind(index, nextSymbol_++);

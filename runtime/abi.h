@@ -135,9 +135,9 @@ enum {
   OPC_ARGUMENT_LIST = 1,
   OPC_ARGUMENT_OPTIONAL = 2,
   OPC_ARGUMENT_REF = 4,
-  OPC_ARGUMENT_BATCHED = 8,    /* its shape starts with `...` */
-  OPC_ARGUMENT_WIDENED = 16,   /* its type is wide(T) */
-  OPC_ARGUMENT_SETS_SIZES = 32, /* an input of rank 0 whose value a size or an axis depends on */
+  OPC_ARGUMENT_BATCHED = 8,        /* its shape starts with `...` */
+  OPC_ARGUMENT_WIDENED = 16,       /* its type is wide(T) */
+  OPC_ARGUMENT_SETS_SIZES = 32,    /* an input of rank 0 whose value a size or an axis depends on */
   OPC_ARGUMENT_DIFFERENTIABLE = 64 /* its op has a gradient, and it can be a float */
 };
 
@@ -155,8 +155,8 @@ typedef struct opc_argument {
   int32_t axis_attribute;
   int32_t axis_input;
   int32_t axis;
-  /* The input that an output is the gradient of. It has that input's own batch shape, not the broadcast one. If the input
-   * is absent, it has no batch and every size is 0. */
+  /* The input that an output is the gradient of. It has that input's own batch shape, not the broadcast one. If the
+   * input is absent, it has no batch and every size is 0. */
   int32_t batch_of;
   const void* more;
 } opc_argument;

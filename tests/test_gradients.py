@@ -9,7 +9,7 @@ from numpy_calls import Fault, Library, ParallelFor, context
 
 from support import ROOT, opc
 
-EXAMPLES = "rms_norm layer_norm swiglu rotary masked_softmax cross_entropy embedding max_pool".split()
+EXAMPLES = ["rms_norm", "layer_norm", "swiglu", "rotary", "masked_softmax", "cross_entropy", "embedding", "max_pool"]
 RULES = """
 @grad
 op Root(x float32[...]) (y float32[...]) { y = select(x > 0, sqrt(x), x) }
@@ -249,6 +249,8 @@ def test_export_has_the_derived_op():
 )
 def test_a_long_body_is_differentiated(tmp_path, step):
     body = "".join(f"v{i + 1} := {step.format(i=i)}\n" for i in range(2000))
-    (tmp_path / "long.op").write_text(f"@grad\nop F(x float32[..., N]) (y float32[..., N]) {{\nv0 := x\n{body}y = v2000\n}}")
+    (tmp_path / "long.op").write_text(
+        f"@grad\nop F(x float32[..., N]) (y float32[..., N]) {{\nv0 := x\n{body}y = v2000\n}}"
+    )
     opc("gen", tmp_path / "long.op", "-o", tmp_path)
     assert "long_f_grad_run" in (tmp_path / "long.h").read_text()

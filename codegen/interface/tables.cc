@@ -99,9 +99,12 @@ class OpTables {
     std::vector<std::string> sizes;
     for (const std::string& size : signature_.sizeNames) sizes.push_back(cppString(size));
     // A braced list, unlike arguments, is evaluated in order: the constants are numbered alike by every compiler.
-    const std::vector<std::string> arrays = {
-        constants_.array("opc_attribute", attributes), constants_.array("opc_argument", inputs),
-        constants_.array("opc_argument", outputs), constants_.array("const char*", sizes), gradient(), kernels(symbols)};
+    const std::vector<std::string> arrays = {constants_.array("opc_attribute", attributes),
+                                             constants_.array("opc_argument", inputs),
+                                             constants_.array("opc_argument", outputs),
+                                             constants_.array("const char*", sizes),
+                                             gradient(),
+                                             kernels(symbols)};
     return fmt::format("    {{{}, {},\n     {},\n     {},\n     &kLibrary, {}, {}, {}, {}, {}, nullptr}},\n",
                        cppString(signature_.name), cppString(interface_.symbols[index_]),
                        cppString(declaration(signature_)), cppString(signature_.doc), attributes.size(), inputs.size(),
@@ -168,17 +171,19 @@ class OpTables {
 
   std::string argument(const Argument& argument, size_t position) {
     const bool input = position < signature_.inputs.size();
-    const std::string flags = flagsOf({{isList(signature_, argument), "OPC_ARGUMENT_LIST"},
-                                       {argument.optional, "OPC_ARGUMENT_OPTIONAL"},
-                                       {argument.ref, "OPC_ARGUMENT_REF"},
-                                       {argument.shape && argument.shape->batched, "OPC_ARGUMENT_BATCHED"},
-                                       {argument.widened, "OPC_ARGUMENT_WIDENED"},
-                                       {input && setsSizes_[position], "OPC_ARGUMENT_SETS_SIZES"},
-{signature_.gradient && mayBe(signature_, argument, kFloat), "OPC_ARGUMENT_DIFFERENTIABLE"}});
+    const std::string flags =
+        flagsOf({{isList(signature_, argument), "OPC_ARGUMENT_LIST"},
+                 {argument.optional, "OPC_ARGUMENT_OPTIONAL"},
+                 {argument.ref, "OPC_ARGUMENT_REF"},
+                 {argument.shape && argument.shape->batched, "OPC_ARGUMENT_BATCHED"},
+                 {argument.widened, "OPC_ARGUMENT_WIDENED"},
+                 {input && setsSizes_[position], "OPC_ARGUMENT_SETS_SIZES"},
+                 {signature_.gradient && mayBe(signature_, argument, kFloat), "OPC_ARGUMENT_DIFFERENTIABLE"}});
     return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, nullptr}}", cppString(argument.name), flags,
                        argument.typeAttr.empty() ? typeMacro(argument.kind) : "0",
                        attributePosition(signature_, argument.typeAttr),
-                       attributePosition(signature_, argument.lengthAttr), shapeFields(argument, position), gradientSource(signature_, argument));
+                       attributePosition(signature_, argument.lengthAttr), shapeFields(argument, position),
+                       gradientSource(signature_, argument));
   }
 
   std::string kernels(const std::vector<KernelSymbols>& symbols) {

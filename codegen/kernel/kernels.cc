@@ -151,7 +151,8 @@ namespace {2} {{
   }
 
   std::string launchSource() const {
-    std::string head = fmt::format("#include \"{}_launch.h\"\n\n#include \"runtime/kernel/{}.h\"\n", stem_, sums_ ? "sums" : "execute");
+    std::string head = fmt::format("#include \"{}_launch.h\"\n\n#include \"runtime/kernel/{}.h\"\n", stem_,
+                                   sums_ ? "sums" : "execute");
     for (size_t i = 1; i < sets_.size(); ++i) {
       head += fmt::format("\nnamespace {}::{} {{\n{}}}\n", namespace_, sets_[i].name, loopDeclarations_);
     }

@@ -133,8 +133,8 @@ void writePrepare(const Signature& signature, const Facts& facts, std::string_vi
   code.close();
 }
 
-void writeRun(const Signature& signature, const Facts& facts, const Strategy& strategy, std::span<const Sum> sums, std::string_view function,
-              std::string_view tasks, Code& code) {
+void writeRun(const Signature& signature, const Facts& facts, const Strategy& strategy, std::span<const Sum> sums,
+              std::string_view function, std::string_view tasks, Code& code) {
   const ir::Kernel& kernel = facts.kernel();
   std::vector<NodeId> nodes;
   for (const ir::Buffer& buffer : kernel.buffers) addShape(buffer, nodes);
@@ -156,10 +156,12 @@ void writeRun(const Signature& signature, const Facts& facts, const Strategy& st
   } else {
     code.open("const rt::Sum sums[] = {");
     for (const Sum& sum : sums) {
-      code.line(fmt::format("rt::Sum::of<{}, {}>({}, {}, {}),", cppType(sum.kind), cppType(wide(sum.kind)), sum.output.index, sum.wide.index, sum.flag.index));
+      code.line(fmt::format("rt::Sum::of<{}, {}>({}, {}, {}),", cppType(sum.kind), cppType(wide(sum.kind)),
+                            sum.output.index, sum.wide.index, sum.flag.index));
     }
     code.close("};");
-    code.line(fmt::format("return rt::executeSums<{}>(launch, plan, {}, sums, {});", rows.size(), signature.inputs.size() + signature.outputs.size(), tasks));
+    code.line(fmt::format("return rt::executeSums<{}>(launch, plan, {}, sums, {});", rows.size(),
+                          signature.inputs.size() + signature.outputs.size(), tasks));
   }
   code.close();
 }

@@ -14,7 +14,7 @@ bool needsPrepare(const ir::Kernel& kernel);
 void writePrepare(const Signature& signature, const Facts& facts, std::string_view function, Code& code);
 
 // `tasks` are the expressions for the variants' task functions, separated by a comma.
-void writeRun(const Signature& signature, const Facts& facts, const Strategy& strategy, std::span<const Sum> sums, std::string_view function,
-              std::string_view tasks, Code& code);
+void writeRun(const Signature& signature, const Facts& facts, const Strategy& strategy, std::span<const Sum> sums,
+              std::string_view function, std::string_view tasks, Code& code);
 
 }  // namespace opc::codegen

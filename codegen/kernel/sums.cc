@@ -17,7 +17,8 @@ void storeEitherWay(ir::Builder& build, ir::Stage& stage, size_t position, Sum& 
   partial.name += "_part";
   partial.kind = wide(sum.kind);
   sum.wide = buffers.add(std::move(partial));
-  sum.flag = buffers.add({.role = Role::Input, .name = name + "_is_shared", .kind = Kind::Bool, .argument = buffers.size()});
+  sum.flag =
+      buffers.add({.role = Role::Input, .name = name + "_is_shared", .kind = Kind::Bool, .argument = buffers.size()});
 
   ir::Write part = stage.writes[position];
   part.buffer = sum.wide;

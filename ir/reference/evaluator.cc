@@ -177,7 +177,8 @@ class Evaluator::Run {
       if (buffer.role == Role::Snapshot || (buffer.role == Role::Input && !signature_.inputs[buffer.argument].ref))
         continue;
       const int64_t count =
-          elementCount({elementCount(shapes_[id.index]), buffer.batched ? elementCount(buffer.summed ? batchOf(buffer) : arguments_.batch) : 1});
+          elementCount({elementCount(shapes_[id.index]),
+                        buffer.batched ? elementCount(buffer.summed ? batchOf(buffer) : arguments_.batch) : 1});
       if (count < 0) broken("has a negative size for", id);
       spend(count);
       outcome_.results[id.index].resize(count);
@@ -191,7 +192,8 @@ class Evaluator::Run {
       auto& results = outcome_.results[id.index];
       if (buffer.role == Role::Temporary) std::fill(results.begin(), results.end(), std::nullopt);
       if (!buffer.batched || !buffer.present) continue;
-      starts_[id.index] = broadcastPosition(batchOf(buffer), arguments_.batch, position) * elementCount(shapes_[id.index]);
+      starts_[id.index] =
+          broadcastPosition(batchOf(buffer), arguments_.batch, position) * elementCount(shapes_[id.index]);
     }
     for (size_t i = 0; i < kernel_.stages.size(); ++i) {
       const Stage& stage = kernel_.stages[i];

@@ -87,7 +87,8 @@ Adjoint Derivatives::ofPower(TermId id, size_t operand, const Adjoint& d) {
 
 // Scaled, so that the squares neither overflow nor vanish.
 Adjoint Derivatives::ofAngle(const Term& term, size_t operand, const Adjoint& d) {
-  const TermId scale = terms_.apply(Max, {terms_.apply(Abs, {term.operands[0]}), terms_.apply(Abs, {term.operands[1]})});
+  const TermId scale =
+      terms_.apply(Max, {terms_.apply(Abs, {term.operands[0]}), terms_.apply(Abs, {term.operands[1]})});
   const TermId y = over(term.operands[0], scale);
   const TermId x = over(term.operands[1], scale);
   const TermId norm = terms_.apply(Add, {times(y, y), times(x, x)});

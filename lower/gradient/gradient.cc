@@ -1,4 +1,5 @@
-// Visits the terms from last to first. By the time that a term's turn comes, all of its users have added to its adjoint.
+// Visits the terms from last to first. By the time that a term's turn comes, all of its users have added to its
+// adjoint.
 #include "lower/gradient/gradient.h"
 
 #include <algorithm>
@@ -172,14 +173,17 @@ class Reverse {
       const TermId x = term.operands[i];
       if (!active_[x.index]) continue;
       const bool shared = terms_.freeOf(x) != extent.indexes || terms_[x].shape.size() < extent.shape.size();
-      if (term.op != Operator::Div || i == 0 || !shared) {
+      if (term.op == Operator::Sub) {
+        // With the sign outside, the sum can share the pass that stores the adjoint.
+        add(x, derivatives_.ofOperand(id, i, narrow(d, extent, x)));
+      } else if (term.op == Operator::Div && i == 1 && shared) {
+        // A divisor that many elements share is taken out of their sum.
+        const Adjoint sum = narrow({terms_.apply(Operator::Mul, {d.value, term.operands[0]}), d.mask}, extent, x);
+        const TermId quotient = terms_.apply(Operator::Div, {terms_.apply(Operator::Div, {sum.value, x}), x});
+        add(x, {terms_.apply(Operator::Neg, {quotient}), sum.mask});
+      } else {
         give(x, derivatives_.ofOperand(id, i, d), extent);
-        continue;
       }
-      // A divisor that many elements share is taken out of their sum.
-      const Adjoint sum = narrow({terms_.apply(Operator::Mul, {d.value, term.operands[0]}), d.mask}, extent, x);
-      const TermId quotient = terms_.apply(Operator::Div, {terms_.apply(Operator::Div, {sum.value, x}), x});
-      add(x, {terms_.apply(Operator::Neg, {quotient}), sum.mask});
     }
   }
 
@@ -201,7 +205,9 @@ class Reverse {
   // Pieces are added straight to an output that the batch shares, at a cost that does not depend on its size.
   TermId gradientOf(uint32_t input, const Graph::Tensor& tensor) {
     Sum& sum = inputs_[input];
-    const auto isIrregular = [&](const Piece& piece) { return coverOf(terms_, piece, tensor.shape) == Cover::Irregular; };
+    const auto isIrregular = [&](const Piece& piece) {
+      return coverOf(terms_, piece, tensor.shape) == Cover::Irregular;
+    };
     const bool direct = !isBatched(forward_.inputs[input]) && !sum.pieces.empty() &&
                         (hasBatch(graph_, forward_) || std::ranges::any_of(sum.pieces, isIrregular));
     if (!direct) {

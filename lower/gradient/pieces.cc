@@ -25,7 +25,8 @@ bool sameSize(const Terms& terms, TermId a, TermId b, int depth = kDeepest / 2) 
       x.number != y.number || x.bits != y.bits) {
     return false;
   }
-  return std::ranges::equal(x.operands, y.operands, [&](TermId p, TermId q) { return sameSize(terms, p, q, depth - 1); });
+  return std::ranges::equal(x.operands, y.operands,
+                            [&](TermId p, TermId q) { return sameSize(terms, p, q, depth - 1); });
 }
 
 // How much the expression grows with the Index, if that is a small constant.
@@ -42,7 +43,8 @@ std::optional<int64_t> stepOf(const Terms& terms, TermId id, TermId index, int d
   if (term.op == Add || term.op == Sub) return term.op == Add ? *first + *second : *first - *second;
   const Term& factor = terms[term.operands[*first == 0 ? 0 : 1]];
   const auto by = static_cast<int64_t>(factor.bits.real);
-  if (term.op != Mul || factor.form != TermForm::Constant || by < -kLongestStep || by > kLongestStep) return std::nullopt;
+  if (term.op != Mul || factor.form != TermForm::Constant || by < -kLongestStep || by > kLongestStep)
+    return std::nullopt;
   return by * (*first + *second);
 }
 
@@ -108,7 +110,8 @@ TermIds nestFor(const Terms& terms, const Piece& piece) {
 
 Cover coverOf(const Terms& terms, const Piece& piece, const TermIds& shape) {
   const std::vector<std::optional<Solution>> solutions = solve(terms, piece);
-  if (std::ranges::find(solutions, false, &std::optional<Solution>::has_value) != solutions.end()) return Cover::Irregular;
+  if (std::ranges::find(solutions, false, &std::optional<Solution>::has_value) != solutions.end())
+    return Cover::Irregular;
   for (size_t d = 0; d < shape.size(); ++d) {
     const Term& index = terms[piece.indices[d]];
     const bool isLoop = std::ranges::find(piece.loops, piece.indices[d]) != piece.loops.end();

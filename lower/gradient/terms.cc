@@ -112,7 +112,8 @@ Adjoint Terms::plus(const Adjoint& a, const Adjoint& b) {
 Adjoint Terms::sum(const Adjoint& adjoint, std::span<const TermId> indexes) {
   if (indexes.empty()) return adjoint;
   const TermId total = reduce(Reduction::Sum, adjoint.value, adjoint.zeroed ? TermId{} : adjoint.mask, indexes);
-  const bool regular = std::ranges::all_of(indexes, [&](TermId index) { return isUniform((*this)[index].operands[0]); });
+  const bool regular =
+      std::ranges::all_of(indexes, [&](TermId index) { return isUniform((*this)[index].operands[0]); });
   return adjoint.mask || !regular ? sparse(total) : Adjoint{total};
 }
 

@@ -28,7 +28,8 @@ inline double movedBytes(const Plan& plan, int64_t count) {
   double bytes = 0;
   for (int i = 0; i < plan.bufferCount; ++i) {
     const Buffer& buffer = plan.buffers[i];
-    if (buffer.batched || buffer.role == Role::Output) bytes += bytesOf(buffer) * static_cast<double>(buffer.batched ? count : 1);
+    if (buffer.batched || buffer.role == Role::Output)
+      bytes += bytesOf(buffer) * static_cast<double>(buffer.batched ? count : 1);
   }
   return bytes;
 }

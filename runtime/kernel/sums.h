@@ -32,8 +32,8 @@ struct Sum {
 
 // What Summation keeps for each Sum.
 struct SumState {
-  bool active;   // it goes through totals
-  bool inPlace;  // the output itself is the last total
+  bool active;       // it goes through totals
+  bool inPlace;      // the output itself is the last total
   int64_t elements;  // for one batch element
   int64_t count;     // in a total
   size_t totalOffset;
@@ -48,8 +48,14 @@ class Summation {
   // `operands` has room for the plan's buffers, and the first `arguments` of those are the launch's.
   Summation(const Launch& launch, const Plan& plan, int arguments, const Sum* sums, SumState* states, int sumCount,
             Operand* operands, TaskFunction function, TaskFunction across)
-      : launch_(launch), plan_(plan), sums_(sums), states_(states), sumCount_(sumCount), operands_(operands),
-        function_(function), across_(across) {
+      : launch_(launch),
+        plan_(plan),
+        sums_(sums),
+        states_(states),
+        sumCount_(sumCount),
+        operands_(operands),
+        function_(function),
+        across_(across) {
     for (int i = 0; i < plan.bufferCount; ++i) operands[i] = i < arguments ? launch.operands[i] : Operand{};
   }
 
@@ -220,7 +226,8 @@ class Summation {
       return false;
     }
     for (int step = 1; step < subtrees_; step *= 2) {
-      for (int subtree = 0; subtree < subtrees_; subtree += 2 * step) addTotals(totalsOf(subtree), totalsOf(subtree + step));
+      for (int subtree = 0; subtree < subtrees_; subtree += 2 * step)
+        addTotals(totalsOf(subtree), totalsOf(subtree + step));
     }
     for (int i = 0; i < sumCount_; ++i) {
       if (states_[i].active) finish(i, total(memory_, i));
@@ -238,8 +245,10 @@ class Summation {
     for (int64_t subtree = shareStart(self.subtrees_, task, self.tasks_); subtree < end && !worker.failed; ++subtree) {
       int64_t first = 0;
       int64_t last = self.leaves_;
-      for (int bit = self.subtrees_ / 2; bit > 0; bit /= 2) ((subtree & bit) != 0 ? first : last) = first + (last - first) / 2;
-      worker.failed = !self.runTree(first, last, self.totalsOf(static_cast<int>(subtree)), own + self.stackOffset_, own);
+      for (int bit = self.subtrees_ / 2; bit > 0; bit /= 2)
+        ((subtree & bit) != 0 ? first : last) = first + (last - first) / 2;
+      worker.failed =
+          !self.runTree(first, last, self.totalsOf(static_cast<int>(subtree)), own + self.stackOffset_, own);
     }
   }
 
@@ -247,7 +256,8 @@ class Summation {
   bool runTree(int64_t first, int64_t last, char* totals, char* stack, char* own) const {
     if (last - first > 1) {
       const int64_t middle = first + (last - first) / 2;
-      if (!runTree(first, middle, totals, stack, own) || !runTree(middle, last, stack, stack + totalBytes_, own)) return false;
+      if (!runTree(first, middle, totals, stack, own) || !runTree(middle, last, stack, stack + totalBytes_, own))
+        return false;
       addTotals(totals, stack);
       return true;
     }
@@ -291,12 +301,17 @@ class Summation {
 
   bool runBox(const Box& box, char* totals, char* own) const {
     // The host's allocator serves only the calling thread, and its threads are taken.
-    static constexpr opc_context kAlone = {
-        sizeof(opc_context), nullptr, nullptr, nullptr,
-        [](void*, int64_t count, void (*task)(void*, int64_t), void* closure) {
-          for (int64_t i = 0; i < count; ++i) task(closure, i);
-        },
-        1, nullptr, nullptr, nullptr};
+    static constexpr opc_context kAlone = {sizeof(opc_context),
+                                           nullptr,
+                                           nullptr,
+                                           nullptr,
+                                           [](void*, int64_t count, void (*task)(void*, int64_t), void* closure) {
+                                             for (int64_t i = 0; i < count; ++i) task(closure, i);
+                                           },
+                                           1,
+                                           nullptr,
+                                           nullptr,
+                                           nullptr};
     Plan plan = plan_;
     plan.buffers = reinterpret_cast<Buffer*>(own + sizeof(Worker));
     auto* operands = reinterpret_cast<Operand*>(plan.buffers + plan.bufferCount);
@@ -305,15 +320,17 @@ class Summation {
       Operand& operand = operands[i] = operands_[i];
       if (!plan.buffers[i].batched) continue;
       if (operand.data != nullptr) {
-        operand.data = static_cast<char*>(operand.data) + offsetOf(box, operand.batchStrides) * plan.buffers[i].elementBytes;
+        operand.data =
+            static_cast<char*>(operand.data) + offsetOf(box, operand.batchStrides) * plan.buffers[i].elementBytes;
       }
       operand.batchStrides += box.axis;
     }
     for (int i = 0; i < sumCount_; ++i) {
       const SumState& state = states_[i];
       if (!state.active) continue;
-      operands[sums_[i].wide] = isStored(sums_[i]) ? Operand{own + state.pieceOffset, state.pieceStrides + box.axis, state.rowMajor}
-                                                   : Operand{total(totals, i), kZeros, state.rowMajor};
+      operands[sums_[i].wide] = isStored(sums_[i])
+                                    ? Operand{own + state.pieceOffset, state.pieceStrides + box.axis, state.rowMajor}
+                                    : Operand{total(totals, i), kZeros, state.rowMajor};
     }
     const Launch launch{box.count == count_ ? launch_.context : &kAlone,
                         launch_.batchRank - box.axis,
