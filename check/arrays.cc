@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/attributes.h"
 #include "check/expr_checker.h"
 #include "consteval/print.h"
 #include "diagnostics/codes/body.h"
@@ -22,6 +23,31 @@ const Node* elementOfList(const Graph& graph, NodeId id) {
                      graph[graph[id].shape[0]].form == Form::Attribute &&
                      graph[graph[id].shape[0]].number == element.number && graph[graph[id].shape[0]].operands.empty();
   return whole ? &element : nullptr;
+}
+
+// A size as another plus a constant, which may be 0.
+std::pair<NodeId, uint64_t> splitOffset(Graph& graph, NodeId size) {
+  const Node& node = graph[size];
+  const bool adds = node.form == Form::Apply && node.op == Operator::Add;
+  if (adds || (node.form == Form::Apply && node.op == Operator::Sub)) {
+    const size_t side = adds && graph.certain(node.operands[0]) != nullptr ? 0 : 1;
+    if (const constant::Value* number = graph.certain(node.operands[side])) {
+      const auto offset = static_cast<uint64_t>(*number->asInt64());
+      return {graph.canonical(node.operands[1 - side]), adds ? offset : -offset};
+    }
+  }
+  return {graph.canonical(size), 0};
+}
+
+// The element that a list attribute has by default, if the index is known.
+std::optional<Known> defaultElement(ExprChecker& c, const Operand& list, NodeId index) {
+  const auto* attribute = std::get_if<const Attribute*>(&list.entity);
+  if (attribute == nullptr || !(*attribute)->defaultValue || c.graph.known(index) == nullptr) return std::nullopt;
+  const auto& items = std::get<AttrValue::List>((*attribute)->defaultValue->value);
+  const int64_t position = *c.graph.known(index)->value.asInt64();
+  if (position < 0 || position >= std::ssize(items)) return std::nullopt;
+  const Operand item = operandOf(c, items[position], (*attribute)->type.kind);
+  return item.isConstant() ? std::optional(Known{item.value, true}) : std::nullopt;
 }
 
 }  // namespace
@@ -52,14 +78,18 @@ NodeId ExprChecker::size(ExprId expr) {
         .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
     return {};
   }
-  if (const Known* known = graph.known(id); known != nullptr && *known->value.asInt64() < 0) {
-    return fail(span, code::kSizeMismatch,
-                fmt::format("a size cannot be negative, but this is {}{}", *known->value.asInt64(),
-                            known->byDefault ? " by default" : ""))
-        .node;
+  return checkSize(id, span, "this") ? id : NodeId{};
+}
+
+bool ExprChecker::checkSize(NodeId size, Span span, std::string_view what) {
+  if (const Known* known = graph.known(size); known != nullptr && *known->value.asInt64() < 0) {
+    fail(span, code::kSizeMismatch,
+         fmt::format("a size cannot be negative, but {} is {}{}", what, *known->value.asInt64(),
+                     known->byDefault ? " by default" : ""));
+    return false;
   }
-  graph.instance.sizesReadInputs |= graph.readsInput(id);
-  return id;
+  graph.instance.sizesReadInputs |= graph.readsInput(size);
+  return true;
 }
 
 bool ExprChecker::require(NodeId condition, std::string message, Span span) {
@@ -82,7 +112,10 @@ bool ExprChecker::sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB) {
     return graph[size].form == Form::Size ? std::string(graph[size].name) : quoted(graph[size].span, "a computed size");
   };
   const bool names = graph[a].form == Form::Size && graph[b].form == Form::Size;
-  if (names || (graph.certain(a) != nullptr && graph.certain(b) != nullptr)) {
+  const auto [baseOfA, offsetOfA] = splitOffset(graph, a);
+  const auto [baseOfB, offsetOfB] = splitOffset(graph, b);
+  if (names || (baseOfA == baseOfB && offsetOfA != offsetOfB) ||
+      (graph.certain(a) != nullptr && graph.certain(b) != nullptr)) {
     Diagnostic& fault =
         faults.report(ownerOfA, code::kSizeMismatch, fmt::format("the sizes {} and {} differ", text(a), text(b)))
             .label("has size " + text(a))
@@ -177,8 +210,8 @@ Operand ExprChecker::subscript(ExprId expr) {
   }
   NodeId element;
   if (const Node* item = elementOfList(graph, source)) {  // this way it stays uniform
-    element = graph.add(
-        {.form = Form::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span});
+    Node read{.form = Form::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span};
+    element = graph.add(std::move(read), defaultElement(*this, array, indices[0]));
   } else {
     element = graph.subscript(source, indices, span);
   }
@@ -214,9 +247,14 @@ Operand ExprChecker::builder(ExprId expr) {
   const std::span<const ExprId> parts = file.children(expr);
   const size_t mark = scope.mark();
   const auto indices = enterLoops(parts.subspan(1), true);
-  const Operand element = indices ? value(parts[0]) : Operand{};
+  Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
   if (is(element.kind, kString)) return undefinedOn("[ ]", element, span);
+  if (element.adapts() && is(element.kind, kInteger) &&
+      (element.isConstant() ? exceedsInt64(element.value) : graph.choosesAboveInt64(element.node))) {
+    element = adapt(element, Kind::Uint64);  // as in [T.max for i in N]
+    element.weak = true;
+  }
   const NodeId id = node(element);
   if (!id || !spend(1, span)) return {};
   if (indices->size() + graph.shapeOf(id).size() > Limits::kNesting) {

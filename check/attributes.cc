@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -169,6 +170,12 @@ Operand operandOf(ExprChecker& c, const AttrValue& value, Kind kind) {
   const auto complex = std::get<std::complex<double>>(value.value);
   const std::array parts = {constant::fromDouble(complex.real()), constant::fromDouble(complex.imag())};
   return of(*constant::apply(Operator::Complex, parts, Kind::UntypedFloat, *c.run.target));
+}
+
+std::optional<int64_t> positionInSet(const Attribute& attribute, const std::string& text) {
+  const auto found = std::ranges::find_if(
+      *attribute.allowed, [&](const AttrValue& member) { return std::get<std::string>(member.value) == text; });
+  return found != attribute.allowed->end() ? std::optional(found - attribute.allowed->begin()) : std::nullopt;
 }
 
 Value asWritten(const Operand& x) {

@@ -17,5 +17,7 @@ Operand operandOf(ExprChecker& checker, const AttrValue& value, Kind kind);
 constant::Value asWritten(const Operand& constant);
 
 std::string docOf(const ExprChecker& checker, Span comments);
+// Where `text` stands in the set of a string attribute that has one.
+std::optional<int64_t> positionInSet(const Attribute& attribute, const std::string& text);
 
 }  // namespace opc::check

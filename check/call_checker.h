@@ -31,6 +31,7 @@ class CallChecker {
   // op_calls.cc
   std::vector<Operand> callOp();
   bool bindAttribute(size_t number);
+  NodeId positionOfText(const Attribute& attribute, const Operand& text);
   bool checkAttributeBounds(const Attribute& attribute, const Operand& value);
   bool bindInputs();
   bool checkInputSizes();

@@ -152,6 +152,12 @@ bool CallChecker::matchKeyword(ExprId keyword) {
     c_.faults.report(span, code::kBadCall, fmt::format("`{}` is given twice", name)).related(slot.span, "first here");
     return false;
   }
+  if (attribute && signature_.attributes[number].type.list) {
+    c_.faults.report(c_.file.spanOf(parts[1]), code::kBadCall, "a call cannot pass a list attribute")
+        .related(signature_.attributes[number].span, "declared here")
+        .help("give the op one attribute for each element");
+    return false;
+  }
   const bool type = attribute && isTypeVariable(signature_.attributes[number]);
   slot = type ? Operand::ofType(c_.file.spanOf(parts[1]), c_.type(parts[1])) : c_.operand(parts[1]);
   return true;

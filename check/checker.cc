@@ -7,6 +7,7 @@
 
 #include "check/declarations.h"
 #include "check/expr_checker.h"
+#include "consteval/budget.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/load.h"
 #include "frontend/literals.h"
@@ -109,6 +110,7 @@ struct Checker::State {
         module.incomplete |= import == nullptr;
       }
       runs[r].stopped = false;
+      const constant::SharedBudget budget;
       checkDeclarations(runs[r], module);
     }
     mergeRuns();
@@ -158,6 +160,7 @@ std::optional<Constant> Checker::evaluate(FileId expression, FileId scope) {
   const Module empty;
   Run& run = state_->runs.front();
   Faults faults;
+  const constant::SharedBudget budget;
   ExprChecker checker(run, scope ? state_->check(scope).modules.front() : empty, parsed.file, faults, Place::Constant);
   const Operand x = checker.constantValue(parsed.root, "the expression");
   faults.flush(run);

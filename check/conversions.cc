@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "check/expr_checker.h"
 #include "consteval/fold.h"
@@ -223,7 +224,18 @@ NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
   if (graph[leaf].form == Form::Constant && graph.exact(leaf) == nullptr && is(from, kFloat) && is(kind, kFloat)) {
     const uint64_t bits = graph[leaf].bits.real;
     const bool negative = bits == constant::infinityBits(from, true);
-    return nonFinite(kind, !negative && bits != constant::infinityBits(from, false), negative, span);
+    const bool isNan = !negative && bits != constant::infinityBits(from, false);
+    if (isNan || info(kind).format.hasInfinity) return nonFinite(kind, isNan, negative, span);
+    faults.report(span, code::kConstantOverflow, fmt::format("{} has no infinity", opc::name(kind)))
+        .help(fmt::format("write {}.{} for its extreme value", typeName(kind), negative ? "min" : "max"));
+    return {};
+  }
+  if (graph[leaf].form == Form::Build && graph.exact(graph[leaf].operands[0]) != nullptr) {
+    // An array of one constant, which is rounded once.
+    const NodeId element = graph[leaf].operands[0];
+    const NodeId fitted =
+        node(adapt(Operand::ofConstant(graph[element].span, untypedOf(from), *graph.exact(element)), kind));
+    return fitted ? graph.build(fitted, graph.indicesOver(graph.shapeOf(leaf), span), span) : fitted;
   }
   if (holdsRange(from, kind, *run.target)) {
     return graph.convert(Form::Convert, leaf, kind, span);
@@ -240,7 +252,10 @@ NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
 
 NodeId ExprChecker::nonFinite(Kind kind, bool isNan, bool negative, Span span) {
   const uint64_t bits = isNan ? constant::nanBits(kind) : constant::infinityBits(kind, negative);
-  return graph.add({.form = Form::Constant, .kind = kind, .bits = {bits}, .span = span});
+  const NodeId id = graph.add({.form = Form::Constant, .kind = kind, .bits = {bits}, .span = span});
+  using Double = std::numeric_limits<double>;
+  graph.assumeNonFinite(id, isNan ? Double::quiet_NaN() : (negative ? -1 : 1) * Double::infinity());
+  return id;
 }
 
 Operand ExprChecker::convert(Operand x, const Operand& type, Span span) {

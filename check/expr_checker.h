@@ -88,6 +88,7 @@ class ExprChecker {
 
   // arrays.cc
   NodeId size(ExprId expr);
+  bool checkSize(NodeId size, Span span, std::string_view what);
   NodeId indexValue(ExprId expr);
   bool checkRank(const Operand& array, size_t indices, Span span);
   bool checkIndex(NodeId index, NodeId size);

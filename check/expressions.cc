@@ -202,6 +202,7 @@ std::string ExprChecker::describe(const Operand& x) const {
     case Mode::Constant:
       return fmt::format("the {} constant {}", opc::name(x.kind), constant::briefText(x.value));
     case Mode::Value:
+      if (x.weak && is(x.kind, kFloat)) return fmt::format("the weak float {}", quoted(x.span, "here"));
       return fmt::format("{} of type {}", quoted(x.span, "a value"), opc::name(x.kind));
     case Mode::Type:
       return fmt::format("the type {}", quoted(x.span, opc::name(x.kind)));

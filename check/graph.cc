@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "consteval/fold.h"
 
@@ -43,6 +44,12 @@ Kind findKind(KindFlags exactFlags, int bits) {
   return Kind::Invalid;
 }
 
+bool exceedsInt64(const Value& integer) {
+  if (integer.asInt64()) return false;
+  const auto positive = constant::apply(Operator::Gt, std::array{integer, Value()}, Kind::UntypedInt, hostTarget());
+  return positive && positive->asBool();
+}
+
 Kind sized(Kind kind, const Target& target) {
   return is(kind, kWordSized) ? findKind(info(kind).flags & ~kWordSized, target.wordBits) : kind;
 }
@@ -64,6 +71,29 @@ bool Graph::isUniform(const Node& node) const {
   }
 }
 
+// Decides a test of an infinity or a NaN, beside which any finite number is as good as 0.
+std::optional<bool> Graph::testNonFinite(const Node& node) const {
+  std::array<float, 2> x{};
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    x.at(i) = facts_[node.operands[i].index].nonFinite;
+    if (x[i] == 0 && known(node.operands[i]) == nullptr) return std::nullopt;
+  }
+  if (x[0] == 0 && x[1] == 0) return std::nullopt;
+  // clang-format off
+  switch (node.op) {
+    case Operator::Eq: return x[0] == x[1];
+    case Operator::Ne: return x[0] != x[1];
+    case Operator::Lt: return x[0] < x[1];
+    case Operator::Le: return x[0] <= x[1];
+    case Operator::Gt: return x[0] > x[1];
+    case Operator::Ge: return x[0] >= x[1];
+    case Operator::IsNan: return std::isnan(x[0]);
+    case Operator::IsInf: return std::isinf(x[0]);
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
+
 std::optional<Known> Graph::deduce(const Node& node) const {
   if (!node.uniform || node.operands.empty()) return std::nullopt;
   if (node.form == Form::Select) {
@@ -73,6 +103,9 @@ std::optional<Known> Graph::deduce(const Node& node) const {
     return Known{chosen->value, chosen->byDefault || condition->byDefault};
   }
   if (node.form != Form::Apply && node.form != Form::Convert && node.form != Form::Fit) return std::nullopt;
+  if (node.form == Form::Apply && node.kind == Kind::Bool) {
+    if (const std::optional<bool> holds = testNonFinite(node)) return Known{Value::boolean(*holds), true};
+  }
 
   const bool logical = node.form == Form::Apply && (node.op == Operator::LogicalAnd || node.op == Operator::LogicalOr);
   std::array<Value, 3> values;
@@ -136,6 +169,9 @@ NodeId Graph::add(Node node, std::optional<Known> known) {
   Facts facts{.known = known ? values_.add(std::move(*known)) : Id<Known>{}};
   facts.readsInput =
       node.form == Form::Input || std::ranges::any_of(node.operands, [&](NodeId id) { return id && readsInput(id); });
+  if ((node.form == Form::Convert || node.form == Form::Fit) && is(node.kind, kFloat) && !is(node.kind, kNarrow)) {
+    facts.nonFinite = facts_[node.operands[0].index].nonFinite;
+  }
   facts_.push_back(facts);
   return instance.nodes.add(std::move(node));
 }
@@ -201,13 +237,15 @@ void Graph::rename(NodeId node, std::string_view name) {
 NodeId Graph::untypedConstant(const Value& exact, Kind untyped, Span span) {
   const NodeId id = choice({.form = Form::Constant, .kind = untyped, .span = span});
   facts_.back().exact = values_.add({exact});
+  facts_.back().aboveInt64 = is(untyped, kInteger) && exceedsInt64(exact);
   return id;
 }
 
 NodeId Graph::choice(Node node) {
   node.uniform = isUniform(node);
+  const bool above = std::ranges::any_of(node.operands, [&](NodeId operand) { return choosesAboveInt64(operand); });
   const NodeId id = instance.nodes.add(std::move(node));
-  facts_.push_back({.canonical = id, .choice = true});
+  facts_.push_back({.canonical = id, .choice = true, .aboveInt64 = above});
   return id;
 }
 

@@ -46,6 +46,9 @@ class Graph {
   NodeId untypedConstant(const constant::Value& exact, Kind untyped, Span span);
   NodeId choice(Node node);
   bool isChoice(NodeId id) const { return facts_[id.index].choice; }
+  bool choosesAboveInt64(NodeId id) const { return facts_[id.index].aboveInt64; }
+  // Says that the node is an infinity or a NaN, at least by default. No Known can hold one.
+  void assumeNonFinite(NodeId id, double value) { facts_[id.index].nonFinite = static_cast<float>(value); }
 
   // Null if it is not known. Like those below, the pointer is valid until the next node is added.
   const Known* known(NodeId id) const { return find(facts_[id.index].known); }
@@ -65,12 +68,15 @@ class Graph {
     NodeId canonical{};  // found when it is asked for
     Id<Known> known{};
     Id<Known> exact{};
+    float nonFinite = 0;
     bool choice = false;
+    bool aboveInt64 = false;
     bool readsInput = false;
   };
 
   bool isUniform(const Node& node) const;
   std::optional<Known> deduce(const Node& node) const;
+  std::optional<bool> testNonFinite(const Node& node) const;
   NodeId canonicalOf(NodeId id);
   const Known* find(Id<Known> id) const { return id ? &values_[id] : nullptr; }
 
@@ -80,6 +86,7 @@ class Graph {
   std::map<std::vector<uint64_t>, NodeId> expressions_;
 };
 
+bool exceedsInt64(const constant::Value& integer);
 // The kind of the same width for `int`, `uint` and `uintptr`; any other kind is itself.
 Kind sized(Kind kind, const Target& target);
 // Kind::Invalid if there is none.

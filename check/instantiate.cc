@@ -93,6 +93,7 @@ class Combinations {
 // The names that sizes and requirements depend on: those written, and the types and sizes' owners behind them.
 std::unordered_set<std::string_view> namesInSizes(const syntax::File& file, const syntax::Op& op,
                                                   const Signature& signature) {
+  const std::unordered_set<std::string_view> sizeNames(signature.sizeNames.begin(), signature.sizeNames.end());
   std::unordered_set<std::string_view> names;
   for (const syntax::Assertion& requirement : op.requirements) collectNames(file, requirement.condition, names);
   for (const auto* arguments : {&op.inputs, &op.outputs}) {
@@ -100,8 +101,7 @@ std::unordered_set<std::string_view> namesInSizes(const syntax::File& file, cons
       if (!argument.shape) continue;
       for (const syntax::Dimension& dimension : argument.shape->dimensions) {
         const bool binds = arguments == &op.inputs && file[dimension.size].form == syntax::Form::Name;
-        const bool sizeName = std::ranges::count(signature.sizeNames, file.textOf(dimension.size)) > 0;
-        if (!binds || !sizeName) collectNames(file, dimension.size, names);
+        if (!binds || !sizeNames.contains(file.textOf(dimension.size))) collectNames(file, dimension.size, names);
       }
     }
   }

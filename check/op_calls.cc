@@ -40,7 +40,7 @@ std::vector<Operand> CallChecker::callOp() {
     shapes.push_back(call_.batch);
     for (const NodeId size : output.shape) {
       shapes.back().push_back(import(size));
-      graph_.instance.sizesReadInputs |= graph_.readsInput(shapes.back().back());
+      if (!c_.checkSize(shapes.back().back(), span_, "one of this call's result")) return {};
     }
   }
   const auto number = static_cast<uint32_t>(graph_.instance.calls.size());
@@ -77,17 +77,10 @@ bool CallChecker::bindAttribute(size_t number) {
 
   NodeId& node = call_.attributes[number];
   if (attribute.type.kind == Kind::String) {
-    if (x.mode == Mode::Text && std::ranges::equal(*std::get<const Attribute*>(x.entity)->allowed,
-                                                   attribute.allowed.value_or(AttrValue::List{}), sameValue)) {
-      node = x.node;
-      return true;
-    }
-    x = c_.assign(c_.asValue(x), Kind::String, role);
+    if (x.mode != Mode::Text) x = c_.assign(c_.asValue(x), Kind::String, role);
     if (x.invalid() || !attribute.allowed) return !x.invalid();
-    const auto found = std::ranges::find_if(
-        *attribute.allowed, [&](const AttrValue& member) { return sameValue(member, {x.value.asString()}); });
-    node = graph_.integer(found - attribute.allowed->begin(), x.span);
-    return c_.require(graph_.truth(found != attribute.allowed->end(), x.span), role + " must be in its set", x.span);
+    node = positionOfText(attribute, x);
+    return static_cast<bool>(node);
   }
   x = c_.assign(c_.asValue(x), attribute.type.kind, role);
   node = c_.node(x);
@@ -98,6 +91,36 @@ bool CallChecker::bindAttribute(size_t number) {
   }
   graph_.instance.sizesReadInputs |= graph_.readsInput(node);
   return omitted || checkAttributeBounds(attribute, Operand::ofNode(x.span, x.kind, node));
+}
+
+// `text` is a constant, or a string attribute of the caller, whose set may be smaller or in another order.
+NodeId CallChecker::positionOfText(const Attribute& attribute, const Operand& text) {
+  const AttrValue::List choices =
+      text.isConstant() ? AttrValue::List{{text.value.asString()}} : *std::get<const Attribute*>(text.entity)->allowed;
+  std::vector<int64_t> positions;
+  bool unchanged = !text.isConstant();
+  for (const AttrValue& choice : choices) {
+    const std::optional<int64_t> position = positionInSet(attribute, std::get<std::string>(choice.value));
+    if (!position) {
+      c_.faults
+          .report(text.span, code::kRequireFailed,
+                  fmt::format("the attribute `{}` must be in its set, which lacks {}", attribute.name,
+                              describe(choice, attribute.type)))
+          .related(attribute.span, "declared here");
+      return {};
+    }
+    unchanged &= *position == std::ssize(positions);
+    positions.push_back(*position);
+  }
+  if (unchanged) return text.node;
+  NodeId chosen = graph_.integer(positions[0], text.span);
+  for (int64_t i = 1; i < std::ssize(positions); ++i) {
+    const NodeId test = graph_.test(Operator::Eq, {text.node, graph_.integer(i, text.span)}, text.span);
+    const NodeId position = graph_.integer(positions[i], text.span);
+    chosen = graph_.add(
+        {.form = Form::Select, .kind = Kind::Int64, .operands = {test, position, chosen}, .span = text.span});
+  }
+  return chosen;
 }
 
 bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand& value) {

@@ -86,12 +86,10 @@ class OpInstance {
     };
     Node node{.form = Form::Attribute, .kind = Kind::Int64, .number = number, .span = name.span, .name = name.text};
     if (kind == Kind::String) {
-      const NodeId position =
-          graph_.add(node, assuming([&] {
-                       const auto isDefault = [&](const AttrValue& member) { return sameValue(member, *byDefault); };
-                       return constant::Value::integer(std::ranges::find_if(*attribute.allowed, isDefault) -
-                                                       attribute.allowed->begin());
-                     }));
+      const auto positionByDefault = [&] {
+        return constant::Value::integer(positionInSet(attribute, std::get<std::string>(byDefault->value)).value_or(0));
+      };
+      const NodeId position = graph_.add(node, assuming(positionByDefault));
       return {.mode = Mode::Text, .kind = kind, .node = position, .entity = &attribute};
     }
     if (attribute.type.list) {
@@ -101,12 +99,16 @@ class OpInstance {
       const NodeId index = graph_.index(length, name.span);
       node.kind = kind;
       node.operands = {index};
-      return Operand::ofNode(name.span, kind, graph_.build(graph_.add(node), {&index, 1}, name.span), weak);
+      Operand list = Operand::ofNode(name.span, kind, graph_.build(graph_.add(node), {&index, 1}, name.span), weak);
+      list.entity = &attribute;
+      return list;
     }
     node.kind = kind;
     const Operand value = byDefault ? operandOf(c_, *byDefault, kind) : Operand{};
     const auto known = value.isConstant() ? assuming([&] { return value.value; }) : std::nullopt;
-    return Operand::ofNode(name.span, kind, graph_.add(node, known), weak);
+    const NodeId id = graph_.add(node, known);
+    if (byDefault && !known) graph_.assumeNonFinite(id, std::get<double>(byDefault->value));
+    return Operand::ofNode(name.span, kind, id, weak);
   }
 
   void declareSizes() {

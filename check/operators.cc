@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "check/attributes.h"
 #include "check/expr_checker.h"
+#include "consteval/budget.h"
 #include "consteval/fold.h"
 #include "consteval/print.h"
 #include "diagnostics/codes/constant.h"
@@ -82,14 +84,11 @@ Operand ExprChecker::compareText(Operator op, const Operand& text, const Operand
   if (!other.isConstant() || !is(other.kind, kString)) return asValue(text);
   const Attribute& attribute = *std::get<const Attribute*>(text.entity);
   const std::string wanted = other.value.asString();
-  std::vector<std::string> members;
-  for (const AttrValue& member : *attribute.allowed) {
-    if (std::get<std::string>(member.value) == wanted) {
-      return Operand::ofNode(span, Kind::Bool,
-                             graph.test(op, {text.node, graph.integer(std::ssize(members), span)}, span));
-    }
-    members.push_back(opc::describe(member, attribute.type));
+  if (const std::optional<int64_t> position = positionInSet(attribute, wanted)) {
+    return Operand::ofNode(span, Kind::Bool, graph.test(op, {text.node, graph.integer(*position, span)}, span));
   }
+  std::vector<std::string> members;
+  for (const AttrValue& member : *attribute.allowed) members.push_back(opc::describe(member, attribute.type));
   faults
       .report(other.span, code::kTypeMismatch,
               fmt::format("`{}` is never {}", attribute.name, constant::briefText(other.value)))
@@ -234,6 +233,10 @@ Diagnostic& ExprChecker::reportFailure(Failure failure, Span span) {
       return faults.report(span, code::kOutsideDomain,
                            fmt::format("{} has no finite, real value", quoted(span, "this call")));
     case Failure::Undecided:
+      if (constant::SharedBudget::exhausted()) {
+        return faults.report(span, code::kLimitExceeded, "the work that one file may spend on enclosures is used up")
+            .help("round irrational values earlier, with `float64(...)`");
+      }
       return faults.report(span, code::kConstantUndecided, "this cannot be settled from an enclosure")
           .note("the value is irrational as far as opc can tell, and too close to the boundary in question")
           .help("write the exact value, or round the operands first with `float64(...)`");

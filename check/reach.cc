@@ -55,7 +55,7 @@ std::vector<Leaf> leavesOf(const Graph& graph, NodeId root, bool throughExtremes
       const Node& callNode = graph[node.operands[0]];
       const Call& call = graph.instance.calls[callNode.number];
       for (const Leaf& leaf : static_cast<const Instantiation*>(call.callee)->passes[node.number]) {
-        if (leaf.form == Form::Constant) leaves.push_back(leaf);
+        if (leaf.form == Form::Constant) leaves.push_back({leaf.form, 0, leaf.exact, leaf.span, true});
         if (leaf.form == Form::Input) stack.push_back(callNode.operands[leaf.number]);
         if (leaf.form == Form::Attribute) stack.push_back(call.attributes[leaf.number]);
       }
@@ -89,9 +89,13 @@ void keepExtremes(std::vector<Leaf>& leaves, const Target& target) {
   leaves.insert(leaves.end(), kept.begin(), kept.end());
 }
 
-void checkArrival(ExprChecker& checker, const Value& value, Span span, const Sink& sink) {
+void checkArrival(ExprChecker& checker, const Value& value, Span span, const Sink& sink, bool inCallee = false) {
   Diagnostic* fault = checker.checkRange(value, sink.kind, span);
-  if (fault != nullptr) fault->label(fmt::format("reaches {}", sink.role)).related(sink.span, "");
+  if (fault == nullptr) return;
+  fault->label(fmt::format("reaches {}", sink.role)).related(sink.span, "");
+  if (inCallee && is(sink.kind, kNarrow)) {
+    fault->note("a call widens narrow floats, so the callee's T is float32 unless the call names it, as in `f[T](x)`");
+  }
 }
 
 void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& sink) {
@@ -111,7 +115,7 @@ void checkReach(ExprChecker& checker, const Signature& signature) {
   for (const auto& [root, sink] : checker.sinks) {
     for (const Leaf& leaf : leavesOf(graph, root, sink.throughExtremes, visited[{sink.kind, sink.throughExtremes}])) {
       if (leaf.form == Form::Constant) {
-        checkArrival(checker, leaf.exact, leaf.span, sink);
+        checkArrival(checker, leaf.exact, leaf.span, sink, leaf.inCallee);
         continue;
       }
       if (leaf.form == Form::Attribute) checkDefault(checker, signature.attributes[leaf.number], sink);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <unordered_set>
 
 #include "check/attributes.h"
@@ -134,6 +135,7 @@ class OpDeclarer {
         misplaced(c_.file.spanOf(axis), "only one dimension of a tensor can have an axis");
       } else if (axis) {
         dimension.axis = axisOf(axis);
+        if (!written.batched) checkAxis(dimension.axis, std::ssize(written.dimensions), c_.file.spanOf(axis));
       }
       shape.dimensions.push_back(std::move(dimension));
     }
@@ -163,6 +165,20 @@ class OpDeclarer {
               "an axis must be an integer attribute or a rank-0 integer input, such as `axis int64[]`");
     }
     return std::string(text);
+  }
+
+  // `axis` is a number or a name, whose default counts.
+  void checkAxis(const std::string& axis, int64_t rank, Span span) {
+    const Attribute* attribute = signature_.findAttribute(axis);
+    int64_t position = 0;
+    std::from_chars(axis.data(), axis.data() + axis.size(), position);
+    if (attribute != nullptr && attribute->defaultValue) {
+      if (const auto* number = std::get_if<int64_t>(&attribute->defaultValue->value)) position = *number;
+    }
+    if (position >= -rank && position < rank) return;
+    c_.fail(span, code::kRankMismatch,
+            fmt::format("the {}axis {} is out of range for rank {}", attribute != nullptr ? "default " : "", position,
+                        rank));
   }
 
   bool isIntegerScalar(std::string_view name) {

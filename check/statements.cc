@@ -60,6 +60,9 @@ bool BodyChecker::block(const syntax::Block& statements) {
       ended = conditional(*statement);
     } else if (statement->form == Statement::Form::Return) {
       ended = returns(*statement);
+      if (ended && statement + 1 != statements.end()) {
+        c_.fail((statement + 1)->span, code::kMisplacedForm, "this follows a `return`, so it is never reached");
+      }
     } else {
       const std::vector<Operand> values = valuesOf(*statement);
       for (size_t i = 0; i < values.size(); ++i) {

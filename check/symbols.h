@@ -24,6 +24,7 @@ struct Leaf {
   uint32_t number = 0;      // of the input or attribute
   constant::Value exact{};  // of the constant
   Span span{};
+  bool inCallee = false;
 };
 
 // A place where a value must fit a kind.

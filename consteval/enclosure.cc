@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "consteval/budget.h"
 #include "support/limits.h"
 
 namespace opc::constant {
@@ -15,9 +16,6 @@ constexpr Precision kFirstPrecision = 128;
 constexpr Precision kGrantedPrecision = 256;
 // Twice what tells a number from the nearest fraction within the size limit.
 constexpr Precision kLastPrecision = 4 * Limits::kNumberBits;
-// For one question. Work is counted, not timed, so that a verdict is the same on every machine; a unit is roughly a
-// nanosecond.
-constexpr double kWorkBudget = 2e8;
 // How many steps of two graphs are compared before they count as different.
 constexpr int kComparedSteps = 64;
 
@@ -105,7 +103,7 @@ const Node* operandBelow(const Node& node, Precision precision) {
 bool raise(const Node& root, Precision precision, double& budget) {
   const double work = precision > kGrantedPrecision ? multiplicationWork(precision) : 0;
   // The whole graph counts, evaluated before or not: otherwise a chain could keep a high precision for ever.
-  if (root.weight * work > kWorkBudget) return false;
+  if (root.weight * work > SharedBudget::kPerQuestion) return false;
   for (std::vector<const Node*> path{&root}; !path.empty();) {
     const Node& node = *path.back();
     if (const Node* operand = operandBelow(node, precision)) {
@@ -153,10 +151,13 @@ bool sameExpression(const Value& a, const Value& b) {
 
 bool refine(const Value& enclosure, const std::function<bool(const Interval&)>& isEnough) {
   const auto& root = Representation::unbox<Node>(enclosure);
-  double budget = kWorkBudget;
+  double budget = SharedBudget::allowance();
   while (!root.interval || !isEnough(*root.interval)) {
     const Precision next = std::max(kFirstPrecision, 2 * root.precision);
-    if (next > kLastPrecision || !raise(root, next, budget)) return false;
+    const double before = budget;
+    const bool raised = next <= kLastPrecision && raise(root, next, budget);
+    SharedBudget::charge(before - std::max(budget, 0.0));
+    if (!raised) return false;
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "check/checker.h"
+#include "consteval/budget.h"
 #include "consteval/print.h"
 #include "driver/commands.h"
 #include "driver/eval_table.h"
@@ -65,6 +66,7 @@ std::string jsonOf(const Constant& constant, const EvalOptions& options, const T
 }
 
 void show(Session& session, std::span<const Constant> constants, const EvalOptions& options) {
+  const constant::SharedBudget budget;
   std::string all;
   if (session.options.format == Format::Text) {
     for (const Constant& constant : constants) all += textOf(constant, options, session.target());

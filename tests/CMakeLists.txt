@@ -10,3 +10,7 @@ foreach(folder IN LISTS folders)
   target_compile_options(test_${layer} PRIVATE -O0)  # they spend their time in the library, or being compiled
   add_test(NAME ${layer} COMMAND test_${layer})
 endforeach()
+
+target_link_libraries(test_frontend PRIVATE opc::grammar_OpParser)
+set_source_files_properties(unit/frontend/grammar_test.cc PROPERTIES COMPILE_DEFINITIONS
+                                                                     OPC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

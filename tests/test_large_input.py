@@ -34,6 +34,10 @@ ACCEPTED = {
     + "func f2000(x int64) int64 { return x }\nassert f0(1) == 2001",
     "ops": lines("op F{i}(x float32[..., D]) (y float32[..., D]) {{ y = max(F{next}(x), {i}) }}", 5_000)
     + "op F5000(x float32[..., D]) (y float32[..., D]) { y = x }",
+    "logistic steps": "const c0 = pi / 4\n"
+    + lines("const c{next} = 2.5 * c{i} * (1 - c{i})", 5_000)
+    + "const last = c5000",
+    "squarings": "const c0 = pi / 4\n" + lines("const c{next} = c{i} * c{i}") + f"assert c{N} < 1",
     "4096 instantiations": "op F[A, B, C, D Integer](a A[], b B[], c C[], d D[]) (y A[]) { y = a }",
     "many types without a body": "op F[A, B, C, D, E any](a A[N], b B[], c C[], d D[], e E[]) (y A[N / 2])",
 }
@@ -60,6 +64,13 @@ def test_a_limit_is_named(name, tmp_path):
     (diagnostic,) = report(tmp_path, source, "check")["diagnostics"]
     assert diagnostic["code"] == "limit-exceeded"
     assert limit in diagnostic["message"]
+
+
+def test_hopeless_questions_share_one_budget(tmp_path):
+    source = lines("const c{i} = sin({next}) * sin({next}) + cos({next}) * cos({next}) == 1", 1_000)
+    *undecided, last = (diagnostic["code"] for diagnostic in report(tmp_path, source, "check")["diagnostics"])
+    assert (set(undecided), last) == ({"constant-undecided"}, "limit-exceeded")
+    assert len(undecided) < 100
 
 
 def test_a_chain_of_imports(tmp_path):

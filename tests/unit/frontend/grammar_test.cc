@@ -1,0 +1,102 @@
+// parse.cc steps through the rules for sequences of lines by hand. These tests hold it to the grammar's `file`.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "frontend/parse.h"
+#include "frontend/token_cursor.h"
+#include "grammar/OpParser.h"
+
+namespace opc::syntax {
+namespace {
+
+std::vector<std::unique_ptr<antlr4::Token>> tokensOf(const Lexer& lexer) {
+  using enum TokenKind;
+  std::vector<std::unique_ptr<antlr4::Token>> tokens;
+  std::vector<Place> places = {Place::File};
+  TokenCursor cursor(lexer);
+  for (cursor.startLine(Place::File, 0); !cursor.at(End);) {
+    const TokenKind kind = cursor.current().kind;
+    const TokenKind last = cursor.previous().kind;
+    const bool outside = cursor.open().empty();
+    const bool opens =
+        outside && (kind == LeftBrace ? last != Assign && last != In : kind == LeftParen && last == Const);
+    if (opens) places.push_back(kind == LeftBrace ? Place::Block : Place::Group);
+    if (outside && isCloser(kind) && places.size() > 1) places.pop_back();
+    tokens.push_back(std::make_unique<antlr4::CommonToken>(static_cast<size_t>(kind)));
+    cursor.advance();
+    if (opens || (outside && kind == Semicolon)) cursor.startLine(places.back(), 0);
+  }
+  tokens.push_back(std::make_unique<antlr4::CommonToken>(size_t{antlr4::Token::EOF}));
+  return tokens;
+}
+
+void expectVerdict(const std::string& text, bool legal) {
+  Sources sources;
+  Diagnostics diagnostics;
+  const FileId file = sources.add("test.op", text);
+  parseFile(sources, file, diagnostics);
+  EXPECT_EQ(diagnostics.errorCount() == 0, legal) << "parse.cc on\n" << text;
+
+  antlr4::ListTokenSource source(tokensOf(Lexer(file, text)));
+  antlr4::CommonTokenStream stream(&source);
+  grammar::OpParser parser(&stream);
+  parser.removeErrorListeners();
+  parser.setErrorHandler(std::make_shared<antlr4::BailErrorStrategy>());
+  bool accepted = true;
+  try {
+    parser.file();
+  } catch (const antlr4::ParseCancellationException&) {
+    accepted = false;
+  }
+  EXPECT_EQ(accepted, legal) << "the grammar on\n" << text;
+}
+
+TEST(Grammar, AcceptsTheSamples) {
+  int count = 0;
+  for (const char* folder : {"examples", "tests/ops"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::path(OPC_SOURCE_DIR) / folder)) {
+      if (entry.path().extension() != ".op") continue;
+      std::ostringstream text;
+      text << std::ifstream(entry.path()).rdbuf();
+      expectVerdict(text.str(), true);
+      ++count;
+    }
+  }
+  EXPECT_GT(count, 0);
+}
+
+TEST(Grammar, AcceptsEverySequenceOfLines) {
+  for (const char* text : {
+           "",
+           "package p; import \"a.op\"; type S = int8; assert true",
+           "const (); const (a = 1); const (a = iota; b;)\nconst (\nc = 1\nd\n)",
+           "@a @b(1)\n@c\nop F(); op G() {}; op H() {;;}",
+           "op F() { attr a []int64 in {1} = {1}; require true; if a {} else if b { y = 1 } else { ; } }",
+           "func f() int8 { a := 1; if a { return 1 }; return 2 }",
+       }) {
+    expectVerdict(text, true);
+  }
+}
+
+TEST(Grammar, RejectsWhatTheParserRejects) {
+  for (const char* text : {
+           "const a = 1; package p",
+           "const a = 1 const b = 2",
+           "const (a = 1;; b)",
+           "@a const c = 1",
+           "op F() { y = 1",
+           "op F() { if a { attr b int8 } }",
+           "op F() { if a {} else {} else {} }",
+           "op F() { if a {}\nelse {} }",
+           "func f() int8",
+           "func f() int8 { require true }",
+       }) {
+    expectVerdict(text, false);
+  }
+}
+
+}  // namespace
+}  // namespace opc::syntax
