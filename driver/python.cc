@@ -16,6 +16,8 @@ Package packageFor(Binding binding, const codegen::Interface& interface, Diagnos
   switch (binding) {
     case Binding::NumPy:
       return codegen::python::numpyPackage(interface, diagnostics);
+    case Binding::Torch:
+      return codegen::python::torchPackage(interface, diagnostics);
     default:
       throw EnvironmentError("this opc has no binding for that framework");
   }

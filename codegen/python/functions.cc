@@ -248,6 +248,7 @@ std::vector<Function> functionsOf(const Interface& interface, const Dialect& dia
   for (const std::string& symbol : interface.symbols) names.push_back(safeName(symbol));
   std::vector<std::string_view> taken = dialect.globals;
   taken.emplace_back("_rt");
+  taken.insert(taken.end(), dialect.opNames.begin(), dialect.opNames.end());
   names = distinctNames(std::move(names), taken);
   const Builtins builtins(names);
   std::vector<Function> functions;

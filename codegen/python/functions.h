@@ -23,6 +23,7 @@ struct Dialect {
   // The binding's own names, which a module's functions, and a function's parameters, must leave alone.
   std::vector<std::string_view> globals;
   std::vector<std::string_view> locals;
+  std::vector<std::string_view> opNames;  // that only functions must leave alone
 };
 
 struct Parameter {

@@ -52,5 +52,6 @@ class Refusals {
 
 // The bindings. If one reports an error, its package is not to be written.
 Package numpyPackage(const Interface& interface, Diagnostics& diagnostics);
+Package torchPackage(const Interface& interface, Diagnostics& diagnostics);
 
 }  // namespace opc::codegen::python

@@ -1,0 +1,141 @@
+"""The tables of runtime/abi.h, and inference through them."""
+
+import ctypes as c
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+LIST, OPTIONAL, REF, BATCHED = 1, 2, 4, 8  # of an argument; an attribute can be a LIST too
+BOOL, SIGNED, UNSIGNED, FLOAT, COMPLEX, STRING, TYPE, SHAPE = range(8)  # opc_class
+MAX_RANK = 64
+
+
+def struct(**fields: Any) -> Any:
+    return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
+
+
+i32, i64, size_t, pointer, text = c.c_int32, c.c_int64, c.c_size_t, c.c_void_p, c.c_char_p
+DataType = struct(code=c.c_uint8, bits=c.c_uint8, lanes=c.c_uint16)
+Sizes = c.POINTER(i64)
+Tensor = struct(data=pointer, device=i32 * 2, ndim=i32, dtype=DataType, shape=Sizes, strides=Sizes, offset=c.c_uint64)
+TensorInfo = struct(type=i32, dtype=DataType, ndim=i32, shape=i64 * MAX_RANK)
+Items = struct(items=pointer, count=size_t)
+Value = struct(items=pointer, count=size_t, given=c.c_bool)
+String = struct(data=c.POINTER(c.c_char), size=size_t)
+Shape = struct(ndim=i32, sizes=Sizes)
+TypeInfo = struct(name=text, dtype=DataType, bytes=i32, alignment=i32, more=pointer)
+Dimension = struct(text=text, name=i32, constant=i64)
+Argument = struct(
+    name=text,
+    flags=i32,
+    type=i32,
+    type_attribute=i32,
+    length_attribute=i32,
+    rank=i32,
+    dimensions=c.POINTER(Dimension),
+    axis_dimension=i32,
+    axis_attribute=i32,
+    axis_input=i32,
+    axis=i32,
+    batch_of=i32,
+    more=pointer,
+)
+Attribute = struct(name=text, flags=i32, of=i32, type=i32, default=Value, minimum=Value, allowed=Value, more=pointer)
+# Only the start of each of these two.
+Library = struct(
+    size=i32,
+    abi_version=i32,
+    package=text,
+    op_count=size_t,
+    type_count=size_t,
+    ops=pointer,
+    types=c.POINTER(TypeInfo),
+    infer=c.CFUNCTYPE(i32, *[pointer] * 5),
+)
+Op = struct(
+    name=text,
+    symbol=text,
+    declaration=text,
+    doc=text,
+    library=c.POINTER(Library),
+    attribute_count=size_t,
+    input_count=size_t,
+    output_count=size_t,
+    size_count=size_t,
+    attributes=c.POINTER(Attribute),
+    inputs=c.POINTER(Argument),
+    outputs=c.POINTER(Argument),
+)
+ELEMENTS = [c.c_bool, i64, c.c_uint64, c.c_double, c.c_double * 2, String, i32, Shape]  # by opc_class
+
+
+class Spec(NamedTuple):
+    """A tensor without its data. A shape or a size is None if it is unknown."""
+
+    type: int  # an opc_type
+    shape: Sequence[int | None] | None
+
+
+def elements(of: int, value: Any) -> list[Any]:
+    """The items of an opc_value of booleans, real numbers, strings or types."""
+    items = list((ELEMENTS[of] * value.count).from_address(value.items)) if value.count else []
+    return [item.data[: item.size] for item in items] if of == STRING else items
+
+
+def shape_of(sizes: Sequence[int | None] | None) -> Any:
+    if sizes is None:
+        return Shape(-1, None)
+    return Shape(len(sizes), (i64 * len(sizes))(*(-1 if size is None else size for size in sizes)))
+
+
+def element_of(of: int, item: Any) -> Any:
+    if of == STRING:
+        return String(c.create_string_buffer(item), len(item))
+    if of == COMPLEX:
+        return (item.real, item.imag)
+    return shape_of(item) if of == SHAPE else item
+
+
+class Signature:
+    """The tables of one op."""
+
+    def __init__(self, address: int) -> None:
+        self.op = op = Op.from_address(address)
+        self.library = op.library.contents
+        self.name: str = op.name.decode()
+        self.attributes = [op.attributes[i] for i in range(op.attribute_count)]
+        self.inputs = [op.inputs[i] for i in range(op.input_count)]
+        self.outputs = [op.outputs[i] for i in range(op.output_count)]
+
+    def infer(self, attributes: Sequence[Sequence[Any] | None], inputs: Sequence[Sequence[Spec]]) -> list[list[Spec]]:
+        """The tensors of each output. Each attribute is its elements, or None. A fault is a RuntimeError."""
+        kept: list[Any] = []
+
+        def address(element: Any, items: Sequence[Any]) -> int:
+            kept.append((element * len(items))(*items))
+            return c.addressof(kept[-1])
+
+        values = [
+            Value(address(ELEMENTS[row.of], [element_of(row.of, item) for item in items]), len(items), True)
+            if items is not None
+            else Value()
+            for row, items in zip(self.attributes, attributes, strict=True)
+        ]
+        given = [Items(address(Tensor, [self.tensor_of(spec) for spec in specs]), len(specs)) for specs in inputs]
+        rooms = (Items * len(self.outputs))()
+        error = c.create_string_buffer(1024)
+        arguments = (c.addressof(self.op), address(Value, values), address(Items, given), rooms, error)
+        if self.library.infer(*arguments):  # without room, it counts the tensors
+            raise RuntimeError(error.value.decode(errors="replace"))
+        infos = [(TensorInfo * room.count)() for room in rooms]
+        for room, items in zip(rooms, infos, strict=True):
+            room.items = c.addressof(items)
+        self.library.infer(*arguments)
+        return [[spec_of(info) for info in items] for items in infos]
+
+    def tensor_of(self, spec: Spec) -> Any:
+        shape = shape_of(spec.shape)
+        return Tensor(None, (1, 0), shape.ndim, self.library.types[spec.type].dtype, shape.sizes)
+
+
+def spec_of(info: Any) -> Spec:
+    return Spec(info.type, None if info.ndim < 0 else [None if size < 0 else size for size in info.shape[: info.ndim]])

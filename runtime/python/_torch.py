@@ -1,0 +1,167 @@
+"""Loads the library into PyTorch, and adds what its stable ABI lacks: fake kernels, autograd and lazy views."""
+
+import builtins
+import ctypes
+from collections.abc import Callable, Sequence
+from math import inf, nan
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.autograd.graph import increment_version
+
+from ._tables import LIST, REF, Signature
+from ._torch_fake import Fake, Formula, tensors_in
+
+__all__ = ["Library", "Op", "Sequence", "Tensor", "builtins", "inf", "nan", "parts", "sizes", "torch"]
+
+PLAIN = (Tensor, torch.nn.Parameter)
+is_dynamo_compiling = torch.compiler.is_dynamo_compiling
+is_grad_enabled = torch.is_grad_enabled
+is_tracing = torch._C._is_tracing
+is_transforming = torch._C._are_functorch_transforms_active
+mode_count = torch._C._len_torch_dispatch_stack
+
+
+def parts(value: complex | Sequence[complex] | None) -> list[float] | None:
+    """Complex numbers as the schema takes them."""
+    if value is None:
+        return None
+    numbers = value if isinstance(value, Sequence) else [value]
+    return [float(part) for number in numbers for part in (number.real, number.imag)]
+
+
+def sizes(shape: Sequence[int | None] | None) -> list[int] | None:
+    """A shape as the schema takes it."""
+    return None if shape is None else [-1 if size is None else size for size in shape]
+
+
+def refuse_gradient(gradients: list[Tensor], name: str) -> Tensor:
+    raise RuntimeError(f"{name} has no gradient")
+
+
+class Library:
+    def __init__(self, name: str, binary: str, dtypes: dict[int, Any]) -> None:
+        self.name, self.dtypes = name, dtypes
+        self.native = ctypes.CDLL(str(Path(__file__).with_name(binary)))
+        self.native.opc_torch_op.restype = ctypes.c_void_p
+        if not self.native.opc_torch_registered():
+            raise ImportError(f"PyTorch refused the ops of {name}: does another package have that name?")
+        self.public = torch.library.Library(name, "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
+        self.twins = torch.library.Library(f"{name}__no_grad", "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
+        # An op, so that a compiled graph raises the error when its backward pass runs, not when it is traced.
+        self.twins.define("NoGradient(Tensor[] gradients, str name) -> Tensor")
+        self.twins.impl("NoGradient", refuse_gradient, "CompositeExplicitAutograd")
+        self.refuse_gradient = getattr(torch.ops, self.twins.ns).NoGradient.default
+        torch.library.register_fake(self.refuse_gradient, lambda gradients, name: torch.empty(()), lib=self.twins)
+
+
+class WithoutGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    @staticmethod
+    def forward(ctx: Any, op: "Op", call: Callable[[], list[Tensor]], *tracked: Tensor) -> tuple[Tensor, ...]:
+        ctx.op, ctx.kinds = op, [(tensor.shape, tensor.dtype) for tensor in tracked]
+        return tuple(call())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        never = ctx.op.library.refuse_gradient(list(gradients), ctx.op.signature.name)
+        return (None, None, *(never.to(dtype).expand(shape) for shape, dtype in ctx.kinds))
+
+
+class Op:
+    """`passing` has a letter for each attribute, "-" if the schema leaves it out.
+
+    `formulas` has one for each declared dimension of each output; it is None if some output's rank is not declared.
+    """
+
+    def __init__(
+        self, library: Library, index: int, name: str, passing: str, formulas: Sequence[Sequence[Formula | None]] | None
+    ) -> None:
+        self.library = library
+        self.signature = Signature(library.native.opc_torch_op(index))
+        self.refs = [i for i, argument in enumerate(self.signature.inputs) if argument.flags & REF]
+        self.public = getattr(getattr(torch.ops, library.public.ns), name).default
+        self.twin = getattr(getattr(torch.ops, library.twins.ns), name).default
+        self.direct = self.update if self.refs else self.twin.op
+        library.public.impl(name, self.autograd, "Autograd", with_keyset=True)
+        library.twins.impl(name, torch.library.fallthrough_kernel, "Autograd")
+        if self.refs:
+            library.public.impl(name, self.count_update, "ADInplaceOrView", with_keyset=True)
+        for op, registrations in ((self.public, library.public), (self.twin, library.twins)):
+            if formulas is not None:
+                fake = Fake(self.signature, passing, formulas, library.dtypes)
+                torch.library.register_fake(op, fake.__call__, lib=registrations)
+            for key in ("Conjugate", "Negative") if self.refs else ():
+                registrations.impl(name, self.update_views, key)
+
+    def pick(self, *tensors: Any) -> Any:
+        """What to call. The public op passes through Python for autograd; its twin serves when nothing is recorded."""
+        if is_dynamo_compiling() or mode_count() or is_transforming() or is_tracing() or forward_ad._current_level >= 0:
+            return self.public
+        for tensor in tensors:
+            if tensor is not None and (type(tensor) not in PLAIN or (tensor.requires_grad and is_grad_enabled())):
+                return self.public
+        return self.direct
+
+    def written(self, arguments: Sequence[Any]) -> list[Tensor]:
+        return [tensor for i in self.refs if i < len(arguments) for tensor in tensors_in(arguments[i])]
+
+    def update(self, *arguments: Any) -> Any:
+        increment_version(self.written(arguments))
+        return self.twin.op(*arguments)
+
+    def count_update(self, keys: Any, *arguments: Any) -> Any:
+        """Lets autograd notice that a tensor which it saved has changed."""
+        increment_version(self.written(arguments))
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            return self.public.redispatch(keys & torch._C._after_ADInplaceOrView_keyset, *arguments)
+
+    def update_views(self, *arguments: Any) -> Any:
+        """PyTorch resolves conjugate and negative views itself, but only for ops that return what they write."""
+
+        def resolve(value: Any) -> Any:
+            if isinstance(value, list):
+                return [resolve(each) for each in value]
+            return value.resolve_conj().resolve_neg() if isinstance(value, Tensor) else value
+
+        resolved = [resolve(value) for value in arguments]
+        result = self.twin(*resolved)
+        for view, copy in zip(self.written(arguments), self.written(resolved), strict=True):
+            if view is not copy:
+                view.copy_(copy)
+        return result
+
+    def autograd(self, keys: Any, *arguments: Any) -> Any:
+        def call() -> Any:
+            with torch._C._AutoDispatchBelowAutograd():
+                return self.public.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+        name = self.signature.name
+        tensors = [tensor for value in arguments[: len(self.signature.inputs)] for tensor in tensors_in(value)]
+        if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors):
+            raise RuntimeError(f"{name} has no forward-mode gradient")
+        tracked = [tensor for tensor in tensors if tensor.requires_grad] if is_grad_enabled() else []
+        if not tracked:
+            return call()
+        if self.refs:
+            raise RuntimeError(f"{name} updates in place and has no gradient: call it under torch.no_grad()")
+        if is_transforming():
+            raise RuntimeError(f"{name} has no gradient under torch.func")
+        return self.without_gradient(call, tracked)
+
+    def without_gradient(self, call: Callable[[], Any], tracked: list[Tensor]) -> Any:
+        outputs = self.signature.outputs
+        counts: list[int] = []
+
+        def flat() -> list[Tensor]:
+            result = call()
+            groups = [tensors_in(value) for value in ([result] if len(outputs) == 1 else result or ())]
+            counts.extend(map(len, groups))
+            return [tensor for group in groups for tensor in group]
+
+        tensors = iter(WithoutGradient.apply(self, flat, *tracked))  # type: ignore[no-untyped-call, unused-ignore]
+        groups = [[next(tensors) for _ in range(count)] for count in counts]
+        results = [group if output.flags & LIST else group[0] for output, group in zip(outputs, groups, strict=True)]
+        return None if not results else results[0] if len(results) == 1 else tuple(results)

@@ -1,0 +1,345 @@
+// One call from PyTorch's dispatcher, on the C functions of its stable ABI.
+#ifndef OPC_RUNTIME_PYTHON_TORCH_CALL_H
+#define OPC_RUNTIME_PYTHON_TORCH_CALL_H
+
+#define TORCH_TARGET_VERSION ((2ULL << 56) | (10ULL << 48))
+#include <torch/csrc/stable/c/shim.h>
+
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/abi.h"
+#include "runtime/call/invocation.h"
+
+namespace opc::pytorch {
+
+struct Dtype {
+  opc_type type;
+  int32_t number;  // PyTorch's
+};
+
+// An integer comes before its quantized type.
+inline std::vector<Dtype>& dtypes() {
+  static std::vector<Dtype> all;
+  return all;
+}
+
+// How the schema has an attribute.
+enum Passing : char { kLeftOut = '-', kAlways = 'a', kOptional = 'o' };
+
+// A value on the stack is in the low bytes of its word.
+template <class T>
+T unbox(StableIValue value) {
+  constexpr size_t kOffset = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(value) - sizeof(T) : 0;
+  T result;
+  std::memcpy(&result, reinterpret_cast<const char*>(&value) + kOffset, sizeof(T));
+  return result;
+}
+
+// Takes over everything on the stack before it reports a fault, so that nothing leaks.
+class Call {
+ public:
+  explicit Call(const opc_op& op) : op_(op) {}
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() {
+    for (Owned* owned = owned_; owned != nullptr; owned = owned->next) {
+      if (owned->tensor != nullptr) aoti_torch_delete_tensor_object(owned->tensor);
+    }
+  }
+
+  void run(const char* passing, StableIValue* stack) {
+    const StableIValue* next = stack;
+    inputs_ = take<opc_inputs>(op_.input_count);
+    for (size_t i = 0; i < op_.input_count; ++i) inputs_[i] = readInput(op_.inputs[i], *next++);
+    attributes_ = take<opc_value>(op_.attribute_count);
+    for (size_t i = 0; i < op_.attribute_count; ++i) {
+      if (passing[i] == kLeftOut) continue;
+      StableIValue value = *next++;
+      attributes_[i] = passing[i] == kAlways || unwrap(value) ? readAttribute(op_.attributes[i], value) : unset(op_.attributes[i]);
+    }
+    if (!fault_.empty()) throw std::runtime_error(fault_);
+    const opc_outputs* outputs = blankOutputs();
+    const opc_context context = lend();
+    check(op_.library->run(&op_, &context, attributes_, inputs_, outputs, &error_));
+    if (!fault_.empty()) throw std::runtime_error(fault_);
+    for (size_t i = 0; i < op_.output_count; ++i) stack[i] = result(i, outputs[i].count);
+  }
+
+ private:
+  struct Owned {
+    AtenTensorHandle tensor;
+    void* scratch;
+    Owned* next;
+  };
+
+  struct Values {
+    const StableIValue* items;
+    size_t count;
+  };
+
+  template <class T>
+  T* take(size_t count) {
+    T* memory = arena_.take<T>(count);
+    std::memset(static_cast<void*>(memory), 0, count * sizeof(T));
+    return memory;
+  }
+
+  Owned* own(AtenTensorHandle tensor) { return owned_ = &(*arena_.take<Owned>(1) = {tensor, nullptr, owned_}); }
+
+  [[gnu::cold]] void refuse(const char* name, const std::string& reason) {
+    if (fault_.empty()) fault_ = std::string(op_.name) + ": " + name + " " + reason;
+  }
+
+  void check(opc_status status) const {
+    if (status != OPC_OK) throw std::runtime_error(fault_.empty() ? error_.message : fault_);
+  }
+
+  // Whether an optional has a value, which then replaces it.
+  static bool unwrap(StableIValue& value) {
+    const auto* inner = unbox<StableIValue*>(value);
+    if (inner == nullptr) return false;
+    value = *inner;
+    delete inner;
+    return true;
+  }
+
+  Values valuesOf(const StableIValue& value, bool isList) {
+    if (!isList) return {&value, 1};
+    const auto list = unbox<StableListHandle>(value);
+    size_t count = 0;
+    torch_list_size(list, &count);
+    auto* items = take<StableIValue>(count);
+    for (size_t i = 0; i < count; ++i) torch_list_get_item(list, i, &items[i]);
+    torch_delete_list(list);
+    return {items, count};
+  }
+
+  opc_inputs readInput(const opc_argument& input, StableIValue value) {
+    if ((input.flags & OPC_ARGUMENT_OPTIONAL) != 0 && !unwrap(value)) return {};
+    const auto [items, count] = valuesOf(value, (input.flags & OPC_ARGUMENT_LIST) != 0);
+    auto* tensors = take<DLTensor>(count);
+    for (size_t i = 0; i < count; ++i) describe(input, own(unbox<AtenTensorHandle>(items[i]))->tensor, tensors[i]);
+    return {tensors, count};
+  }
+
+  [[gnu::cold]] static std::string deviceOf(AtenTensorHandle tensor, int32_t type) {
+    int32_t index = -1;
+    aoti_torch_get_device_index(tensor, &index);
+    const std::string suffix = index < 0 ? "" : ":" + std::to_string(index);
+    if (type == aoti_torch_device_type_cuda()) return "cuda" + suffix;
+    if (type == aoti_torch_device_type_xpu()) return "xpu" + suffix;
+    if (type == aoti_torch_device_type_mps()) return "mps" + suffix;
+    return type == aoti_torch_device_type_meta() ? "meta" : "a device of type " + std::to_string(type);
+  }
+
+  void describe(const opc_argument& input, AtenTensorHandle tensor, DLTensor& view) {
+    bool defined = false;
+    aoti_torch_is_defined(tensor, &defined);
+    if (!defined) return refuse(input.name, "must be a tensor, not None");
+    int32_t number = 0;
+    aoti_torch_get_device_type(tensor, &number);
+    if (number != aoti_torch_device_type_cpu()) {
+      return refuse(input.name, "is on " + deviceOf(tensor, number) + ", but the kernels run on the CPU");
+    }
+    aoti_torch_get_layout(tensor, &number);
+    if (number != aoti_torch_layout_strided()) return refuse(input.name, "must be a dense tensor");
+    aoti_torch_get_dtype(tensor, &number);
+    view.dtype = op_.library->types[typeOf(number, input.name)].dtype;
+    view.device = {kDLCPU, 0};
+    int64_t rank = 0;
+    // Asking for data to write would end a copy-on-write.
+    const bool failed = aoti_torch_get_dim(tensor, &rank) || aoti_torch_get_sizes(tensor, &view.shape) ||
+                        aoti_torch_get_strides(tensor, &view.strides) ||
+                        ((input.flags & OPC_ARGUMENT_REF) != 0
+                             ? torch_get_mutable_data_ptr(tensor, &view.data)
+                             : torch_get_const_data_ptr(tensor, const_cast<const void**>(&view.data)));
+    if (failed) refuse(input.name, "must be a dense tensor");
+    view.ndim = static_cast<int>(rank);
+  }
+
+  opc_type typeOf(int32_t number, const char* name) {
+    for (const Dtype& dtype : dtypes()) {
+      if (dtype.number == number) return dtype.type;
+    }
+    refuse(name, "has a type that no op takes");
+    return 0;
+  }
+
+  // An integer stands for its quantized type too.
+  opc_type typeOf(const opc_attribute& attribute, int32_t number) {
+    for (const Dtype& dtype : dtypes()) {
+      for (size_t i = 0; dtype.number == number && i < attribute.allowed.count; ++i) {
+        if (rt::element<opc_type>(attribute.allowed, i) == dtype.type) return dtype.type;
+      }
+    }
+    return typeOf(number, attribute.name);
+  }
+
+  opc_string stringOf(StringHandle handle) {
+    size_t size = 0;
+    const char* data = nullptr;
+    torch_string_length(handle, &size);
+    torch_string_c_str(handle, &data);
+    const void* copy = std::memcpy(take<char>(size), data, size);
+    torch_delete_string(handle);
+    return {static_cast<const char*>(copy), size};
+  }
+
+  template <class T, class Convert>
+  opc_value each(Values values, const Convert& convert) {
+    T* items = take<T>(values.count);
+    for (size_t i = 0; i < values.count; ++i) items[i] = convert(values.items[i]);
+    return {items, values.count, true};
+  }
+
+  // For a shape that has no default, None is an unknown rank.
+  static opc_value unset(const opc_attribute& attribute) {
+    static constexpr opc_shape kUnknown = {-1, nullptr};
+    return attribute.of == OPC_CLASS_SHAPE && !attribute.default_value.given ? opc_value{&kUnknown, 1, true} : opc_value{};
+  }
+
+  // A shape is a list of integers, and complex numbers are a list of their parts.
+  opc_value readAttribute(const opc_attribute& attribute, const StableIValue& value) {
+    const opc_class of = attribute.of;
+    const Values values =
+        valuesOf(value, (attribute.flags & OPC_ATTRIBUTE_LIST) != 0 || of == OPC_CLASS_SHAPE || of == OPC_CLASS_COMPLEX);
+    switch (of) {
+      case OPC_CLASS_BOOL:
+        return each<bool>(values, unbox<bool>);
+      case OPC_CLASS_SIGNED:
+        return each<int64_t>(values, unbox<int64_t>);
+      case OPC_CLASS_UNSIGNED:
+        return each<int64_t>(values, [&](StableIValue item) {
+          const auto number = unbox<int64_t>(item);
+          if (number < 0) refuse(attribute.name, "is " + std::to_string(number) + ", but must not be negative");
+          return number;
+        });
+      case OPC_CLASS_FLOAT:
+        return each<double>(values, unbox<double>);
+      case OPC_CLASS_COMPLEX:
+        if (values.count % 2 != 0) refuse(attribute.name, "must be pairs of a real and an imaginary part");
+        return {each<double>(values, unbox<double>).items, values.count / 2, true};
+      case OPC_CLASS_STRING:
+        return each<opc_string>(values, [&](StableIValue item) { return stringOf(unbox<StringHandle>(item)); });
+      case OPC_CLASS_TYPE:
+        return each<opc_type>(values, [&](StableIValue item) { return typeOf(attribute, unbox<int32_t>(item)); });
+      default: {
+        const auto* sizes = static_cast<const int64_t*>(each<int64_t>(values, unbox<int64_t>).items);
+        return {&(*take<opc_shape>(1) = {static_cast<int32_t>(values.count), sizes}), 1, true};
+      }
+    }
+  }
+
+  const opc_outputs* blankOutputs() {
+    auto* outputs = take<opc_outputs>(op_.output_count);
+    results_ = take<Owned**>(op_.output_count);
+    for (size_t i = 0; i < op_.output_count; ++i) {
+      size_t count = 1;
+      if ((op_.outputs[i].flags & OPC_ARGUMENT_LIST) != 0) {
+        auto* infos = take<opc_tensor_infos>(op_.output_count);
+        check(op_.library->infer(&op_, attributes_, inputs_, infos, &error_));
+        count = infos[i].count;
+      }
+      outputs[i] = {take<DLTensor>(count), count};
+      results_[i] = take<Owned*>(count);
+    }
+    return outputs;
+  }
+
+  // Row-major. Null if there is no memory.
+  Owned* allocate(int32_t dtype, int rank, const int64_t* shape, void*& data) {
+    int64_t strides[OPC_MAX_RANK];
+    int64_t stride = 1;
+    for (int d = rank - 1; d >= 0; --d) {
+      strides[d] = stride;
+      stride *= shape[d] > 0 ? shape[d] : 1;
+    }
+    Owned* owned = own(nullptr);
+    if (aoti_torch_empty_strided(rank, shape, strides, dtype, aoti_torch_device_type_cpu(), 0, &owned->tensor) != 0) {
+      return nullptr;
+    }
+    torch_get_mutable_data_ptr(owned->tensor, &data);
+    return owned;
+  }
+
+  static void* allocateOutput(void* user, size_t output, size_t item, int32_t type, int32_t rank, const int64_t* shape,
+                              size_t) {
+    Call& call = *static_cast<Call*>(user);
+    void* data = nullptr;
+    for (const Dtype& dtype : dtypes()) {
+      if (dtype.type == type) call.results_[output][item] = call.allocate(dtype.number, rank, shape, data);
+    }
+    if (call.results_[output][item] == nullptr) {
+      call.refuse(call.op_.outputs[output].name,
+                  std::string("could not be allocated as a tensor of ") + call.op_.library->types[type].name);
+    }
+    return data;
+  }
+
+  // PyTorch aligns every tensor on the CPU to 64 bytes.
+  static void* allocateScratch(void* user, size_t bytes) {
+    const auto size = static_cast<int64_t>(bytes);
+    void* data = nullptr;
+    if (Owned* owned = static_cast<Call*>(user)->allocate(aoti_torch_dtype_uint8(), 1, &size, data)) owned->scratch = data;
+    return data;
+  }
+
+  static void releaseScratch(void* user, void* memory) {
+    for (Owned* owned = static_cast<Call*>(user)->owned_; owned != nullptr && memory != nullptr; owned = owned->next) {
+      if (owned->scratch != memory) continue;
+      aoti_torch_delete_tensor_object(owned->tensor);
+      *owned = {nullptr, nullptr, owned->next};
+      return;
+    }
+  }
+
+  static void parallelFor(void*, int64_t count, void (*task)(void*, int64_t), void* closure) {
+    auto tasks = [=](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) task(closure, i);
+    };
+    const auto run = [](int64_t begin, int64_t end, void* own) { (*static_cast<decltype(tasks)*>(own))(begin, end); };
+    torch_parallel_for(0, count, 1, run, &tasks);
+  }
+
+  opc_context lend() {
+    uint32_t threads = 1;
+    torch_get_num_threads(&threads);
+    opc_context context = {};
+    context.size = sizeof(context);
+    context.user = this;
+    context.allocate = allocateScratch;
+    context.release = releaseScratch;
+    context.parallel_for = parallelFor;
+    context.threads = static_cast<int32_t>(threads);
+    context.allocate_output = allocateOutput;
+    return context;
+  }
+
+  StableIValue result(size_t output, size_t count) {
+    const auto handOver = [&](size_t item) -> StableIValue {
+      return reinterpret_cast<uintptr_t>(std::exchange(results_[output][item]->tensor, nullptr));
+    };
+    if ((op_.outputs[output].flags & OPC_ARGUMENT_LIST) == 0) return handOver(0);
+    StableListHandle list = nullptr;
+    if (torch_new_list_reserve_size(count, &list) != 0) throw std::bad_alloc();
+    for (size_t item = 0; item < count; ++item) torch_list_push_back(list, handOver(item));
+    return reinterpret_cast<uintptr_t>(list);
+  }
+
+  const opc_op& op_;
+  rt::Arena arena_;
+  Owned* owned_ = nullptr;
+  opc_inputs* inputs_ = nullptr;
+  opc_value* attributes_ = nullptr;
+  Owned*** results_ = nullptr;  // by output, then by item
+  std::string fault_;
+  opc_error error_;
+};
+
+}  // namespace opc::pytorch
+
+#endif
