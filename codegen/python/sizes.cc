@@ -34,7 +34,8 @@ class FormulaWriter {
         return fmt::format("({} if {} else {})", operands[1], operands[0], operands[2]);
       case ir::Form::Convert:
         if (node.kind == Kind::Bool) return fmt::format("({} != 0)", operands[0]);
-        return kernel_.nodes[node.operands[0]].kind == Kind::Bool ? fmt::format("(1 if {} else 0)", operands[0]) : operands[0];
+        return kernel_.nodes[node.operands[0]].kind == Kind::Bool ? fmt::format("(1 if {} else 0)", operands[0])
+                                                                  : operands[0];
       case ir::Form::Apply:
         return apply(node.op, operands);
       default:

@@ -66,7 +66,11 @@ std::string schemaType(AttrType type) {
   const std::string suffix = type.list ? "[]" : "";
   if (type.of == AttrClass::Type) return "ScalarType" + suffix;
   if (is(type.kind, kComplex)) return "float[]";
-  return (is(type.kind, kBoolean) ? "bool" : is(type.kind, kString) ? "str" : is(type.kind, kFloat) ? "float" : "SymInt") + suffix;
+  return (is(type.kind, kBoolean)  ? "bool"
+          : is(type.kind, kString) ? "str"
+          : is(type.kind, kFloat)  ? "float"
+                                   : "SymInt") +
+         suffix;
 }
 
 // PyTorch's integers are signed, and it parses the digits before the sign.
@@ -90,7 +94,8 @@ class OpWriter {
     for (size_t i = 0; i < signature_.attributes.size(); ++i) {
       const Attribute& attribute = signature_.attributes[i];
       Parameter& parameter = function_.attributes[i];
-      if (isOutOfReach(attribute) && parameter.defaultValue != "None") parameter = {parameter.name, parameter.hint + " | None", "None"};
+      if (isOutOfReach(attribute) && parameter.defaultValue != "None")
+        parameter = {parameter.name, parameter.hint + " | None", "None"};
       const bool optional = attribute.type.of == AttrClass::Shape ||
                             (!parameter.defaultValue.empty() && !hasPlainDefault(attribute, parameter));
       passing_ += parameter.name.empty() ? '-' : optional ? 'o' : 'a';
@@ -99,8 +104,8 @@ class OpWriter {
 
   std::string kernel() const {
     return fmt::format(
-        "\nvoid kernel{0}(StableIValue* stack, uint64_t, uint64_t) {{ Call(kOps[{0}]).run(\"{1}\", stack); }}\n", index_,
-        passing_);
+        "\nvoid kernel{0}(StableIValue* stack, uint64_t, uint64_t) {{ Call(kOps[{0}]).run(\"{1}\", stack); }}\n",
+        index_, passing_);
   }
 
   // Without a fake kernel, one for every device would be taken for it. Without tensors, there is no device to go by.
@@ -129,9 +134,12 @@ class OpWriter {
       const std::string& name = function_.attributes[i].name;
       if (name.empty()) continue;
       const bool complex = type.of == AttrClass::Scalar && is(type.kind, kComplex);
-      arguments.push_back(complex ? "_rt.parts(" + name + ")" : type.of == AttrClass::Shape ? "_rt.sizes(" + name + ")" : name);
+      arguments.push_back(complex                       ? "_rt.parts(" + name + ")"
+                          : type.of == AttrClass::Shape ? "_rt.sizes(" + name + ")"
+                                                        : name);
     }
-    const std::string call = fmt::format("_OPS[{}].pick({})({})", index_, fmt::join(tensors, ", "), fmt::join(arguments, ", "));
+    const std::string call =
+        fmt::format("_OPS[{}].pick({})({})", index_, fmt::join(tensors, ", "), fmt::join(arguments, ", "));
     if (function_.results.empty()) return fmt::format("{}    {}\n", function_.head(), call);
     return fmt::format("{}    _result: {} = {}\n    return _result\n", function_.head(), function_.resultHint, call);
   }
@@ -146,17 +154,18 @@ class OpWriter {
     std::vector<std::pair<std::string, std::string>> parameters;  // with their defaults
     for (size_t i = 0; i < signature_.inputs.size(); ++i) {
       const Argument& input = signature_.inputs[i];
-      parameters.emplace_back(fmt::format("Tensor{}{}{} {}", input.ref ? fmt::format("(a{}!)", i) : "",
-                                          isList(signature_, input) ? "[]" : "", input.optional ? "?" : "",
-                                          function_.inputs[i].name),
-                              input.optional ? "None" : "");
+      parameters.emplace_back(
+          fmt::format("Tensor{}{}{} {}", input.ref ? fmt::format("(a{}!)", i) : "",
+                      isList(signature_, input) ? "[]" : "", input.optional ? "?" : "", function_.inputs[i].name),
+          input.optional ? "None" : "");
     }
     for (size_t i = 0; i < signature_.attributes.size(); ++i) {
       const auto& [name, hint, defaultValue] = function_.attributes[i];
       const bool optional = passing_[i] == 'o';
       if (name.empty()) continue;
-      parameters.emplace_back(fmt::format("{}{} {}", schemaType(signature_.attributes[i].type), optional ? "?" : "", name),
-                              optional && !defaultValue.empty() ? "None" : defaultValue);
+      parameters.emplace_back(
+          fmt::format("{}{} {}", schemaType(signature_.attributes[i].type), optional ? "?" : "", name),
+          optional && !defaultValue.empty() ? "None" : defaultValue);
     }
     for (size_t i = parameters.size(); i-- > 0 && !parameters[i].second.empty();) {
       parameters[i].first += "=" + parameters[i].second;
@@ -164,7 +173,8 @@ class OpWriter {
     std::vector<std::string> texts;
     for (auto& [text, defaultValue] : parameters) texts.push_back(std::move(text));
     std::vector<std::string_view> results;
-    for (const Argument& output : signature_.outputs) results.emplace_back(isList(signature_, output) ? "Tensor[]" : "Tensor");
+    for (const Argument& output : signature_.outputs)
+      results.emplace_back(isList(signature_, output) ? "Tensor[]" : "Tensor");
     const std::string joined = fmt::format("{}", fmt::join(results, ", "));
     return fmt::format("({}) -> {}", fmt::join(texts, ", "), results.size() == 1 ? joined : "(" + joined + ")");
   }
@@ -211,7 +221,8 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
       .opNames = {"_dir", "name"}};        // of torch.ops.<package> itself
   const std::vector<Function> functions = functionsOf(interface, dialect);
   std::string module = moduleHead(interface, functions, "from . import _torch as _rt\nfrom ._ops import OPS as _OPS\n");
-  std::string kernels = fmt::format("\n[[maybe_unused]] const opc_op* const kOps = {}_ops()->ops;\n", interface.package);
+  std::string kernels =
+      fmt::format("\n[[maybe_unused]] const opc_op* const kOps = {}_ops()->ops;\n", interface.package);
   std::string rows;
   std::string registrations;
   Refusals refusals("PyTorch", diagnostics);
@@ -225,9 +236,10 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
   }
   Package package(interface);
   package.addModule("__init__.py", std::move(module));
-  package.addModule("_ops.py", fmt::format(kRegistrations, fmt::arg("banner", pythonBanner(interface)),
-                                           fmt::arg("dtypes", dtypeRows("    {}: torch.{},\n")), fmt::arg("space", package.name),
-                                           fmt::arg("binary", kBinary), fmt::arg("ops", registrations)));
+  package.addModule("_ops.py",
+                    fmt::format(kRegistrations, fmt::arg("banner", pythonBanner(interface)),
+                                fmt::arg("dtypes", dtypeRows("    {}: torch.{},\n")), fmt::arg("space", package.name),
+                                fmt::arg("binary", kBinary), fmt::arg("ops", registrations)));
   for (const char* path : {"_tables.py", "_torch.py", "_torch_fake.py", "torch"}) package.addRuntime(path);
   package.files.push_back(
       {interface.package + "_torch.cc",

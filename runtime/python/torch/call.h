@@ -59,7 +59,8 @@ class Call {
     for (size_t i = 0; i < op_.attribute_count; ++i) {
       if (passing[i] == kLeftOut) continue;
       StableIValue value = *next++;
-      attributes_[i] = passing[i] == kAlways || unwrap(value) ? readAttribute(op_.attributes[i], value) : unset(op_.attributes[i]);
+      attributes_[i] =
+          passing[i] == kAlways || unwrap(value) ? readAttribute(op_.attributes[i], value) : unset(op_.attributes[i]);
     }
     if (!fault_.empty()) throw std::runtime_error(fault_);
     const opc_outputs* outputs = blankOutputs();
@@ -199,14 +200,15 @@ class Call {
   // For a shape that has no default, None is an unknown rank.
   static opc_value unset(const opc_attribute& attribute) {
     static constexpr opc_shape kUnknown = {-1, nullptr};
-    return attribute.of == OPC_CLASS_SHAPE && !attribute.default_value.given ? opc_value{&kUnknown, 1, true} : opc_value{};
+    return attribute.of == OPC_CLASS_SHAPE && !attribute.default_value.given ? opc_value{&kUnknown, 1, true}
+                                                                             : opc_value{};
   }
 
   // A shape is a list of integers, and complex numbers are a list of their parts.
   opc_value readAttribute(const opc_attribute& attribute, const StableIValue& value) {
     const opc_class of = attribute.of;
-    const Values values =
-        valuesOf(value, (attribute.flags & OPC_ATTRIBUTE_LIST) != 0 || of == OPC_CLASS_SHAPE || of == OPC_CLASS_COMPLEX);
+    const Values values = valuesOf(
+        value, (attribute.flags & OPC_ATTRIBUTE_LIST) != 0 || of == OPC_CLASS_SHAPE || of == OPC_CLASS_COMPLEX);
     switch (of) {
       case OPC_CLASS_BOOL:
         return each<bool>(values, unbox<bool>);
@@ -284,7 +286,8 @@ class Call {
   static void* allocateScratch(void* user, size_t bytes) {
     const auto size = static_cast<int64_t>(bytes);
     void* data = nullptr;
-    if (Owned* owned = static_cast<Call*>(user)->allocate(aoti_torch_dtype_uint8(), 1, &size, data)) owned->scratch = data;
+    if (Owned* owned = static_cast<Call*>(user)->allocate(aoti_torch_dtype_uint8(), 1, &size, data))
+      owned->scratch = data;
     return data;
   }
 

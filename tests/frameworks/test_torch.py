@@ -1,0 +1,249 @@
+"""`--for torch`, against the real PyTorch."""
+
+import io
+
+import ml_dtypes
+import pytest
+import torch
+from packages import CASES, FORMS, HANDWRITTEN, build, examples, handwritten, package_for, results_in
+from pages import run_page
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses import FakeTensorMode
+from torch.testing import assert_close
+
+from support import ROOT
+
+WITH_BODIES = [name for name in CASES if name not in HANDWRITTEN]
+
+
+@pytest.fixture(scope="module")
+def forms():
+    return build(FORMS, "torch")
+
+
+@pytest.fixture(scope="module")
+def nn():
+    return examples("torch")
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+def to_torch(value):
+    return [to_torch(each) for each in value] if isinstance(value, list) else torch.from_numpy(value.copy())
+
+
+def to_numpy(tensor):
+    if tensor.dtype == torch.float8_e4m3fn:
+        return tensor.view(torch.uint8).numpy().view(ml_dtypes.float8_e4m3fn)
+    return tensor.numpy()
+
+
+def check_example(name, transform):
+    case, function = CASES[name](), getattr(package_for(name, "torch"), name)
+    inputs = to_torch(case.inputs)
+    result = transform(lambda *tensors: function(*tensors, **case.attributes))(*inputs)
+    case.check([to_numpy(tensor) for tensor in [inputs[i] for i in case.refs] + results_in(result)])
+
+
+def compiled(function, **options):
+    return torch.compile(function, **{"backend": "aot_eager", "fullgraph": True, **options})
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_eager(name):
+    check_example(name, lambda call: call)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("name", WITH_BODIES)
+def test_compiled(name, dynamic):
+    check_example(name, lambda call: compiled(call, dynamic=dynamic))
+
+
+@pytest.mark.parametrize("name", HANDWRITTEN)
+def test_an_undeclared_rank_breaks_the_graph(name):
+    check_example(name, lambda call: compiled(call, fullgraph=False))
+
+
+def test_a_user_can_add_a_fake_kernel():
+    arrays = handwritten("torch")
+    library = torch.library.Library("arrays", "FRAGMENT")
+
+    def fake(tensor, shape):
+        return tensor.new_empty([torch.library.get_ctx().new_dynamic_size() for _ in range(shape.shape[0])])
+
+    torch.library.register_fake("arrays::reshape", fake, lib=library)
+    assert compiled(arrays.reshape)(torch.ones(6), torch.tensor([-1, 2])).shape == (3, 2)
+    library._destroy()
+
+
+def test_inductor(nn):
+    def step(x, w, p, m, v):
+        y = nn.swi_glu(nn.rms_norm(x + 1, w))
+        nn.adam_w(p, m, v, y[0], step=2)
+        return y, p
+
+    def inputs():
+        torch.manual_seed(0)
+        return [torch.rand(shape) for shape in ((3, 8), 8, 4, 4, 4)]
+
+    assert_close(torch.compile(step, fullgraph=True, dynamic=True)(*inputs()), step(*inputs()))
+
+
+@pytest.mark.parametrize("name", WITH_BODIES)
+def test_opcheck(nn, name):
+    case = CASES[name]()
+    torch.library.opcheck(getattr(torch.ops.all_examples, name).default, to_torch(case.inputs), case.attributes)
+
+
+def test_opcheck_of_other_forms(forms):
+    x, ops = torch.tensor([1.0, -2, 3]), torch.ops.forms
+    torch.library.opcheck(ops.positive.default, [x])
+    torch.library.opcheck(ops.repeat.default, [x], {"N": 3})
+    torch.library.opcheck(ops.bump.default, [x])
+    torch.library.opcheck(ops.iota.default, [3, torch.bfloat16])
+
+
+def test_schemas(nn):
+    assert str(torch.ops.all_examples.softmax.default._schema).endswith("(Tensor x, SymInt axis=-1) -> Tensor")
+    written = [each.name for each in torch.ops.all_examples.adam_w.default._schema.arguments if each.is_write]
+    assert written == ["p", "m", "v"]
+
+
+def test_one_graph_serves_every_size_and_step(nn, forms):
+    def call(x, p, step):
+        nn.adam_w(p, p * 0, p * 0, p * 0 + 1, step=step)
+        return nn.max_pool(x, window=3).flatten() + 1, forms.pad(x[0, 0]).flatten() + 1
+
+    counter = CompileCounterWithBackend("aot_eager")
+    function = compiled(call, backend=counter, dynamic=True)
+    for size in (9, 12, 17):
+        x = torch.rand(2, size, size + 1, size + 2)
+        assert_close(function(x, p := torch.ones(3), size), call(x, q := torch.ones(3), size))
+        assert_close(p, q)
+    assert counter.frame_count == 1
+
+
+def test_symbolic_sizes_are_those_of_the_kernel(forms):
+    def sizes(x):
+        results = forms.pad(x), forms.pad(x, steps=[0, -2, 0], mode="narrow"), forms.stretch(x)
+        return [torch.ones(y.shape[0]) for y in results]
+
+    for size in (3, 4, 13):
+        assert_close(compiled(sizes, dynamic=True)(torch.ones(size)), sizes(torch.ones(size)))
+
+
+def test_sizes_from_data(forms):
+    function = compiled(lambda start, limit, x: (forms.range(start, limit) * 2, forms.positive(x) + 1))
+    for limit in (1, 4):
+        x = torch.arange(float(limit))
+        numbers, positive = function(*torch.tensor([1, limit], dtype=torch.int32).clone().unbind(), x)
+        assert_close((numbers, positive), (torch.arange(1, limit, dtype=torch.int32) * 2, x[1:] + 1))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export(nn, strict):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return nn.swi_glu(nn.softmax(x, axis=0)).sum(-1)
+
+    shapes = [{0: torch.export.Dim("rows"), 1: 2 * torch.export.Dim("half")}]
+    program = torch.export.export(Model(), (torch.rand(3, 8),), dynamic_shapes=shapes, strict=strict)
+    assert torch.ops.all_examples.swi_glu.default in [node.target for node in program.graph.nodes]
+    torch.export.save(program, saved := io.BytesIO())
+    x = torch.rand(5, 12)
+    assert_close(torch.export.load(saved).module()(x), Model()(x))
+
+
+def test_fake_kernels_give_the_same_errors(nn):
+    calls = [
+        lambda: nn.rms_norm(torch.ones(2, 8), torch.ones(7)),
+        lambda: nn.rms_norm(torch.ones(8), torch.ones(8), eps=0),
+        lambda: nn.swi_glu(torch.ones(7)),
+        lambda: nn.softmax(torch.ones(7), axis=2),
+        lambda: nn.softmax(torch.ones(7, dtype=torch.int32)),
+        lambda: nn.softmax(torch.ones(7, dtype=torch.float8_e5m2fnuz)),
+        lambda: nn.rms_norm(torch.ones(8), torch.ones(8, device="meta")),
+    ]
+    for call in calls:
+        with pytest.raises(RuntimeError, match="^(RMSNorm|SwiGLU|Softmax): ") as real:
+            call()
+        with FakeTensorMode(), pytest.raises(RuntimeError) as fake:
+            call()
+        assert str(fake.value) == str(real.value)
+
+
+def test_devices_and_layouts(nn):
+    assert nn.swi_glu(torch.ones(3, 8, device="meta")).shape == (3, 4)
+    with FakeTensorMode(), pytest.raises(RuntimeError, match="Softmax: x is on cuda:0, but the kernels run on the CPU"):
+        nn.softmax(torch.empty(3, device="cuda"))
+    with pytest.raises(RuntimeError, match="Softmax: x must be a dense tensor"):
+        nn.softmax(torch.ones(3).to_sparse())
+    with pytest.raises(RuntimeError, match="Softmax: x must be a tensor"):
+        nn.softmax(None)
+
+
+def test_attributes_and_names(forms):
+    one = torch.tensor(1.0)
+    assert forms.lambda_(one, one, one, one) == 4
+    assert forms.lambda_(one, one, one, one, _rt_2=5, seed=3) == 5
+    assert forms.float(one, l=3) == torch.ops.forms.float(one, l=3) == 3
+    assert forms.shift(one, one) + forms.shift(one, one, one) == 5
+    assert_close(forms.iota(n=2, Q=torch.bfloat16), torch.tensor([0, 1], dtype=torch.bfloat16))
+    assert_close(forms.repeat(one[None], N=3, dims=[7, None]), [torch.tensor([8.0])] * 3)
+    with pytest.raises(RuntimeError, match="Name: .*zero"):
+        forms.name_2(torch.zeros(3, dtype=torch.int32))
+
+
+def test_views(forms):
+    z = torch.tensor([1 + 2j, 3 - 1j])
+    for view in (z.conj(), z.conj().imag, z.real[1:].expand(3), torch.rand(4, 6).T[1::2], z[:0]):
+        assert_close(forms.shift(view, view), view + view)
+    wanted = (z.conj() * z.conj() * 2j).conj()
+    forms.turn(z.conj(), z.clone().conj(), scale=2j)
+    assert_close(z, wanted)
+    assert_close(torch.ops.forms.bump(z.conj().imag), -wanted.imag)
+    assert_close(z.imag, wanted.imag - 1)
+
+
+def test_threads_do_not_change_results(nn):
+    x, w, results = torch.randn(512, 2048), torch.randn(2048), []
+    before = torch.get_num_threads()
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        results.append(nn.softmax(nn.rms_norm(x, w)))
+    torch.set_num_threads(before)
+    assert torch.equal(*results)
+    assert_close(results[0], torch.nn.functional.rms_norm(x, w.shape, w, 1e-6).softmax(-1))
+
+
+def test_a_missing_gradient_is_an_error(forms):
+    x = torch.ones(3, requires_grad=True)
+    for function in (forms.float, torch.ops.forms.float, compiled(forms.float), lambda x: forms.repeat(x)[1]):
+        y = function(x) + x
+        with pytest.raises(RuntimeError, match="(Float|Repeat) has no gradient"):
+            y.sum().backward()
+    with pytest.raises(RuntimeError, match="Float has no .*gradient"):
+        torch.func.jvp(forms.float, (x.detach(),), (x.detach(),))
+    with pytest.raises(RuntimeError, match="Float has no gradient"):
+        torch.func.grad(lambda x: torch.vmap(forms.float)(x).sum())(x.detach())
+    with pytest.raises(RuntimeError, match="Bump updates in place"):
+        forms.bump(x)
+    with torch.no_grad():
+        assert not forms.bump(x).requires_grad
+
+
+def test_autograd_notices_an_update(forms):
+    for bump in (forms.bump, torch.ops.forms.bump):
+        saved = torch.ones(3)
+        y = (torch.ones(3, requires_grad=True) * saved).sum()
+        bump(saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            y.backward()
+
+
+def test_the_guide(tmp_path):
+    run_page(ROOT / "docs" / "frameworks" / "torch.md", tmp_path)

@@ -1,0 +1,192 @@
+"""What the tests of the Python bindings share: packages, built once a run, and the examples with NumPy's answers."""
+
+import functools
+import importlib
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from test_examples import rms_norm, softmax
+
+from support import ROOT, opc
+
+EXAMPLES = ROOT / "examples"
+FORMS = ROOT / "tests" / "python" / "forms.op"
+# It is the bindings that are tested here, so the kernels are compiled in the quickest way.
+QUICKLY = {"CXXFLAGS": "-O0 -Wall -Wextra -Werror", "OPC_ISA": "portable512"}
+scratch = tempfile.TemporaryDirectory(prefix="opc-packages-")
+
+
+def folder_of(package):
+    """Where `opc build` wrote it."""
+    return Path(package.__file__).parents[1]
+
+
+@functools.cache
+def build(source, binding):
+    """Builds and imports the package. The kernels in <stem>_kernels.cc beside the source are part of it."""
+    folder = Path(scratch.name, f"{source.stem}-{binding}")
+    kernels = source.with_name(f"{source.stem}_kernels.cc")
+    more = ["--kernels", kernels] if kernels.exists() else []
+    opc("build", source, "--for", binding, "--python", sys.executable, "-o", folder, *more, env=QUICKLY)
+    sys.path.insert(0, str(folder))
+    return importlib.import_module(source.stem)
+
+
+def examples(binding):
+    """All the ops of examples/*.op in one package, with `Float` cut down to bfloat16 and float32."""
+    source = Path(scratch.name, "all_examples.op")
+    text = "".join(path.read_text("utf-8") for path in sorted(EXAMPLES.glob("*.op")))
+    text = re.sub(r"^import .*|\brms_norm\.", "", text, flags=re.MULTILINE)
+    source.write_text(f"type Float = bfloat16 | float32\n\n{text}", "utf-8")
+    return build(source, binding)
+
+
+def handwritten(binding):
+    return build(EXAMPLES / "handwritten" / "arrays.op", binding)
+
+
+class Case(NamedTuple):
+    """A call. `wanted` has the values of the refs after it, and then the outputs."""
+
+    inputs: list
+    attributes: dict
+    wanted: list
+    refs: tuple = ()  # positions among the inputs
+
+    def check(self, arrays):
+        assert len(arrays) == len(self.wanted)
+        for array, wanted in zip(arrays, self.wanted, strict=True):
+            assert array.shape == wanted.shape
+            assert array.dtype == (np.float32 if wanted.dtype == np.float64 else wanted.dtype)
+            if array.dtype == np.float32:
+                assert_allclose(array, wanted, rtol=1e-4, atol=1e-6)
+            else:
+                assert_array_equal(array.astype(np.float64), wanted.astype(np.float64))
+
+
+CASES = {}  # by the function's name, each of which makes a Case
+HANDWRITTEN = ("concat", "reshape", "min")
+
+
+def case(name):
+    def register(make):
+        def seeded():
+            rng = np.random.default_rng(0)
+            return make(lambda *shape: rng.standard_normal(shape, np.float32))
+
+        CASES[name] = seeded
+
+    return register
+
+
+def package_for(name, binding):
+    return handwritten(binding) if name in HANDWRITTEN else examples(binding)
+
+
+def results_in(result):
+    return [] if result is None else list(result) if isinstance(result, tuple) else [result]
+
+
+@case("rms_norm")
+def _(normal):
+    x, w = normal(3, 37), normal(37)
+    return Case([x, w], {"eps": 0.5}, [rms_norm(x, w, 0.5)])
+
+
+@case("add_rms_norm")
+def _(normal):
+    x, residual, w = normal(3, 37), normal(2, 1, 37), normal(37)
+    return Case([x, residual, w], {}, [rms_norm(x + residual, w, 1e-6), x + residual])
+
+
+@case("softmax")
+def _(normal):
+    x = normal(3, 5, 37)
+    return Case([x], {"axis": 1}, [softmax(x, 1)])
+
+
+@case("masked_softmax")
+def _(normal):
+    x, keep = normal(4, 37), normal(37) > 0
+    return Case([x, keep], {"scale": 0.5}, [softmax(np.where(keep, x * 0.5, -np.inf))])
+
+
+@case("swi_glu")
+def _(normal):
+    x = normal(3, 38)
+    gate, value = np.split(x.astype(np.float64), 2, -1)
+    return Case([x], {}, [gate / (1 + np.exp(-gate)) * value])
+
+
+@case("rotary")
+def _(normal):
+    x, position, angles = normal(4, 3, 20), np.int64([[0], [7], [2], [7]]), normal(8, 10)
+    turned = (x[..., :10] + 1j * x[..., 10:]) * np.exp(1j * angles[position].astype(np.float64))
+    return Case([x, position, np.cos(angles), np.sin(angles)], {}, [np.concatenate([turned.real, turned.imag], -1)])
+
+
+@case("quantize_int8")
+def _(normal):
+    x = normal(3, 37)
+    scale = np.abs(x).max(-1) / np.float32(127)
+    return Case([x], {}, [np.int8(np.round(x / scale[:, None])), scale])
+
+
+@case("quantize_float8")
+def _(normal):
+    from ml_dtypes import float8_e4m3fn
+
+    x = normal(3, 37)
+    scale = np.abs(x).max(-1) / np.float32(448)
+    return Case([x], {}, [(x / scale[:, None]).astype(float8_e4m3fn), scale])
+
+
+@case("cache_write")
+def _(normal):
+    key, value, keys, values = normal(4, 2, 5), normal(4, 2, 5), normal(3, 2, 5), normal(3, 2, 5)
+    wanted = [np.stack([new[2], old[1], new[3]]) for new, old in ((key, keys), (value, values))]
+    return Case([key, value, np.int64([2, -1, 0, 2]), keys, values], {}, wanted, refs=(3, 4))
+
+
+@case("adam_w")
+def _(normal):
+    p, m, v, grad = normal(37), normal(37), np.abs(normal(37)), normal(37)
+    first, second = 0.9 * m + 0.1 * grad, 0.999 * v + 0.001 * grad**2
+    moved = p * (1 - 0.1 * 0.01) - 0.1 * first / (1 - 0.9**3) / (np.sqrt(second / (1 - 0.999**3)) + 1e-8)
+    return Case([p, m, v, grad], {"step": 3, "rate": 0.1}, [moved, first, second], refs=(0, 1, 2))
+
+
+@case("cross_entropy")
+def _(normal):
+    logits, label = normal(4, 37), np.int64([0, 36, -100, 17])
+    return Case([logits, label], {}, [np.where(label < 0, 0, -np.log(softmax(logits)[range(4), label.clip(0)]))])
+
+
+@case("max_pool")
+def _(normal):
+    x = normal(2, 7, 8, 5)
+    wanted = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, ::2, ::2].max((-2, -1))
+    return Case([x], {"window": 3}, [wanted])
+
+
+@case("concat")
+def _(normal):
+    values = [normal(2, 3), normal(2, 4)]
+    return Case([np.array(-1, np.int32), values], {}, [np.concatenate(values, -1)])
+
+
+@case("reshape")
+def _(normal):
+    x = normal(4, 6)
+    return Case([x, np.int32([3, -1, 2])], {}, [x.reshape(3, -1, 2)])
+
+
+@case("min")
+def _(normal):
+    x = normal(3, 4, 5)
+    return Case([x, np.int32([0, -1])], {"keep_dims": True}, [x.min((0, -1), keepdims=True)])
