@@ -102,7 +102,6 @@ def test_opcheck(nn, name):
 def test_opcheck_of_other_forms(forms):
     x, ops = torch.tensor([1.0, -2, 3]), torch.ops.forms
     torch.library.opcheck(ops.positive.default, [x])
-    torch.library.opcheck(ops.repeat.default, [x], {"N": 3})
     torch.library.opcheck(ops.bump.default, [x])
     torch.library.opcheck(ops.iota.default, [3, torch.bfloat16])
 

@@ -12,9 +12,10 @@ opc::Status forms_kernels::positive(opc::Call&, opc::In<float, 1> x, opc::NewOut
 }
 
 // Adds the first size of `dims`, to show that it arrived.
-opc::Status forms_kernels::repeat(opc::Call&, opc::In<float, 1> x, opc::List<opc::Out<float, 1>> copies,
+opc::Status forms_kernels::repeat(opc::Call&, opc::In<float, 1> x, opc::List<opc::NewOut<float>> copies,
                                   const RepeatAttributes& attributes) {
-  for (const opc::Out<float, 1>& copy : copies) {
+  for (size_t k = 0; k < copies.size(); ++k) {
+    const opc::Out<float> copy = copies[k].allocate({x.size(0)});
     for (int64_t i = 0; i < x.size(0); ++i) copy(i) = x(i) + static_cast<float>(attributes.dims.sizes[0]);
   }
   return opc::ok();
