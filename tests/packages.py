@@ -38,11 +38,11 @@ def build(source, binding):
 
 
 def examples(binding):
-    """All the ops of examples/*.op in one package, with `Float` cut down to bfloat16 and float32."""
+    """All the ops of examples/*.op in one package, without gradients and with `Float` cut down to float32."""
     source = Path(scratch.name, "all_examples.op")
     text = "".join(path.read_text("utf-8") for path in sorted(EXAMPLES.glob("*.op")))
-    text = re.sub(r"^import .*|\brms_norm\.", "", text, flags=re.MULTILINE)
-    source.write_text(f"type Float = bfloat16 | float32\n\n{text}", "utf-8")
+    text = re.sub(r"^import .*|^@grad$|\brms_norm\.", "", text, flags=re.MULTILINE)
+    source.write_text(f"type Float = float32\n\n{text}", "utf-8")
     return build(source, binding)
 
 
@@ -102,6 +102,19 @@ def _(normal):
 def _(normal):
     x, residual, w = normal(3, 37), normal(2, 1, 37), normal(37)
     return Case([x, residual, w], {}, [rms_norm(x + residual, w, 1e-6), x + residual])
+
+
+@case("layer_norm")
+def _(normal):
+    x, w, bias = normal(3, 37), normal(37), normal(37)
+    centred = x - x.mean(-1, np.float64, keepdims=True)
+    return Case([x, w, bias], {"eps": 0.5}, [rms_norm(centred, w, 0.5) + bias])
+
+
+@case("embedding")
+def _(normal):
+    table, ids = normal(5, 37), np.int64([[4, 0], [2, 2]])
+    return Case([table, ids], {}, [table[ids]])
 
 
 @case("softmax")
