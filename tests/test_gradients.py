@@ -79,13 +79,13 @@ class TestExamples:
     @pytest.mark.parametrize("shape", [(203,), (3, 203), (7, 311, 67), (1000, 3)])
     def test_rms_norm(self, ops, shape):
         x, w, d = normal(*shape), normal(shape[-1]), normal(*shape)
-        for found, wanted in zip(ops.RMSNormGrad(x, w, d), rms_norm_grad(x, w, d)):
+        for found, wanted in zip(ops.RMSNormGrad(x, w, d), rms_norm_grad(x, w, d), strict=True):
             assert_close(found, wanted)
 
     def test_layer_norm(self, ops):
         x, w, d = normal(50, 203) + 3, normal(203), normal(50, 203)
         d_x, d_w = rms_norm_grad(x - np.float64(x).mean(-1, keepdims=True), w, d, 1e-5)
-        for found, wanted in zip(ops.LayerNormGrad(x, w, w, d), (d_x - d_x.mean(-1, keepdims=True), d_w, d.sum(0))):
+        for found, wanted in zip(ops.LayerNormGrad(x, w, w, d), (d_x - d_x.mean(-1, keepdims=True), d_w, d.sum(0)), strict=True):
             assert_close(found, wanted)
         _, found, placeholder = ops.LayerNormGrad(x, w, None, d)
         assert_close(found, d_w)
@@ -105,7 +105,7 @@ class TestExamples:
         d_z, d_turn = g * (cosines - 1j * sines)[position], np.zeros((8, 35), complex)
         np.add.at(d_turn, position[:, 0], (g * z.conj()).sum(1))
         wanted = np.concatenate([d_z.real, d_z.imag], -1), d_turn.real, d_turn.imag
-        for found, each in zip(ops.RotaryGrad(x, position, cosines, sines, d), wanted):
+        for found, each in zip(ops.RotaryGrad(x, position, cosines, sines, d), wanted, strict=True):
             assert_close(found, each)
 
     def test_masked_softmax(self, ops):
@@ -193,7 +193,7 @@ class TestRules:
         assert_array_equal(d_a, np.float16([3000 * (1 + 2**-10) ** 2] * 2))
         assert_array_equal(d_b, b * np.float16([1, 2]))
         x, w, d = (np.float16(each) for each in (normal(5000, 67), normal(67), normal(5000, 67) + 1))
-        for found, wanted in zip(ops.RMSNormGrad(x, w, d), rms_norm_grad(x, w, d)):
+        for found, wanted in zip(ops.RMSNormGrad(x, w, d), rms_norm_grad(x, w, d), strict=True):
             assert_allclose(found, wanted, rtol=2**-11, atol=1e-4)
 
     def test_long_sums_stay_accurate(self, ops):

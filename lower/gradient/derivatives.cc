@@ -19,6 +19,14 @@ bool isExact(const Term& term) {
   return term.form != TermForm::Apply || std::ranges::find(kExact, term.op) != std::end(kExact);
 }
 
+// As the x - max(x) of a softmax is, so that its exponential cannot overflow.
+bool isShifted(const Terms& terms, TermId id) {
+  const Term& term = terms[id];
+  if (term.form != TermForm::Apply || term.op != Sub) return false;
+  const Term& shift = terms[term.operands[1]];
+  return shift.form == TermForm::Reduce && shift.reduction == Reduction::Max;
+}
+
 }  // namespace
 
 Derivatives::Derivatives(Terms& terms, uint32_t count) : terms_(terms), repeatable_(count) {
@@ -102,7 +110,9 @@ Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
   const auto by = [&](TermId slope) { return Adjoint{times(d.value, slope), d.mask}; };
   const auto byInverse = [&](TermId inverse) { return Adjoint{over(d.value, inverse), d.mask}; };
   // In 1 / (1 + exp(-x)) the slope overflows just where the adjoint has vanished.
-  const auto byGrowth = [&](TermId slope) { return terms_.restrict(by(slope), terms_.applyWith(Ne, d.value, 0)); };
+  const auto byGrowth = [&](TermId slope) {
+    return isShifted(terms_, x) ? by(slope) : terms_.restrict(by(slope), terms_.applyWith(Ne, d.value, 0));
+  };
   // clang-format off
   switch (terms_[id].op) {
     case Sqrt: return byInverse(terms_.applyWith(Mul, id, 2));

@@ -142,6 +142,10 @@ OPC_INLINE Vec<T, N> blend(Mask<T, N> mask, Vec<T, N> a, Vec<T, N> b) {
     a.raw = mask.raw < 0 ? a.raw : b.raw;  // a blend reads the signs
   } else {
     using Bits = decltype(mask.raw);
+#ifdef __SSE2__
+    // GCC 12 merges masks of 64-bit lanes into a choice that SSE2 lacks, and then crashes.
+    if constexpr (kBytes<T> == 8) asm("" : "+x"(mask.raw));
+#endif
     a.raw = (Raw<T, N>)((mask.raw & (Bits)a.raw) | (~mask.raw & (Bits)b.raw));
   }
   return a;
