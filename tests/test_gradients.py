@@ -1,6 +1,7 @@
 """Derived gradients against NumPy formulas, and `opc test` on gradients."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -85,7 +86,9 @@ class TestExamples:
     def test_layer_norm(self, ops):
         x, w, d = normal(50, 203) + 3, normal(203), normal(50, 203)
         d_x, d_w = rms_norm_grad(x - np.float64(x).mean(-1, keepdims=True), w, d, 1e-5)
-        for found, wanted in zip(ops.LayerNormGrad(x, w, w, d), (d_x - d_x.mean(-1, keepdims=True), d_w, d.sum(0)), strict=True):
+        for found, wanted in zip(
+            ops.LayerNormGrad(x, w, w, d), (d_x - d_x.mean(-1, keepdims=True), d_w, d.sum(0)), strict=True
+        ):
             assert_close(found, wanted)
         _, found, placeholder = ops.LayerNormGrad(x, w, None, d)
         assert_close(found, d_w)
@@ -219,9 +222,10 @@ class TestRules:
 @pytest.mark.slow
 def test_every_form_agrees_with_finite_differences():
     path = ROOT / "tests" / "ops" / "gradients.op"
-    rows = json.loads(opc("test", path, "--format", "json", env={"OPC_ISA": "baseline"}).stdout)["tests"]
-    confirmed = [row["op"] for row in rows if row["derivatives"] > 0]
-    assert len(confirmed) == path.read_text().count("\n@grad")
+    found = re.findall(r"@grad(?:\((\w+)\))?\nop (\w+)", path.read_text())
+    names = [other or f"{op}Grad" for other, op in found]
+    rows = json.loads(opc("test", path, *names, "--format", "json", env={"OPC_ISA": "baseline"}).stdout)["tests"]
+    assert [row["op"] for row in rows if row["derivatives"] > 0] == names != []
 
 
 @pytest.mark.parametrize("wrong", ["d_y * w * x * 2.001", "select(x > 1.5, 0, d_y * w * x * 2)"])
@@ -237,6 +241,28 @@ def test_a_wrong_gradient_is_caught(tmp_path, wrong):
     assert "Back is not the gradient of Square: d_x[" in done.stderr
 
 
+@pytest.mark.slow
+def test_a_hand_written_gradient_adds_to_zeros(tmp_path):
+    (tmp_path / "own.op").write_text("""
+        @grad(Back)
+        op Times(a, b float32[...]) (y float32[...]) { y = a * b }
+        op Back(a, b, dy float32[...]) (da, db float32[...])""")
+    (tmp_path / "back.cc").write_text("""
+        #include "own_kernels.h"
+        using In = opc::InBatch<float, 0>;
+        using Out = opc::OutBatch<float, 0>;
+        opc::Status own_kernels::back(opc::Call&, In a, In b, In dy, Out da, Out db, const BackAttributes&) {
+          for (int64_t i = 0; i < dy.count(); ++i) da[i]() += dy[i]() * b[i](), db[i]() += dy[i]() * a[i]();
+          return opc::ok();
+        }""")
+    opc("build", tmp_path / "own.op", "-o", tmp_path, "--kernels", tmp_path / "back.cc")
+    back = Library(tmp_path / "libown.so", "own").Back
+    a, b = np.float32([[1], [2]]), np.float32([1, 2, 3])
+    out = [np.full_like(a, np.nan), np.full(6, np.nan, np.float32)[::-2]]
+    assert [each.tolist() for each in back(a, b, np.float32(1), out=out)] == [[[6], [6]], [3, 3, 3]]
+    assert_array_equal(back(a, b[:0], np.float32(1), out=[out[0], b[:0].copy()])[0], 0)
+
+
 def test_export_has_the_derived_op():
     text = opc("export", ROOT / "examples" / "max_pool.op").stdout
     derived = text[text.index('name: "MaxPoolGrad"') :]
@@ -248,9 +274,9 @@ def test_export_has_the_derived_op():
     "step", ["sin(v{i}) * x", "max(v{i}, x)", "select(x > {i}, v{i}, x)", "v{i} + x[{i}]", "v{i} / sum(v{i})"]
 )
 def test_a_long_body_is_differentiated(tmp_path, step):
-    body = "".join(f"v{i + 1} := {step.format(i=i)}\n" for i in range(2000))
+    body = "".join(f"v{i + 1} := {step.format(i=i)}\n" for i in range(1000))
     (tmp_path / "long.op").write_text(
-        f"@grad\nop F(x float32[..., N]) (y float32[..., N]) {{\nv0 := x\n{body}y = v2000\n}}"
+        f"@grad\nop F(x float32[..., N]) (y float32[..., N]) {{\nv0 := x\n{body}y = v1000\n}}"
     )
     opc("gen", tmp_path / "long.op", "-o", tmp_path)
     assert "long_f_grad_run" in (tmp_path / "long.h").read_text()

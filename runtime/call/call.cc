@@ -188,7 +188,26 @@ void takeOutput(Invocation& call, Tensor& output) {
   checkMemory(call, output);
 }
 
+void clear(const Tensor& tensor, size_t bytes, char* data, int d) {
+  if (d == tensor.rank) return static_cast<void>(std::memset(data, 0, bytes));
+  const int64_t size = tensor.shape[d];
+  if (d + 1 == tensor.rank && tensor.strides[d] == 1)
+    return clear(tensor, bytes * static_cast<size_t>(size), data, d + 1);
+  for (int64_t i = 0; i < size; ++i)
+    clear(tensor, bytes, data + i * tensor.strides[d] * static_cast<int64_t>(bytes), d + 1);
+}
+
+// A hand-written gradient only adds to its outputs. With an empty batch it could not even reach them.
+void clearGradients(const Invocation& call) {
+  for (size_t i = call.first[call.op->input_count]; i < call.tensorCount; ++i) {
+    const Tensor& output = call.tensors[i];
+    if (output.argument->batch_of < 0 || !output.ready || isEmpty(output)) continue;
+    clear(output, call.info(output.type).bytes, output.data, 0);
+  }
+}
+
 void runStub(Invocation& call) {
+  clearGradients(call);
   call.kernels().stub(call);
   bool strings = false;
   for (size_t i = 0; i < call.tensorCount; ++i) {

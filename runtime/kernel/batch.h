@@ -96,6 +96,34 @@ class Cursor {
   int64_t at_[Batch::kMaxRank];
 };
 
+// The most batch elements from `start` on, up to `most`, that form a batch themselves.
+struct Box {
+  int rank;
+  int axis = 0;  // the first of the launch's that it has
+  int64_t count = 1;
+  int64_t at[Batch::kMaxRank];
+  int64_t sizes[Batch::kMaxRank];
+
+  Box(const Launch& launch, int64_t start, int64_t most) : rank(launch.batchRank) {
+    bool growing = true;
+    for (int d = launch.batchRank - 1; d >= 0; start /= launch.batchSizes[d--]) {
+      at[d] = start % launch.batchSizes[d];
+      if (!growing) continue;
+      axis = d;
+      sizes[d] = launch.batchSizes[d] - at[d] < most / count ? launch.batchSizes[d] - at[d] : most / count;
+      count *= sizes[d];
+      growing = sizes[d] == launch.batchSizes[d];
+    }
+  }
+
+  // Of its first element, given a stride for each axis of the launch.
+  int64_t offsetIn(const int64_t* strides) const {
+    int64_t offset = 0;
+    for (int d = 0; d < rank; ++d) offset += at[d] * strides[d];
+    return offset;
+  }
+};
+
 }  // namespace opc::rt
 
 #endif

@@ -273,32 +273,6 @@ class Summation {
     return true;
   }
 
-  // The most batch elements from `start` on, up to `most`, that form a batch themselves.
-  struct Box {
-    int axis = 0;  // the first of the launch's that it has
-    int64_t count = 1;
-    int64_t at[Batch::kMaxRank];
-    int64_t sizes[Batch::kMaxRank];
-
-    Box(const Launch& launch, int64_t start, int64_t most) {
-      bool growing = true;
-      for (int d = launch.batchRank - 1; d >= 0; start /= launch.batchSizes[d--]) {
-        at[d] = start % launch.batchSizes[d];
-        if (!growing) continue;
-        axis = d;
-        sizes[d] = launch.batchSizes[d] - at[d] < most / count ? launch.batchSizes[d] - at[d] : most / count;
-        count *= sizes[d];
-        growing = sizes[d] == launch.batchSizes[d];
-      }
-    }
-  };
-
-  int64_t offsetOf(const Box& box, const int64_t* strides) const {
-    int64_t offset = 0;
-    for (int d = 0; d < launch_.batchRank; ++d) offset += box.at[d] * strides[d];
-    return offset;
-  }
-
   bool runBox(const Box& box, char* totals, char* own) const {
     // The host's allocator serves only the calling thread, and its threads are taken.
     static constexpr opc_context kAlone = {sizeof(opc_context),
@@ -321,7 +295,7 @@ class Summation {
       if (!plan.buffers[i].batched) continue;
       if (operand.data != nullptr) {
         operand.data =
-            static_cast<char*>(operand.data) + offsetOf(box, operand.batchStrides) * plan.buffers[i].elementBytes;
+            static_cast<char*>(operand.data) + box.offsetIn(operand.batchStrides) * plan.buffers[i].elementBytes;
       }
       operand.batchStrides += box.axis;
     }
@@ -347,7 +321,7 @@ class Summation {
       Layout layout;
       for (int d = box.axis; d < launch_.batchRank; ++d) layout.append(box.sizes[d], state.totalStrides[d]);
       layout.append(state.elements, 1);
-      sums_[i].add(total(totals, i) + offsetOf(box, state.totalStrides) * widthOf(i), layout, own + state.pieceOffset);
+      sums_[i].add(total(totals, i) + box.offsetIn(state.totalStrides) * widthOf(i), layout, own + state.pieceOffset);
     }
     return true;
   }
