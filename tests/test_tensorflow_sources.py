@@ -33,6 +33,26 @@ def test_caret_is_inside_the_literal(tmp_path, spec):
     assert (found["line"], found["column"]) == (len(before), len(before[-1]) + 1)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_line_ends_in_a_raw_string(tmp_path, end):
+    (tmp_path / "a.cc").write_bytes('REGISTER_OP("A").Doc(R"(Short.\n\nOne\ntwo)");'.replace("\n", end).encode())
+    assert 'description: "One\\ntwo"' in opc("export", tmp_path / "a.cc").stdout
+
+
+def test_caret_is_on_a_quoted_argument(tmp_path):
+    source = f'#define OP(name, type) REGISTER_OP(#name).Input("x: " #type){SHAPED}OP(A, flaot)'
+    [found] = check(tmp_path, {"a.cc": source})
+    assert (found["line"], found["column"]) == (2, 7)
+
+
+def test_a_file_whose_macros_are_unknown_is_not_passed_over(tmp_path):
+    files = {
+        "ops.cc": f'REGISTER_OP("A"){SHAPED}REGISTER_OP("B"){SHAPED}REGISTER_KERNEL_BUILDER(Name("B"), Op);',
+        "a.cc": '#include "tensorflow/core/kernels/cwise_ops_common.h"\nREGISTER(UnaryOp, CPU, "A", abs, float);',
+    }
+    assert codes(tmp_path, files) == ["unresolved-registration"]
+
+
 def test_files_of_a_run_are_one_program(tmp_path):
     kernel = 'REGISTER_KERNEL_BUILDER(Name("A").Device(DEVICE_CPU).TypeConstraint<type>("T"), Op)'
     files = {

@@ -58,16 +58,28 @@ struct Bound {
   long double limit;
 };
 
+std::optional<long double> asNumber(std::span<const std::string> words) {
+  if (words.empty() || isName(words.back())) return std::nullopt;
+  std::string number;
+  for (const std::string& word : words) number += word;
+  char* end = nullptr;
+  const long double value = std::strtold(number.c_str(), &end);
+  return *end == '\0' ? std::optional(value) : std::nullopt;
+}
+
 std::optional<Bound> asBound(const Words& condition) {
   const std::vector<size_t> relations = findOutermost(condition, {"<", "<=", ">", ">=", "==", "!=", "||", "&&"});
   if (relations.size() != 1) return std::nullopt;
   const auto relation = condition.begin() + static_cast<ptrdiff_t>(relations.front());
-  std::string number;
-  for (auto word = relation + 1; word != condition.end(); ++word) number += *word;
-  char* end = nullptr;
-  const long double limit = std::strtold(number.c_str(), &end);
-  if (*end != '\0' || number.empty() || isName(condition.back())) return std::nullopt;
-  return Bound{{condition.begin(), relation}, *relation, limit};
+  if (*relation == "||" || *relation == "&&") return std::nullopt;
+  const Words left(condition.begin(), relation);
+  const Words right(relation + 1, condition.end());
+  if (const std::optional<long double> limit = asNumber(right)) return Bound{left, *relation, *limit};
+  const std::optional<long double> limit = asNumber(left);
+  if (!limit) return std::nullopt;
+  std::string mirrored = *relation;
+  if (mirrored[0] == '<' || mirrored[0] == '>') mirrored[0] = mirrored[0] == '<' ? '>' : '<';
+  return Bound{right, mirrored, *limit};
 }
 
 }  // namespace
@@ -116,7 +128,7 @@ bool implies(const Words& a, const Words& b) {
   const std::optional<Bound> wanted = asBound(b);
   if (!known || !wanted || known->subject != wanted->subject) return false;
   const char direction = wanted->relation.front();
-  if (direction != '<' && direction != '>') return false;
+  if (direction != '<' && direction != '>') return known->relation == wanted->relation && known->limit == wanted->limit;
   if (known->relation.front() != direction && known->relation != "==") return false;
   if (known->limit == wanted->limit) return wanted->relation.ends_with('=') || !known->relation.ends_with('=');
   return (direction == '>') == (known->limit > wanted->limit);

@@ -34,6 +34,16 @@ Extents extentsOf(const Shape& shape) {
   return extents;
 }
 
+// Each `?` of an input is a size of its own, which no other need equal.
+Extents extentsOfInput(const Argument& input) {
+  if (!input.shape) return {batchExtent()};
+  Extents extents = extentsOf(*input.shape);
+  for (size_t i = 0; i < extents.size(); ++i) {
+    if (extents[i].size == Words{"?"}) extents[i].size = {fmt::format("?{}.{}", input.name, i)};
+  }
+  return extents;
+}
+
 std::string shapeText(const std::optional<Shape>& shape) {
   if (!shape) return "any shape";
   std::vector<std::string> parts;
@@ -109,11 +119,13 @@ class ShapeComparer {
 
   void bindSizes(const Argument& older, const Argument& newer) {
     if (!older.shape || !newer.shape) return;
-    auto before = older.shape->dimensions.rbegin();
+    const Extents extents = extentsOfInput(older);
+    auto before = extents.rbegin();
     auto now = newer.shape->dimensions.rbegin();
-    for (; before != older.shape->dimensions.rend() && now != newer.shape->dimensions.rend(); ++before, ++now) {
+    for (; before != extents.rend() && now != newer.shape->dimensions.rend(); ++before, ++now) {
+      if (*before == batchExtent()) return;
       if (now->form == Dimension::Form::Name && sizeNames_.contains(now->text)) {
-        meanings_.emplace(now->text, wordsOf(before->text));
+        meanings_.emplace(now->text, before->size);
       }
     }
   }
@@ -150,7 +162,7 @@ class ShapeComparer {
 
   bool accepts(const Argument& older, const Argument& newer) {
     if (!newer.shape) return true;
-    Extents before = older.shape ? withoutIdleAxis(extentsOf(*older.shape)) : Extents{batchExtent()};
+    Extents before = withoutIdleAxis(extentsOfInput(older));
     const Extents now = translatedDimensions(*newer.shape);
     if (before.size() < now.size()) return false;
     const size_t leading = before.size() - now.size();

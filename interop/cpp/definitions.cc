@@ -36,13 +36,17 @@ CppTokens statementAt(CppTokens rest) {
 void Definitions::visit(CppTokens tokens, size_t index) {
   const CppTokens rest = tokens.subspan(index);
   enterOrLeaveScope(rest);
-  if (localDepth_ > 0 || index == 0) return;
+  if (index == 0) return;
+  noteLocalName(tokens, index);
+  if (localDepth_ > 0) return;
   const std::string& before = tokens[index - 1].text;
   if (before == "using") {
     readUsing(statementAt(rest));
+  } else if (before == "namespace") {
+    readNamespaceAlias(rest);
   } else if (before == "typedef") {
     readTypedef(statementAt(rest));
-  } else if (isWord(rest[0].text) && (isWord(before) || before == "*" || before == "&")) {
+  } else if (isWord(rest[0].text) && (isWord(before) || isOneOf(before, {"*", "&", ">"}))) {
     readConstant(rest);
   }
 }
@@ -69,6 +73,23 @@ void Definitions::enterOrLeaveScope(CppTokens rest) {
   } else if (isOneOf(rest[0].text, {";", "(", "="})) {
     nextScope_.reset();
   }
+}
+
+// A variable or alias of a function, or a parameter of a function or template.
+void Definitions::noteLocalName(CppTokens tokens, size_t index) {
+  const std::string& before = tokens[index - 1].text;
+  if (index + 1 == tokens.size() || !isWord(tokens[index].text) || before == "return") return;
+  if (!isWord(before) && before != "*" && before != "&") return;
+  const std::string& after = tokens[index + 1].text;
+  if (isOneOf(after, {",", ")", ">"}) || (localDepth_ > 0 && isOneOf(after, {"=", "[", "(", "{", ";", ":"}))) {
+    localNames_.insert(tokens[index].text);
+  }
+}
+
+// `tf = ::tensorflow;`
+void Definitions::readNamespaceAlias(CppTokens rest) {
+  const std::string name = takeName(rest);
+  if (take(rest, "=") && libraryNamespaces_.contains(takeName(rest))) libraryNamespaces_.insert(name);
 }
 
 void Definitions::readUsing(CppTokens rest) {
@@ -102,6 +123,8 @@ void Definitions::readConstant(CppTokens rest) {
     define(name, *number);
   } else if (std::optional<SpelledText> found = text(value)) {
     define(name, std::move(*found));
+  } else if (std::optional<TypeSet> kinds = value.empty() ? std::nullopt : dataTypes(value)) {
+    define(name, std::move(*kinds));
   }
 }
 
@@ -111,6 +134,7 @@ void Definitions::define(const std::string& name, Value value) {
 
 template <class T>
 const T* Definitions::find(const std::string& name) const {
+  if (localDepth_ > 0 && localNames_.contains(name)) return nullptr;
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
     for (const std::string& used : usedNamespaces_) {
       const auto found = values_.find(std::string(*scope).append(used).append(name));
@@ -195,7 +219,7 @@ std::optional<Kind> Definitions::type(CppTokens expression) const {
   if (const Kind* alias = find<Kind>(takeName(rest)); alias != nullptr && rest.empty()) return *alias;
   std::string name;
   for (const CppToken& token : expression) {
-    if (isOneOf(token.text, {"::", "tensorflow", "tsl", "std", "Eigen", "ml_dtypes"})) continue;
+    if (token.text == "::" || libraryNamespaces_.contains(token.text)) continue;
     name.append(name.empty() ? "" : " ").append(token.text);
   }
   return findCppType(name);
@@ -213,7 +237,12 @@ std::optional<Kind> Definitions::dataType(CppTokens expression) const {
 }
 
 std::optional<TypeSet> Definitions::dataTypes(CppTokens expression) const {
-  const std::optional<CppTokens> list = takeGroup(expression, "{");
+  CppTokens rest = expression;
+  if (const auto* constant = find<TypeSet>(takeName(rest)); constant != nullptr && rest.empty()) return *constant;
+  std::optional<CppTokens> list = takeGroup(expression, "{");
+  // A std::array may have two pairs of braces.
+  if (list && startsWith(*list, "{")) list = takeGroup(*list, "{");
+  if (list && list->empty()) return std::nullopt;
   TypeSet kinds;
   for (const CppTokens item : list ? splitArguments(*list) : std::vector{expression}) {
     const std::optional<Kind> kind = dataType(item);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -25,13 +26,15 @@ class Definitions {
   std::optional<SpelledText> text(CppTokens expression);
   std::optional<int64_t> integer(CppTokens expression) const;
   std::optional<Kind> type(CppTokens expression) const;
-  // DT_FLOAT, DataTypeToEnum<T>::value, or a list of these in braces.
+  // DT_FLOAT, DataTypeToEnum<T>::value, a list of these in braces, or a constant that is one of these.
   std::optional<TypeSet> dataTypes(CppTokens expression) const;
 
  private:
-  using Value = std::variant<SpelledText, int64_t, Kind>;
+  using Value = std::variant<SpelledText, int64_t, Kind, TypeSet>;
 
   void enterOrLeaveScope(CppTokens rest);
+  void noteLocalName(CppTokens tokens, size_t index);
+  void readNamespaceAlias(CppTokens rest);
   void readUsing(CppTokens rest);
   void readTypedef(CppTokens rest);
   void readConstant(CppTokens rest);
@@ -50,6 +53,8 @@ class Definitions {
   std::unordered_map<std::string, Value> values_;  // by their full names
   std::vector<std::string> scopes_ = {""};         // the open namespaces and classes: "", "a::", "a::b::"
   std::vector<std::string> usedNamespaces_ = {""};
+  std::unordered_set<std::string> libraryNamespaces_ = {"tensorflow", "tsl", "std", "Eigen", "ml_dtypes"};
+  std::unordered_set<std::string> localNames_;  // inside a function, these may hide a definition
   std::optional<std::string> nextScope_;  // what the next `{` opens, if it is a namespace or class
   size_t localDepth_ = 0;                 // of the other braces, in which nothing is noted
   size_t copiedBytes_ = 0;

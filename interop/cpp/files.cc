@@ -92,9 +92,12 @@ const PreparedFile& CppFiles::prepared(FileId file) {
 }
 
 bool mentionsRegistration(std::string_view text) {
+  // A macro from a header that is missing, or is TensorFlow's own, may register too.
+  if (text.find("REGISTER") != std::string_view::npos && text.find("tensorflow") != std::string_view::npos) return true;
   for (Cursor cursor(text); !cursor.atEnd();) {
     cursor.advance(cursor.rest().find("REGISTER_"));
-    if (isRegistrationMacro(cursor.takeWhile(isWordCharacter))) return true;
+    const std::string_view word = cursor.takeWhile(isWordCharacter);
+    if (isRegistrationMacro(word) || word.starts_with("REGISTER_RESOURCE_HANDLE_")) return true;
   }
   return false;
 }

@@ -24,6 +24,14 @@ constexpr std::string_view kCompilerMacros = R"(
 #define TF_MAJOR_VERSION 2
 #define TF_MINOR_VERSION 19
 #define TF_PATCH_VERSION 1
+#define TF_GRAPH_DEF_VERSION 2129
+)";
+
+// Those of TensorFlow's framework headers that stand for a registration.
+constexpr std::string_view kResourceMacros = R"(
+#define REGISTER_RESOURCE_HANDLE_OP(type) REGISTER_OP(#type "HandleOp").Output("resource: resource") \
+    .Attr("container: string = ''").Attr("shared_name: string = ''").SetShapeFn(ScalarShape)
+#define REGISTER_RESOURCE_HANDLE_KERNEL(type) REGISTER_KERNEL_BUILDER(Name(#type "HandleOp"), ResourceHandleOp)
 )";
 
 // TF_CALL_<first> calls TF_CALL_<word> for each word of the second.
@@ -68,7 +76,10 @@ constexpr std::pair<std::string_view, Kind> kCppTypes[] = {
     {"unsigned char", Kind::Uint8},
     {"short", Kind::Int16},
     {"unsigned short", Kind::Uint16},
+    {"short int", Kind::Int16},
+    {"unsigned short int", Kind::Uint16},
     {"int", Kind::Int32},
+    {"signed int", Kind::Int32},
     {"unsigned", Kind::Uint32},
     {"unsigned int", Kind::Uint32},
     {"long", Kind::Int64},
@@ -77,6 +88,8 @@ constexpr std::pair<std::string_view, Kind> kCppTypes[] = {
     {"long long int", Kind::Int64},
     {"unsigned long", Kind::Uint64},
     {"unsigned long long", Kind::Uint64},
+    {"unsigned long int", Kind::Uint64},
+    {"unsigned long long int", Kind::Uint64},
     {"size_t", Kind::Uint64},
     {"complex < float >", Kind::Complex64},
     {"complex < double >", Kind::Complex128},
@@ -116,6 +129,7 @@ std::string cppSpelling(Kind kind) {
 
 std::string preludeText() {
   std::string text(kCompilerMacros);
+  text += kResourceMacros;
   for (const Kind kind : anyTypeSet()) {
     text += fmt::format("#define TF_CALL_{}(m) m({})\n", info(kind).tensorflow, cppSpelling(kind));
   }

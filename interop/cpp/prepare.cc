@@ -202,7 +202,9 @@ const PreparedFile::Line* PreparedFile::lineAt(size_t line) const {
 
 Span PreparedFile::spanAt(size_t line, size_t column) const {
   const Line* found = lineAt(line);
-  const size_t offset = found != nullptr ? found->offset + std::max<size_t>(column, 1) - 1 : text.size();
+  size_t offset = found != nullptr ? found->offset + std::max<size_t>(column, 1) - 1 : text.size();
+  // A quoted argument of a macro may have the place of the blank before it.
+  if (offset < text.size() && text[offset] == ' ') ++offset;
   auto place = std::ranges::upper_bound(places, offset, {}, &Place::offset);
   if (place != places.begin() && (found == nullptr || std::prev(place)->offset >= found->offset)) --place;
   return place == places.end() ? Span{file} : Span{file, place->begin, place->end};

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "interop/characters.h"
 #include "interop/cpp/definitions.h"
 #include "interop/opdef/extras.h"
@@ -185,6 +187,23 @@ bool isUncalledMacro(const Unit& unit, size_t index) {
                     (tokens[index - 2].text.starts_with("TF_CALL_") && tokens[index].text.starts_with("REGISTER")));
 }
 
+// Of the macros that nothing defines, those that look as if they register: one that the calls of an op follow, or one
+// with two of these signs: REGISTER in its name, KERNEL in its name, a data type as an argument.
+bool isUnknownRegistration(CppTokens rest, const Definitions& definitions) {
+  const std::string_view name = rest[0].text;
+  const int signs = static_cast<int>(name.find("REGISTER") != std::string_view::npos) +
+                    static_cast<int>(name.find("KERNEL") != std::string_view::npos);
+  if (signs == 0 || !isWord(name) || isRegistrationMacro(name)) return false;
+  rest = rest.subspan(1);
+  const std::optional<CppTokens> arguments = takeGroup(rest, "(");
+  if (!arguments) return false;
+  if (take(rest, ".")) return take(rest, "Input") || take(rest, "Output") || take(rest, "Attr");
+  return signs == 2 || std::ranges::any_of(splitArguments(*arguments), [&](CppTokens argument) {
+           constexpr size_t kLongestType = 16;
+           return argument.size() <= kLongestType && definitions.type(argument).has_value();
+         });
+}
+
 }  // namespace
 
 Registrations findRegistrations(const Unit& unit, const Sources& sources) {
@@ -195,6 +214,8 @@ Registrations findRegistrations(const Unit& unit, const Sources& sources) {
     const CppToken& token = unit.tokens[i];
     if (isUncalledMacro(unit, i)) {
       found.gaps.push_back({token.span, fmt::format("{} is passed to a macro that is not defined", token.text)});
+    } else if (isUnknownRegistration(CppTokens(unit.tokens).subspan(i), definitions)) {
+      found.gaps.push_back({token.span, fmt::format("the macro {} is not defined; -I finds its header", token.text)});
     }
     if (!isRegistrationMacro(token.text)) continue;
     CppTokens rest = CppTokens(unit.tokens).subspan(i + 1);

@@ -59,13 +59,14 @@ void SpelledText::append(const SpelledText& other) {
   bytes_ += other.bytes_;
 }
 
-// A compiler reads CR LF as one line end, even here.
+// A compiler reads CR LF, or CR alone, as one line end, even here.
 void SpelledText::appendRaw(std::string_view literal, Span span) {
   const size_t open = literal.find('(');
   const size_t close = literal.rfind(')');
   for (size_t begin = open + 1; begin < close;) {
-    const size_t end = std::min(literal.find("\r\n", begin), close);
+    const size_t end = std::min(literal.find('\r', begin), close);
     append(literal.substr(begin, end - begin), part(span, begin, end));
+    if (end < close && literal[end + 1] != '\n') append("\n", part(span, end, end + 1));
     begin = end + 1;
   }
   append("", part(span, close, close + 1));

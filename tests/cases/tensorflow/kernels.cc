@@ -36,3 +36,20 @@ REGISTER_OP("Unconstrained").Attr("T: {float, double}");
 REGISTER_KERNEL_BUILDER(Name("Unconstrained").Device(DEVICE_CPU), Op);
 REGISTER_OP("Forgotten");  // warning: kernel-missing "has no kernel"
 KERNEL("DeclaredElsewhere", float)
+
+namespace tf = ::tensorflow;
+constexpr std::array<tf::DataType, 2> kTypes = {{tf::DT_FLOAT, tf::DT_DOUBLE}};
+const tf::DataType kType = tf::DT_BOOL;
+REGISTER_OP("Named").Attr("T: {float, double, bool, int32, half}");  // warning: kernel-missing "for T = half"
+KERNEL("Named", tf::int32)
+REGISTER_KERNEL_BUILDER(Name("Named").TypeConstraint("T", kTypes), Op);
+REGISTER_KERNEL_BUILDER(Name("Named").TypeConstraint("T", kType), Op);
+
+REGISTER_RESOURCE_HANDLE_OP(Tree);
+REGISTER_RESOURCE_HANDLE_KERNEL(Tree);
+REGISTER_RESOURCE_HANDLE_OP(Bush);  // warning: kernel-missing "BushHandleOp has no kernel"
+
+// These register no kernel.
+REGISTER_OP_NO_GRADIENT("Forgotten");
+REGISTER_XLA_OP(Name("Forgotten").TypeConstraint("T", kTypes), Op);
+void loop() { CUDA_1D_KERNEL_LOOP(i, n) {} }

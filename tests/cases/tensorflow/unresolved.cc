@@ -25,3 +25,17 @@ KERNEL(MyFloat);            // warning: unresolved-registration "type"
 TF_CALL_MY_TYPES(KERNEL);   // warning: unresolved-registration "KERNEL"
 KERNEL(float, double);      // warning: unresolved-registration "too many"
 REGISTER_KERNEL_BUILDER(Name(kUnknown).Device(DEVICE_CPU), Op);  // warning: unresolved-registration "name"
+
+REGISTER_MY_OP("Mine").Input("x: T");                  // warning: unresolved-registration "REGISTER_MY_OP"
+REGISTER_MY_KERNELS(Typed);                            // warning: unresolved-registration "REGISTER_MY_KERNELS"
+REGISTER2(UnaryOp, CPU, "Typed", abs, float, double);  // warning: unresolved-registration "REGISTER2"
+TF_CALL_double(REGISTER_CPU);                          // warning: unresolved-registration "REGISTER_CPU"
+
+const char* kName = "hidden";
+using T = int32;
+template <typename T>
+void registerLate() {
+  const char* kName = "Late";
+  REGISTER_OP(kName).SetShapeFn(F);                                  // warning: unresolved-registration "name"
+  REGISTER_KERNEL_BUILDER(Name("Typed").TypeConstraint<T>("T"), Op);  // warning: unresolved-registration "type"
+}
