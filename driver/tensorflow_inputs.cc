@@ -9,6 +9,7 @@
 #include "consteval/print.h"
 #include "diagnostics/json.h"
 #include "diagnostics/load.h"
+#include "frontend/parse.h"
 #include "interop/interop.h"
 #include "support/files.h"
 
@@ -46,6 +47,37 @@ interop::ConstantTexts constantTexts(const check::Package& package) {
   return texts;
 }
 
+// Without its comments.
+void appendBlock(const syntax::File& file, const syntax::Block& block, std::string& text) {
+  text += " {";
+  for (const syntax::Statement& statement : block) {
+    for (const syntax::ExprId target : statement.targets) text += fmt::format(" {} =", file.textOf(target));
+    for (const syntax::ExprId value : statement.values) text += fmt::format(" {},", file.textOf(value));
+    for (const syntax::Branch& branch : statement.branches) {
+      text += fmt::format(" if {}", branch.condition ? file.textOf(branch.condition) : "true");
+      appendBlock(file, branch.body, text);
+    }
+    text += ';';
+  }
+  text += " }";
+}
+
+interop::FunctionTexts functionTexts(const Sources& sources, FileId id) {
+  Diagnostics reportedAlready;
+  const syntax::File file = syntax::parseFile(sources, id, reportedAlready);
+  interop::FunctionTexts texts;
+  if (reportedAlready.errorCount() > 0) return texts;
+  for (const syntax::Func& function : file.funcs) {
+    std::string& text = texts[std::string(function.name.text)];
+    for (const syntax::Parameter& parameter : function.parameters) {
+      text += fmt::format("{} {}, ", parameter.name.text, file.textOf(parameter.type));
+    }
+    if (function.result) text += file.textOf(function.result);
+    appendBlock(file, function.body, text);
+  }
+  return texts;
+}
+
 }  // namespace
 
 void checkTensorFlowInputs(Session& session, std::span<const Input> inputs) {
@@ -59,13 +91,18 @@ void checkTensorFlowParts(Session& session, const Signature& signature) {
 std::vector<interop::DeclaredOp> readOps(Session& session, std::span<const Input> inputs, interop::Purpose purpose) {
   std::vector<interop::DeclaredOp> ops;
   for (const Input& input : inputs) {
-    const check::Package* package = input.kind == InputKind::Op ? session.checkFile(input.path).package : nullptr;
+    if (input.kind != InputKind::Op) continue;
+    const auto [file, package] = session.checkFile(input.path);
     if (package == nullptr) continue;
     const auto constants = std::make_shared<interop::ConstantTexts>();
-    if (purpose == interop::Purpose::Compare) *constants = constantTexts(*package);
+    const auto functions = std::make_shared<interop::FunctionTexts>();
+    if (purpose == interop::Purpose::Compare) {
+      *constants = constantTexts(*package);
+      *functions = functionTexts(session.sources, file);
+    }
     for (const check::Op& op : package->ops) {
       checkTensorFlowParts(session, op.signature);
-      ops.push_back({op.signature, package->name, constants});
+      ops.push_back({op.signature, package->name, constants, functions});
     }
   }
   for (Signature& signature : readTensorFlowOps(session, inputs, purpose)) ops.push_back({std::move(signature)});

@@ -136,6 +136,27 @@ def test_a_changed_constant_changes_the_shape(tmp_path):
     assert_codes(tmp_path / "old.op", tmp_path / "new.op", ["shape-changed", "requirement-added"])
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "breaks"),
+    [("K = 2", "K = 4", True), ("n / K", "n * K", True), ("n > 9", "n > 8", True), ("n / K", "n/K // down", False)],
+)
+def test_a_changed_function_changes_the_shape(tmp_path, before, after, breaks):
+    text = """const K = 2
+func part(n int) int {
+    return n / K
+}
+func size(n int) int {
+    if n > 9 { return 9 }
+    return part(n)
+}
+op A(x float32[D]) (y float32[size(D)])
+op B(x float32[D]) { require size(D) > 0 }
+"""
+    (tmp_path / "old.op").write_text(text)
+    (tmp_path / "new.op").write_text(text.replace(before, after))
+    assert_codes(tmp_path / "old.op", tmp_path / "new.op", ["shape-changed", "requirement-added"] if breaks else [])
+
+
 def test_folder_of_mixed_formats(tmp_path):
     (tmp_path / "new").mkdir()
     (tmp_path / "old.cc").write_text(

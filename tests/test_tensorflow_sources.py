@@ -39,6 +39,12 @@ def test_line_ends_in_a_raw_string(tmp_path, end):
     assert 'description: "One\\ntwo"' in opc("export", tmp_path / "a.cc").stdout
 
 
+def test_caret_is_on_the_forbidden_type(tmp_path):
+    kernel = 'REGISTER_KERNEL_BUILDER(Name("A").TypeConstraint<int32>("T"), Op);'
+    found = check(tmp_path, {"a.cc": f'REGISTER_OP("A").Attr("T: {{float}}"){SHAPED}{kernel}'})
+    assert [d["column"] for d in found if d["code"] == "kernel-mismatch"] == [kernel.index("int32") + 1]
+
+
 def test_caret_is_on_a_quoted_argument(tmp_path):
     source = f'#define OP(name, type) REGISTER_OP(#name).Input("x: " #type){SHAPED}OP(A, flaot)'
     [found] = check(tmp_path, {"a.cc": source})

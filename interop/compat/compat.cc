@@ -40,7 +40,46 @@ void compareSignatures(const Signature& older, const Signature& newer, Diagnosti
   if (inputsMatch) compareShapes(change, inputs, outputs);
 }
 
-// A size or condition that is written alike in both versions still differs if a constant in it does.
+Words definitionOf(std::string_view function, const DeclaredOp& inFile) {
+  const auto found = inFile.functions->find(function);
+  if (found == inFile.functions->end()) return {};
+  Words words;
+  for (const std::string& word : wordsOf(found->second)) {
+    words.push_back(word);
+    // A parameter may hide the constant, so its name stays.
+    if (const auto constant = inFile.constants->find(word); constant != inFile.constants->end()) {
+      words.push_back(constant->second);
+    }
+  }
+  return words;
+}
+
+// The constants of the new version, and another name for each of its functions that differs or calls one that does.
+ConstantTexts replacementsIn(const DeclaredOp& newer, const DeclaredOp& older) {
+  std::vector<std::string> changed;
+  std::map<std::string, std::vector<std::string>> callers;
+  for (const auto& [name, text] : *newer.functions) {
+    const Words definition = definitionOf(name, newer);
+    if (older.functions->contains(name) && definition != definitionOf(name, older)) changed.push_back(name);
+    for (const std::string& word : definition) {
+      if (newer.functions->contains(word)) callers[word].push_back(name);
+    }
+  }
+  ConstantTexts replacements = *newer.constants;
+  while (!changed.empty()) {
+    const std::string name = std::move(changed.back());
+    changed.pop_back();
+    if (replacements.emplace(name, "changed." + name).second) {
+      changed.insert(changed.end(), callers[name].begin(), callers[name].end());
+    }
+  }
+  return replacements;
+}
+
+// For each pair of files, by their functions.
+using ReplacementCache = std::map<std::pair<const FunctionTexts*, const FunctionTexts*>, ConstantTexts>;
+
+// A size or condition that is written alike in both versions still differs if a constant or function in it does.
 Signature withConstantsReplaced(Signature signature, const ConstantTexts& constants) {
   std::set<std::string, std::less<>> hiding(signature.sizeNames.begin(), signature.sizeNames.end());
   for (const Attribute& attribute : signature.attributes) hiding.insert(attribute.name);
@@ -58,10 +97,12 @@ Signature withConstantsReplaced(Signature signature, const ConstantTexts& consta
 }
 
 // Against one of TensorFlow's formats, a `.op` file counts for what it exports.
-void compareOps(const DeclaredOp& older, const DeclaredOp& newer, Diagnostics& diagnostics) {
+void compareOps(const DeclaredOp& older, const DeclaredOp& newer, ReplacementCache& cache, Diagnostics& diagnostics) {
   if (!older.package.empty() && !newer.package.empty()) {
+    const auto [replacements, isNew] = cache.try_emplace({older.functions.get(), newer.functions.get()});
+    if (isNew) replacements->second = replacementsIn(newer, older);
     compareSignatures(withConstantsReplaced(spelledOut(older.signature), *older.constants),
-                      withConstantsReplaced(spelledOut(newer.signature), *newer.constants), diagnostics);
+                      withConstantsReplaced(spelledOut(newer.signature), replacements->second), diagnostics);
     return;
   }
   const std::optional<Signature> before = inTensorFlowTerms(older.signature, diagnostics);
@@ -98,6 +139,7 @@ class OpKeys {
 }  // namespace
 
 void compareVersions(std::span<const DeclaredOp> older, std::span<const DeclaredOp> newer, Diagnostics& diagnostics) {
+  ReplacementCache cache;
   OpKeys keys;
   keys.noteRepeatedNames(older);
   keys.noteRepeatedNames(newer);
@@ -105,7 +147,7 @@ void compareVersions(std::span<const DeclaredOp> older, std::span<const Declared
   const auto after = keys.index(newer, diagnostics);
   for (const auto& [name, op] : before) {
     if (const auto kept = after.find(name); kept != after.end()) {
-      compareOps(*op, *kept->second, diagnostics);
+      compareOps(*op, *kept->second, cache, diagnostics);
     } else {
       diagnostics.report(op->signature.span, code::kOpRemoved, fmt::format("{} was removed", name))
           .help("keep it, and mark it as deprecated");

@@ -55,8 +55,8 @@ class Definitions {
   std::vector<std::string> usedNamespaces_ = {""};
   std::unordered_set<std::string> libraryNamespaces_ = {"tensorflow", "tsl", "std", "Eigen", "ml_dtypes"};
   std::unordered_set<std::string> localNames_;  // inside a function, these may hide a definition
-  std::optional<std::string> nextScope_;  // what the next `{` opens, if it is a namespace or class
-  size_t localDepth_ = 0;                 // of the other braces, in which nothing is noted
+  std::optional<std::string> nextScope_;        // what the next `{` opens, if it is a namespace or class
+  size_t localDepth_ = 0;                       // of the other braces, in which nothing is noted
   size_t copiedBytes_ = 0;
 };
 

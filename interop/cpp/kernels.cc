@@ -128,8 +128,9 @@ void checkKernelsFit(const Signature& op, Kernels kernels, Diagnostics& diagnost
       const std::string fault = faultOfConstraint(op, attribute, constraint);
       if (fault.empty()) continue;
       // The use of a macro is what chooses the type.
-      const bool atSite = kernel.site.file && attribute != nullptr;
-      Diagnostic& warning = diagnostics.report(atSite ? kernel.site : constraint.span, code::kKernelMismatch, fault);
+      const Span ofType = kernel.site.file ? kernel.site : constraint.typeSpan;
+      const bool typeAtFault = attribute != nullptr && attribute->type.of == AttrClass::Type;
+      Diagnostic& warning = diagnostics.report(typeAtFault ? ofType : constraint.span, code::kKernelMismatch, fault);
       warning.related(attribute != nullptr ? attribute->span : op.span, "declared here");
     }
   }

@@ -152,9 +152,8 @@ void readConstraint(const Call& call, Definitions& definitions, KernelRegistrati
   } else if (const std::optional<Kind> kind = definitions.type(*call.type)) {
     constraint.kinds = TypeSet{*kind};
   }
-  if (constraint.kinds) return;
-  kernel.unresolved.push_back(
-      {call.type ? spanOf(*call.type, call.span) : call.spanOfArgument(1), "this kernel's type cannot be resolved"});
+  constraint.typeSpan = call.type ? spanOf(*call.type, call.span) : call.spanOfArgument(1);
+  if (!constraint.kinds) kernel.unresolved.push_back({constraint.typeSpan, "this kernel's type cannot be resolved"});
 }
 
 KernelRegistration readKernel(const CppToken& macro, CppTokens builder, Definitions& definitions) {

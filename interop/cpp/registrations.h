@@ -39,6 +39,7 @@ struct Constraint {
   Span span;
   bool onType = true;
   std::optional<TypeSet> kinds;  // if they are known
+  Span typeSpan;
 };
 
 struct KernelRegistration {
