@@ -73,6 +73,17 @@ std::string_view Fuser::nameOf(TermId id) const {
   return graph_.terms[id].name;
 }
 
+// Constants are known to fit, so of a choice with one it is the other side that does not.
+std::string_view Fuser::nameOfMisfit(TermId id) const {
+  const auto isConstant = [&](TermId side) { return graph_.terms[side].form == TermForm::Constant; };
+  while (graph_.terms[id].form == TermForm::Select && graph_.terms[id].name.empty()) {
+    const std::vector<TermId>& operands = graph_.terms[id].operands;
+    if (!isConstant(operands[1]) && !isConstant(operands[2])) break;
+    id = operands[isConstant(operands[1]) ? 2 : 1];
+  }
+  return nameOf(id);
+}
+
 std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
   const Term& term = graph_.terms[id];
   std::vector<TermId> sizes;
@@ -109,7 +120,7 @@ std::optional<Element> Fuser::compute(TermId id, const std::vector<NodeId>& coor
   if (term.form == TermForm::Index) return Element{scope.valueOf(id), {}};
   if (term.form == TermForm::Subscript) return subscript(term, scope);
   if (term.form == TermForm::Build) return build(term, scope);
-  if (term.form == TermForm::Reduce) return reduce(term, scope, work_.depthWithin(coordinates));
+  if (term.form == TermForm::Reduce) return reduce(id, scope, work_.depthWithin(coordinates));
   const std::optional<Elements> operands = need(term.operands, scope);
   return operands ? std::optional(combine(id, *operands, scope)) : std::nullopt;
 }
@@ -159,10 +170,28 @@ std::optional<Element> Fuser::build(const Term& term, Scope& scope) {
   return Element{element->value, faults_.either(fault, element->fault)};
 }
 
-std::optional<Element> Fuser::reduce(const Term& term, Scope& scope, uint32_t depth) {
+// It is 0 where the Reduce is discarded. A uniform one stays so, since its checks are then made before the kernel.
+std::optional<Element> Fuser::extentOf(TermId reduce, TermId index, const Scope& scope) {
+  const TermId term = graph_.terms[index].operands[0];
+  std::optional<Element> extent = need(term, scope);
+  const auto guards = loopGuards_.find(reduce);
+  if (!extent || guards == loopGuards_.end() || graph_.terms[term].form == TermForm::Size) return extent;
+  NodeId counts = build_.boolean(true);
+  for (const Guard& guard : guards->second) {
+    if (domains_[term].uniform && !domains_[guard.condition].uniform) continue;
+    const std::optional<Element> condition = need(guard.condition, scope);
+    if (!condition) return std::nullopt;
+    counts = build_.both(counts, guard.truth ? condition->value : build_.negate(condition->value));
+  }
+  extent->value = build_.select(counts, extent->value, build_.integer(0));
+  return extent;
+}
+
+std::optional<Element> Fuser::reduce(TermId id, Scope& scope, uint32_t depth) {
+  const Term& term = graph_.terms[id];
   Elements loops;  // each with the fault of its extent
   for (TermId index : boundIndexes(term)) {
-    const std::optional<Element> extent = need(graph_.terms[index].operands[0], scope);
+    const std::optional<Element> extent = extentOf(id, index, scope);
     if (!extent) return std::nullopt;
     loops.push_back({work_.loop(extent->value, depth++), extent->fault});
     scope.bind(index, loops.back().value);
@@ -205,7 +234,7 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
     case TermForm::Convert:
       return {build_.convert(term.kind, values[0]), operands[0].fault};
     case TermForm::Fit: {
-      const FaultId own = at(misfit(build_, values[0], term.kind, nameOf(term.operands[0])), term.line);
+      const FaultId own = at(misfit(build_, values[0], term.kind, nameOfMisfit(term.operands[0])), term.line);
       return {build_.convert(term.kind, values[0]), faults_.either(operands[0].fault, own)};
     }
     case TermForm::Bitcast:
@@ -243,7 +272,15 @@ Element Fuser::apply(TermId id, const Elements& operands) {
   if (own) own->structural = domains_[id].sizing;
   fault = faults_.either(fault, at(std::move(own), term.line));
   if (domains_[id].sizing && term.kind == Kind::Int64) {
-    fault = faults_.either(fault, at(sizeOverflow(build_, term.op, values), term.line));
+    std::optional<Site> overflow = sizeOverflow(build_, term.op, values);
+    std::string names;
+    for (TermId operand : term.operands) {
+      if (const std::string_view name = nameOf(operand); !name.empty()) {
+        names.append(names.empty() ? ", from " : " and ").append(name);
+      }
+    }
+    if (overflow) overflow->check.text += names;
+    fault = faults_.either(fault, at(std::move(overflow), term.line));
   }
   return {result, fault};
 }

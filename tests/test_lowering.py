@@ -175,7 +175,7 @@ class TestAgainstNumPy:
 
     def test_sizes_never_wrap(self, ops):
         assert_array_equal(ops.Tile(i32([1, 2, 3, 4])), np.tile([1, 2, 3, 4], 2))
-        with faults(f"a size overflows int64: 4 * {2**62}"):
+        with faults(f"a size overflows int64: 4 * {2**62}, from D and times"):
             ops.Tile(i32([1, 2, 3, 4]), times=2**62)
         with faults("the size D * times of y is -2, which is negative (D = 2, times = -1)"):
             ops.Tile(i32([1, 2]), times=-1)
@@ -189,6 +189,17 @@ class TestAgainstNumPy:
             ops.Number(np.zeros(129, np.int8))
         with faults("bias = 128 does not fit int8"):
             ops.Number(np.zeros(1, np.int8), bias=128)
+
+        with faults("on = 300 does not fit int8"):
+            ops.Mark([False, True], on=300)
+
+    def test_a_discarded_loop_does_not_run(self, ops):
+        x, huge = i32([1, 2, 3]), 2**62
+        assert_array_equal(ops.PrefixOrNothing(x, np.int64([2, huge, 3])), [3, -1, 6])
+        small, other, has_four = ops.SquaresBelow(np.int64([3, huge, 200]), np.int64([4, 3, 2]))
+        assert_array_equal(small, [5, -1, -1])
+        assert_array_equal(has_four, [True, False, False])
+        assert_array_equal(other, [14, 10, 2])  # a sum that is also used outside its guard runs in full
 
     def test_shifts_and_lists(self, ops):
         with faults("negative shift count: count is -3"):
