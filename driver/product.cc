@@ -6,6 +6,7 @@
 #include <set>
 
 #include "check/checker.h"
+#include "driver/kernel_environment.h"
 #include "driver/python.h"
 #include "lower/lower.h"
 #include "support/files.h"
@@ -58,6 +59,7 @@ std::string escapedForMake(const fs::path& path) {
 }  // namespace
 
 std::optional<Product> writeSources(Session& session, const GenerateOptions& options) {
+  checkIsaVariable();
   const auto [file, package] = session.checkFile(options.file);
   if (package == nullptr || session.failed()) return std::nullopt;
   const ir::Module module = lower::lowerPackage(*package, file, session.sources, session.diagnostics);

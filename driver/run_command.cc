@@ -7,6 +7,7 @@
 #include "codegen/names.h"
 #include "diagnostics/codes/run.h"
 #include "driver/commands.h"
+#include "driver/kernel_environment.h"
 #include "driver/npy.h"
 #include "driver/run_arguments.h"
 #include "driver/tensor_text.h"
@@ -127,6 +128,8 @@ class Results {
 
 void runCommand(Session& session, const RunOptions& options) {
   session.setField("outputs", "[]");
+  checkIsaVariable();
+  checkThreadsVariable();
   const auto [file, package] = session.checkFile(options.file);
   if (package == nullptr || session.failed()) return;
   const check::Op* op = findOp(session, *package, options);

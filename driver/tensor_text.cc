@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <nlohmann/json.hpp>
 
 #include "consteval/print.h"
+#include "diagnostics/json.h"
 #include "driver/tensor.h"
 
 namespace opc::driver {
@@ -47,10 +47,6 @@ std::string elementText(const NativeTensor& tensor, size_t position) {
   if (!is(tensor.kind, kComplex)) return integerText(bits.real, tensor.kind);
   const std::string imag = floatText(bits.imag, partOf(tensor.kind));
   return fmt::format("{}{}{}i", floatText(bits.real, partOf(tensor.kind)), imag.starts_with('-') ? "" : "+", imag);
-}
-
-std::string jsonString(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string floatJson(uint64_t bits, Kind kind) {

@@ -8,6 +8,7 @@
 
 #include "diagnostics/codes/lower.h"
 #include "driver/commands.h"
+#include "driver/kernel_environment.h"
 #include "driver/test_compare.h"
 #include "driver/test_generate.h"
 #include "driver/test_gradient.h"
@@ -209,6 +210,8 @@ std::string counted(int64_t count, std::string_view noun) {
 }  // namespace
 
 void testCommand(Session& session, const TestOptions& options) {
+  checkIsaVariable();
+  checkThreadsVariable();
   const Session::Checked checked = session.checkFile(options.file);
   if (session.failed()) return;
   const ir::Module module = lower::lowerPackage(chooseOps(session, *checked.package, options), checked.file,

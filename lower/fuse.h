@@ -22,7 +22,12 @@ struct Element {
 class Fuser {
  public:
   Fuser(const Graph& graph, const Domains& domains, Workspace& workspace, Faults& faults)
-      : graph_(graph), domains_(domains), work_(workspace), build_(workspace.build), faults_(faults), loopGuards_(findLoopGuards(graph, domains)) {}
+      : graph_(graph),
+        domains_(domains),
+        work_(workspace),
+        build_(workspace.build),
+        faults_(faults),
+        loopGuards_(findLoopGuards(graph, domains)) {}
 
   // By term. Until this is called, only scalars may be asked for.
   void store(std::vector<bool> chosen) { chosen_ = std::move(chosen); }

@@ -285,3 +285,13 @@ def test_common_kernels_give_numpys_values(tmp_path, op):
         got = np.load(tmp_path / "out" / f"{name}.npy")
         assert got.shape == wanted.shape
         assert_allclose(got, wanted, rtol=1e-5 if got.dtype.kind == "f" else 0, atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "commands"),
+    [("OPC_ISA", "AVX2", ("run", "test", "gen", "build")), ("OPC_NUM_THREADS", "two", ("run", "test"))],
+)
+def test_a_setting_that_kernels_would_ignore_is_refused(tmp_path, variable, value, commands):
+    for command in commands:
+        rest = {"run": ("Copy", "x=[1]"), "test": ()}.get(command, ("-o", tmp_path))
+        assert f"${variable} is `{value}`" in opc(command, VALUES, *rest, env={variable: value}, status=2).stderr
