@@ -55,7 +55,7 @@ std::optional<Known> defaultElement(ExprChecker& c, const Operand& list, NodeId 
 // An index or a size, as an int64.
 Operand ExprChecker::integer(ExprId expr) {
   const bool outer = std::exchange(inIndex_, true);
-  const Operand x = value(expr);
+  Operand x = value(expr);
   inIndex_ = outer;
   if (x.invalid()) return x;
   if (is(x.kind, x.isUntyped() ? kNumeric : kInteger)) return adapt(x, Kind::Int64);

@@ -113,7 +113,7 @@ Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
 }
 
 Operand ExprChecker::length(ExprId argument, Span span) {
-  const Operand x = value(argument);
+  Operand x = value(argument);
   if (x.invalid()) return x;
   if (is(x.kind, kString)) {
     // Only a func has a string that is no constant, and only while it is checked without being folded.

@@ -36,7 +36,7 @@ Operand ExprChecker::call(ExprId expr, std::vector<Operand>* several) {
     typeArguments = file.children(calleeExpr).subspan(1);
     calleeExpr = file.children(calleeExpr)[0];
   }
-  const Operand callee = resolve(calleeExpr, Wanted::Callee);
+  Operand callee = resolve(calleeExpr, Wanted::Callee);
   if (callee.invalid()) return callee;
   const auto* callable = std::get_if<const Callable*>(&callee.entity);
   if (callable == nullptr) {
@@ -138,6 +138,7 @@ bool CallChecker::matchKeyword(ExprId keyword) {
   const std::string_view name = c_.file.textOf(parts[0]);
   const Span span = c_.file.spanOf(parts[0]);
   std::vector<std::string_view> names;
+  names.reserve(signature_.attributes.size());
   for (const Attribute& attribute : signature_.attributes) names.push_back(attribute.name);
   for (const Argument& input : signature_.inputs) names.push_back(input.name);
   const auto number = static_cast<size_t>(std::ranges::find(names, name) - names.begin());

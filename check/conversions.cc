@@ -258,7 +258,7 @@ NodeId ExprChecker::nonFinite(Kind kind, bool isNan, bool negative, Span span) {
   return id;
 }
 
-Operand ExprChecker::convert(Operand x, const Operand& type, Span span) {
+Operand ExprChecker::convert(const Operand& x, const Operand& type, Span span) {
   if (x.invalid() || !spend(1, span)) return {};
   const Kind kind = type.kind;
   if (x.isConstant() && is(kind, kString) && is(x.kind, kInteger)) {

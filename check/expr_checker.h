@@ -117,7 +117,7 @@ class ExprChecker {
   std::optional<TypeSet> asSet(const Operand& x);
 
   // conversions.cc
-  Operand convert(Operand x, const Operand& type, Span span);
+  Operand convert(const Operand& x, const Operand& type, Span span);
   // The kind that operands which all adapt have together; it is untyped if they are.
   Kind commonKind(std::span<const Operand> operands, Span span);
   Operand mismatch(const Operand& a, const Operand& b, Span span);

@@ -145,7 +145,7 @@ Operand ExprChecker::asValue(Operand x) {
 }
 
 Operand ExprChecker::constantValue(ExprId expr, std::string_view role) {
-  const Operand x = value(expr);
+  Operand x = value(expr);
   if (x.mode != Mode::Value) return x;
   Diagnostic& fault = faults.report(x.span, code::kNotConstant, fmt::format("{} must be constant", role));
   if (place == Place::Constant && is(x.kind, kFloat)) fault.note("an infinity or a NaN is not a constant");
@@ -153,7 +153,7 @@ Operand ExprChecker::constantValue(ExprId expr, std::string_view role) {
 }
 
 Operand ExprChecker::condition(ExprId expr) {
-  const Operand x = value(expr);
+  Operand x = value(expr);
   if (x.invalid()) return x;
   if (!is(x.kind, kBoolean)) {
     return fail(x.span, code::kTypeMismatch, fmt::format("a condition must be a boolean, but is {}", describe(x)));

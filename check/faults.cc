@@ -21,12 +21,14 @@ struct Merged {
 std::string describeEach(const std::set<size_t>& combinations, const std::vector<Variable>& variables,
                          const std::vector<size_t>& relevant) {
   std::vector<std::string> names;
+  names.reserve(relevant.size());
   for (const size_t v : relevant) names.push_back(variables[v].name);
   std::vector<std::string> tuples;
   std::set<std::string> seen;
   for (const size_t combination : combinations) {
     const std::vector<size_t> chosen = choicesOf(combination, variables);
     std::vector<std::string> parts;
+    parts.reserve(relevant.size());
     for (const size_t v : relevant) parts.push_back(variables[v].choices[chosen[v]]);
     if (std::string tuple = fmt::format("({})", fmt::join(parts, ", ")); seen.insert(tuple).second) {
       tuples.push_back(std::move(tuple));

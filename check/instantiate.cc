@@ -51,6 +51,7 @@ class Combinations {
     for (size_t combination = 0; combination < count_ && !faults.pastLimit(); ++combination) {
       Callable::Key key = keyOf(combination);
       std::vector<Operand> attributes;
+      attributes.reserve(key.first.size());
       for (const Kind kind : key.first)
         attributes.push_back(kind == Kind::Invalid ? Operand{} : Operand::ofType({}, kind));
       faults.enterCombination(combination);

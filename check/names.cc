@@ -103,7 +103,7 @@ Operand ExprChecker::undefined(std::string_view text, Span span, Wanted wanted) 
 
 Operand ExprChecker::selector(ExprId expr) {
   const ExprId member = file.children(expr)[1];
-  const Operand base = resolve(file.children(expr)[0], Wanted::Type);
+  Operand base = resolve(file.children(expr)[0], Wanted::Type);
   if (base.invalid()) return base;
   if (base.mode == Mode::Type) return property(base.kind, member, file.spanOf(expr));
   if (base.mode != Mode::Package) {

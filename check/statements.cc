@@ -163,6 +163,7 @@ void BodyChecker::assign(ExprId target, const Operand& value) {
                                                                   : "bind a new name with `:=`");
   } else if (c_.file[target].form == syntax::Form::Name) {
     std::vector<std::string_view> outputs;
+    outputs.reserve(signature_.outputs.size());
     for (const Argument& argument : signature_.outputs) outputs.push_back(argument.name);
     if (!fault.suggest(name, outputs).fix) fault.help("bind a new name with `:=`");
     c_.scope.declare({{name, span}, Role::Binding});  // its uses are not further mistakes

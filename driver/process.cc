@@ -116,7 +116,7 @@ std::optional<fs::path> findProgram(const std::string& name) {
     return fs::exists(name, error) ? std::optional<fs::path>(name) : std::nullopt;
   std::istringstream folders(searchPath());
   for (std::string folder; std::getline(folders, folder, ':');) {
-    const fs::path path = fs::path(folder.empty() ? "." : folder) / name;
+    fs::path path = fs::path(folder.empty() ? "." : folder) / name;
     if (access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, error)) return path;
   }
   return std::nullopt;

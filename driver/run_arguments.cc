@@ -71,6 +71,7 @@ class ArgumentReader {
 
   std::vector<std::string_view> names() const {
     std::vector<std::string_view> all;
+    all.reserve(signature_.inputs.size());
     for (const Argument& input : signature_.inputs) all.push_back(input.name);
     for (const Attribute& attribute : signature_.attributes) all.push_back(attribute.name);
     return all;

@@ -140,6 +140,7 @@ std::vector<Trial> generateTrials(const Subject& subject, Random& random, bool l
   Generator generator(subject, random);
   const size_t dimensions = generator.dimensionCount();
   std::vector<Aim> aims;
+  aims.reserve(kTrials);
   for (size_t i = 0; i < kTrials; ++i) {
     aims.push_back({.length = kLengths[i % std::size(kLengths)],
                     .dimension = i % dimensions,

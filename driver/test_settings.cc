@@ -51,11 +51,11 @@ class Chooser {
     if (which < arguments.sizes.size()) {
       const Number size = vary(static_cast<Number>(arguments.sizes[which]), clues, true);
       if (size >= 0 && size <= kLargestSize) arguments.sizes[which] = static_cast<int64_t>(size);
-    } else if ((which -= arguments.sizes.size()) < arguments.attributes.size()) {
+    } else if (which -= arguments.sizes.size(); which < arguments.attributes.size()) {
       std::optional<AttrValue>& value = arguments.attributes[which];
       if (value && subject_.kernel.types[which] == Kind::Invalid)
         changeAttribute(subject_.signature.attributes[which], *value, clues);
-    } else if (subject_.isScalar(which -= arguments.attributes.size())) {
+    } else if (which -= arguments.attributes.size(); subject_.isScalar(which)) {
       const Kind kind = subject_.buffer(which).kind;
       constant::Bits& bits = arguments.inputs[which].elements[0];
       bits = is(kind, kReal) && !random_.oneIn(4)

@@ -117,6 +117,7 @@ std::string CFunctions::valuesFunction() const {
 std::string CFunctions::body(std::string_view op, bool run) const {
   const auto single = [](const std::string& name) { return fmt::format("{{{0}, {0} != nullptr}}", name); };
   std::vector<std::string> inputs;
+  inputs.reserve(signature_.inputs.size());
   for (size_t i = 0; i < signature_.inputs.size(); ++i) {
     inputs.push_back(isList(signature_, signature_.inputs[i]) ? names_.inputs[i] : single(names_.inputs[i]));
   }

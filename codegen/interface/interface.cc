@@ -74,6 +74,7 @@ std::string Interface::banner() const {
 
 PartNames::PartNames(const Signature& signature, std::span<const std::string_view> taken) {
   std::vector<std::string> names;
+  names.reserve(signature.attributes.size());
   for (const Attribute& attribute : signature.attributes) names.push_back(cppName(attribute.name));
   for (const Argument& input : signature.inputs) names.push_back(cppName(input.name));
   for (const Argument& output : signature.outputs) names.push_back(cppName(output.name));

@@ -151,6 +151,7 @@ class Stub {
 
   std::vector<std::string> parameterTypes() const {
     std::vector<std::string> types;
+    types.reserve(signature_.inputs.size());
     for (const Argument& input : signature_.inputs) types.push_back(parameterType(input, false));
     for (const Argument& output : signature_.outputs) types.push_back(parameterType(output, true));
     return types;
@@ -158,6 +159,7 @@ class Stub {
 
   std::vector<std::string> templateParameters() const {
     std::vector<std::string> parameters;
+    parameters.reserve(templated_.size());
     for (const uint32_t i : templated_) parameters.push_back(names_.attributes[i]);
     return parameters;
   }
@@ -204,6 +206,7 @@ class Stub {
     const std::string indent(2 + 4 * chosen.size(), ' ');
     if (chosen.size() == templated_.size()) {
       std::vector<std::string> types;
+      types.reserve(chosen.size());
       for (const Kind kind : chosen) types.push_back(stubElement(kind));
       return fmt::format("{}return {}{}(call, attributes);\n", indent, interface_.cName(index_, "call"),
                          types.empty() ? "" : fmt::format("<{}>", fmt::join(types, ", ")));

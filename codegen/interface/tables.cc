@@ -90,13 +90,17 @@ class OpTables {
   // The initialiser of the opc_op.
   std::string row(const std::vector<KernelSymbols>& symbols) {
     std::vector<std::string> attributes;
+    attributes.reserve(signature_.attributes.size());
     for (const Attribute& each : signature_.attributes) attributes.push_back(attribute(each));
     std::vector<std::string> inputs;
+    inputs.reserve(signature_.inputs.size());
     for (const Argument& input : signature_.inputs) inputs.push_back(argument(input, inputs.size()));
     std::vector<std::string> outputs;
+    outputs.reserve(signature_.outputs.size());
     for (const Argument& output : signature_.outputs)
       outputs.push_back(argument(output, inputs.size() + outputs.size()));
     std::vector<std::string> sizes;
+    sizes.reserve(signature_.sizeNames.size());
     for (const std::string& size : signature_.sizeNames) sizes.push_back(cppString(size));
     // A braced list, unlike arguments, is evaluated in order: the constants are numbered alike by every compiler.
     const std::vector<std::string> arrays = {constants_.array("opc_attribute", attributes),
@@ -195,6 +199,7 @@ class OpTables {
                                 symbols[k].run.empty() ? "nullptr" : symbols[k].run);
     }
     std::vector<std::string> variants;
+    variants.reserve(sorted.size());
     for (auto& [key, variant] : sorted) variants.push_back(std::move(variant));
     std::vector<std::string> positions;
     for (const auto* list : {&selectors.types, &selectors.optionals}) {

@@ -25,6 +25,7 @@ class EffectWriter {
     if (stage_.checks.empty()) return;
     if (inLanes_) {
       std::vector<std::string> conditions;
+      conditions.reserve(stage_.checks.size());
       for (const PlacedCheck& check : stage_.checks) conditions.push_back(values_.first(check.failed).text);
       code_.open(fmt::format("if (const int lane = lanes.find({}); lane >= 0) {{", fmt::join(conditions, " || ")));
     }

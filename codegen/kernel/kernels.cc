@@ -60,6 +60,7 @@ class ModuleWriter {
 
   KernelSources write() {
     std::vector<std::string> wanted;
+    wanted.reserve(module_.ops.size());
     for (const ir::Op& op : module_.ops) wanted.push_back(asciiName(op.signature.name));
     const std::vector<std::string> names = distinctNames(std::move(wanted));
     KernelSources sources{.header = stem_ + "_launch.h"};

@@ -91,6 +91,7 @@ std::string describe(const Facts& facts, ir::BufferId id, const Sizes& sizes, Co
   std::string shape = "nullptr";
   if (!buffer.shape.empty()) {
     std::vector<std::string> texts;
+    texts.reserve(buffer.shape.size());
     for (const NodeId size : buffer.shape) texts.push_back(size ? sizes[size] : "0");
     shape = code.declare(buffer.name + "_shape");
     code.line(fmt::format("const int64_t {}[] = {{{}}};", shape, fmt::join(texts, ", ")));

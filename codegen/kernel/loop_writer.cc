@@ -157,6 +157,7 @@ class LoopWriter {
     const bool inLanes = schedule_.scopes[innermost].isVector();
     if (!pass.loops.empty()) code_.cite(lineOf(pass));
     std::vector<std::string> accumulators;
+    accumulators.reserve(pass.reductions.size());
     for (const ValueId reduce : pass.reductions) accumulators.push_back(declareAccumulator(reduce, pass));
     const std::string passed = findsPosition(pass) && pass.loops.size() > 1 ? code_.declare("passed") : "";
     if (!passed.empty()) code_.line(fmt::format("int64_t {} = 0;", passed));
@@ -271,6 +272,7 @@ class LoopWriter {
     const Nest& nest = schedule_.nests[schedule_.scopes[loop].nest];
     for (const PlacedWrite& write : nest.writes) consider(write.write->buffer, write.indices);
     std::vector<std::string> conditions;
+    conditions.reserve(inSequence.size());
     for (const BufferId buffer : inSequence) conditions.push_back(values_.view(buffer) + ".dense()");
     return conditions.empty() ? "true" : fmt::format("{}", fmt::join(conditions, " && "));
   }

@@ -87,6 +87,7 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
                         first(value.operands[0]).text, first(value.operands[1]).text)};
   }
   std::vector<Expression> operands;
+  operands.reserve(value.operands.size());
   for (const ValueId operand : value.operands) {
     operands.push_back(value.spread == Spread::Varying ? lanes(operand) : first(operand));
   }
@@ -141,7 +142,7 @@ Expression ValueWriter::load(const Value& value) const {
 std::string ValueWriter::stepOf(ValueId id) const {
   const Value& value = schedule_.values[id];
   if (value.spread == Spread::Uniform) return "0";
-  const std::string constant = integerLiteral(value.step.constant);
+  std::string constant = integerLiteral(value.step.constant);
   if (!value.step.factor) return constant;
   const Expression& factor = first(value.step.factor);
   return value.step.constant == 1 ? factor.text : fmt::format("{} * int64_t{{{}}}", factor.asVec().atom(), constant);

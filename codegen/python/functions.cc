@@ -66,8 +66,8 @@ class FunctionWriter {
     Function function{.name = std::move(name)};
     for (const Argument& input : signature_.inputs) function.inputs.push_back(parameter(input));
     // Only the last inputs can be left out.
-    for (size_t i = function.inputs.size(); i-- > 0 && signature_.inputs[i].optional;) {
-      function.inputs[i].defaultValue = "None";
+    for (size_t i = function.inputs.size(); i > 0 && signature_.inputs[i - 1].optional; --i) {
+      function.inputs[i - 1].defaultValue = "None";
     }
     for (const Attribute& attribute : signature_.attributes) function.attributes.push_back(parameter(attribute));
     makeNamesDistinct(function);
@@ -245,6 +245,7 @@ std::string Function::head(std::span<const Parameter> more) const {
 
 std::vector<Function> functionsOf(const Interface& interface, const Dialect& dialect) {
   std::vector<std::string> names;
+  names.reserve(interface.symbols.size());
   for (const std::string& symbol : interface.symbols) names.push_back(safeName(symbol));
   std::vector<std::string_view> taken = dialect.globals;
   taken.emplace_back("_rt");
@@ -252,6 +253,7 @@ std::vector<Function> functionsOf(const Interface& interface, const Dialect& dia
   names = distinctNames(std::move(names), taken);
   const Builtins builtins(names);
   std::vector<Function> functions;
+  functions.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
     functions.push_back(FunctionWriter(interface.module.ops[i].signature, dialect, builtins).write(names[i]));
   }

@@ -89,6 +89,7 @@ std::string runtimeText(std::string_view path) {
 
 std::vector<SourceText> wheelFiles(const Package& package) {
   std::vector<std::string> requirements;
+  requirements.reserve(package.requirements.size());
   for (const std::string& requirement : package.requirements) requirements.push_back(pythonString(requirement));
   const auto filled = [&](std::string_view text) {
     return fmt::format(fmt::runtime(text), fmt::arg("package", package.name), fmt::arg("binary", package.binary),

@@ -20,6 +20,7 @@ class FormulaWriter {
     const ir::Node& node = kernel_.nodes[id];
     if (!is(node.kind, kInteger | kBoolean)) return "";
     std::vector<std::string> operands;
+    operands.reserve(node.operands.size());
     for (const ir::NodeId operand : node.operands) operands.push_back(write(operand));
     if (std::ranges::any_of(operands, &std::string::empty)) return "";
     if (node.form == ir::Form::Attribute) return attribute(node, operands);

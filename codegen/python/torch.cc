@@ -167,12 +167,14 @@ class OpWriter {
           fmt::format("{}{} {}", schemaType(signature_.attributes[i].type), optional ? "?" : "", name),
           optional && !defaultValue.empty() ? "None" : defaultValue);
     }
-    for (size_t i = parameters.size(); i-- > 0 && !parameters[i].second.empty();) {
-      parameters[i].first += "=" + parameters[i].second;
+    for (size_t i = parameters.size(); i > 0 && !parameters[i - 1].second.empty(); --i) {
+      parameters[i - 1].first += "=" + parameters[i - 1].second;
     }
     std::vector<std::string> texts;
+    texts.reserve(parameters.size());
     for (auto& [text, defaultValue] : parameters) texts.push_back(std::move(text));
     std::vector<std::string_view> results;
+    results.reserve(signature_.outputs.size());
     for (const Argument& output : signature_.outputs)
       results.emplace_back(isList(signature_, output) ? "Tensor[]" : "Tensor");
     const std::string joined = fmt::format("{}", fmt::join(results, ", "));

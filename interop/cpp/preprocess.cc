@@ -101,7 +101,9 @@ class Host final : public WaveHost {
   void endMacro(size_t weight) override {
     if (!copies_.empty()) copies_.pop_back();
     expand(1 + (copies_.empty() ? 0 : weight * copies_.back()));
-    if (!inCondition_ || !copies_.empty() || (conditionWeight_ += weight) <= kHeaviestCondition) return;
+    if (!inCondition_ || !copies_.empty()) return;
+    conditionWeight_ += weight;
+    if (conditionWeight_ <= kHeaviestCondition) return;
     unit.gaps.push_back({site, "the macros make this condition too long to evaluate"});
     throw LostTrack();
   }

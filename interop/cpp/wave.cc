@@ -112,7 +112,7 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
 
 struct TextFromHost {
   template <class Iteration>
-  class inner {
+  class inner {  // NOLINT(bugprone-crtp-constructor-accessibility): Wave derives from it
    public:
     template <class Position>
     static void init_iterators(Iteration& iteration, const Position&, wave::language_support language) {

@@ -15,7 +15,7 @@ struct Field;
 // Fields in the order they were added; a repeated field is there once for each element.
 class Message {
  public:
-  explicit Message(Type type = Type::OpList) : type_(type) {}
+  explicit Message(Type type = Type::OpList);
 
   Type type() const { return type_; }
   const std::vector<Field>& fields() const { return fields_; }
@@ -50,6 +50,9 @@ struct Field {
 
   std::string_view name() const { return schema->name; }
 };
+
+// Here Field is complete.
+inline Message::Message(Type type) : type_(type) {}
 
 enum class Layout : uint8_t { Lines, OneLine };
 
