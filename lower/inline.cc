@@ -243,6 +243,7 @@ class Inliner {
   std::vector<TermId> requirementsOf(const Frame& frame) {
     const std::string prefix = frames_.size() > 1 ? fmt::format("in {}: ", frame.instance->name) : "";
     std::vector<TermId> terms;
+    terms.reserve(frame.instance->requirements.size());
     for (const check::Requirement& each : frame.instance->requirements) {
       terms.push_back(
           require({frame.of(each.condition)}, prefix + escapeBraces(each.message), each.condition, each.span, frame));

@@ -103,6 +103,7 @@ class StageBuilder {
 
   std::vector<NodeId> loopsOver(const std::vector<TermId>& shape) {
     std::vector<NodeId> loops;
+    loops.reserve(shape.size());
     for (TermId size : shape)
       loops.push_back(work_.loop(fuser_.elementOf(size).value, static_cast<uint32_t>(loops.size())));
     return loops;

@@ -180,6 +180,7 @@ inline void makeReady(Invocation& call, Tensor& tensor) {
   for (size_t i = 0; i < call.tensorCount; ++i) {
     const Tensor& tensor = call.tensors[i];
     if (tensor.owned) std::free(tensor.data);
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): a blank tensor is all zero
     if (tensor.blank) writable(tensor) = {};
   }
 }

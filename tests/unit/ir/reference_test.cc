@@ -30,6 +30,7 @@ std::string shown(const Estimate& estimate, Kind kind = Kind::Float32) {
 
 Estimate reduced(Reduction reduction, const std::vector<Estimate>& values) {
   std::vector<Contribution> elements;
+  elements.reserve(values.size());
   for (const Estimate& value : values) elements.push_back({value, std::ssize(elements), true});
   return reduce(reduction, Kind::Float32, elements);
 }
