@@ -14,12 +14,14 @@ using codegen::python::Package;
 
 Package packageFor(Binding binding, const codegen::Interface& interface, Diagnostics& diagnostics) {
   switch (binding) {
-    case Binding::NumPy:
-      return codegen::python::numpyPackage(interface, diagnostics);
     case Binding::Torch:
       return codegen::python::torchPackage(interface, diagnostics);
+    case Binding::Jax:
+      return codegen::python::jaxPackage(interface, diagnostics);
+    case Binding::TensorFlow:
+      return codegen::python::tensorFlowPackage(interface, diagnostics);
     default:
-      throw EnvironmentError("this opc has no binding for that framework");
+      return codegen::python::numpyPackage(interface, diagnostics);
   }
 }
 

@@ -53,5 +53,7 @@ class Refusals {
 // The bindings. If one reports an error, its package is not to be written.
 Package numpyPackage(const Interface& interface, Diagnostics& diagnostics);
 Package torchPackage(const Interface& interface, Diagnostics& diagnostics);
+Package jaxPackage(const Interface& interface, Diagnostics& diagnostics);
+Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics);
 
 }  // namespace opc::codegen::python

@@ -1,11 +1,12 @@
 """The tables of runtime/abi.h, and inference through them."""
 
 import ctypes as c
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 LIST, OPTIONAL, REF, BATCHED = 1, 2, 4, 8  # of an argument; an attribute can be a LIST too
 BOOL, SIGNED, UNSIGNED, FLOAT, COMPLEX, STRING, TYPE, SHAPE = range(8)  # opc_class
+WRONG_TYPE = 1  # an opc_status
 MAX_RANK = 64
 
 
@@ -50,6 +51,7 @@ Library = struct(
     ops=pointer,
     types=c.POINTER(TypeInfo),
     infer=c.CFUNCTYPE(i32, *[pointer] * 5),
+    run=c.CFUNCTYPE(i32, *[pointer] * 6),
 )
 Op = struct(
     name=text,
@@ -64,15 +66,25 @@ Op = struct(
     attributes=c.POINTER(Attribute),
     inputs=c.POINTER(Argument),
     outputs=c.POINTER(Argument),
+    size_names=pointer,
+    gradient=pointer,
 )
 ELEMENTS = [c.c_bool, i64, c.c_uint64, c.c_double, c.c_double * 2, String, i32, Shape]  # by opc_class
+Attributes = Sequence[Sequence[Any] | None]  # the elements of each, or None if it is not given
 
 
 class Spec(NamedTuple):
-    """A tensor without its data. A shape or a size is None if it is unknown."""
+    """A tensor, mostly without its data. A shape or a size is None if it is unknown."""
 
     type: int  # an opc_type
     shape: Sequence[int | None] | None
+    data: Any = None  # row-major: bytes, or their address
+
+
+class Fault(RuntimeError):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def elements(of: int, value: Any) -> list[Any]:
@@ -106,8 +118,8 @@ class Signature:
         self.inputs = [op.inputs[i] for i in range(op.input_count)]
         self.outputs = [op.outputs[i] for i in range(op.output_count)]
 
-    def infer(self, attributes: Sequence[Sequence[Any] | None], inputs: Sequence[Sequence[Spec]]) -> list[list[Spec]]:
-        """The tensors of each output. Each attribute is its elements, or None. A fault is a RuntimeError."""
+    def caller(self, attributes: Attributes, inputs: Sequence[Sequence[Spec]]) -> Callable[..., None]:
+        """A function that passes these, and the outputs that it is given, to `infer` or `run`."""
         kept: list[Any] = []
 
         def address(element: Any, items: Sequence[Any]) -> int:
@@ -121,20 +133,35 @@ class Signature:
             for row, items in zip(self.attributes, attributes, strict=True)
         ]
         given = [Items(address(Tensor, [self.tensor_of(spec) for spec in specs]), len(specs)) for specs in inputs]
-        rooms = (Items * len(self.outputs))()
-        error = c.create_string_buffer(1024)
-        arguments = (c.addressof(self.op), address(Value, values), address(Items, given), rooms, error)
-        if self.library.infer(*arguments):  # without room, it counts the tensors
-            raise RuntimeError(error.value.decode(errors="replace"))
+
+        def call(function: Any, outputs: Any, *context: None) -> None:
+            error = c.create_string_buffer(1024)
+            arguments = (*context, address(Value, values), address(Items, given), outputs, error)
+            if status := function(c.addressof(self.op), *arguments):
+                raise Fault(error.value.decode(errors="replace"), status)
+
+        return call
+
+    def infer(self, attributes: Attributes, inputs: Sequence[Sequence[Spec]]) -> list[list[Spec]]:
+        """The tensors of each output."""
+        call, rooms = self.caller(attributes, inputs), (Items * len(self.outputs))()
+        call(self.library.infer, rooms)  # without room, it counts the tensors
         infos = [(TensorInfo * room.count)() for room in rooms]
         for room, items in zip(rooms, infos, strict=True):
             room.items = c.addressof(items)
-        self.library.infer(*arguments)
+        call(self.library.infer, rooms)
         return [[spec_of(info) for info in items] for items in infos]
+
+    def run_blank(self, attributes: Attributes, inputs: Sequence[Sequence[Spec]], counts: Sequence[int]) -> list[Any]:
+        """The DLTensors of each output, whose data the caller must free."""
+        tensors = [(Tensor * count)() for count in counts]
+        outputs = (Items * len(counts))(*(Items(c.addressof(group), len(group)) for group in tensors))
+        self.caller(attributes, inputs)(self.library.run, outputs, None)
+        return tensors
 
     def tensor_of(self, spec: Spec) -> Any:
         shape = shape_of(spec.shape)
-        return Tensor(None, (1, 0), shape.ndim, self.library.types[spec.type].dtype, shape.sizes)
+        return Tensor(c.cast(spec.data, pointer), (1, 0), shape.ndim, self.library.types[spec.type].dtype, shape.sizes)
 
 
 def spec_of(info: Any) -> Spec:

@@ -1,0 +1,98 @@
+"""What the bindings for JAX and TensorFlow share: the library's tables, and attributes in a checked form."""
+
+import ctypes
+import itertools
+import numbers
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._tables import BOOL, COMPLEX, FLOAT, LIST, OPTIONAL, REF, SHAPE, SIGNED, STRING, TYPE, Signature
+
+BINARY = str(Path(__file__).with_name("_library.so"))
+SETS_SIZES, WIDENED, DIFFERENTIABLE = 32, 16, 64  # of an argument
+T = TypeVar("T")
+
+
+def addresses(native: ctypes.CDLL) -> list[int]:
+    """Of each op's tables."""
+    native.opc_hosted_op.restype = ctypes.c_void_p
+    native.opc_hosted_op.argtypes = [ctypes.c_size_t]
+    return list(itertools.takewhile(bool, map(native.opc_hosted_op, itertools.count())))
+
+
+def flat(groups: Iterable[Iterable[T]]) -> list[T]:
+    return [item for group in groups for item in group]
+
+
+def grouped(items: Iterable[T], counts: Iterable[int]) -> list[list[T]]:
+    rest = iter(items)
+    return [list(itertools.islice(rest, count)) for count in counts]
+
+
+def element_of(of: int, item: Any) -> Any:
+    """An element of an attribute as a plain, hashable value."""
+    if of == STRING and isinstance(item, str | bytes):
+        return item.encode() if isinstance(item, str) else item
+    if of == SHAPE:
+        return None if item is None else tuple(None if size is None else element_of(SIGNED, size) for size in item)
+    if of == BOOL and isinstance(item, bool | np.bool_):
+        return bool(item)
+    if of in (STRING, BOOL) or isinstance(item, str | bytes):
+        raise TypeError(f"it is {item!r}")
+    if of == FLOAT and isinstance(item, numbers.Complex) and not isinstance(item, numbers.Real):
+        raise TypeError("it is complex")
+    if of in (FLOAT, COMPLEX):
+        return float(item) if of == FLOAT else complex(item)
+    number = operator.index(item)
+    if not 0 <= number + (2**63 if of == SIGNED else 0) < 2**64:
+        raise OverflowError(f"{number} is out of range")
+    return number
+
+
+class Described(Signature):
+    """An op, and how a Python call maps to its tables."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__(address)
+        self.refs = [i for i, argument in enumerate(self.inputs) if argument.flags & REF]
+        self.results = [self.inputs[i] for i in self.refs] + self.outputs
+
+    def attribute(self, position: int, value: Any, type_number: Callable[[Any], int]) -> tuple[Any, ...] | None:
+        """Its elements, or None if it is not given."""
+        row = self.attributes[position]
+        if value is None and (row.of != SHAPE or row.flags & LIST or row.default.given):
+            return None
+        try:
+            if row.flags & LIST and isinstance(value, str | bytes):
+                raise TypeError("it is not a list")
+            items = value if row.flags & LIST else [value]
+            return tuple(type_number(item) if row.of == TYPE else element_of(row.of, item) for item in items)
+        except (TypeError, OverflowError) as error:
+            fault = TypeError if isinstance(error, TypeError) else ValueError
+            raise fault(f"{self.name}: the attribute {row.name.decode()} cannot take this value: {error}") from None
+
+    def groups(self, values: Sequence[Any]) -> list[list[Any]]:
+        """The tensors of each input."""
+        groups = []
+        for argument, value in zip(self.inputs, values, strict=True):
+            if value is None and not argument.flags & OPTIONAL:
+                raise TypeError(f"{self.name}: the input {argument.name.decode()} is missing")
+            if value is not None and argument.flags & LIST and not isinstance(value, Sequence):
+                raise TypeError(f"{self.name}: {argument.name.decode()} must be a list of tensors")
+            groups.append([] if value is None else list(value) if argument.flags & LIST else [value])
+        return groups
+
+    def returned(self, groups: Sequence[list[Any]]) -> Any:
+        """What the op's function gives for the tensors of each result."""
+        results = [
+            None if not group and argument.flags & OPTIONAL else group if argument.flags & LIST else group[0]
+            for argument, group in zip(self.results, groups, strict=True)
+        ]
+        return None if not results else results[0] if len(results) == 1 else tuple(results)
+
+    def differentiable(self, arguments: Sequence[Any]) -> list[int]:
+        return [i for i, argument in enumerate(arguments) if argument.flags & DIFFERENTIABLE]

@@ -1,0 +1,42 @@
+// What the bindings for JAX and TensorFlow share. Include it in one file, which defines the first two functions.
+#ifndef OPC_RUNTIME_PYTHON_HOSTED_H
+#define OPC_RUNTIME_PYTHON_HOSTED_H
+
+#include <vector>
+
+#include "runtime/abi.h"
+
+namespace opc::hosted {
+
+const opc_library* library();
+bool isStateful(size_t op);
+
+inline bool has(const opc_argument& argument, uint32_t flag) { return (argument.flags & flag) != 0; }
+
+inline DLTensor tensorOf(const void* data, opc_type type, int rank, const int64_t* shape) {
+  return {const_cast<void*>(data),     {kDLCPU, 0}, rank, library()->types[type].dtype,
+          const_cast<int64_t*>(shape), nullptr,     0};
+}
+
+// Splits the tensors of all inputs, or of all outputs, into those of each.
+template <class Group, class Item>
+std::vector<Group> grouped(std::vector<Item>& items, const std::vector<size_t>& counts) {
+  std::vector<Group> groups;
+  Item* next = items.data();
+  for (const size_t count : counts) {
+    groups.push_back({next, count});
+    next += count;
+  }
+  return groups;
+}
+
+}  // namespace opc::hosted
+
+// For _hosted.py. Null after the last.
+extern "C" OPC_EXPORT const opc_op* opc_hosted_op(size_t op) {
+  return op < opc::hosted::library()->op_count ? &opc::hosted::library()->ops[op] : nullptr;
+}
+
+extern "C" OPC_EXPORT int opc_hosted_stateful(size_t op) { return opc::hosted::isStateful(op) ? 1 : 0; }
+
+#endif

@@ -1,0 +1,181 @@
+// The one XLA FFI handler of a library. It uses only XLA's C interface, so the binary links to nothing of JAX.
+#ifndef OPC_RUNTIME_PYTHON_JAX_LIBRARY_H
+#define OPC_RUNTIME_PYTHON_JAX_LIBRARY_H
+
+#include <cstring>
+#include <exception>
+#include <string>
+
+#include "runtime/python/hosted.h"
+#include "runtime/python/jax/threads.h"
+#include "xla/ffi/api/c_api.h"
+
+namespace opc::hosted {
+
+inline XLA_FFI_Error* failure(const XLA_FFI_CallFrame& frame, opc_status status, const char* message) {
+  const XLA_FFI_Error_Code code = status == OPC_OUT_OF_MEMORY     ? XLA_FFI_Error_Code_RESOURCE_EXHAUSTED
+                                  : status == OPC_NOT_IMPLEMENTED ? XLA_FFI_Error_Code_UNIMPLEMENTED
+                                  : status == OPC_KERNEL_FAILED   ? XLA_FFI_Error_Code_INTERNAL
+                                                                  : XLA_FFI_Error_Code_INVALID_ARGUMENT;
+  XLA_FFI_Error_Create_Args args = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr, message, code};
+  return frame.api->XLA_FFI_Error_Create(&args);
+}
+
+// The call's only attribute is an array of words, which `describe` in _jax_launch.py writes.
+class Call {
+ public:
+  explicit Call(XLA_FFI_CallFrame& frame)
+      : frame_(frame),
+        next_(static_cast<const int64_t*>(static_cast<const XLA_FFI_Array*>(frame.attrs.attrs[0])->data)),
+        op_(library()->ops[word()]) {
+    for (size_t i = 0; i < op_.attribute_count; ++i) attributes_.push_back(readAttribute(op_.attributes[i].of));
+    for (size_t i = 0; i < op_.input_count; ++i) {
+      inputCounts_.push_back(word());
+      for (size_t item = 0; item < inputCounts_.back(); ++item) inputs_.push_back(takeInput(op_.inputs[i]));
+    }
+    for (size_t i = 0; i < op_.output_count; ++i) {
+      outputCounts_.push_back(word());
+      for (size_t item = 0; item < outputCounts_.back(); ++item) outputs_.push_back(takeResult(op_.outputs[i]));
+    }
+  }
+
+  XLA_FFI_Error* run() {
+    Threads threads(frame_);
+    opc_context context = {};  // on the CPU, XLA lends no scratch memory
+    context.size = sizeof(context);
+    threads.lendTo(context);
+    opc_error error;
+    const opc_status status =
+        library()->run(&op_, &context, attributes_.data(), grouped<opc_inputs>(inputs_, inputCounts_).data(),
+                       grouped<opc_outputs>(outputs_, outputCounts_).data(), &error);
+    if (status != OPC_OK) return failure(frame_, status, error.message);
+    for (const StandIn& standIn : standIns_) {
+      if (standIn.written == nullptr || narrow(standIn)) continue;
+      const std::string message = std::string(op_.name) + ": " + standIn.written->name +
+                                  " has a value that does not fit 32 bits: turn on jax_enable_x64";
+      return failure(frame_, OPC_INVALID_ARGUMENT, message.c_str());
+    }
+    return nullptr;
+  }
+
+ private:
+  // The 64-bit integers that a buffer of 32-bit ones stands for.
+  struct StandIn {
+    const XLA_FFI_Buffer* buffer;
+    const opc_argument* written;
+    std::vector<int64_t> values;
+  };
+
+  int64_t word() { return *next_++; }
+
+  const void* bytes(size_t count) {
+    const int64_t* start = next_;
+    next_ += (count + 7) / 8;
+    return start;
+  }
+
+  opc_value readAttribute(opc_class of) {
+    const int64_t given = word();
+    if (given < 0) return {};
+    const auto count = static_cast<size_t>(given);
+    if (of == OPC_CLASS_STRING) {
+      for (opc_string& string : strings_.emplace_back(count)) {
+        string.size = word();
+        string.data = static_cast<const char*>(bytes(string.size));
+      }
+      return {strings_.back().data(), count, true};
+    }
+    if (of == OPC_CLASS_SHAPE) {
+      for (opc_shape& shape : shapes_.emplace_back(count)) {
+        shape.ndim = static_cast<int32_t>(word());
+        shape.sizes = static_cast<const int64_t*>(bytes(shape.ndim < 0 ? 0 : shape.ndim * sizeof(int64_t)));
+      }
+      return {shapes_.back().data(), count, true};
+    }
+    return {bytes(word()), count, true};
+  }
+
+  static size_t countOf(const XLA_FFI_Buffer& buffer) {
+    size_t count = 1;
+    for (int64_t d = 0; d < buffer.rank; ++d) count *= buffer.dims[d];
+    return count;
+  }
+
+  static bool standsIn(const XLA_FFI_Buffer& buffer, opc_type type) {
+    return (buffer.dtype == XLA_FFI_DataType_S32 || buffer.dtype == XLA_FFI_DataType_U32) &&
+           library()->types[type].bytes == 8;
+  }
+
+  static int64_t widened(const XLA_FFI_Buffer& buffer, size_t i) {
+    const uint32_t bits = static_cast<const uint32_t*>(buffer.data)[i];
+    return buffer.dtype == XLA_FFI_DataType_S32 ? int64_t{static_cast<int32_t>(bits)} : int64_t{bits};
+  }
+
+  static bool narrow(const StandIn& standIn) {
+    for (size_t i = 0; i < standIn.values.size(); ++i) {
+      static_cast<uint32_t*>(standIn.buffer->data)[i] = static_cast<uint32_t>(standIn.values[i]);
+      if (widened(*standIn.buffer, i) != standIn.values[i]) return false;
+    }
+    return true;
+  }
+
+  DLTensor view(const XLA_FFI_Buffer& buffer, opc_type type, const opc_argument* written) {
+    void* data = buffer.data;
+    if (standsIn(buffer, type)) {
+      standIns_.push_back({&buffer, written, std::vector<int64_t>(countOf(buffer))});
+      data = standIns_.back().values.data();
+    }
+    return tensorOf(data, type, static_cast<int>(buffer.rank), buffer.dims);
+  }
+
+  DLTensor takeResult(const opc_argument& argument) {
+    const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(frame_.rets.rets[resultsTaken_++]);
+    return view(buffer, static_cast<opc_type>(word()), &argument);
+  }
+
+  // A ref is a result too, which XLA puts in the argument's own memory.
+  DLTensor takeInput(const opc_argument& argument) {
+    const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(frame_.args.args[inputs_.size()]);
+    const auto type = static_cast<opc_type>(*next_);
+    const DLTensor tensor = has(argument, OPC_ARGUMENT_REF) ? takeResult(argument) : view(buffer, word(), nullptr);
+    const size_t count = countOf(buffer);
+    if (standsIn(buffer, type)) {
+      for (size_t i = 0; i < count; ++i) standIns_.back().values[i] = widened(buffer, i);
+    } else if (tensor.data != buffer.data && count > 0) {
+      std::memcpy(tensor.data, buffer.data, count * library()->types[type].bytes);
+    }
+    return tensor;
+  }
+
+  XLA_FFI_CallFrame& frame_;
+  const int64_t* next_;
+  const opc_op& op_;
+  std::vector<opc_value> attributes_;
+  std::vector<std::vector<opc_string>> strings_;
+  std::vector<std::vector<opc_shape>> shapes_;
+  std::vector<DLTensor> inputs_;
+  std::vector<DLTensor> outputs_;
+  std::vector<size_t> inputCounts_;
+  std::vector<size_t> outputCounts_;
+  std::vector<StandIn> standIns_;
+  size_t resultsTaken_ = 0;
+};
+
+}  // namespace opc::hosted
+
+extern "C" OPC_EXPORT XLA_FFI_Error* opc_hosted_handler(XLA_FFI_CallFrame* frame) {
+  if (frame->extension_start != nullptr && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
+    XLA_FFI_Metadata& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(frame->extension_start)->metadata;
+    metadata.api_version = {XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR};
+    metadata.traits = 0;
+    metadata.state_type_id = XLA_FFI_UNKNOWN_TYPE_ID;
+    return nullptr;
+  }
+  try {
+    return opc::hosted::Call(*frame).run();
+  } catch (const std::exception& exception) {
+    return opc::hosted::failure(*frame, OPC_OUT_OF_MEMORY, exception.what());
+  }
+}
+
+#endif

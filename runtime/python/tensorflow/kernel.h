@@ -1,0 +1,144 @@
+// Runs an op on TensorFlow's tensors, with its allocator and its threads.
+#ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_KERNEL_H
+#define OPC_RUNTIME_PYTHON_TENSORFLOW_KERNEL_H
+
+#include <cstring>
+#include <list>
+#include <numeric>
+#include <optional>
+
+#include "runtime/python/tensorflow/node.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/platform/threadpool.h"
+
+namespace opc::hosted {
+
+class Call {
+ public:
+  Call(const Node& node, tf::OpKernelContext& context) : node_(node), context_(context) {}
+
+  absl::Status run() {
+    std::vector<DLTensor> inputs;
+    for (int i = 0; i < context_.num_inputs(); ++i) {
+      const tf::Tensor& input = context_.input(i);
+      tf::Tensor* written = nullptr;
+      if (has(*node_.inputs[i].argument, OPC_ARGUMENT_REF)) {
+        TF_RETURN_IF_ERROR(context_.forward_input_or_allocate_output({i}, refs_++, input.shape(), &written));
+        if (input.dtype() != tf::DT_STRING && written->data() != input.data()) {
+          std::memcpy(written->data(), input.data(), input.TotalBytes());
+        }
+      }
+      void* data =
+          input.dtype() == tf::DT_STRING ? viewStrings(input, written) : (written != nullptr ? *written : input).data();
+      inputs.push_back(
+          tensorOf(data, input.dtype(), input.dims(), shapes_.emplace_back(input.shape().dim_sizes()).data()));
+    }
+    std::vector<DLTensor> outputs(node_.outputTensors);
+    const opc_context lent = lend();
+    opc_error error;
+    const opc_status status =
+        library()->run(&node_.op, &lent, node_.attributes.data(), grouped<opc_inputs>(inputs, node_.inputCounts).data(),
+                       grouped<opc_outputs>(outputs, node_.outputCounts).data(), &error);
+    TF_RETURN_IF_ERROR(allocation_);
+    if (status == OPC_OK) storeStrings();
+    return statusOf(status, error);
+  }
+
+ private:
+  struct Strings {
+    std::vector<opc_string> views;
+    tf::Tensor* written;
+  };
+
+  static Call& of(void* user) { return *static_cast<Call*>(user); }
+  tf::Allocator& allocator() const { return *context_.get_allocator({}); }
+  tf::thread::ThreadPool& pool() const { return *context_.device()->tensorflow_cpu_worker_threads()->workers; }
+
+  opc_context lend() {
+    opc_context lent = {};
+    lent.size = sizeof(lent);
+    lent.user = this;
+    lent.allocate = [](void* user, size_t bytes) { return of(user).allocator().AllocateRaw(64, bytes); };
+    lent.release = [](void* user, void* memory) { of(user).allocator().DeallocateRaw(memory); };
+    lent.threads = pool().NumThreads();
+    lent.parallel_for = [](void* user, int64_t count, void (*task)(void*, int64_t), void* closure) {
+      using Pool = tf::thread::ThreadPool;
+      const Pool::SchedulingParams oneByOne(Pool::SchedulingStrategy::kFixedBlockSize, std::nullopt, 1);
+      of(user).pool().ParallelFor(count, oneByOne, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) task(closure, i);
+      });
+    };
+    lent.allocate_output = [](void* user, size_t output, size_t item, int32_t type, int32_t rank, const int64_t* sizes,
+                              size_t) {
+      void* data = nullptr;
+      of(user).allocation_.Update(of(user).allocate(output, item, type, {sizes, static_cast<size_t>(rank)}, data));
+      return data;
+    };
+    lent.allocate_string = [](void* user, size_t bytes) {
+      char* text = new (std::nothrow) char[bytes];
+      of(user).texts_.emplace_back(text);
+      return text;
+    };
+    return lent;
+  }
+
+  absl::Status allocate(size_t output, size_t item, opc_type type, absl::Span<const int64_t> sizes, void*& data) {
+    const size_t* counts = node_.outputCounts.data();
+    const int position = refs_ + static_cast<int>(std::accumulate(counts, counts + output, item));
+    if (context_.expected_output_dtype(position) != type) {
+      return absl::InvalidArgumentError(std::string(node_.op.name) + ": " + node_.op.outputs[output].name +
+                                        " must have type " + library()->types[type].name);
+    }
+    tf::TensorShape shape;
+    tf::Tensor* tensor = nullptr;
+    TF_RETURN_IF_ERROR(tf::TensorShape::BuildTensorShape(sizes, &shape));
+    TF_RETURN_IF_ERROR(context_.allocate_output(position, shape, &tensor));
+    data = type == tf::DT_STRING ? viewStrings(*tensor, tensor) : tensor->data();
+    return absl::OkStatus();
+  }
+
+  opc_string* viewStrings(const tf::Tensor& tensor, tf::Tensor* written) {
+    std::vector<opc_string>& views = strings_.emplace_back(Strings{{}, written}).views;
+    const auto* strings = static_cast<const tf::tstring*>(tensor.data());
+    for (int64_t i = 0; i < tensor.NumElements(); ++i) views.push_back({strings[i].data(), strings[i].size()});
+    return views.data();
+  }
+
+  void storeStrings() {
+    for (const auto& [views, written] : strings_) {
+      for (size_t i = 0; written != nullptr && i < views.size(); ++i) {
+        static_cast<tf::tstring*>(written->data())[i].assign(views[i].size > 0 ? views[i].data : "", views[i].size);
+      }
+    }
+  }
+
+  const Node& node_;
+  tf::OpKernelContext& context_;
+  int refs_ = 0;
+  absl::Status allocation_;
+  std::list<decltype(tf::TensorShape().dim_sizes())> shapes_;
+  std::list<Strings> strings_;
+  std::vector<std::unique_ptr<char[]>> texts_;
+};
+
+class Kernel : public tf::OpKernel {
+ public:
+  Kernel(tf::OpKernelConstruction* construction, const opc_op& op, const tf::OpDef& definition)
+      : OpKernel(construction) {
+    construction->SetStatus(guarded(op, [&] {
+      node_.emplace(op, definition, [&](const std::string& name) { return tf::AttrSlice(def()).Find(name); });
+      return absl::OkStatus();
+    }));
+  }
+
+  void Compute(tf::OpKernelContext* context) override {
+    context->SetStatus(guarded(node_->op, [&] { return Call(*node_, *context).run(); }));
+  }
+
+ private:
+  std::optional<Node> node_;
+};
+
+}  // namespace opc::hosted
+
+#endif

@@ -1,0 +1,57 @@
+// Registers a library's ops with TensorFlow as it loads, so that a host without Python can run a SavedModel too.
+#ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_LIBRARY_H
+#define OPC_RUNTIME_PYTHON_TENSORFLOW_LIBRARY_H
+
+#include "runtime/python/tensorflow/definition.h"
+#include "runtime/python/tensorflow/kernel.h"
+#include "tensorflow/core/framework/kernel_def_builder.h"
+#include "tensorflow/core/framework/op.h"
+
+namespace opc::hosted {
+
+class KernelFactory : public tf::kernel_factory::OpKernelFactory {
+ public:
+  KernelFactory(const opc_op& op, const tf::OpDef& definition) : op_(op), definition_(definition) {}
+
+  tf::OpKernel* Create(tf::OpKernelConstruction* construction) override {
+    return new Kernel(construction, op_, definition_);
+  }
+
+ private:
+  const opc_op& op_;
+  const tf::OpDef& definition_;
+};
+
+inline void registerOp(const opc_op& op, const tf::OpDef& definition) {
+  tf::OpRegistry::Global()->Register([&](tf::OpRegistrationData* data) {
+    data->op_def = definition;
+    data->shape_inference_fn = [&](tf::shape_inference::InferenceContext* context) {
+      const auto lookUp = [&](const std::string& name) { return context->GetAttr(name); };
+      return guarded(op, [&] { return inferShapes(Node(op, definition, lookUp), *context); });
+    };
+    return absl::OkStatus();
+  });
+  const tf::kernel_factory::OpKernelRegistrar registrar(
+      tf::KernelDefBuilder(definition.name().c_str()).Device(tf::DEVICE_CPU).Build(), "opc",
+      std::make_unique<KernelFactory>(op, definition));
+}
+
+// One for each op. They last as long as the process, as TensorFlow's registries do.
+inline const tf::OpDef* const kDefinitions = [] {
+  auto* definitions = new tf::OpDef[library()->op_count];
+  Names names;
+  for (size_t i = 0; i < library()->op_count; ++i) {
+    const opc_op& op = library()->ops[i];
+    definitions[i].set_name(Names::package(library()->package) + ">" + names.op(op.name));
+    DefinitionWriter(op, definitions[i]).write();
+    definitions[i].set_is_stateful(isStateful(i) || definitions[i].output_arg_size() == 0);
+    registerOp(op, definitions[i]);
+  }
+  return definitions;
+}();
+
+}  // namespace opc::hosted
+
+extern "C" OPC_EXPORT const char* opc_hosted_name(size_t op) { return opc::hosted::kDefinitions[op].name().c_str(); }
+
+#endif

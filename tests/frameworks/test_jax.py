@@ -1,0 +1,235 @@
+"""`--for jax`, against the real JAX."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.errors import JaxRuntimeError
+from jax.test_util import check_grads
+from numpy.testing import assert_allclose, assert_array_equal
+from packages import CASES, FORMS, HANDWRITTEN, build, examples, handwritten, package_for, results_in
+from pages import run_page
+from precise import GRADIENTS, normal, precise
+
+from support import ROOT, opc
+
+WITH_BODIES = [name for name in CASES if name not in HANDWRITTEN]
+
+
+@pytest.fixture(scope="module")
+def forms():
+    return build(FORMS, "jax")
+
+
+@pytest.fixture(scope="module")
+def nn():
+    return examples("jax")
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return precise("jax")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64():
+        yield
+
+
+def example(name, **more):
+    case = CASES[name]()
+    return case, functools.partial(getattr(package_for(name, "jax"), name), **case.attributes, **more)
+
+
+def check(case, result):
+    assert all(isinstance(each, jax.Array) for each in results_in(result))
+    case.check([np.asarray(each) for each in results_in(result)])
+
+
+def assert_maps(function, inputs, axes):
+    """Each input has two slices; one that is not mapped stands for its first."""
+    given = [x[0] if axis is None else np.moveaxis(x, 0, axis) for x, axis in zip(inputs, axes, strict=True)]
+    mapped = jax.tree.leaves(jax.vmap(function, axes)(*given))
+    for i in range(2):
+        alone = function(*(x[0 if axis is None else i] for x, axis in zip(inputs, axes, strict=True)))
+        for result, wanted in zip(mapped, jax.tree.leaves(alone), strict=True):
+            assert result[i].shape == wanted.shape
+            assert_allclose(np.float64(result[i]), np.float64(wanted), rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+@pytest.mark.parametrize("name", CASES)
+def test_eager(name, enabled):
+    case, function = example(name)
+    with jax.enable_x64(enabled):
+        inputs = jax.tree.map(jnp.asarray, case.inputs)
+        check(case, function(*inputs))
+    jax.tree.map(assert_array_equal, inputs, case.inputs)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_traced(name):
+    more = {"out_shapes": [each.shape for each in CASES[name]().wanted]} if name in HANDWRITTEN else {}
+    case, function = example(name, **more)
+    result = jax.jit(function)(*case.inputs)
+    check(case, result)
+    described = results_in(jax.eval_shape(function, *case.inputs))
+    assert [(each.shape, each.dtype) for each in described] == [(x.shape, x.dtype) for x in results_in(result)]
+
+
+@pytest.mark.parametrize("name", WITH_BODIES)
+def test_vmap(name):
+    case, function = example(name)
+    inputs = [np.stack([x, np.flip(x)]) for x in case.inputs]
+    alone = [tuple(0 if i == j else None for j in range(len(inputs))) for i in range(len(inputs))]
+    for axes in {*alone, (-1,) * len(inputs)}:
+        assert_maps(function, inputs, axes)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, -2])
+def test_vmap_keeps_the_axis(nn, wide, axis):
+    x = np.float32(normal(2, 3, 4, 5))
+    assert_allclose(jax.vmap(jax.vmap(lambda x: nn.softmax(x, axis=axis)))(x), jax.nn.softmax(x, axis % 2 + 2), 1e-5)
+    assert_allclose(jax.vmap(lambda x: wide.total(x, axis))(x), x.sum(axis % 3 + 1), atol=1e-5)
+
+
+def test_vmap_of_a_batch_is_one_call(nn):
+    x, w = jnp.ones((4, 8)), jnp.ones((4, 8))
+    assert "while" not in jax.jit(jax.vmap(nn.rms_norm, (0, None))).lower(x, w[0]).as_text()
+    assert "while" in jax.jit(jax.vmap(nn.rms_norm)).lower(x, w).as_text()
+
+
+def test_refs_come_back(forms, wide):
+    x = jnp.arange(3.0)
+    assert_array_equal(forms.bump(x), [[1, 2, 3], [0, 1, 2]])
+    assert_array_equal(x, [0, 1, 2])
+    assert_array_equal(wide.clash(x, x), [2, 1, 0])
+    assert_array_equal(jax.jit(lambda x: wide.clash(y := x + 1, y))(x), [3, 2, 1])
+    address = x.unsafe_buffer_pointer()
+    assert jax.jit(lambda x: forms.bump(x)[0], donate_argnums=0)(x).unsafe_buffer_pointer() == address
+
+
+def test_narrow_integers_stand_in(wide):
+    total, twice = wide.scale(jnp.int32([1, -5]), jnp.int32([-2, 7]))
+    assert total.dtype == twice.dtype == jnp.int32
+    assert_array_equal([total, twice], [[-1, 2], [-4, 14]])
+    assert wide.scale(jnp.uint32(2**31), jnp.uint32(1))[0] == np.uint32(2**31 + 1)
+    with pytest.raises((JaxRuntimeError, ValueError), match="Scale: twice .* jax_enable_x64"):
+        jax.block_until_ready(wide.scale(jnp.int32(0), jnp.int32(2**30)))
+    with jax.enable_x64():
+        assert wide.scale(0, 2**40)[1] == 2**41
+
+
+def test_float64_names_the_setting(wide):
+    for call in (lambda: wide.swi_glu(np.ones(2)), lambda: wide.widen(1.0), lambda: wide.both(1.0, 2.0)):
+        with pytest.raises(TypeError, match="needs float64: turn on jax_enable_x64"):
+            call()
+    with jax.enable_x64():
+        assert wide.widen(1.0) == 0.1
+
+
+def test_sizes_from_values(forms):
+    assert_array_equal(forms.range(jnp.int32(2), 5), [2, 3, 4])
+    assert_array_equal(jax.jit(lambda n: forms.range(2, n) + 1, static_argnums=0)(4), [3, 4])
+    with pytest.raises(TypeError, match="Range: a shape depends on the value of limit, which is traced"):
+        jax.jit(lambda n: forms.range(2, n))(4)
+
+
+def test_sizes_that_the_kernel_chooses(forms):
+    x = jnp.array([1.0, -2, 3])
+    assert_array_equal(forms.positive(x), [1, 3])
+    assert forms.positive(-abs(x)).shape == (0,)
+    assert_array_equal(jax.vmap(lambda x: forms.positive(x, out_shapes=[[2]]))(jnp.stack([x, 2 * x])), [[1, 3], [2, 6]])
+    with pytest.raises(TypeError, match="Positive: .* needs out_shapes"):
+        jax.jit(forms.positive)(x)
+    with pytest.raises(JaxRuntimeError, match="Positive: values"):
+        forms.positive(x, out_shapes=[[3]]).block_until_ready()
+    with pytest.raises(JaxRuntimeError, match="Reshape: .* cannot take the shape"):
+        handwritten("jax").reshape(x, [2, -1])
+
+
+def test_attributes_and_names(forms):
+    one = jnp.float32(1)
+    assert forms.lambda_(one, one, one, one) == 4
+    assert forms.lambda_(one, one, one, one, _rt_2=5, seed=3) == 5
+    assert forms.shift(one, 1) + forms.shift(one, one, one) == 5
+    assert forms.turn(jnp.complex64(1j), 2, scale=3j) == -6
+    assert forms.iota(n=2, Q=jnp.bfloat16).dtype == jnp.bfloat16
+    assert forms.pad(jnp.ones(12), steps=[0, 2, 0], mode="narrow").shape == (8,)
+    assert_array_equal(forms.repeat([1.0], N=3, dims=[7, None]), [[8]] * 3)
+    assert_array_equal(forms.repeat([1.0], dims=[5], out_shapes=[[1]] * 2), [[6]] * 2)
+    assert [np.signbit(forms.float(one, l=zero)) for zero in (0.0, -0.0)] == [False, True]
+    assert forms.shift(jnp.ones((0, 3)), one).shape == (0, 3)
+
+
+@pytest.mark.parametrize("transform", [lambda function: function, jax.jit])
+def test_errors(nn, forms, transform):
+    x = jnp.ones(8)
+    for error, message, function in [
+        (ValueError, "RMSNorm: w has shape", lambda x: nn.rms_norm(x, x[1:])),
+        (ValueError, "RMSNorm: .*eps must be positive", lambda x: nn.rms_norm(x, x, eps=0)),
+        (ValueError, "Softmax: axis is 2", lambda x: nn.softmax(x, axis=2)),
+        (ValueError, "Softmax: the attribute axis .* out of range", lambda x: nn.softmax(x, axis=2**63)),
+        (TypeError, "Softmax: the attribute axis", lambda x: nn.softmax(x, axis=0.5)),
+        (TypeError, "Softmax: x has type int32", lambda x: nn.softmax(jnp.int32(x))),
+        (TypeError, "Softmax: the input x is missing", lambda x: nn.softmax(None)),
+        (TypeError, "CrossEntropy: label has type float32", lambda x: nn.cross_entropy(x, 1.5)),
+        (JaxRuntimeError, "INVALID_ARGUMENT: CrossEntropy: ", lambda x: nn.cross_entropy(x, 8)),
+        (JaxRuntimeError, "Name: .*zero", lambda x: forms.name(jnp.int32(x) - 1)),
+    ]:
+        with pytest.raises(error, match=message):
+            transform(function)(x).block_until_ready()
+
+
+def test_refusals(tmp_path):
+    (source := tmp_path / "lacking.op").write_text("op Join(x string) (y string)\nop Call() { attr f func }\n")
+    errors = opc("gen", source, "--for", "jax", "-o", tmp_path / "out", status=1).stderr
+    assert "JAX cannot express Join: it has no tensors of string" in errors
+    assert "JAX cannot express Call" in errors
+
+
+def test_threads(nn):
+    x, w = np.float32(normal(512, 2048)), np.float32(normal(2048))
+    results = jax.jit(lambda x: [nn.rms_norm(x, w, eps=eps) for eps in (1e-6, 1, 2)])(x)
+    for result, eps in zip(results, (1e-6, 1, 2), strict=True):
+        assert_array_equal(result[-3:], nn.rms_norm(x[-3:], w, eps=eps))
+        assert_allclose(result, x / np.sqrt((x * x).mean(-1, keepdims=True) + eps) * w, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_gradients(wide, x64, name):
+    function, shapes = GRADIENTS[name]
+    function = functools.partial(function, wide)
+    inputs = [normal(2, *shape) for shape in shapes]
+    check_grads(function, [x[0] for x in inputs], 1, ["rev"])
+    check_grads(jax.jit(jax.vmap(function)), inputs, 1, ["rev"])
+    gradient = jax.grad(lambda *inputs: (function(*inputs) ** 2).sum(), range(len(inputs)))
+    for axes in itertools.product([0, None], repeat=len(inputs)):
+        if axes.count(0) == 1:
+            assert_maps(gradient, inputs, axes)
+
+
+def test_a_gradient_with_narrow_indices(wide):
+    gradient = jax.jit(jax.grad(lambda x, i: wide.pick(x, i).sum()))(jnp.ones(3), jnp.int32([2, 0, 2]))
+    assert_array_equal(gradient, [1, 0, 2])
+
+
+def test_a_missing_gradient_is_an_error(wide, forms):
+    x = jnp.ones(2)
+    for transform in (jax.grad, lambda f: jax.grad(jax.jit(f)), jax.jacfwd):
+        with pytest.raises(TypeError, match="Float has no gradient"):
+            transform(lambda x: (forms.float(x) + x).sum())(x)
+    for transform in (jax.hessian, lambda f: jax.jacrev(jax.grad(f))):
+        with pytest.raises(TypeError, match="Pick has no gradient of the second order|forward-mode"):
+            transform(lambda x: wide.pick(x * x, 0) ** 2)(x)
+    with pytest.raises(TypeError, match="forward-mode"):
+        jax.jvp(lambda x: wide.pick(x, 0), [x], [x])
+    assert_array_equal(jax.grad(lambda x: (x * forms.float(jax.lax.stop_gradient(x))).sum())(x), [2, 2])
+
+
+def test_the_guide(tmp_path):
+    run_page(ROOT / "docs" / "frameworks" / "jax.md", tmp_path)

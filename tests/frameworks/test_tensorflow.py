@@ -1,0 +1,213 @@
+"""`--for tensorflow`, against the real TensorFlow."""
+
+import functools
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+from packages import CASES, FORMS, build, examples, handwritten, package_for, results_in
+from pages import run_page
+from precise import GRADIENTS, normal, precise
+
+from support import ROOT, opc
+
+function = functools.partial(tf.function, autograph=False)
+
+
+@pytest.fixture(scope="module")
+def forms():
+    return build(FORMS, "tensorflow")
+
+
+@pytest.fixture(scope="module")
+def nn():
+    return examples("tensorflow")
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return precise("tensorflow")
+
+
+def shape_of(call, *shapes):
+    traced = function(call).get_concrete_function(*map(tf.TensorSpec, shapes))
+    shape = traced.structured_outputs.shape
+    return None if shape.rank is None else shape.as_list()
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph", "unknown ranks"])
+@pytest.mark.parametrize("name", CASES)
+def test_examples(name, mode):
+    case = CASES[name]()
+    inputs = tf.nest.map_structure(tf.constant, case.inputs)
+
+    def call(*inputs):
+        return getattr(package_for(name, "tensorflow"), name)(*inputs, **case.attributes)
+
+    unknown = tf.nest.map_structure(lambda x: tf.TensorSpec(None, x.dtype), inputs)
+    run = call if mode == "eager" else function(call, input_signature=None if mode == "graph" else unknown)
+    case.check([result.numpy() for result in results_in(run(*inputs))])
+    tf.nest.map_structure(assert_array_equal, inputs, case.inputs)
+
+
+def test_names(nn):
+    graph = function(lambda x: nn.softmax(nn.rms_norm(x, x), name="mine")).get_concrete_function(tf.ones(3)).graph
+    nodes = {node.name: node.type for node in graph.get_operations()}
+    assert (nodes["RMSNorm"], nodes["mine"]) == ("AllExamples>RMSNorm", "AllExamples>Softmax")
+
+
+def test_shape_functions(nn, forms, wide):
+    assert shape_of(nn.rms_norm, [None, 3, None], [8]) == [None, 3, 8]
+    assert shape_of(nn.rms_norm, None, [8]) is None
+    assert shape_of(nn.swi_glu, [None, 8]) == [None, 4]
+    assert shape_of(nn.swi_glu, [2, None]) == [2, None]
+    assert shape_of(nn.max_pool, [None, 8, 6, 3]) == [None, 4, 3, 3]
+    assert shape_of(lambda x: forms.bump(x)[0], [None, 2]) == [None, 2]
+    assert shape_of(forms.positive, [5]) == [None]
+    assert shape_of(lambda: forms.range(2, 7)) == [5]
+    assert shape_of(lambda n: forms.range(2, tf.cast(n, tf.int32)), []) == [None]
+    assert shape_of(lambda x: wide.total(x, 1), [2, 3, None]) == [2, None]
+
+
+def test_the_same_checks_in_both_modes(nn, forms):
+    for message, call in [
+        ("RMSNorm: w has shape", lambda x: nn.rms_norm(x, x[1:])),
+        ("RMSNorm: .*eps must be positive", lambda x: nn.rms_norm(x, x, eps=0)),
+        ("Softmax: axis is 2", lambda x: nn.softmax(x, axis=2)),
+        ("MaxPool: window is 0", lambda x: nn.max_pool(x[None, None], window=0)),
+        ('Pad: mode is "other"', lambda x: forms.pad(x, mode="other")),
+    ]:
+        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+            call(tf.ones(8))
+        with pytest.raises(ValueError, match=message):
+            shape_of(call, [8])
+        with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=message):
+            function(call, input_signature=[tf.TensorSpec(None)])(tf.ones(8))
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_errors(nn, forms, transform):
+    for error, message, call in [
+        (TypeError, "Softmax: x has type int32", lambda x: nn.softmax(tf.cast(x, tf.int32))),
+        (TypeError, "RMSNorm: w has type bfloat16", lambda x: nn.rms_norm(x, tf.cast(x, tf.bfloat16))),
+        (TypeError, "Softmax: the attribute axis", lambda x: nn.softmax(x, axis=0.5)),
+        (ValueError, "Float: l is 1e\\+39", lambda x: forms.float(x, l=1e39)),
+        (tf.errors.InvalidArgumentError, "CrossEntropy: ", lambda x: nn.cross_entropy(x, 8)),
+        (tf.errors.InvalidArgumentError, "Reshape: ", lambda x: handwritten("tensorflow").reshape(x, [3, -1])),
+    ]:
+        with pytest.raises(error, match=message):
+            transform(call)(tf.ones(8))
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_forms(forms, wide, transform):
+    one, arrays = tf.constant(1.0), handwritten("tensorflow")
+    for call, wanted in [
+        (lambda: forms.lambda_(one, one, one, one), 4),
+        (lambda: forms.lambda_(one, one, one, one, _rt_2=5, seed=2**63), 5),
+        (lambda: forms.shift(1, one) + forms.shift(one, one, one), 5),
+        (lambda: forms.shift(tf.ones([0, 3]), one), np.ones([0, 3])),
+        (lambda: forms.turn(1j, 2), 4 + 2j),
+        (lambda: forms.turn(1j, 2, scale=3j), -6),
+        (lambda: forms.iota(n=2, Q=tf.bfloat16), np.arange(2).astype(tf.bfloat16.as_numpy_dtype)),
+        (lambda: forms.pad(tf.ones(12), steps=[0, 2, 0], mode="narrow"), [12] * 8),
+        (lambda: forms.repeat([1.0]), [[3]] * 2),
+        (lambda: forms.repeat([1.0], N=3, dims=[7, None]), [[8]] * 3),
+        (lambda: [wide.widen(1.0), wide.widen(1.0, by=1 / 3)], [0.1, 1 / 3]),
+        (lambda: arrays.concat(0, [["a", ""], ["b" * 99]]), [b"a", b"", b"b" * 99]),
+    ]:
+        assert_array_equal(transform(call)(), wanted)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_a_variable_is_updated(nn, forms, wide, transform):
+    x = tf.Variable([0.0, 1, 2])
+    before = x.read_value()
+    assert_array_equal(transform(lambda: forms.bump(x))(), [[1, 2, 3], [0, 1, 2]])
+    assert_array_equal([x, before], [[1, 2, 3], [0, 1, 2]])
+    assert_array_equal(transform(lambda: wide.clash(y := x + 1, y))(), [4, 3, 2])
+    p, m, v = tf.Variable([1.0, 1]), tf.Variable([0.0, 0]), tf.Variable([0.0, 0])
+    transform(lambda: nn.adam_w(p, m, v, [1, -1], step=1, rate=0.5, decay=0))()
+    assert_allclose(p, [0.5, 1.5], 1e-6)
+
+
+def test_a_wide_type(tmp_path):
+    (source := tmp_path / "widening.op").write_text(
+        "op Add[T bfloat16](ref total wide(T)[], x T[]) (y wide(T)[]) { y = x; total = total + x }\n"
+    )
+    ops = build(source, "tensorflow")
+    total, y = ops.add(256, tf.constant(1, tf.bfloat16))
+    assert (total.dtype, y.dtype, total.numpy(), y.numpy()) == (tf.float32, tf.float32, 257, 1)
+
+
+def test_threads(nn):
+    x, w = np.float32(normal(512, 2048)), np.float32(normal(2048))
+    result = nn.rms_norm(x, w)
+    assert_array_equal(result[-3:], nn.rms_norm(x[-3:], w))
+    assert_allclose(result, x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * w, rtol=1e-5)
+
+
+def test_saved_model(wide, tmp_path):
+    model = tf.Module()
+    model.w = tf.Variable([1.0, 2, 3, 4], dtype=tf.float64)
+    model.run = function(
+        lambda x: wide.swi_glu(wide.layer_norm(x, model.w)), input_signature=[tf.TensorSpec([None, 4], tf.float64)]
+    )
+    tf.saved_model.save(model, tmp_path, options=tf.saved_model.SaveOptions(namespace_whitelist=["InFloat64"]))
+    x, loaded = tf.constant([[1.0, -2, 4, 8]], tf.float64), tf.saved_model.load(tmp_path)
+    with tf.GradientTape(persistent=True) as tape:
+        ours, theirs = model.run(x), loaded.run(x)
+    assert_array_equal(tape.gradient(theirs, loaded.w), tape.gradient(ours, model.w))
+    # Another process needs only the binary.
+    program = """import sys, tensorflow as tf
+tf.load_library(sys.argv[1])
+model = tf.saved_model.load(sys.argv[2])
+print(model.run(tf.constant([[1, -2, 4, 8]], tf.float64)).numpy().tolist())"""
+    command = [sys.executable, "-c", program, Path(wide.__file__).with_name("_library.so"), tmp_path]
+    assert subprocess.check_output(command, text=True) == f"{ours.numpy().tolist()}\n"
+
+
+def test_refusals(tmp_path):
+    (source := tmp_path / "lacking.op").write_text("op Read(x resource)\nop Call() { attr f func }\n")
+    errors = opc("gen", source, "--for", "tensorflow", "-o", tmp_path / "out", status=1).stderr
+    assert "cannot express Read: it has no tensors of resource" in errors
+    assert "cannot express Call" in errors
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_gradients(wide, name, transform):
+    call, shapes = GRADIENTS[name]
+    inputs = [tf.constant(normal(*shape)) for shape in shapes]
+    derived, measured = tf.test.compute_gradient(transform(lambda *inputs: call(wide, *inputs)), inputs, 1e-6)
+    for ours, theirs in zip(derived, measured, strict=True):
+        assert theirs.any()
+        assert_allclose(ours, theirs, atol=1e-7)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_a_missing_gradient_is_an_error(wide, forms, transform):
+    def gradient(call):
+        def of(x):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = call(x)
+            return tape.gradient(y, x)
+
+        return of
+
+    with pytest.raises(LookupError, match="Float has no gradient"):
+        transform(gradient(lambda x: forms.float(x) + x))(tf.ones(2))
+    with pytest.raises(
+        (LookupError, tf.errors.InvalidArgumentError), match="SwiGLU has no gradient of the second order"
+    ):
+        transform(gradient(gradient(wide.swi_glu)))(tf.ones(2, tf.float64))
+    assert_array_equal(transform(gradient(lambda x: x * tf.stop_gradient(forms.float(x))))(tf.ones(2)), [2, 2])
+
+
+def test_the_guide(tmp_path):
+    run_page(ROOT / "docs" / "frameworks" / "tensorflow.md", tmp_path)
