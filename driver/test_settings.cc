@@ -143,7 +143,7 @@ void drawSettings(const Subject& subject, Random& random, bool varied, reference
   for (const Attribute& attribute : subject.signature.attributes) {
     const Kind type = subject.kernel.types[arguments.attributes.size()];
     if (type != Kind::Invalid) {
-      arguments.attributes.emplace_back(AttrValue{type});
+      arguments.attributes.emplace_back(std::in_place)->value = type;
     } else if (attribute.defaultValue && (!varied || random.oneIn(3))) {
       arguments.attributes.push_back(attribute.defaultValue);
     } else {

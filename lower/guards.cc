@@ -81,8 +81,7 @@ class GuardFinder {
       if (condition.rank > 0 || !std::ranges::includes(domains_[id].free, condition.free, std::less<>())) return true;
       return known && std::ranges::find(*known, guard) == known->end();
     });
-    if (guards.size() > kMostGuards) guards.erase(guards.begin());
-    known = std::move(guards);
+    known = Guards(guards.end() - static_cast<ptrdiff_t>(std::min(guards.size(), kMostGuards)), guards.end());
   }
 
   const Graph& graph_;

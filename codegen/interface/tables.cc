@@ -127,8 +127,8 @@ class OpTables {
     if (attribute.type.of == AttrClass::Type) {
       TypeSet kinds = allowedKinds(attribute);
       std::ranges::sort(kinds);  // an integer comes before its quantized kind
-      std::vector<AttrValue> members;
-      for (const Kind kind : kinds) members.push_back({kind});
+      std::vector<AttrValue> members(kinds.size());
+      for (size_t i = 0; i < kinds.size(); ++i) members[i].value = kinds[i];
       return constants_.value(attribute.type, members);
     }
     const bool comparable = attribute.allowed && attribute.type.of == AttrClass::Scalar;
