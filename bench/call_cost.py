@@ -3,13 +3,12 @@
 Run it from the project's root: ./dev in torch-jax python bench/call_cost.py [numpy|torch]
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 import timeit
 from importlib import import_module
 from pathlib import Path
+
+from racing import build, scratch
 
 SOURCE = """
 op Add(a, b float32[...]) (y float32[...]) { y = a + b }
@@ -24,13 +23,9 @@ ROUNDS, CALLS = 300, 200
 
 def main(binding: str = "torch") -> bool:
     framework = import_module(binding)
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "tiny.op")
-        source.write_text(SOURCE)
-        opc = os.environ.get("OPC", "build/opc")
-        subprocess.run([opc, "build", source, "--for", binding, "--python", sys.executable, "-o", folder], check=True)
-        sys.path.insert(0, folder)
-        tiny = import_module("tiny")
+    source = Path(scratch.name, "tiny.op")
+    source.write_text(SOURCE)
+    tiny = build(source, binding)
     x = framework.ones(8, dtype=framework.float32)
     calls = {f"{binding}.add": framework.add, "tiny.add": tiny.add, "tiny.rms_norm": tiny.rms_norm}
     timers = {name: timeit.Timer("call(x, x)", globals={"call": call, "x": x}) for name, call in calls.items()}

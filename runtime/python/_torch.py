@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.autograd.graph import increment_version
 
-from ._tables import LIST, REF, Signature
+from ._tables import DIFFERENTIABLE, LIST, REF, Signature
 from ._torch_fake import Fake, Formula, tensors_in
 
 __all__ = ["Library", "Op", "Sequence", "Tensor", "builtins", "inf", "nan", "parts", "sizes", "torch"]
@@ -45,6 +45,7 @@ def refuse_gradient(gradients: list[Tensor], name: str) -> Tensor:
 class Library:
     def __init__(self, name: str, binary: str, dtypes: dict[int, Any]) -> None:
         self.name, self.dtypes = name, dtypes
+        self.ops: dict[int, Op] = {}  # by the address of their tables
         self.native = ctypes.CDLL(str(Path(__file__).with_name(binary)))
         self.native.opc_torch_op.restype = ctypes.c_void_p
         if not self.native.opc_torch_registered():
@@ -70,6 +71,19 @@ class WithoutGradient(torch.autograd.Function):  # type: ignore[misc, unused-ign
         return (None, None, *(never.to(dtype).expand(shape) for shape, dtype in ctx.kinds))
 
 
+class WithGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    @staticmethod
+    def forward(ctx: Any, op: "Op", call: Callable[[], Any], attributes: Sequence[Any], *inputs: Any) -> Any:
+        ctx.op, ctx.attributes = op, attributes
+        ctx.save_for_backward(*inputs)
+        return call()
+
+    @staticmethod
+    def backward(ctx: Any, *of_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        of_inputs = ctx.op.pull_back(ctx.saved_tensors, ctx.attributes, of_outputs)
+        return (None, None, None, *(of_inputs[i] if need else None for i, need in enumerate(ctx.needs_input_grad[3:])))
+
+
 class Op:
     """`passing` has a letter for each attribute, "-" if the schema leaves it out.
 
@@ -79,8 +93,10 @@ class Op:
     def __init__(
         self, library: Library, index: int, name: str, passing: str, formulas: Sequence[Sequence[Formula | None]] | None
     ) -> None:
-        self.library = library
-        self.signature = Signature(library.native.opc_torch_op(index))
+        address = library.native.opc_torch_op(index)
+        library.ops[address] = self
+        self.library, self.passing = library, passing
+        self.signature = Signature(address)
         self.refs = [i for i, argument in enumerate(self.signature.inputs) if argument.flags & REF]
         self.public = getattr(getattr(torch.ops, library.public.ns), name).default
         self.twin = getattr(getattr(torch.ops, library.twins.ns), name).default
@@ -149,7 +165,22 @@ class Op:
             raise RuntimeError(f"{name} updates in place and has no gradient: call it under torch.no_grad()")
         if is_transforming():
             raise RuntimeError(f"{name} has no gradient under torch.func")
-        return self.without_gradient(call, tracked)
+        if not self.signature.op.gradient:
+            return self.without_gradient(call, tracked)
+        count = len(self.signature.inputs)
+        inputs = [*arguments[:count], *[None] * (count - len(arguments))]  # PyTorch leaves out trailing defaults
+        return WithGradient.apply(self, call, arguments[count:], *inputs)  # type: ignore[no-untyped-call, unused-ignore]
+
+    def pull_back(self, inputs: Sequence[Any], attributes: Sequence[Any], of_outputs: Sequence[Tensor]) -> dict[int, Any]:
+        """The gradients of the float inputs, by position."""
+        gradient = self.library.ops[self.signature.op.gradient]
+        pairs = zip(self.signature.outputs, of_outputs, strict=True)
+        tensors = [*inputs, *(tensor for output, tensor in pairs if output.flags & DIFFERENTIABLE)]
+        # The gradient op infers a type that only an output had.
+        positions = [i for i, how in enumerate(self.passing) if how != "-"]
+        passed = [value for i, value in zip(positions, attributes, strict=False) if gradient.passing[i] != "-"]
+        results = tensors_in(gradient.pick(*tensors)(*tensors, *passed))
+        return {output.batch_of: result for output, result in zip(gradient.signature.outputs, results, strict=True)}
 
     def without_gradient(self, call: Callable[[], Any], tracked: list[Tensor]) -> Any:
         outputs = self.signature.outputs

@@ -1,12 +1,15 @@
 """`--for torch`, against the real PyTorch."""
 
 import io
+import runpy
 
 import ml_dtypes
+import numpy as np
 import pytest
 import torch
 from packages import CASES, FORMS, HANDWRITTEN, build, examples, handwritten, package_for, results_in
 from pages import run_page
+from precise import GRADIENTS, normal, precise
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
@@ -217,6 +220,57 @@ def test_threads_do_not_change_results(nn):
     torch.set_num_threads(before)
     assert torch.equal(*results)
     assert_close(results[0], torch.nn.functional.rms_norm(x, w.shape, w, 1e-6).softmax(-1))
+
+
+class TakingArrays:
+    """The package, with tensors made of the arrays and lists among a call's inputs."""
+
+    def __init__(self, package):
+        self.package = package
+
+    def __getattr__(self, name):
+        function = getattr(self.package, name)
+        return lambda *inputs, **attributes: function(*map(torch.as_tensor, inputs), **attributes)
+
+
+def tracked(shapes):
+    return [torch.from_numpy(normal(*shape)).requires_grad_() for shape in shapes]
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return precise("torch")
+
+
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_gradcheck(wide, name):
+    function, shapes = GRADIENTS[name]
+    assert torch.autograd.gradcheck(lambda *inputs: function(TakingArrays(wide), *inputs), tracked(shapes))
+
+
+def test_a_compiled_gradient(wide):
+    def loss(x, w, label):
+        return wide.cross_entropy(wide.layer_norm(wide.swi_glu(x), w, eps=0.5), label).sum()
+
+    for rows in (3, 5):
+        floats, label = tracked([(rows, 8), (4,)]), torch.arange(rows) % 4
+        wanted = torch.autograd.grad(loss(*floats, label), floats)
+        assert_close(torch.autograd.grad(compiled(loss)(*floats, label), floats), wanted)
+    torch.library.opcheck(torch.ops.in_float64.rms_norm.default, tuple(tracked([(3, 4), (4,)])))
+
+
+def test_a_second_derivative_is_an_error(wide):
+    (x,) = tracked([(2, 4)])
+    (first,) = torch.autograd.grad(wide.swi_glu(x).sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="SwiGLUGrad has no gradient"):
+        first.sum().backward()
+
+
+def test_training_follows_the_built_in_ops():
+    example = runpy.run_path(ROOT / "examples" / "training" / "train.py")
+    losses = example["train"](example["ops_of"](build(ROOT / "examples" / "training" / "model.op", "torch")))
+    np.testing.assert_allclose(losses, example["train"](example["BUILT_IN"]), rtol=1e-4)
+    assert losses[-1] < losses[0] / 10
 
 
 def test_a_missing_gradient_is_an_error(forms):

@@ -1,0 +1,45 @@
+"""Forward plus backward on one thread, beside PyTorch's own ops, eager and under torch.compile.
+
+Run it from the project's root: ./dev in torch-jax python bench/gradients.py
+"""
+
+import runpy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from racing import build, prepare_process, race
+from torch import Tensor
+
+# For each shape: rounds in which the contenders take turns, and calls in a turn.
+SHAPES = {(64, 1024): (30, 20), (4096, 4096): (6, 1)}
+TRAINING = runpy.run_path("examples/training/train.py")
+
+
+def both_ways(function: Callable[..., Tensor], inputs: list[Tensor], seed: Tensor) -> Any:
+    return torch.autograd.grad(function(*inputs), [x for x in inputs if x.requires_grad], seed)
+
+
+def main() -> None:
+    prepare_process()
+    ours, theirs = TRAINING["ops_of"](build("examples/training/model.op", "torch")), TRAINING["BUILT_IN"]
+    print("| op | float32 | opc, µs | eager | `torch.compile` |\n|---|---|---|---|---|")
+    for (rows, width), turns in SHAPES.items():
+        x, w = torch.randn(rows, width, requires_grad=True), torch.randn(width, requires_grad=True)
+        workloads = {
+            "RMSNorm": (ours.normalize, theirs.normalize, [x, w]),
+            "SwiGLU": (ours.gate, theirs.gate, [x]),
+            "CrossEntropy": (ours.loss, theirs.loss, [x, torch.randint(width, (rows,))]),
+        }
+        for name, (own, eager, inputs) in workloads.items():
+            seed = torch.randn_like(eager(*inputs))
+            functions = (own, eager, torch.compile(eager, dynamic=False, fullgraph=True))
+            calls: list[Callable[[], Any]] = [partial(both_ways, function, inputs, seed) for function in functions]
+            for peer in calls[1:]:
+                torch.testing.assert_close(calls[0](), peer(), rtol=1e-3, atol=1e-3)
+            print(f"| {name} | {rows}x{width} | {race(calls, *turns)} |")
+
+
+if __name__ == "__main__":
+    main()
