@@ -10,10 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._tables import BOOL, COMPLEX, FLOAT, LIST, OPTIONAL, REF, SHAPE, SIGNED, STRING, TYPE, Signature
+from ._tables import BOOL, COMPLEX, DIFFERENTIABLE, FLOAT, LIST, OPTIONAL, REF, SHAPE, SIGNED, STRING, TYPE, Signature
 
 BINARY = str(Path(__file__).with_name("_library.so"))
-SETS_SIZES, WIDENED, DIFFERENTIABLE = 32, 16, 64  # of an argument
 T = TypeVar("T")
 
 

@@ -15,9 +15,9 @@ from jax.core import Tracer
 from jax.errors import JaxRuntimeError
 from jax.typing import DTypeLike
 
-from ._hosted import BINARY, SETS_SIZES, WIDENED, Described, addresses, flat, grouped
+from ._hosted import BINARY, Described, addresses, flat, grouped
 from ._jax_launch import TARGET, Attributes, Launch, Tensor, packed
-from ._tables import LIST, TYPE, WRONG_TYPE, Fault, Spec, elements
+from ._tables import LIST, SETS_SIZES, TYPE, WIDENED, WRONG_TYPE, Fault, Spec, elements
 
 __all__ = ["Array", "ArrayLike", "DTypeLike", "Sequence", "Shapes", "builtins", "inf", "load", "nan"]
 

@@ -4,7 +4,8 @@ import ctypes as c
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-LIST, OPTIONAL, REF, BATCHED = 1, 2, 4, 8  # of an argument; an attribute can be a LIST too
+# The flags of an argument; an attribute can be a LIST too.
+LIST, OPTIONAL, REF, BATCHED, WIDENED, SETS_SIZES, DIFFERENTIABLE = 1, 2, 4, 8, 16, 32, 64
 BOOL, SIGNED, UNSIGNED, FLOAT, COMPLEX, STRING, TYPE, SHAPE = range(8)  # opc_class
 WRONG_TYPE = 1  # an opc_status
 MAX_RANK = 64

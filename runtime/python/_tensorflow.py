@@ -11,8 +11,8 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
 
-from ._hosted import BINARY, WIDENED, Described, addresses, flat, grouped
-from ._tables import COMPLEX, FLOAT, LIST, SHAPE, TYPE, UNSIGNED
+from ._hosted import BINARY, Described, addresses, flat, grouped
+from ._tables import COMPLEX, FLOAT, LIST, SHAPE, TYPE, UNSIGNED, WIDENED
 
 __all__ = ["DTypeLike", "Name", "Sequence", "Tensor", "TensorLike", "builtins", "inf", "load", "nan"]
 

@@ -171,7 +171,9 @@ class Op:
         inputs = [*arguments[:count], *[None] * (count - len(arguments))]  # PyTorch leaves out trailing defaults
         return WithGradient.apply(self, call, arguments[count:], *inputs)  # type: ignore[no-untyped-call, unused-ignore]
 
-    def pull_back(self, inputs: Sequence[Any], attributes: Sequence[Any], of_outputs: Sequence[Tensor]) -> dict[int, Any]:
+    def pull_back(
+        self, inputs: Sequence[Any], attributes: Sequence[Any], of_outputs: Sequence[Tensor]
+    ) -> dict[int, Any]:
         """The gradients of the float inputs, by position."""
         gradient = self.library.ops[self.signature.op.gradient]
         pairs = zip(self.signature.outputs, of_outputs, strict=True)
