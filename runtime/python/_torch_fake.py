@@ -183,7 +183,7 @@ class Fake:
         for output, specs, formulas in zip(signature.outputs, inferred, self.formulas, strict=True):
             placeholder = output.batch_of >= 0 and not inputs[output.batch_of]
             tensors = []
-            for kind, shape in specs:
+            for kind, shape, _ in specs:
                 if shape is None or None in shape or not (static or placeholder):
                     shape = sizes.shape(output, formulas)
                 tensors.append(torch.empty(shape, dtype=self.dtypes[kind], device=device))
