@@ -40,7 +40,9 @@ bool isOneOf(std::string_view words, std::string_view name) {
 
 // The libraries have too many macros and types to list, but these follow conventions.
 bool looksLikeLibraryName(std::string_view name) {
-  constexpr std::string_view kPrefixes[] = {"L_", "M_", "P_", "PRI", "SCN", "SYS_", "opc_"};
+  constexpr std::string_view kPrefixes[] = {"L_",     "M_",       "P_",     "PRI",    "SCN",    "SYS_",
+                                            "opc_",   "pthread_", "htobe",  "htole",  "be16to", "be32to",
+                                            "be64to", "le16to",   "le32to", "le64to", "sa_",    "si_"};
   return (name.size() > 2 && std::ranges::none_of(name, isLower)) || (name.size() > 4 && name.ends_with("_t")) ||
          std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }

@@ -12,6 +12,13 @@ namespace {
 
 using codegen::python::Package;
 
+// Runs before a binding's probe, with the package's name as its argument.
+constexpr std::string_view kPrelude = R"(import sys
+sys.path[:] = filter(None, sys.path)  # with -c, a file in the current folder could stand in for a module
+if sys.argv[1] in {*getattr(sys, "stdlib_module_names", ()), "jax", "jaxlib", "ml_dtypes", "numpy", "tensorflow", "torch"}:
+    sys.exit(f"a package called {sys.argv[1]} would hide that module: give it another name with `package`")
+)";
+
 Package packageFor(Binding binding, const codegen::Interface& interface, Diagnostics& diagnostics) {
   switch (binding) {
     case Binding::Torch:
@@ -47,9 +54,8 @@ Product pythonProduct(Session& session, const ir::Module& module, codegen::Libra
 void addPythonFlags(Product& product, const std::string& python) {
   if (!findProgram(python))
     throw EnvironmentError(fmt::format("cannot find {}: name an interpreter with --python", python));
-  // With -c the current folder comes first on the path, and a file there could stand in for a module.
   const Finished probe =
-      runProcess({python, "-c", "import sys; sys.path[:] = filter(None, sys.path)\n" + product.probe});
+      runProcess({python, "-c", std::string(kPrelude) + product.probe, product.binary.parent_path()});
   if (!probe.succeeded()) {
     const std::string reason = probe.errors.substr(0, probe.errors.find_last_not_of('\n') + 1);
     throw EnvironmentError(

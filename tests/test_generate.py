@@ -149,3 +149,11 @@ def test_a_package_without_ops(folder):
     (folder / "a.op").write_text("const one = 1\n")
     opc("gen", "a.op", "-o", "out", cwd=folder)
     compiles("-std=c++17", "-Wextra", "-iquote", folder / "out", *(folder / "out").glob("*.cc"))
+
+
+def test_names_that_are_macros_of_the_c_library(tmp_path):
+    source = tmp_path / "macros.op"
+    source.write_text("op Htobe32(x float32[]) { attr si_pid int64; attr sa_handler bool }\nop PthreadCleanupPush()\n")
+    opc("gen", source, "-o", tmp_path)
+    flags = ["-std=gnu++17", "-fsyntax-only", "-Wall", "-Werror", "-include", "csignal", "-include", "pthread.h"]
+    subprocess.run(["c++", *flags, "-iquote", tmp_path, tmp_path / "macros_kernels.cc"], check=True)

@@ -238,3 +238,11 @@ def test_what_pytorch_lacks_is_refused(tmp_path):
     assert "PyTorch cannot express Describe: it has no tensors of string" in done.stderr
     assert "PyTorch cannot express Describe: it has no attributes of type func" in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["random", "numpy"])
+def test_a_package_may_not_hide_a_module(name, tmp_path):
+    source = tmp_path / f"{name}.op"
+    source.write_text("op Twice(x float32[...]) (y float32[...]) { y = 2 * x }\n")
+    done = opc("build", source, "--for", "numpy", "--python", sys.executable, "-o", tmp_path / "out", status=2)
+    assert f"a package called {name} would hide that module" in done.stderr

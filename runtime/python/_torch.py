@@ -73,15 +73,26 @@ class WithoutGradient(torch.autograd.Function):  # type: ignore[misc, unused-ign
 
 class WithGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
-    def forward(ctx: Any, op: "Op", call: Callable[[], Any], attributes: Sequence[Any], *inputs: Any) -> Any:
-        ctx.op, ctx.attributes = op, attributes
+    def forward(
+        ctx: Any, call: Callable[[], list[Tensor]], pull_back: Callable[..., list[Any]], *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
+        ctx.pull_back = pull_back
         ctx.save_for_backward(*inputs)
-        return call()
+        return tuple(call())
 
     @staticmethod
     def backward(ctx: Any, *of_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        of_inputs = ctx.op.pull_back(ctx.saved_tensors, ctx.attributes, of_outputs)
-        return (None, None, None, *(of_inputs[i] if need else None for i, need in enumerate(ctx.needs_input_grad[3:])))
+        pairs = zip(ctx.pull_back(ctx.saved_tensors, of_outputs), ctx.needs_input_grad[2:], strict=True)
+        return (None, None, *(gradient if need else None for gradient, need in pairs))
+
+
+def regrouped(arguments: Sequence[Any], counts: Sequence[int | None], tensors: Sequence[Tensor]) -> list[Any]:
+    """A value for each argument, from the flat tensors that autograd deals in. An absent one has no count."""
+    rest = iter(tensors)
+    return [
+        None if count is None else [next(rest) for _ in range(count)] if argument.flags & LIST else next(rest)
+        for argument, count in zip(arguments, counts, strict=True)
+    ]
 
 
 class Op:
@@ -165,27 +176,15 @@ class Op:
             raise RuntimeError(f"{name} updates in place and has no gradient: call it under torch.no_grad()")
         if is_transforming():
             raise RuntimeError(f"{name} has no gradient under torch.func")
-        if not self.signature.op.gradient:
-            return self.without_gradient(call, tracked)
-        count = len(self.signature.inputs)
-        inputs = [*arguments[:count], *[None] * (count - len(arguments))]  # PyTorch leaves out trailing defaults
-        return WithGradient.apply(self, call, arguments[count:], *inputs)  # type: ignore[no-untyped-call, unused-ignore]
+        return self.record(call, arguments, tensors, tracked)
 
-    def pull_back(
-        self, inputs: Sequence[Any], attributes: Sequence[Any], of_outputs: Sequence[Tensor]
-    ) -> dict[int, Any]:
-        """The gradients of the float inputs, by position."""
-        gradient = self.library.ops[self.signature.op.gradient]
-        pairs = zip(self.signature.outputs, of_outputs, strict=True)
-        tensors = [*inputs, *(tensor for output, tensor in pairs if output.flags & DIFFERENTIABLE)]
-        # The gradient op infers a type that only an output had.
-        positions = [i for i, how in enumerate(self.passing) if how != "-"]
-        passed = [value for i, value in zip(positions, attributes, strict=False) if gradient.passing[i] != "-"]
-        results = tensors_in(gradient.pick(*tensors)(*tensors, *passed))
-        return {output.batch_of: result for output, result in zip(gradient.signature.outputs, results, strict=True)}
-
-    def without_gradient(self, call: Callable[[], Any], tracked: list[Tensor]) -> Any:
-        outputs = self.signature.outputs
+    def record(
+        self, call: Callable[[], Any], arguments: Sequence[Any], tensors: list[Tensor], tracked: list[Tensor]
+    ) -> Any:
+        inputs, outputs = self.signature.inputs, self.signature.outputs
+        given = [*arguments, *[None] * len(inputs)][: len(inputs)]  # PyTorch leaves out trailing defaults
+        lengths = [None if value is None else len(tensors_in(value)) for value in given]
+        attributes = arguments[len(inputs) :]
         counts: list[int] = []
 
         def flat() -> list[Tensor]:
@@ -194,7 +193,31 @@ class Op:
             counts.extend(map(len, groups))
             return [tensor for group in groups for tensor in group]
 
-        tensors = iter(WithoutGradient.apply(self, flat, *tracked))  # type: ignore[no-untyped-call, unused-ignore]
-        groups = [[next(tensors) for _ in range(count)] for count in counts]
-        results = [group if output.flags & LIST else group[0] for output, group in zip(outputs, groups, strict=True)]
+        def pull_back(saved: Sequence[Tensor], of_outputs: Sequence[Tensor]) -> list[Any]:
+            if any(tensor.is_complex() for tensor in (*saved, *of_outputs)):
+                raise RuntimeError(f"{self.signature.name} has no gradient for complex tensors")
+            values = regrouped(inputs, lengths, saved)
+            found = self.pull_back(values, attributes, regrouped(outputs, counts, of_outputs))
+            return [found[i][k] if i in found else None for i, length in enumerate(lengths) for k in range(length or 0)]
+
+        if self.signature.op.gradient:
+            recorded = WithGradient.apply(flat, pull_back, *tensors)  # type: ignore[no-untyped-call, unused-ignore]
+        else:
+            recorded = WithoutGradient.apply(self, flat, *tracked)  # type: ignore[no-untyped-call, unused-ignore]
+        results = regrouped(outputs, counts, recorded)
         return None if not results else results[0] if len(results) == 1 else tuple(results)
+
+    def pull_back(
+        self, inputs: Sequence[Any], attributes: Sequence[Any], of_outputs: Sequence[Any]
+    ) -> dict[int, list[Tensor]]:
+        """The gradients of the float inputs, by position."""
+        gradient = self.library.ops[self.signature.op.gradient]
+        pairs = zip(self.signature.outputs, of_outputs, strict=True)
+        values = [*inputs, *(value for output, value in pairs if output.flags & DIFFERENTIABLE)]
+        # The gradient op infers a type that only an output had.
+        positions = [i for i, how in enumerate(self.passing) if how != "-"]
+        passed = [value for i, value in zip(positions, attributes, strict=False) if gradient.passing[i] != "-"]
+        result = gradient.pick(*(tensor for value in values for tensor in tensors_in(value)))(*values, *passed)
+        outputs = gradient.signature.outputs
+        results = [result] if len(outputs) == 1 else result
+        return {output.batch_of: tensors_in(value) for output, value in zip(outputs, results, strict=True)}

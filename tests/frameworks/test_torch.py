@@ -259,6 +259,13 @@ def test_a_compiled_gradient(wide):
     torch.library.opcheck(torch.ops.in_float64.rms_norm.default, tuple(tracked([(3, 4), (4,)])))
 
 
+def test_the_gradient_of_a_list():
+    lists = build(ROOT / "tests" / "python" / "lists.op", "torch")
+    a, b = torch.tensor([1.0, 2], requires_grad=True), torch.tensor([3.0], requires_grad=True)
+    (lists.squares([a, b]) + a.sum()).backward()
+    assert (a.grad.tolist(), b.grad.tolist()) == ([3, 5], [6])
+
+
 def test_a_second_derivative_is_an_error(wide):
     (x,) = tracked([(2, 4)])
     (first,) = torch.autograd.grad(wide.swi_glu(x).sum(), x, create_graph=True)
