@@ -10,7 +10,6 @@ import torch
 from packages import CASES, FORMS, HANDWRITTEN, build, examples, handwritten, package_for, results_in
 from pages import run_page
 from precise import GRADIENTS, normal, precise
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
 
@@ -120,13 +119,13 @@ def test_one_graph_serves_every_size_and_step(nn, forms):
         nn.adam_w(p, p * 0, p * 0, p * 0 + 1, step=step)
         return nn.max_pool(x, window=3).flatten() + 1, forms.pad(x[0, 0]).flatten() + 1
 
-    counter = CompileCounterWithBackend("aot_eager")
-    function = compiled(call, backend=counter, dynamic=True)
-    for size in (9, 12, 17):
+    # Counting a backend's calls would not do: with float arguments, Dynamo abandons its first attempt.
+    function = compiled(call, dynamic=True)
+    for size, stance in ((9, "default"), (12, "fail_on_recompile"), (17, "fail_on_recompile")):
         x = torch.rand(2, size, size + 1, size + 2)
-        assert_close(function(x, p := torch.ones(3), size), call(x, q := torch.ones(3), size))
+        with torch.compiler.set_stance(stance):
+            assert_close(function(x, p := torch.ones(3), size), call(x, q := torch.ones(3), size))
         assert_close(p, q)
-    assert counter.frame_count == 1
 
 
 def test_symbolic_sizes_are_those_of_the_kernel(forms):
