@@ -105,6 +105,7 @@ def test_right_kernels_pass(path):
 
 
 @pytest.mark.slow
-def test_another_target():
-    done = opc("test", ROOT / "tests" / "ops" / "forms.op", "Swap", "Softmax", "--target", "mips")
-    assert done.stdout.startswith("on mips,") and done.stdout.count("\nok    ") == 2
+@pytest.mark.parametrize("target", ["386", "arm64", "arm", "riscv64", "ppc64le", "mips"])
+def test_another_target(target):
+    done = opc("test", ROOT / "tests" / "ops" / "forms.op", "Swap", "Softmax", "--target", target)
+    assert done.stdout.startswith(f"on {target},") and done.stdout.count("\nok    ") == 2
