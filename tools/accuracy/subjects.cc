@@ -1,5 +1,3 @@
-#include "runtime/kernel/rounding.h"  // as generated kernels do, before anything else
-
 #include <cmath>
 
 #include "runtime/simd/isa.h"
