@@ -89,7 +89,7 @@ CLI::Option* addList(CLI::App& app, const std::string& name, const std::string& 
   const auto store = [&list](const std::vector<std::string>& texts) { list.assign(texts.begin(), texts.end()); };
   return app.add_option_function<std::vector<std::string>>(name, store, help)
       ->type_name(placeholder)
-      ->allow_extra_args(false);
+      ->allow_extra_args(name[0] != '-');  // CLI11 2.1 gives a positional only one word without it
 }
 
 // Moves an expression that starts with a minus behind `--`, where it is not taken for an option.
