@@ -1,14 +1,30 @@
 import os
+from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
-    """Keep the kernels that tests compile out of the user's cache. Parallel workers share the folder."""
+    """Keep the kernels that tests compile out of the user's cache. Parallel workers share the folder, and so do the
+    runs of pytest that $OPC_TEST_CACHE gives the same one."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    own = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    folder = Path(os.environ.get("OPC_TEST_CACHE", own))
     folder.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         yield
+
+
+# The slow tests of these files share nothing, and are too many for one worker.
+SPREAD = {"test_docs.py", "test_kernel_builds.py", "test_simd.py", "test_test_command.py"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """For `--dist loadgroup`: a file stays on one worker, so that its fixtures are built once."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            if not (item.path.name in SPREAD and item.get_closest_marker("slow")):
+                item.add_marker(pytest.mark.xdist_group(item.path.stem))

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from numpy_calls import Allocate, Fault, Library, ParallelFor, Release, context
+from processor import SUPPORTED
 
 from support import ROOT, opc
 
@@ -61,6 +62,8 @@ def best(built):
 
 @pytest.fixture(scope="module", params=["baseline", "avx2", "avx512", "portable512"])
 def m(request, built, tmp_path_factory):
+    if request.param not in [*SUPPORTED, "portable512"]:
+        pytest.skip(f"this processor lacks {request.param}")
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "portable512":
         opc("build", FORMS, "-o", folder, env={"OPC_ISA": request.param, "CXXFLAGS": "-O1"})

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from processor import SUPPORTED
 
 from support import ROOT
 
@@ -150,4 +151,5 @@ def test_opc_isa_caps_the_choice(tmp_path):
     order = ["baseline", "avx2", "avx512"]
     for cap in [*order, "", "unknown"]:
         best, chosen = run(tmp_path / "isa", env=os.environ | {"OPC_ISA": cap}).split()
+        assert best == SUPPORTED[-1]
         assert chosen == (min(best, cap, key=order.index) if cap in order else best)
