@@ -1,6 +1,7 @@
 """runtime/abi.h for ctypes, and a host that calls a library's ops by name."""
 
 import ctypes as c
+import functools
 
 import numpy as np
 
@@ -56,12 +57,16 @@ Table = struct(
     infer=c.CFUNCTYPE(c.c_int32, *[c.c_void_p] * 5),
     run=c.CFUNCTYPE(c.c_int32, *[c.c_void_p] * 6),
 )
+Allocate = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_size_t)
+Release = c.CFUNCTYPE(None, c.c_void_p, c.c_void_p)
 Task = c.CFUNCTYPE(None, c.c_void_p, c.c_int64)
 ParallelFor = c.CFUNCTYPE(None, c.c_void_p, c.c_int64, Task, c.c_void_p)
 AllocateOutput = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_size_t, c.c_size_t, c.c_int32, c.c_int32, Sizes, c.c_size_t)
 Context = struct(
     size=c.c_uint32,
-    **fields(c.c_void_p, "user allocate release"),
+    user=c.c_void_p,
+    allocate=Allocate,
+    release=Release,
     parallel_for=ParallelFor,
     threads=c.c_int32,
     stream=c.c_void_p,
@@ -76,6 +81,15 @@ class Fault(Exception):
     def __init__(self, status, message):
         super().__init__(message)
         self.status = status
+
+
+def context(**given):
+    """That of a host which knows the fields up to `threads`."""
+    return Context(size=Context.threads.offset + c.sizeof(c.c_int32), **given)
+
+
+def numpy_type(dtype):
+    return np.dtype("iufu cb"[dtype.code] + str(dtype.bits // 8))
 
 
 def array(kind, items):
@@ -112,7 +126,8 @@ def items(blocks):
 
 class Library:
     def __init__(self, path, package):
-        entry = getattr(c.CDLL(str(path)), package + "_ops")
+        self.handle = c.CDLL(str(path))
+        entry = self.handle[package + "_ops"]
         entry.restype = c.POINTER(Table)
         self.table = entry().contents
         self.ops = {op.name.decode(): op for op in self.table.ops[: self.table.op_count]}
@@ -162,5 +177,22 @@ class Library:
         shape, count = x.shape[: x.ndim], int(np.prod(x.shape[: x.ndim]))
         if x.dtype.lanes == 2:
             return [c.string_at(s.items, s.count) for s in (Items * count).from_address(x.data)]
-        dtype = np.dtype("iufu cb"[x.dtype.code] + str(x.dtype.bits // 8))
+        dtype = numpy_type(x.dtype)
         return np.frombuffer(c.string_at(x.data, count * dtype.itemsize), dtype).reshape(shape)
+
+
+class Functions(Library):
+    """library.Name(inputs..., attribute=..., out=[...], context=...) returns the output, or a list of them."""
+
+    def __getattr__(self, name):
+        return functools.partial(self.apply, name)
+
+    def apply(self, name, *inputs, out=None, context=None, **attributes):
+        inputs = [x if x is None else np.asarray(x) for x in inputs]
+        if out is None:
+            infos = [(Info * 1)() for _ in range(self.ops[name].output_count)]
+            self.call(self.table.infer, name, inputs, items(infos), dict(attributes))
+            out = [np.empty(info.shape[: info.ndim], numpy_type(info.dtype)) for [info] in infos]
+        blocks = [tensors(y) for y in out]
+        self.call(self.table.run, name, inputs, items(blocks), attributes, context and c.byref(context))
+        return out[0] if len(out) == 1 else out

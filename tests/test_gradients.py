@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 import pytest
+from abi import Fault, Functions, ParallelFor, context
 from numpy.testing import assert_allclose, assert_array_equal
-from numpy_calls import Fault, Library, ParallelFor, context
 
 from support import ROOT, opc
 
@@ -60,7 +60,7 @@ def ops(tmp_path_factory):
     text = text.replace("RMSNorm[T Float]", "RMSNorm[T float16 | float32]")
     (folder / "ops.op").write_text("type Float = float32\n" + text + RULES)
     opc("build", folder / "ops.op", "-o", folder)
-    return Library(folder / "libops.so", "ops")
+    return Functions(folder / "libops.so", "ops")
 
 
 def rms_norm_grad(x, w, d, eps=1e-6):
@@ -256,7 +256,7 @@ def test_a_hand_written_gradient_adds_to_zeros(tmp_path):
           return opc::ok();
         }""")
     opc("build", tmp_path / "own.op", "-o", tmp_path, "--kernels", tmp_path / "back.cc")
-    back = Library(tmp_path / "libown.so", "own").Back
+    back = Functions(tmp_path / "libown.so", "own").Back
     a, b = np.float32([[1], [2]]), np.float32([1, 2, 3])
     out = [np.full_like(a, np.nan), np.full(6, np.nan, np.float32)[::-2]]
     assert [each.tolist() for each in back(a, b, np.float32(1), out=out)] == [[[6], [6]], [3, 3, 3]]

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from abi import Allocate, Fault, Functions, ParallelFor, Release, context
 from numpy.testing import assert_allclose, assert_array_equal
-from numpy_calls import Allocate, Fault, Library, ParallelFor, Release, context
 from processor import SUPPORTED
 
 from support import ROOT, opc
@@ -57,7 +57,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def best(built):
-    return Library(built, "forms")
+    return Functions(built, "forms")
 
 
 @pytest.fixture(scope="module", params=["baseline", "avx2", "avx512", "portable512"])
@@ -72,7 +72,7 @@ def m(request, built, tmp_path_factory):
         shutil.copy(built, folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPC_ISA", request.param)
-        library = Library(folder / "libforms.so", "forms")
+        library = Functions(folder / "libforms.so", "forms")
         library.Total(normal(1))  # a library reads the variable once
     return library
 
@@ -405,7 +405,7 @@ def thread_count():
 def fork_and_unload(path):
     """Runs in a process of its own, where nothing else starts threads."""
     signal.alarm(60)
-    library, x, before = Library(path, "forms"), normal(500, 1000), thread_count()
+    library, x, before = Functions(path, "forms"), normal(500, 1000), thread_count()
     wanted = library.Softmax(x)
     assert thread_count() == before + 1
     if (child := os.fork()) == 0:

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pytest
+from abi import Fault, Functions
 from numpy.testing import assert_allclose, assert_array_equal
-from numpy_calls import Fault, Library
 
 from support import ROOT, opc
 
@@ -121,7 +121,7 @@ def test_long_bodies_stay_in_proportion(lowered, name):
 def ops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lowering")
     opc("build", ROOT / "tests" / "ops" / "lowering.op", "-o", folder)
-    return Library(folder / "liblowering.so", "lowering")
+    return Functions(folder / "liblowering.so", "lowering")
 
 
 def faults(words):
