@@ -8,12 +8,14 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(OPC_BUILD_TESTS "Build the tests and tools" ${PROJECT_IS_TOP_LEVEL})
+option(OPC_INSTALL "Make the rules that install and package opc" ${PROJECT_IS_TOP_LEVEL})
 option(OPC_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Layers)
+include(OpcAddLibrary)
 
-find_package(ANTLR REQUIRED)
+find_package(ANTLR REQUIRED COMPONENTS Tool)
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(DLPack MODULE REQUIRED)
@@ -24,11 +26,24 @@ find_package(Threads REQUIRED)
 find_package(Utf8 REQUIRED)
 find_package(XXHash MODULE REQUIRED)
 
+# A project that includes this one builds only the layers that it uses.
+set(on_demand "")
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT OPC_INSTALL)
+  set(on_demand EXCLUDE_FROM_ALL)
+endif()
+
 # Each layer uses only those before it.
 foreach(layer support diagnostics grammar types consteval frontend signature check ir lower runtime codegen interop
               driver cli)
-  add_subdirectory(${layer})
+  add_subdirectory(${layer} ${on_demand})
 endforeach()
+
+if(OPC_INSTALL)
+  include(Install)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(Packages)
+  endif()
+endif()
 
 if(OPC_BUILD_TESTS)
   enable_testing()

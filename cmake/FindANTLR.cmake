@@ -1,9 +1,13 @@
-# Defines ANTLR_EXECUTABLE and ANTLR::Runtime. ANTLR_ROOT names the runtime's prefix if it has one of its own.
-find_program(ANTLR_EXECUTABLE antlr4)
+# Defines ANTLR::Runtime, and ANTLR_EXECUTABLE for the component Tool.
+# ANTLR_ROOT names the runtime's prefix if it has one of its own.
+if(Tool IN_LIST ANTLR_FIND_COMPONENTS)
+  find_program(ANTLR_EXECUTABLE antlr4)
+  set(ANTLR_Tool_FOUND "${ANTLR_EXECUTABLE}")
+endif()
 find_path(ANTLR_INCLUDE_DIR antlr4-runtime.h PATH_SUFFIXES antlr4-runtime)
 find_library(ANTLR_LIBRARY NAMES libantlr4-runtime.a antlr4-runtime)
 include(FindPackageHandleStandardArgs)
-find_package_handle_standard_args(ANTLR REQUIRED_VARS ANTLR_LIBRARY ANTLR_INCLUDE_DIR ANTLR_EXECUTABLE)
+find_package_handle_standard_args(ANTLR REQUIRED_VARS ANTLR_LIBRARY ANTLR_INCLUDE_DIR HANDLE_COMPONENTS)
 if(ANTLR_FOUND AND NOT TARGET ANTLR::Runtime)
   add_library(ANTLR::Runtime INTERFACE IMPORTED)
   target_include_directories(ANTLR::Runtime INTERFACE "${ANTLR_INCLUDE_DIR}")
