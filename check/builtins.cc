@@ -73,6 +73,7 @@ bool ExprChecker::countArguments(Span callee, std::span<const ExprId> arguments,
 
 Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments, Span span) {
   std::vector<Operand> operands;
+  operands.reserve(arguments.size());
   for (const ExprId argument : arguments) operands.push_back(value(argument));
   if (std::ssize(operands) == info(op).arity) return apply(op, operands, span);
   if (!unify(operands, span)) return {};

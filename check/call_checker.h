@@ -20,7 +20,7 @@ class CallChecker {
   bool isCallable();
   bool matchArguments(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments);
   bool matchKeyword(ExprId keyword);
-  bool inferType(size_t attribute);
+  bool inferType(size_t attribute, std::span<const size_t> inputsOfType);
   bool convertInputs();
   Operand callFunc();
   Operand foldFunc(bool& folded);
@@ -49,6 +49,7 @@ class CallChecker {
   std::vector<Operand> inputs_;      // nil where none is given
   std::vector<Operand> attributes_;  // likewise; types are filled in as they are inferred
   const Instantiation* instance_ = nullptr;
+  ByName<size_t> keywords_;  // attributes are numbered first, then inputs
   Call call_{};
   std::vector<NodeId> operands_;
   std::unordered_map<NodeId, NodeId> imported_;

@@ -65,8 +65,13 @@ CallChecker::CallChecker(ExprChecker& caller, const Callable& callee, Span span)
 
 std::vector<Operand> CallChecker::check(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments) {
   if (!isCallable() || !matchArguments(typeArguments, arguments)) return {};
+  std::vector<std::vector<size_t>> inputsOfType(attributes_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const std::string& type = signature_.inputs[i].typeAttr;
+    if (!type.empty() && given(inputs_[i])) inputsOfType[callee_.numberOf(type)].push_back(i);
+  }
   for (size_t i = 0; i < attributes_.size(); ++i) {
-    if (isTypeVariable(signature_.attributes[i]) && !inferType(i)) return {};
+    if (isTypeVariable(signature_.attributes[i]) && !inferType(i, inputsOfType[i])) return {};
   }
   if (!convertInputs()) return {};
   Callable::Key key;
@@ -137,16 +142,23 @@ bool CallChecker::matchKeyword(ExprId keyword) {
   const std::span<const ExprId> parts = c_.file.children(keyword);
   const std::string_view name = c_.file.textOf(parts[0]);
   const Span span = c_.file.spanOf(parts[0]);
-  std::vector<std::string_view> names;
-  names.reserve(signature_.attributes.size());
-  for (const Attribute& attribute : signature_.attributes) names.push_back(attribute.name);
-  for (const Argument& input : signature_.inputs) names.push_back(input.name);
-  const auto number = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
-  if (number == names.size()) {
+  const auto allNames = [&] {
+    std::vector<std::string_view> names;
+    names.reserve(attributes_.size() + inputs_.size());
+    for (const Attribute& attribute : signature_.attributes) names.push_back(attribute.name);
+    for (const Argument& input : signature_.inputs) names.push_back(input.name);
+    return names;
+  };
+  if (keywords_.empty()) {
+    for (size_t next = 0; const std::string_view each : allNames()) keywords_.emplace(each, next++);
+  }
+  const auto found = keywords_.find(name);
+  if (found == keywords_.end()) {
     c_.faults.report(span, code::kBadCall, fmt::format("`{}` has no attribute or input `{}`", signature_.name, name))
-        .suggest(name, names);
+        .suggest(name, allNames());
     return false;
   }
+  const size_t number = found->second;
   const bool attribute = number < attributes_.size();
   Operand& slot = attribute ? attributes_[number] : inputs_[number - attributes_.size()];
   if (slot.span.file) {
@@ -164,16 +176,15 @@ bool CallChecker::matchKeyword(ExprId keyword) {
   return true;
 }
 
-bool CallChecker::inferType(size_t attribute) {
+bool CallChecker::inferType(size_t attribute, std::span<const size_t> inputsOfType) {
   const Attribute& parameter = signature_.attributes[attribute];
   const TypeSet set = allowedKinds(parameter);
   Operand& type = attributes_[attribute];
   Kind adapting = Kind::Invalid;
   for (const bool widened : {false, true}) {  // wide(T) says less than T
-    for (size_t i = 0; i < inputs_.size() && type.mode == Mode::Nil; ++i) {
+    for (const size_t i : inputsOfType) {
       const Operand& x = inputs_[i];
-      if (signature_.inputs[i].typeAttr != parameter.name || signature_.inputs[i].widened != widened) continue;
-      if (!given(x)) continue;
+      if (type.mode != Mode::Nil || signature_.inputs[i].widened != widened) continue;
       if (x.adapts()) {
         adapting = std::max(adapting, x.isUntyped() ? x.kind : untypedOf(x.kind));
       } else {
@@ -268,7 +279,7 @@ Operand CallChecker::foldFunc(bool& folded) {
   if (c_.place != Place::Constant || output.typeAttr.empty() || output.widened || result.isUntyped()) return result;
   // Outside a body nothing widens, so a func of a narrow float gives one.
   return c_.fitConstant(
-      result, attributes_[signature_.findAttribute(output.typeAttr) - signature_.attributes.data()].kind, false);
+      result, attributes_[callee_.numberOf(output.typeAttr)].kind, false);
 }
 
 NodeId CallChecker::funcResult(const Instantiation& instance, std::vector<NodeId> operands, std::vector<NodeId> batch) {

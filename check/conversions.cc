@@ -151,6 +151,8 @@ Kind ExprChecker::commonKind(std::span<const Operand> operands, Span span) {
 
 bool ExprChecker::unify(std::span<Operand> operands, Span span) {
   if (std::ranges::any_of(operands, &Operand::invalid)) return false;
+  const auto isLikeFirst = [&](const Operand& x) { return x.isConstant() && x.kind == operands[0].kind && !x.weak; };
+  if (std::ranges::all_of(operands, isLikeFirst) && !is(operands[0].kind, kNarrow)) return true;
   for (Operand& x : operands) {
     if (is(x.kind, kNarrow)) x = widen(std::move(x));
   }
@@ -225,10 +227,7 @@ NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
     const uint64_t bits = graph[leaf].bits.real;
     const bool negative = bits == constant::infinityBits(from, true);
     const bool isNan = !negative && bits != constant::infinityBits(from, false);
-    if (isNan || info(kind).format.hasInfinity) return nonFinite(kind, isNan, negative, span);
-    faults.report(span, code::kConstantOverflow, fmt::format("{} has no infinity", opc::name(kind)))
-        .help(fmt::format("write {}.{} for its extreme value", typeName(kind), negative ? "min" : "max"));
-    return {};
+    return isNan || checkInfinity(negative, kind, span) == nullptr ? nonFinite(kind, isNan, negative, span) : NodeId{};
   }
   if (graph[leaf].form == Form::Build && graph.exact(graph[leaf].operands[0]) != nullptr) {
     // An array of one constant, which is rounded once.
@@ -296,6 +295,12 @@ Diagnostic* ExprChecker::checkRange(const Value& value, Kind kind, Span span) {
   const auto fitted = constant::fit(arriving, kind, target);
   if (fitted) return fitted->underflow ? &reportUnderflow(value, kind, span) : nullptr;
   return fitted.failure() == Failure::Overflow ? &reportFit(Failure::Overflow, value, kind, span) : nullptr;
+}
+
+Diagnostic* ExprChecker::checkInfinity(bool negative, Kind kind, Span span) {
+  if (!is(kind, kFloat) || info(kind).format.hasInfinity) return nullptr;
+  return &faults.report(span, code::kConstantOverflow, fmt::format("{} has no infinity", opc::name(kind)))
+              .help(fmt::format("write {}.{} for its extreme value", typeName(kind), negative ? "min" : "max"));
 }
 
 Diagnostic& ExprChecker::reportFit(Failure failure, const Value& value, Kind kind, Span span) {

@@ -48,10 +48,13 @@ class Declarations {
     const syntax::Identifier name = module_.nameOf(symbol);
     const SymbolId id = module_.symbols.add(std::move(symbol));
     if (name.text == "_") return;
-    const auto [entry, fresh] = module_.names.emplace(name.text, id);
+    const auto [entry, fresh] = module_.names.insert(id);
     if (fresh) return;
-    const Span other = module_.nameOf(module_.symbols[entry->second]).span;
-    if (name.span < other) entry->second = id;
+    const Span other = module_.nameOf(module_.symbols[*entry]).span;
+    if (name.span < other) {
+      module_.names.erase(entry);
+      module_.names.insert(id);
+    }
     run_.diagnostics
         .report(std::max(name.span, other), code::kRedeclared, fmt::format("`{}` is declared twice", name.text))
         .related(std::min(name.span, other), "first declared here");
@@ -111,6 +114,7 @@ class Declarations {
     }
     faults.flush(run_);
     if (faults.errors() > 0 || callable == nullptr) return faults.errors() == 0;
+    callable->attributes = AttributeIndex(callable->signature);
     return callable->func != nullptr ? instantiateFunc(run_, module_, *callable)
                                      : instantiateOp(run_, module_, *callable, file_.ops[symbol.index]);
   }
@@ -141,9 +145,10 @@ class Declarations {
     Package& package = module_.package;
     if (run_.keepBodies) package.constants.reserve(file_.consts.size());
     for (const Symbol& symbol : module_.symbols) {
+      if (symbol.state != State::Valid || (symbol.of == Of::Const && !run_.keepBodies)) continue;
       const std::string_view name = module_.nameOf(symbol).text;
-      if (symbol.state != State::Valid || name == "_") continue;
-      if (symbol.of == Of::Const && run_.keepBodies) package.constants.push_back({name, symbol.kind, symbol.value});
+      if (name == "_") continue;
+      if (symbol.of == Of::Const) package.constants.push_back({name, symbol.kind, symbol.value});
       if (symbol.of != Of::Op) continue;
       const Callable& callable = module_.ops[symbol.index];
       Op& op = package.ops.emplace_back(Op{callable.signature});
@@ -159,6 +164,13 @@ class Declarations {
 };
 
 }  // namespace
+
+std::string_view SymbolNames::text(SymbolId id) const { return module->nameOf(module->symbols[id]).text; }
+
+SymbolId Module::find(std::string_view name) const {
+  const auto found = names.find(name);
+  return found == names.end() ? SymbolId{} : *found;
+}
 
 syntax::Identifier Module::nameOf(const Symbol& symbol) const {
   switch (symbol.of) {

@@ -9,12 +9,14 @@
 namespace opc::check {
 namespace {
 
+constexpr size_t kLastBit = 63;
+
 // Inputs past the last bit share it.
-InputSet bitOf(size_t input) { return InputSet{1} << std::min<size_t>(input, 63); }
+InputSet bitOf(size_t input) { return InputSet{1} << std::min(input, kLastBit); }
 
 class Tracer {
  public:
-  explicit Tracer(Instantiation& instance) : instance_(instance) {}
+  explicit Tracer(Instantiation& instance) : instance_(instance), lastOperands_(instance.calls.size()) {}
 
   void run() {
     sources_.reserve(instance_.nodes.size());
@@ -31,8 +33,8 @@ class Tracer {
 
   // From inputs of the callee to those of this instance.
   InputSet through(const Node& call, InputSet inputs) const {
-    InputSet sources = 0;
-    for (size_t i = 0; i < call.operands.size(); ++i) {
+    InputSet sources = (inputs & bitOf(kLastBit)) != 0 ? lastOperands_[call.number] : 0;
+    for (size_t i = 0; i < std::min(call.operands.size(), kLastBit); ++i) {
       if ((inputs & bitOf(i)) != 0) sources |= of(call.operands[i]);
     }
     return sources;
@@ -46,6 +48,7 @@ class Tracer {
   }
 
   void traceCall(const Node& call) {
+    for (size_t i = kLastBit; i < call.operands.size(); ++i) lastOperands_[call.number] |= of(call.operands[i]);
     const Instantiation& callee = calleeOf(call);
     const Signature& signature = callee.owner->signature;
     if (signature.gradient && !signature.gradient->empty()) {
@@ -79,6 +82,7 @@ class Tracer {
 
   Instantiation& instance_;
   std::vector<InputSet> sources_;  // by node
+  std::vector<InputSet> lastOperands_;  // by call: the sources of the operands that share the last bit
   InputSet obstructed_ = 0;
 };
 

@@ -85,6 +85,8 @@ class ExprChecker {
   NodeId nonFinite(Kind kind, bool isNan, bool negative, Span span);
   // Reports an overflow or an underflow, if there is one.
   Diagnostic* checkRange(const constant::Value& value, Kind kind, Span span);
+  // Reports a float kind that has no infinity.
+  Diagnostic* checkInfinity(bool negative, Kind kind, Span span);
 
   // arrays.cc
   NodeId size(ExprId expr);
@@ -105,6 +107,7 @@ class ExprChecker {
   friend class CallChecker;
 
   // expressions.cc
+  Operand byForm(ExprId expr);
   Operand literal(ExprId expr);
   Operand chain(ExprId expr);
 
@@ -128,9 +131,9 @@ class ExprChecker {
   std::string typeName(Kind kind) const;
 
   // operators.cc
-  Operand binary(ExprId expr, Operand left);
+  Operand binary(ExprId expr, Operand&& left);
   Operand apply(Operator op, std::span<Operand> operands, Span span);
-  Operand shift(Operator op, Operand x, Operand count, Span span);
+  Operand shift(Operator op, std::span<Operand, 2> operands, Span span);
   Operand compareEntities(Operator op, const Operand& a, const Operand& b, Span span);
   Operand compareText(Operator op, const Operand& text, const Operand& other, Span span);
   void promote(Operator op, std::span<Operand> operands);

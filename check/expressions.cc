@@ -17,67 +17,57 @@ namespace opc::check {
 using Mode = Operand::Mode;
 
 Operand ExprChecker::operand(ExprId expr) {
-  using enum syntax::Form;
-  if (!expr || halted()) {
-    faults.inherit();
-    return {};
-  }
-  const Span span = file.spanOf(expr);
-  Operand x;
   ++depth_;
-  switch (file[expr].form) {
+  Operand x = byForm(expr);
+  --depth_;
+  if (expr) x.span = file.spanOf(expr);
+  return x;
+}
+
+Operand ExprChecker::byForm(ExprId expr) {
+  using enum syntax::Form;
+  switch (!expr || halted() ? Invalid : file[expr].form) {
     case Invalid:
       faults.inherit();
       break;
     case Name:
-      x = name(expr, Wanted::Value);
-      break;
+      return name(expr, Wanted::Value);
     case Integer:
     case Float:
     case Imaginary:
     case Rune:
     case String:
-      x = literal(expr);
-      break;
+      return literal(expr);
     case Paren:
-      x = operand(file.children(expr)[0]);
-      break;
-    case Unary:
-      x = value(file.children(expr)[0]);
-      x = apply(file[expr].op, {&x, 1}, span);
-      break;
+      return operand(file.children(expr)[0]);
+    case Unary: {
+      Operand x = value(file.children(expr)[0]);
+      return apply(file[expr].op, {&x, 1}, file.spanOf(expr));
+    }
     case Binary:
-      x = chain(expr);
-      break;
+      return chain(expr);
     case Selector:
-      x = selector(expr);
-      break;
+      return selector(expr);
     case Call:
-      x = call(expr);
-      break;
+      return call(expr);
     case Index:
-      x = subscript(expr);
-      break;
+      return subscript(expr);
     case Builder:
-      x = builder(expr);
-      break;
+      return builder(expr);
     case Keyword:
-      fail(span, code::kBadCall, "only an op takes arguments by name");
-      break;
+      return fail(file.spanOf(expr), code::kBadCall, "only an op takes arguments by name");
     case Generator:
     case Loop:
     case Filter:
-      faults.report(span, code::kBadCall, "a generator must be the one argument of a reduction")
+      faults.report(file.spanOf(expr), code::kBadCall, "a generator must be the one argument of a reduction")
           .help("put it in [ ] to build an array");
       break;
     case Unknown:
     case List:
-      fail(span, code::kNotAValue, fmt::format("{} is not a value", quoted(span, "a list")));
-      break;
+      return fail(file.spanOf(expr), code::kNotAValue,
+                  fmt::format("{} is not a value", quoted(file.spanOf(expr), "a list")));
   }
-  --depth_;
-  x.span = span;
-  return x;
+  return {};
 }
 
 Operand ExprChecker::literal(ExprId expr) {
@@ -146,10 +136,12 @@ Operand ExprChecker::asValue(Operand x) {
 
 Operand ExprChecker::constantValue(ExprId expr, std::string_view role) {
   Operand x = value(expr);
-  if (x.mode != Mode::Value) return x;
-  Diagnostic& fault = faults.report(x.span, code::kNotConstant, fmt::format("{} must be constant", role));
-  if (place == Place::Constant && is(x.kind, kFloat)) fault.note("an infinity or a NaN is not a constant");
-  return {};
+  if (x.mode == Mode::Value) {
+    Diagnostic& fault = faults.report(x.span, code::kNotConstant, fmt::format("{} must be constant", role));
+    if (place == Place::Constant && is(x.kind, kFloat)) fault.note("an infinity or a NaN is not a constant");
+    x = {};
+  }
+  return x;
 }
 
 Operand ExprChecker::condition(ExprId expr) {

@@ -121,13 +121,16 @@ class Linker {
     return run_.diagnostics.report(span, code::kNoGradient, std::move(message));
   }
 
-  bool allows(const Signature& signature, const Argument& argument) {
-    const Attribute* type = signature.findAttribute(argument.typeAttr);
+  bool allows(const Argument& argument, const Attribute* type) {
+    const TypeSet kinds = type != nullptr ? allowedKinds(*type) : TypeSet{argument.kind};
+    const auto mayHave = [&](KindFlags flags) {
+      return std::ranges::any_of(kinds, [&](Kind kind) { return is(kind, flags); });
+    };
     if (argument.ref) {
       refuse(argument.span, "an op with a `ref` has no gradient").help("return the new value as an output");
-    } else if (mayBe(signature, argument, kComplex) && !mayBe(signature, argument, kFloat)) {
+    } else if (mayHave(kComplex) && !mayHave(kFloat)) {
       refuse(argument.typeSpan, "an op with a complex tensor has no gradient").help("pass its two parts as floats");
-    } else if (type != nullptr && type->type.list && mayBe(signature, argument, kFloat)) {
+    } else if (type != nullptr && type->type.list && mayHave(kFloat)) {
       refuse(argument.typeSpan, "an op with a list of types has no gradient");
     } else {
       return true;
@@ -136,8 +139,10 @@ class Linker {
   }
 
   bool canHaveGradient(const Signature& signature) {
+    const AttributeIndex attributes(signature);
+    const auto allowed = [&](const Argument& each) { return allows(each, attributes.find(each.typeAttr)); };
     for (const auto* arguments : {&signature.inputs, &signature.outputs}) {
-      if (!std::ranges::all_of(*arguments, [&](const Argument& each) { return allows(signature, each); })) return false;
+      if (!std::ranges::all_of(*arguments, allowed)) return false;
       if (differentiable(signature, *arguments).empty()) {
         refuse(signature.span, fmt::format("`{}` has no float {}, so there is nothing to differentiate", signature.name,
                                            arguments == &signature.inputs ? "input" : "output"));

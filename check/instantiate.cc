@@ -20,13 +20,18 @@ class Combinations {
  public:
   // `matters` says whether to vary the attribute or input of that name.
   template <class Matters>
-  Combinations(const Signature& signature, Matters matters) : signature_(signature) {
+  Combinations(const Signature& signature, Matters matters) : signature_(signature), fixed_(signature.attributes.size(), Kind::Invalid) {
     for (size_t i = 0; i < signature.attributes.size(); ++i) {
       const Attribute& attribute = signature.attributes[i];
       if (!isTypeVariable(attribute) || !matters(attribute.name)) continue;
+      TypeSet kinds = allowedKinds(attribute);
+      if (kinds.size() == 1) {
+        fixed_[i] = kinds[0];
+        continue;
+      }
       Variable& variable = variables_.emplace_back(Variable{attribute.name});
-      types_.emplace_back(i, allowedKinds(attribute));
-      for (const Kind kind : types_.back().second) variable.choices.emplace_back(name(kind));
+      for (const Kind kind : kinds) variable.choices.emplace_back(name(kind));
+      types_.emplace_back(i, std::move(kinds));
     }
     for (size_t i = 0; i < signature.inputs.size(); ++i) {
       if (!signature.inputs[i].optional || !matters(signature.inputs[i].name)) continue;
@@ -77,14 +82,14 @@ class Combinations {
  private:
   Callable::Key keyOf(size_t combination) const {
     const std::vector<size_t> chosen = choicesOf(combination, variables_);
-    Callable::Key key(std::vector(signature_.attributes.size(), Kind::Invalid),
-                      std::vector(signature_.inputs.size(), true));
+    Callable::Key key(fixed_, std::vector(signature_.inputs.size(), true));
     for (size_t v = 0; v < types_.size(); ++v) key.first[types_[v].first] = types_[v].second[chosen[v]];
     for (size_t v = 0; v < optional_.size(); ++v) key.second[optional_[v]] = chosen[types_.size() + v] == 0;
     return key;
   }
 
   const Signature& signature_;
+  std::vector<Kind> fixed_;  // by the attribute's position: its kind, if it allows only one
   std::vector<Variable> variables_;
   std::vector<std::pair<size_t, TypeSet>> types_;  // by the attribute's position
   std::vector<size_t> optional_;
@@ -123,8 +128,7 @@ std::unordered_set<std::string_view> namesInSizes(const syntax::File& file, cons
 
 Operand typeOf(const Callable& callable, const Argument& argument, std::span<const Operand> attributes) {
   if (argument.typeAttr.empty()) return Operand::ofType(argument.typeSpan, argument.kind);
-  const Signature& signature = callable.signature;
-  Operand type = attributes[signature.findAttribute(argument.typeAttr) - signature.attributes.data()];
+  Operand type = attributes[callable.numberOf(argument.typeAttr)];
   if (argument.widened || callable.func != nullptr) type.kind = wide(type.kind);
   return type;
 }

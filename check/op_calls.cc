@@ -223,7 +223,7 @@ NodeId CallChecker::moveAxis(NodeId array, const Argument& argument, bool toDecl
   const std::string& axisName = marked->axis;
   int64_t axis = 0;
   if (std::from_chars(axisName.data(), axisName.data() + axisName.size(), axis).ec != std::errc{}) {
-    const Attribute* attribute = signature_.findAttribute(axisName);
+    const Attribute* attribute = callee_.attributes.find(axisName);
     const NodeId node =
         attribute != nullptr
             ? call_.attributes[attribute - signature_.attributes.data()]

@@ -25,7 +25,7 @@ bool namesTypes(const Operand& x) { return x.mode == Mode::Type || x.mode == Mod
 
 }  // namespace
 
-Operand ExprChecker::binary(ExprId expr, Operand left) {
+Operand ExprChecker::binary(ExprId expr, Operand&& left) {
   const Operator op = file[expr].op;
   const Span span = file.spanOf(expr);
   const ExprId rightExpr = file.children(expr)[1];
@@ -60,10 +60,12 @@ Operand ExprChecker::binary(ExprId expr, Operand left) {
   if (op == Operator::Eq || op == Operator::Ne) {
     if (Operand result = compareEntities(op, left, right, span); result.mode != Mode::Nil) return result;
   }
-  std::array operands = {asValue(std::move(left)), Operand{}};
-  if (operands[0].invalid()) return {};
-  operands[1] = asValue(std::move(right));
-  return isShift(op) ? shift(op, operands[0], operands[1], span) : apply(op, operands, span);
+  std::array operands = {std::move(left), std::move(right)};
+  for (Operand& x : operands) {
+    if (!x.isConstant() || inIndex_) x = asValue(std::move(x));
+    if (x.invalid()) return {};
+  }
+  return isShift(op) ? shift(op, operands, span) : apply(op, operands, span);
 }
 
 // Compares types, an input with nil, or a string attribute with a constant. Gives nil for other operands.
@@ -149,8 +151,10 @@ Operand ExprChecker::apply(Operator op, std::span<Operand> operands, Span span) 
                      first.weak && is(kind, kNumeric));
 }
 
-Operand ExprChecker::shift(Operator op, Operand x, Operand count, Span span) {
-  if (x.invalid() || count.invalid() || !spend(1, span)) return {};
+Operand ExprChecker::shift(Operator op, std::span<Operand, 2> operands, Span span) {
+  if (!spend(1, span)) return {};
+  Operand& x = operands[0];
+  Operand& count = operands[1];
   if (x.isConstant() && x.isUntyped() && is(x.kind, kFloat | kComplex)) x = fitConstant(x, Kind::UntypedInt, false);
   if (x.invalid()) return x;
   if (!is(x.kind, kInteger)) return undefinedOn(info(op).spelling, x, span);
@@ -158,17 +162,17 @@ Operand ExprChecker::shift(Operator op, Operand x, Operand count, Span span) {
     return fail(count.span, code::kBadShift, fmt::format("a shift count must be an integer, not {}", describe(count)));
   }
   if (count.isConstant()) {
-    count = fitConstant(count, count.isUntyped() ? Kind::UntypedInt : count.kind, false);
+    if (!is(count.kind, kInteger)) count = fitConstant(count, Kind::UntypedInt, false);
     if (count.invalid()) return count;
     if (constant::apply(Operator::Lt, std::array{count.value, Value()}, Kind::UntypedInt, *run.target)->asBool()) {
       reportFailure(Failure::NegativeShift, count.span);
       return {};
     }
     // Shifting by more than the limit is reported as that, whatever the word size.
-    if (x.isConstant() && op == Operator::Shl && !x.value.isZero()) return fold(op, std::array{x, count}, span);
+    if (x.isConstant() && op == Operator::Shl && !x.value.isZero()) return fold(op, operands, span);
     if (count.isUntyped()) count = fitConstant(count, Kind::Uint, false);
     if (count.invalid()) return count;
-    if (x.isConstant()) return fold(op, std::array{x, count}, span);
+    if (x.isConstant()) return fold(op, operands, span);
   }
   if (x.isUntyped() && !count.weak) {  // as in Go, `1 << n` takes the type that the whole meets
     const NodeId by = node(count);
@@ -183,7 +187,7 @@ Operand ExprChecker::shift(Operator op, Operand x, Operand count, Span span) {
   }
   const bool weak = x.adapts();
   if (weak) x = adapt(x, Kind::Int64);
-  return elementwise({.form = Form::Apply, .kind = x.kind, .op = op, .span = span}, std::array{x, count}, weak);
+  return elementwise({.form = Form::Apply, .kind = x.kind, .op = op, .span = span}, operands, weak);
 }
 
 Operand ExprChecker::undefinedOn(std::string_view operation, const Operand& x, Span span) {
@@ -206,8 +210,9 @@ Operand ExprChecker::fold(Operator op, std::span<const Operand> operands, Span s
     return {};
   }
   if (info(op).result == ResultRule::Boolean) return truth(exact->asBool(), span);
-  const Operand result = Operand::ofConstant(span, resultKind(op, kind), *exact);
-  return result.isUntyped() ? result : fitConstant(result, result.kind, false);
+  const Kind result = resultKind(op, kind);
+  if (is(result, kUntyped)) return Operand::ofConstant(span, result, *exact);
+  return fitConstant(Operand::ofConstant(span, result, *exact), result, false);
 }
 
 Operand ExprChecker::elementwise(Node node, std::span<const Operand> operands, bool weak) {

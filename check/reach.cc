@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/unordered/unordered_flat_set.hpp>
+#include <cmath>
 
 #include "check/attributes.h"
 #include "consteval/fold.h"
@@ -13,7 +14,12 @@ namespace opc::check {
 namespace {
 
 using constant::Value;
-using Visited = boost::unordered_flat_set<NodeId, std::hash<NodeId>>;
+
+// A node or, if the second is given, that one of the `sharedPasses` of a Call's callee. Values flow to greater stops.
+using Stop = std::pair<uint32_t, uint32_t>;
+using Stops = boost::unordered_flat_set<Stop>;
+
+Stop stopAt(NodeId node) { return {node.index, NodeId::kNone}; }
 
 // The operands that can become the node's value as they are.
 std::span<const NodeId> passedOperands(const Node& node, bool throughExtremes) {
@@ -37,39 +43,65 @@ std::span<const NodeId> passedOperands(const Node& node, bool throughExtremes) {
   }
 }
 
-// What can arrive at `root`, leaving out what lies behind nodes that were visited before.
-std::vector<Leaf> leavesOf(const Graph& graph, NodeId root, bool throughExtremes, Visited& visited) {
-  std::vector<Leaf> leaves;
-  for (std::vector<NodeId> stack = {root}; !stack.empty();) {
-    const NodeId id = stack.back();
+Leaf infinityAt(Span span, bool negative) { return {Form::Constant, 0, Value::integer(negative ? -1 : 1), span, true}; }
+
+// Zero and NaN fit every kind that they can reach.
+void addConstant(const Graph& graph, NodeId id, std::vector<Leaf>& leaves) {
+  const Node& node = graph[id];
+  if (const Value* exact = graph.exact(id)) {
+    if (is(node.kind, kNumeric) && !exact->isZero()) leaves.push_back({node.form, 0, *exact, node.span});
+  } else if (is(node.kind, kFloat) && info(node.kind).format.hasInfinity) {
+    for (const bool negative : {false, true}) {
+      if (node.bits.real == constant::infinityBits(node.kind, negative)) leaves.push_back(infinityAt(node.span, negative));
+    }
+  }
+}
+
+// Adds to `leaves` what can arrive at `root`. It goes on from a stop only if `enter` says so.
+template <class Enter>
+void walk(const Graph& graph, Stop root, bool throughExtremes, std::vector<Leaf>& leaves, Enter enter) {
+  std::vector<Stop> stack = {root};
+  const auto followCall = [&](NodeId id, std::vector<std::vector<Leaf>> Instantiation::* lists, uint32_t number) {
+    const Call& call = graph.instance.calls[graph[id].number];
+    for (const Leaf& leaf : (static_cast<const Instantiation*>(call.callee)->*lists)[number]) {
+      if (leaf.form == Form::Constant) leaves.emplace_back(leaf).inCallee = true;
+      if (leaf.form == Form::Input) stack.push_back(stopAt(graph[id].operands[leaf.number]));
+      if (leaf.form == Form::Attribute) stack.push_back(stopAt(call.attributes[leaf.number]));
+      if (leaf.form == Form::Result) stack.emplace_back(id.index, leaf.number);
+    }
+  };
+  while (!stack.empty()) {
+    const Stop stop = stack.back();
     stack.pop_back();
-    if (!id || !visited.insert(id).second) continue;
+    const NodeId id{stop.first};
+    if (!id || !enter(stop)) continue;
     const Node& node = graph[id];
     if (node.form == Form::Input || node.form == Form::Attribute) {
       leaves.push_back({node.form, node.number});
     } else if (node.form == Form::Constant) {
-      const Value* exact = graph.exact(id);
-      if (exact != nullptr && is(node.kind, kNumeric) && !exact->isZero())
-        leaves.push_back({node.form, 0, *exact, node.span});
+      addConstant(graph, id, leaves);
     } else if (node.form == Form::Result && throughExtremes) {
-      const Node& callNode = graph[node.operands[0]];
-      const Call& call = graph.instance.calls[callNode.number];
-      for (const Leaf& leaf : static_cast<const Instantiation*>(call.callee)->passes[node.number]) {
-        if (leaf.form == Form::Constant) leaves.push_back({leaf.form, 0, leaf.exact, leaf.span, true});
-        if (leaf.form == Form::Input) stack.push_back(callNode.operands[leaf.number]);
-        if (leaf.form == Form::Attribute) stack.push_back(call.attributes[leaf.number]);
-      }
+      followCall(node.operands[0], &Instantiation::passes, node.number);
+    } else if (node.form == Form::Call) {
+      followCall(id, &Instantiation::sharedPasses, stop.second);
     } else {
-      std::ranges::copy(passedOperands(node, throughExtremes), std::back_inserter(stack));
+      for (const NodeId operand : passedOperands(node, throughExtremes)) stack.push_back(stopAt(operand));
     }
   }
-  return leaves;
+}
+
+bool isFinite(const Leaf& leaf) { return leaf.form == Form::Constant && !leaf.infinite; }
+
+// One infinity stands for all.
+void dropRepetitions(std::vector<Leaf>& leaves) {
+  boost::unordered_flat_set<std::pair<Form, uint32_t>> seen;
+  std::erase_if(leaves, [&](const Leaf& leaf) { return !isFinite(leaf) && !seen.emplace(leaf.form, leaf.number).second; });
 }
 
 // If any constant fails a kind, then the highest, the lowest or the smallest does. Keeping only those stops the
 // lists from growing along a chain of calls.
 void keepExtremes(std::vector<Leaf>& leaves, const Target& target) {
-  const auto constants = std::ranges::partition(leaves, [](const Leaf& leaf) { return leaf.form != Form::Constant; });
+  const auto constants = std::ranges::partition(leaves, [](const Leaf& leaf) { return !isFinite(leaf); });
   constexpr size_t kFew = 8;
   if (constants.size() <= kFew) return;
   const auto unary = [&](Operator op) {
@@ -89,11 +121,57 @@ void keepExtremes(std::vector<Leaf>& leaves, const Target& target) {
   leaves.insert(leaves.end(), kept.begin(), kept.end());
 }
 
-void checkArrival(ExprChecker& checker, const Value& value, Span span, const Sink& sink, bool inCallee = false) {
-  Diagnostic* fault = checker.checkRange(value, sink.kind, span);
+// The stops where the ways back from several results can meet, in ascending order.
+std::set<Stop> findJunctions(const Graph& graph) {
+  std::set<Stop> junctions;
+  if (graph.instance.results.size() < 2) return junctions;
+  Stops seen;
+  std::vector<Leaf> ignored;
+  for (const NodeId result : graph.instance.results) {
+    walk(graph, stopAt(result), true, ignored, [&](Stop stop) {
+      const bool fresh = seen.insert(stop).second;
+      if (!fresh) junctions.insert(stop);
+      return fresh;
+    });
+  }
+  return junctions;
+}
+
+// Lists what reaches each result. What lies behind a junction is looked at once, and if it is much, listed once.
+void notePasses(Graph& graph, const Target& target) {
+  constexpr size_t kMostCopied = 32;
+  std::map<Stop, std::vector<Leaf>> behind;
+  const auto leavesAt = [&](Stop root) {
+    std::vector<Leaf> leaves;
+    Stops seen;
+    walk(graph, root, true, leaves, [&](Stop stop) {
+      if (!seen.insert(stop).second) return false;
+      const auto known = behind.find(stop);
+      if (known != behind.end()) leaves.insert(leaves.end(), known->second.begin(), known->second.end());
+      return known == behind.end();
+    });
+    dropRepetitions(leaves);
+    keepExtremes(leaves, target);
+    return leaves;
+  };
+  Instantiation& instance = graph.instance;
+  for (const Stop& junction : findJunctions(graph)) {
+    std::vector<Leaf> leaves = leavesAt(junction);
+    if (leaves.size() > kMostCopied) {
+      const Leaf reference{Form::Result, static_cast<uint32_t>(instance.sharedPasses.size())};
+      instance.sharedPasses.push_back(std::exchange(leaves, {reference}));
+    }
+    behind.emplace(junction, std::move(leaves));
+  }
+  for (const NodeId result : instance.results) instance.passes.push_back(leavesAt(stopAt(result)));
+}
+
+void checkArrival(ExprChecker& checker, const Leaf& leaf, const Sink& sink) {
+  Diagnostic* fault = leaf.infinite ? checker.checkInfinity(leaf.exact.asInt64() < 0, sink.kind, leaf.span)
+                                    : checker.checkRange(leaf.exact, sink.kind, leaf.span);
   if (fault == nullptr) return;
   fault->label(fmt::format("reaches {}", sink.role)).related(sink.span, "");
-  if (inCallee && is(sink.kind, kNarrow)) {
+  if (leaf.inCallee && is(sink.kind, kNarrow)) {
     fault->note("a call widens narrow floats, so the callee's T is float32 unless the call names it, as in `f[T](x)`");
   }
 }
@@ -102,8 +180,11 @@ void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& 
   if (!attribute.defaultValue || !is(attribute.type.kind, kNumeric)) return;
   const auto* list = std::get_if<AttrValue::List>(&attribute.defaultValue->value);
   for (const AttrValue& item : list != nullptr ? std::span(*list) : std::span(&*attribute.defaultValue, 1)) {
-    const Operand x = operandOf(checker, item, attribute.type.kind);
-    if (x.isConstant()) checkArrival(checker, asWritten(x), x.span, sink);
+    if (const auto* real = std::get_if<double>(&item.value); real != nullptr && std::isinf(*real)) {
+      checkArrival(checker, infinityAt(item.span, *real < 0), sink);
+    } else if (const Operand x = operandOf(checker, item, attribute.type.kind); x.isConstant()) {
+      checkArrival(checker, {Form::Constant, 0, asWritten(x), x.span}, sink);
+    }
   }
 }
 
@@ -111,22 +192,21 @@ void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& 
 
 void checkReach(ExprChecker& checker, const Signature& signature) {
   Graph& graph = checker.graph;
-  std::map<std::pair<Kind, bool>, Visited> visited;
+  std::map<std::pair<Kind, bool>, Stops> visited;
   for (const auto& [root, sink] : checker.sinks) {
-    for (const Leaf& leaf : leavesOf(graph, root, sink.throughExtremes, visited[{sink.kind, sink.throughExtremes}])) {
+    Stops& seen = visited[{sink.kind, sink.throughExtremes}];
+    std::vector<Leaf> leaves;
+    walk(graph, stopAt(root), sink.throughExtremes, leaves, [&](Stop stop) { return seen.insert(stop).second; });
+    for (const Leaf& leaf : leaves) {
       if (leaf.form == Form::Constant) {
-        checkArrival(checker, leaf.exact, leaf.span, sink, leaf.inCallee);
+        checkArrival(checker, leaf, sink);
         continue;
       }
       if (leaf.form == Form::Attribute) checkDefault(checker, signature.attributes[leaf.number], sink);
       graph.instance.sinks.emplace_back(leaf, sink);
     }
   }
-  for (const NodeId result : graph.instance.results) {
-    Visited seen;
-    graph.instance.passes.push_back(leavesOf(graph, result, true, seen));
-    keepExtremes(graph.instance.passes.back(), *checker.run.target);
-  }
+  notePasses(graph, *checker.run.target);
 }
 
 }  // namespace opc::check

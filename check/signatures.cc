@@ -17,13 +17,20 @@ namespace {
 
 using syntax::Form;
 
+// So that they are suggested for a misspelt type.
+void declareTypeNames(ExprChecker& c, const Signature& signature) {
+  for (const Attribute& attribute : signature.attributes) {
+    if (attribute.type.of == AttrClass::Type) c.scope.declare({{attribute.name, attribute.span}, Local::Role::Type});
+  }
+}
+
 // Fills in `kind`, or `typeAttr` and `widened`.
-void resolveType(ExprChecker& c, const Signature& signature, ExprId type, Argument& argument) {
+void resolveType(ExprChecker& c, const AttributeIndex& attributes, ExprId type, Argument& argument) {
   argument.typeSpan = c.file.spanOf(type);
   const bool widened = c.file[type].form == Form::Call && c.file.children(type).size() == 2 &&
                        c.file.textOf(c.file.children(type)[0]) == "wide";
   const std::string_view text = c.file.textOf(widened ? c.file.children(type)[1] : type);
-  const Attribute* attribute = signature.findAttribute(text);
+  const Attribute* attribute = attributes.find(text);
   // A value attribute does not hide a type; if there is no such type, validation says what is wrong.
   if (attribute != nullptr &&
       (attribute->type.of == AttrClass::Type || (!c.module.find(text) && findPredeclared(text) == nullptr))) {
@@ -31,12 +38,7 @@ void resolveType(ExprChecker& c, const Signature& signature, ExprId type, Argume
     argument.widened = widened;
     return;
   }
-  const size_t mark = c.scope.mark();
-  for (const Attribute& other : signature.attributes) {  // so that they are suggested
-    if (other.type.of == AttrClass::Type) c.scope.declare({{other.name, other.span}, Local::Role::Type});
-  }
   argument.kind = c.type(type);
-  c.scope.leave(mark);
 }
 
 AttrValue::List kindsOfABody(Span span) {
@@ -59,6 +61,7 @@ class OpDeclarer {
     for (const auto& parameter : op_.typeParameters) members_.insert(parameter.name.text);
     for (const auto& attribute : op_.attributes) members_.insert(attribute.name.text);
     for (const auto& input : op_.inputs) members_.insert(input.name.text);
+    for (const auto& input : op_.inputs) inputs_.emplace(input.name.text, &input);
     for (const auto& output : op_.outputs) members_.insert(output.name.text);
 
     c_.unbound = &members_;
@@ -67,6 +70,8 @@ class OpDeclarer {
     for (const auto& attribute : op_.attributes) signature_.attributes.push_back(declareAttribute(c_, attribute));
     applyAnnotations(c_, op_, signature_);
     c_.unbound = nullptr;
+    attributes_ = AttributeIndex(signature_);
+    declareTypeNames(c_, signature_);
     for (const auto& input : op_.inputs) signature_.inputs.push_back(argument(input, true));
     for (const auto& output : op_.outputs) signature_.outputs.push_back(argument(output, false));
     for (const auto& requirement : op_.requirements) {
@@ -94,12 +99,12 @@ class OpDeclarer {
     Argument argument{std::string(written.name.text), written.name.span, docOf(c_, written.doc)};
     argument.ref = written.ref;
     argument.optional = written.optional;
-    resolveType(c_, signature_, written.type, argument);
+    resolveType(c_, attributes_, written.type, argument);
     if (written.length) {
       argument.lengthAttr = c_.file.textOf(written.length);
       argument.lengthSpan = c_.file.spanOf(written.length);
     }
-    const Attribute* type = signature_.findAttribute(argument.typeAttr);
+    const Attribute* type = attributes_.find(argument.typeAttr);
     const bool list = written.length || (type != nullptr && type->type.list);
     if (list && signature_.hasBody) {
       misplaced(argument.typeSpan, "only an op without a body can have a list of tensors");
@@ -169,7 +174,7 @@ class OpDeclarer {
 
   // `axis` is a number or a name, whose default counts.
   void checkAxis(const std::string& axis, int64_t rank, Span span) {
-    const Attribute* attribute = signature_.findAttribute(axis);
+    const Attribute* attribute = attributes_.find(axis);
     int64_t position = 0;
     std::from_chars(axis.data(), axis.data() + axis.size(), position);
     if (attribute != nullptr && attribute->defaultValue) {
@@ -182,17 +187,17 @@ class OpDeclarer {
   }
 
   bool isIntegerScalar(std::string_view name) {
-    if (const Attribute* attribute = signature_.findAttribute(name)) {
+    if (const Attribute* attribute = attributes_.find(name)) {
       return !attribute->type.list && (is(attribute->type.kind, kInteger) || c_.faults.errors() > 0);
     }
-    const auto input = std::ranges::find(op_.inputs, name, [](const syntax::Argument& a) { return a.name.text; });
-    if (input == op_.inputs.end() || input->optional || input->length || !input->shape || input->shape->batched ||
+    const syntax::Argument* input = inputs_[name];
+    if (input == nullptr || input->optional || input->length || !input->shape || input->shape->batched ||
         !input->shape->dimensions.empty()) {
       return false;
     }
     Argument resolved;
-    resolveType(c_, signature_, input->type, resolved);
-    const Attribute* type = signature_.findAttribute(resolved.typeAttr);
+    resolveType(c_, attributes_, input->type, resolved);
+    const Attribute* type = attributes_.find(resolved.typeAttr);
     return std::ranges::all_of(type != nullptr ? allowedKinds(*type) : TypeSet{resolved.kind},
                                [](Kind kind) { return kind == Kind::Invalid || is(kind, kInteger); });
   }
@@ -236,6 +241,8 @@ class OpDeclarer {
   ExprChecker& c_;
   const syntax::Op& op_;
   Signature signature_;
+  AttributeIndex attributes_;
+  ByName<const syntax::Argument*> inputs_;
   std::unordered_set<std::string_view> members_;
   std::unordered_set<std::string_view> sizes_;
 };
@@ -265,11 +272,13 @@ Signature declareFunc(ExprChecker& c, const syntax::Func& func) {
       c.fail(parameter.defaultValue->span, code::kTypeMismatch, "the default is not in the parameter's set");
     }
   }
+  const AttributeIndex attributes(signature);
+  declareTypeNames(c, signature);
   const auto scalar = [&](const syntax::Identifier& name, ExprId type) {
     Argument argument{std::string(name.text), name.span};
     argument.shape = Shape{true};
-    resolveType(c, signature, type, argument);
-    const Attribute* variable = signature.findAttribute(argument.typeAttr);
+    resolveType(c, attributes, type, argument);
+    const Attribute* variable = attributes.find(argument.typeAttr);
     const TypeSet kinds = variable != nullptr ? allowedKinds(*variable) : TypeSet{argument.kind};
     if (std::ranges::any_of(kinds, [](Kind kind) { return is(kind, kOpaque); })) {
       c.fail(argument.typeSpan, code::kMisplacedForm, "a func cannot work on an opaque kind");

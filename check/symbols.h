@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <deque>
 #include <map>
 #include <memory>
@@ -16,14 +17,15 @@
 namespace opc::check {
 
 template <class T>
-using ByName = boost::unordered_flat_map<std::string_view, T, std::hash<std::string_view>>;
+using ByName = boost::unordered_flat_map<std::string_view, T>;
 
 // Something that can reach a result unchanged.
 struct Leaf {
-  Form form;                // Constant, Input or Attribute
-  uint32_t number = 0;      // of the input or attribute
-  constant::Value exact{};  // of the constant
+  Form form;                // Constant, Input, Attribute, or Result for all that one of the `sharedPasses` holds
+  uint32_t number = 0;      // of the input, the attribute or the list
+  constant::Value exact{};  // of the constant; an infinity has its sign here
   Span span{};
+  bool infinite = false;
   bool inCallee = false;
 };
 
@@ -53,6 +55,7 @@ struct Instantiation : Instance {
   const Callable* owner = nullptr;
   size_t operations = 0;                     // after inlining
   std::vector<std::vector<Leaf>> passes;     // for each result
+  std::vector<std::vector<Leaf>> sharedPasses;  // long lists that several results include; each only earlier ones
   std::vector<std::pair<Leaf, Sink>> sinks;  // that inputs and attributes reach
   std::vector<InputSet> sources;             // for each result, the inputs that it has a derivative by
   std::vector<Obstacle> obstacles;
@@ -63,6 +66,24 @@ struct Instantiation : Instance {
 
 struct Module;
 
+// Finds the attributes of a signature by name, however many it has.
+class AttributeIndex {
+ public:
+  AttributeIndex() = default;
+  // The signature may be moved, but its attributes stay as they are.
+  explicit AttributeIndex(const Signature& signature) {
+    for (const Attribute& attribute : signature.attributes) byName_.emplace(attribute.name, &attribute);
+  }
+
+  const Attribute* find(std::string_view name) const {
+    const auto found = byName_.find(name);
+    return found == byName_.end() ? nullptr : found->second;
+  }
+
+ private:
+  ByName<const Attribute*> byName_;
+};
+
 // An op, or a func: that is, an op on scalars that applies element by element.
 struct Callable {
   const Module* module = nullptr;
@@ -71,6 +92,9 @@ struct Callable {
   // By the kinds of the attributes, and which inputs are present.
   using Key = std::pair<std::vector<Kind>, std::vector<bool>>;
   std::map<Key, const Instantiation*> instances;
+  AttributeIndex attributes;
+
+  size_t numberOf(std::string_view attribute) const { return attributes.find(attribute) - signature.attributes.data(); }
 };
 
 struct Symbol {
@@ -85,11 +109,26 @@ struct Symbol {
 };
 using SymbolId = Id<Symbol>;
 
+// Hashes and compares symbols by their names. A table of bare ids is small enough to stay in the cache.
+struct SymbolNames {
+  using is_transparent = void;
+  const Module* module;
+
+  size_t operator()(auto key) const { return boost::hash<std::string_view>()(text(key)); }
+  bool operator()(auto a, auto b) const { return text(a) == text(b); }
+  static std::string_view text(std::string_view name) { return name; }
+  std::string_view text(SymbolId id) const;
+};
+
 // A file, as checked for one word size.
 struct Module {
+  Module() = default;
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
   const syntax::File* file = nullptr;
   Store<Symbol> symbols;
-  ByName<SymbolId> names;
+  boost::unordered_flat_set<SymbolId, SymbolNames, SymbolNames> names{0, SymbolNames{this}, SymbolNames{this}};
   // Each of these has an entry for every declaration of its sort.
   std::vector<const Module*> imports;
   std::vector<TypeSet> sets;
@@ -100,10 +139,7 @@ struct Module {
   bool incomplete = false;                 // a syntax error or a failed import may hide names
   Package package;
 
-  SymbolId find(std::string_view name) const {
-    const auto found = names.find(name);
-    return found == names.end() ? SymbolId{} : found->second;
-  }
+  SymbolId find(std::string_view name) const;
   syntax::Identifier nameOf(const Symbol& symbol) const;
 };
 

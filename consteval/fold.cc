@@ -73,7 +73,7 @@ Result<Value> shift(Operator op, const Rational& x, const Rational& count) {
   const auto length = static_cast<int64_t>(x.bits());
   if (op == Operator::Shr)
     return x.scaled(-static_cast<int64_t>(std::min<Rational>(count, length).lowBits())).floor().value();
-  if (count + length > int64_t{Limits::kNumberBits}) return Failure::NumberLimit;
+  if (count > int64_t{Limits::kNumberBits} - length) return Failure::NumberLimit;
   return x.scaled(static_cast<int64_t>(count.lowBits())).value();
 }
 

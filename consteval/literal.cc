@@ -77,6 +77,10 @@ Rational integerOf(const Scientific& number) {
 }  // namespace
 
 Result<Value> parseNumber(std::string_view literal) {
+  int64_t plain = 0;
+  const auto [end, error] = std::from_chars(literal.data(), literal.data() + literal.size(), plain);
+  if (error == std::errc() && end == literal.data() + literal.size() && literal[0] != '0') return Value::integer(plain);
+
   const bool imaginary = literal.ends_with('i');
   if (imaginary) literal.remove_suffix(1);
   const Scientific number = split(literal, imaginary);

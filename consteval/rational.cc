@@ -5,8 +5,7 @@
 #include <boost/multiprecision/gmp.hpp>
 #include <limits>
 #include <numeric>
-
-#include "consteval/representation.h"
+#include <type_traits>
 
 namespace opc::constant {
 namespace {
@@ -16,7 +15,8 @@ namespace mp = boost::multiprecision;
 using BigFraction = mp::number<mp::gmp_rational, mp::et_off>;
 using Wide = __int128;
 
-static_assert(sizeof(long) == sizeof(int64_t), "GMP takes machine integers as long");
+constexpr uint64_t kWordBits = 64;
+static_assert(sizeof(long) == sizeof(int64_t) && GMP_NUMB_BITS == kWordBits, "an inline part is one long, or one limb");
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 
 // Only for what does not fit inline, so that each number has one representation.
@@ -31,26 +31,33 @@ bool isSmallInteger(const Rational& x) { return isSmall(x) && Representation::de
 Wide top(const Rational& x) { return Representation::numerator(x); }
 Wide bottom(const Rational& x) { return Representation::denominator(x); }
 
-// Any Rational as a BigFraction, without a copy if it is one.
+uint64_t magnitude(int64_t x) { return x < 0 ? -static_cast<uint64_t>(x) : x; }
+
+// Any Rational as GMP reads it. Nothing is copied or allocated.
 class Big {
  public:
-  explicit Big(const Rational& x) {
-    if (isSmall(x)) {
-      mpq_set_si(own_.emplace().backend().data(), Representation::numerator(x), Representation::denominator(x));
+  explicit Big(const Rational& x) : fraction_(&view_) {
+    if (!isSmall(x)) {
+      fraction_ = Representation::unbox<BigBox>(x).fraction.backend().data();
+      return;
     }
-    fraction_ = own_ ? &*own_ : &Representation::unbox<BigBox>(x).fraction;
+    top_ = magnitude(Representation::numerator(x));
+    bottom_ = Representation::denominator(x);
+    mpz_roinit_n(mpq_numref(&view_), &top_, Representation::numerator(x) < 0 ? -1 : 1);
+    mpz_roinit_n(mpq_denref(&view_), &bottom_, 1);
   }
   Big(const Big&) = delete;
   Big& operator=(const Big&) = delete;
 
-  const BigFraction& operator*() const { return *fraction_; }
-  mpq_srcptr gmp() const { return fraction_->backend().data(); }
+  mpq_srcptr gmp() const { return fraction_; }
   mpz_srcptr top() const { return mpq_numref(gmp()); }
   mpz_srcptr bottom() const { return mpq_denref(gmp()); }
 
  private:
-  std::optional<BigFraction> own_;
-  const BigFraction* fraction_;
+  mp_limb_t top_ = 0;
+  mp_limb_t bottom_ = 0;
+  std::remove_pointer_t<mpq_ptr> view_{};
+  mpq_srcptr fraction_;
 };
 
 Rational fromBig(BigFraction fraction) {
@@ -69,15 +76,32 @@ Rational integerFrom(Function function, Arguments... arguments) {
   return fromBig(std::move(result));
 }
 
-// Nothing if the parts are too long to be reduced in 64 bits.
-std::optional<Rational> reduce(Wide numerator, Wide denominator) {
-  if (denominator < 0) return reduce(-numerator, -denominator);
-  if (numerator > kLargest || numerator < -kLargest || denominator > kLargest) return std::nullopt;
-  const auto n = static_cast<int64_t>(numerator);
-  const auto d = static_cast<int64_t>(denominator);
+// The same for a fraction.
+template <class Function, class... Arguments>
+Rational fractionFrom(Function function, Arguments... arguments) {
+  BigFraction result;
+  function(result.backend().data(), arguments...);
+  return fromBig(std::move(result));
+}
+
+bool fitsInline(Wide part) { return part <= kLargest && part >= -kLargest; }
+
+// Both fit inline, and the denominator is not zero.
+Rational reduce(Wide numerator, Wide denominator) {
+  const auto n = static_cast<int64_t>(denominator < 0 ? -numerator : numerator);
+  const auto d = static_cast<int64_t>(denominator < 0 ? -denominator : denominator);
   if (d == 1) return n;
   const int64_t common = std::gcd(n, d);
   return Rational(Representation::fraction(n / common, d / common));
+}
+
+// numerator / denominator, which are only meant if both operands are small, or else what GMP's `function` gives.
+template <class Function>
+Rational arithmetic(const Rational& a, const Rational& b, Wide numerator, Wide denominator, Function function) {
+  if (isSmall(a) && isSmall(b) && fitsInline(numerator) && fitsInline(denominator)) {
+    return reduce(numerator, denominator);
+  }
+  return fractionFrom(function, Big(a).gmp(), Big(b).gmp());
 }
 
 int64_t bitLength(Wide small) { return std::bit_width(static_cast<uint64_t>(small < 0 ? -small : small)); }
@@ -98,7 +122,7 @@ Rational Rational::fromGmp(mpq_srcptr fraction) { return fromBig(BigFraction(fra
 void Rational::toGmp(mpq_ptr fraction) const { mpq_set(fraction, Big(*this).gmp()); }
 
 int Rational::sign() const {
-  if (!isSmall(*this)) return (*Big(*this)).sign();
+  if (!isSmall(*this)) return Representation::unbox<BigBox>(*this).fraction.sign();
   return top(*this) < 0 ? -1 : static_cast<int>(top(*this) > 0);
 }
 
@@ -127,44 +151,33 @@ int64_t Rational::binaryExponent() const {
   }
   const Big x(*this);
   const int64_t estimate = bitLength(x.top()) - bitLength(x.bottom());
+  if (mpz_popcount(x.bottom()) == 1) return estimate;
   return abs() < powerOfTwo(estimate) ? estimate - 1 : estimate;
 }
 
 std::string Rational::text() const {
-  return isSmallInteger(*this) ? std::to_string(Representation::numerator(*this)) : (*Big(*this)).str();
+  return isSmallInteger(*this) ? std::to_string(Representation::numerator(*this)) : BigFraction(Big(*this).gmp()).str();
 }
 
 Rational operator+(const Rational& a, const Rational& b) {
-  if (isSmall(a) && isSmall(b)) {
-    if (auto sum = reduce(top(a) * bottom(b) + top(b) * bottom(a), bottom(a) * bottom(b))) return *sum;
-  }
-  return fromBig(*Big(a) + *Big(b));
+  return arithmetic(a, b, top(a) * bottom(b) + top(b) * bottom(a), bottom(a) * bottom(b), mpq_add);
 }
 
 Rational operator-(const Rational& a, const Rational& b) {
-  if (isSmall(a) && isSmall(b)) {
-    if (auto difference = reduce(top(a) * bottom(b) - top(b) * bottom(a), bottom(a) * bottom(b))) return *difference;
-  }
-  return fromBig(*Big(a) - *Big(b));
+  return arithmetic(a, b, top(a) * bottom(b) - top(b) * bottom(a), bottom(a) * bottom(b), mpq_sub);
 }
 
 Rational operator*(const Rational& a, const Rational& b) {
-  if (isSmall(a) && isSmall(b)) {
-    if (auto product = reduce(top(a) * top(b), bottom(a) * bottom(b))) return *product;
-  }
-  return fromBig(*Big(a) * *Big(b));
+  return arithmetic(a, b, top(a) * top(b), bottom(a) * bottom(b), mpq_mul);
 }
 
 Rational operator/(const Rational& a, const Rational& b) {
-  if (isSmall(a) && isSmall(b)) {
-    if (auto ratio = reduce(top(a) * bottom(b), bottom(a) * top(b))) return *ratio;
-  }
-  return fromBig(*Big(a) / *Big(b));
+  return arithmetic(a, b, top(a) * bottom(b), bottom(a) * top(b), mpq_div);
 }
 
 std::strong_ordering operator<=>(const Rational& a, const Rational& b) {
   if (isSmall(a) && isSmall(b)) return top(a) * bottom(b) <=> top(b) * bottom(a);
-  return (*Big(a)).compare(*Big(b)) <=> 0;
+  return mpq_cmp(Big(a).gmp(), Big(b).gmp()) <=> 0;
 }
 
 bool operator==(const Rational& a, const Rational& b) {
@@ -173,17 +186,30 @@ bool operator==(const Rational& a, const Rational& b) {
 }
 
 Rational Rational::scaled(int64_t exponent) const {
-  const auto count = static_cast<uint64_t>(std::abs(exponent));
-  if (count < 63 && isSmall(*this)) {
-    const Rational factor = int64_t{1} << count;
-    return exponent < 0 ? *this / factor : *this * factor;
+  if (value_.isZero()) return 0;
+  const uint64_t count = magnitude(exponent);
+  if (count < 2 * kWordBits && isSmall(*this)) {
+    // The twos come off one part as far as it has them, and the rest go to the other.
+    Wide numerator = top(*this);
+    Wide denominator = bottom(*this);
+    Wide& shrinking = exponent < 0 ? numerator : denominator;
+    Wide& growing = exponent < 0 ? denominator : numerator;
+    const uint64_t cancelled = std::min<uint64_t>(count, std::countr_zero(static_cast<uint64_t>(shrinking)));
+    shrinking >>= cancelled;
+    growing <<= std::min(count - cancelled, kWordBits - 1);  // which no longer fits
+    if (fitsInline(numerator) && fitsInline(denominator)) {
+      return Rational(Representation::fraction(static_cast<int64_t>(numerator), static_cast<int64_t>(denominator)));
+    }
   }
-  BigFraction result;
-  (exponent < 0 ? mpq_div_2exp : mpq_mul_2exp)(result.backend().data(), Big(*this).gmp(), count);
-  return fromBig(std::move(result));
+  return fractionFrom(exponent < 0 ? mpq_div_2exp : mpq_mul_2exp, Big(*this).gmp(), count);
 }
 
 Rational Rational::power(int64_t exponent) const {
+  if (isSmallInteger(*this) && magnitude(exponent) < kWordBits && magnitude(exponent) * bits() < kWordBits) {
+    int64_t product = 1;
+    for (uint64_t i = 0; i < magnitude(exponent); ++i) product *= Representation::numerator(*this);
+    return exponent < 0 ? reduce(1, product) : product;
+  }
   if (exponent < 0) return (1 / *this).power(-exponent);
   const Big x(*this);
   BigFraction result;  // powers of coprime numbers are coprime
@@ -212,11 +238,21 @@ Rational Rational::floor() const {
   return integerFrom(mpz_fdiv_q, x.top(), x.bottom());
 }
 
-Rational Rational::round() const {
-  if (isInteger()) return *this;
-  const Rational below = floor();
-  const auto side = (*this - below).scaled(1) <=> Rational(1);
-  return std::is_gt(side) || (std::is_eq(side) && below.isOdd()) ? below + 1 : below;
+Rational Rational::roundAt(int64_t place) const {
+  if (place <= 0 && isInteger()) return *this;
+  const auto roundsUp = [](std::strong_ordering excessToHalf, bool odd) {
+    return std::is_gt(excessToHalf) || (std::is_eq(excessToHalf) && odd);
+  };
+  if (isSmall(*this) && bitLength(place < 0 ? top(*this) : bottom(*this)) + magnitude(place) < 2 * kWordBits - 2) {
+    const Wide numerator = top(*this) * sign() << std::max<int64_t>(-place, 0);
+    const Wide denominator = bottom(*this) << std::max<int64_t>(place, 0);
+    Wide count = numerator / denominator;
+    if (roundsUp((numerator - count * denominator) * 2 <=> denominator, (count & 1) != 0)) ++count;
+    if (fitsInline(count)) return Rational(static_cast<int64_t>(count) * sign()).scaled(place);
+  }
+  const Rational steps = scaled(-place);
+  const Rational below = steps.floor();
+  return (roundsUp((steps - below).scaled(1) <=> Rational(1), below.isOdd()) ? below + 1 : below).scaled(place);
 }
 
 Rational Rational::quotient(const Rational& divisor) const {
@@ -225,15 +261,31 @@ Rational Rational::quotient(const Rational& divisor) const {
   return integerFrom(mpz_tdiv_q, Big(*this).top(), Big(divisor).top());
 }
 
+Rational operator%(const Rational& a, const Rational& b) {
+  if (b == -1) return 0;
+  if (isSmall(a) && isSmall(b)) return Representation::numerator(a) % Representation::numerator(b);
+  return integerFrom(mpz_tdiv_r, Big(a).top(), Big(b).top());
+}
+
 Rational operator&(const Rational& a, const Rational& b) {
   if (isSmall(a) && isSmall(b)) return Representation::numerator(a) & Representation::numerator(b);
   return integerFrom(mpz_and, Big(a).top(), Big(b).top());
 }
 
+Rational operator|(const Rational& a, const Rational& b) {
+  if (isSmall(a) && isSmall(b)) return Representation::numerator(a) | Representation::numerator(b);
+  return integerFrom(mpz_ior, Big(a).top(), Big(b).top());
+}
+
+Rational operator^(const Rational& a, const Rational& b) {
+  if (isSmall(a) && isSmall(b)) return Representation::numerator(a) ^ Representation::numerator(b);
+  return integerFrom(mpz_xor, Big(a).top(), Big(b).top());
+}
+
 uint64_t Rational::lowBits() const {
   if (isSmall(*this)) return static_cast<uint64_t>(top(*this));
-  const uint64_t magnitude = mpz_get_ui(Big(*this).top());
-  return sign() < 0 ? -magnitude : magnitude;
+  const uint64_t low = mpz_get_ui(Big(*this).top());
+  return sign() < 0 ? -low : low;
 }
 
 }  // namespace opc::constant

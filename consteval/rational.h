@@ -10,7 +10,7 @@
 #include <string>
 #include <utility>
 
-#include "consteval/value.h"
+#include "consteval/representation.h"
 
 namespace opc::constant {
 
@@ -18,7 +18,8 @@ inline bool isRational(const Value& value) { return value.form() == Value::Form:
 
 class Rational {
  public:
-  Rational(int64_t integer = 0) : value_(Value::integer(integer)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Rational(int64_t integer = 0) : value_(Representation::fraction(integer, 1)) {}
   explicit Rational(Value value) : value_(std::move(value)) {}
   operator const Value&() const { return value_; }  // NOLINT(google-explicit-constructor)
   const Value& value() const { return value_; }
@@ -59,15 +60,16 @@ class Rational {
   Rational floor() const;
   Rational ceil() const { return -(-*this).floor(); }
   Rational trunc() const { return sign() < 0 ? ceil() : floor(); }
-  // Ties go to even.
-  Rational round() const;
+  // To the nearest multiple of 2^place. Ties go to the even one.
+  Rational roundAt(int64_t place) const;
+  Rational round() const { return roundAt(0); }
 
   // The rest is for integers, in two's complement. Division truncates.
   Rational quotient(const Rational& divisor) const;
-  friend Rational operator%(const Rational& a, const Rational& b) { return a - a.quotient(b) * b; }
+  friend Rational operator%(const Rational& a, const Rational& b);
   friend Rational operator&(const Rational& a, const Rational& b);
-  friend Rational operator|(const Rational& a, const Rational& b) { return a + b - (a & b); }
-  friend Rational operator^(const Rational& a, const Rational& b) { return (a | b) - (a & b); }
+  friend Rational operator|(const Rational& a, const Rational& b);
+  friend Rational operator^(const Rational& a, const Rational& b);
   Rational operator~() const { return -1 - *this; }
   uint64_t lowBits() const;
   bool isOdd() const { return (lowBits() & 1) != 0; }

@@ -16,8 +16,7 @@ inline int64_t lastPlace(const Rational& x, const FloatFormat& format) {
 
 // To nearest, ties to even, as if exponents had no upper bound: a result beyond `largestFinite` has overflowed.
 inline Rational roundToFormat(const Rational& x, const FloatFormat& format) {
-  const int64_t place = lastPlace(x, format);
-  return x.scaled(-place).round().scaled(place);
+  return x.roundAt(lastPlace(x, format));
 }
 
 inline Rational largestFinite(const FloatFormat& format) {

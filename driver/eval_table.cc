@@ -63,7 +63,7 @@ std::vector<std::string_view> narrowest(const std::vector<TableRow>& rows, KindF
   return names;
 }
 
-std::string listed(const std::vector<std::string_view>& names) {
+std::string namesOrNone(const std::vector<std::string_view>& names) {
   return names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "));
 }
 
@@ -114,7 +114,7 @@ std::string tableText(const KindTable& table) {
   std::vector<Cells> lines{{"kind", "fits", "stored", "bits", "error in ULPs"}};
   for (const TableRow& row : table.rows) addLines(lines, row);
   return fmt::format("{}  narrowest exact float: {}\n  narrowest exact integer: {}\n", aligned(lines),
-                     listed(table.narrowestFloats), listed(table.narrowestIntegers));
+                     namesOrNone(table.narrowestFloats), namesOrNone(table.narrowestIntegers));
 }
 
 }  // namespace opc::driver

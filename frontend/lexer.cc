@@ -56,7 +56,8 @@ constexpr auto kFirstSymbol = [] {
 
 const Symbol* findSymbol(std::string_view text) {
   for (size_t i = kFirstSymbol[static_cast<unsigned char>(text[0])]; i < std::size(kSymbols); ++i) {
-    if (text.starts_with(kSymbols[i].text)) return &kSymbols[i];
+    const std::string_view symbol = kSymbols[i].text;  // too short to be worth a call of memcmp
+    if (std::ranges::mismatch(symbol, text).in1 == symbol.end()) return &kSymbols[i];
   }
   return nullptr;
 }
@@ -115,24 +116,22 @@ Diagnostic explainCharacter(uint32_t character, Span span) {
   return diagnostic;
 }
 
-// Sets the kind of the token that `text` starts with, and returns its length.
-size_t measure(std::string_view text, Token& token) {
+struct Measured {
+  TokenKind kind;
+  size_t length;
+  Operator op = Operator::Add;
+};
+
+// The token that `text` starts with.
+Measured measure(std::string_view text) {
   if (startsLiteral(text)) {
     const ScannedLiteral literal = scanLiteral(text);
-    token.kind = literal.flaw ? Bad : literal.kind;
-    return literal.length;
+    return {literal.flaw ? Bad : literal.kind, literal.length};
   }
-  token.kind = Bad;
-  if (text.starts_with("/*")) return text.size();
-  if (const Symbol* symbol = findSymbol(text)) {
-    token.kind = symbol->kind;
-    token.op = symbol->op;
-    return symbol->text.size();
-  }
+  if (text.starts_with("/*")) return {Bad, text.size()};
+  if (const Symbol* symbol = findSymbol(text)) return {symbol->kind, symbol->text.size(), symbol->op};
   const size_t length = nameLength(text);
-  if (length == 0) return firstCharacter(text).length;
-  token.kind = Name;
-  return length;
+  return length > 0 ? Measured{Name, length} : Measured{Bad, firstCharacter(text).length};
 }
 
 }  // namespace
@@ -140,21 +139,20 @@ size_t measure(std::string_view text, Token& token) {
 uint32_t Lexer::firstOffset() const { return text_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0; }
 
 Token Lexer::scan(uint32_t offset) const {
-  Token token{.startsLine = offset == 0, .gap = offset};
+  bool startsLine = offset == 0;
   size_t at = offset == 0 ? firstOffset() : offset;
   while (at < text_.size()) {
     if (isBlank(text_[at])) {
-      token.startsLine |= text_[at++] == '\n';
+      startsLine |= text_[at++] == '\n';
       continue;
     }
     const size_t length = text_[at] == '/' ? commentLength(text_.substr(at)) : 0;
     if (length == 0) break;
-    token.startsLine |= text_.substr(at, length).find('\n') != kNowhere;
+    startsLine |= text_.substr(at, length).find('\n') != kNowhere;
     at += length;
   }
-  token.begin = token.end = at;
-  if (at < text_.size()) token.end += measure(text_.substr(at), token);
-  return token;
+  const auto [kind, length, op] = at < text_.size() ? measure(text_.substr(at)) : Measured{End, 0};
+  return {kind, op, startsLine, offset, static_cast<uint32_t>(at), static_cast<uint32_t>(at + length)};
 }
 
 Diagnostic Lexer::explain(const Token& token) const {

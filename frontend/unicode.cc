@@ -4,6 +4,7 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "diagnostics/codes/syntax.h"
@@ -13,6 +14,14 @@ namespace opc::syntax {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
+
+constexpr auto kAsciiOfNames = [] {
+  std::array<bool, 256> table{};
+  for (int c = 0; c < 0x80; ++c) {
+    table[c] = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c >= '0' && c <= '9');
+  }
+  return table;
+}();
 
 bool contains(std::span<const uint32_t> bounds, uint32_t character) {
   return (std::upper_bound(bounds.begin(), bounds.end(), character) - bounds.begin()) % 2 == 1;
@@ -73,7 +82,7 @@ size_t nameLength(std::string_view text) {
   size_t at = 0;
   while (at < text.size()) {
     const auto c = static_cast<unsigned char>(text[at]);
-    if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (at > 0 && c >= '0' && c <= '9')) {
+    if (kAsciiOfNames[c] && (at > 0 || c > '9')) {
       ++at;
       continue;
     }

@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace opc {
 namespace {
+
+using Names = std::unordered_set<std::string_view>;
 
 void keepFloats(Attribute& attribute) {
   std::vector<AttrValue> floats;
@@ -17,10 +20,12 @@ void keepFloats(Attribute& attribute) {
   if (byDefault != nullptr && !is(*byDefault, kFloat)) attribute.defaultValue.reset();
 }
 
-Argument gradientArgument(const Argument& argument, Signature& derived) {
-  for (Attribute& attribute : derived.attributes) {
-    if (attribute.name == argument.typeAttr) keepFloats(attribute);
-  }
+bool allowsAny(const Attribute& attribute, KindFlags flags) {
+  return std::ranges::any_of(allowedKinds(attribute), [flags](Kind kind) { return is(kind, flags); });
+}
+
+Argument gradientArgument(const Argument& argument, Names& types) {
+  types.insert(argument.typeAttr);
   Argument gradient = argument;
   gradient.name = "d_" + argument.name;
   gradient.doc.clear();
@@ -38,14 +43,18 @@ std::string gradientName(const Signature& signature) {
 
 bool mayBe(const Signature& signature, const Argument& argument, KindFlags flags) {
   if (argument.typeAttr.empty()) return is(argument.kind, flags);
-  return std::ranges::any_of(allowedKinds(*signature.findAttribute(argument.typeAttr)),
-                             [flags](Kind kind) { return is(kind, flags); });
+  return allowsAny(*signature.findAttribute(argument.typeAttr), flags);
 }
 
 std::vector<uint32_t> differentiable(const Signature& signature, const std::vector<Argument>& arguments) {
+  Names floatTypes;
+  for (const Attribute& attribute : signature.attributes) {
+    if (attribute.type.of == AttrClass::Type && allowsAny(attribute, kFloat)) floatTypes.insert(attribute.name);
+  }
   std::vector<uint32_t> positions;
   for (uint32_t i = 0; i < arguments.size(); ++i) {
-    if (mayBe(signature, arguments[i], kFloat)) positions.push_back(i);
+    const Argument& argument = arguments[i];
+    if (argument.typeAttr.empty() ? is(argument.kind, kFloat) : floatTypes.contains(argument.typeAttr)) positions.push_back(i);
   }
   return positions;
 }
@@ -66,12 +75,16 @@ Signature deriveSignature(const Signature& forward) {
                     .requirements = forward.requirements,
                     .hasBody = true,
                     .derived = true};
+  Names types;  // of the gradients
   for (const uint32_t i : differentiable(forward, forward.outputs)) {
-    derived.inputs.push_back(gradientArgument(forward.outputs[i], derived));
+    derived.inputs.push_back(gradientArgument(forward.outputs[i], types));
   }
   for (const uint32_t i : differentiable(forward, forward.inputs)) {
-    derived.outputs.push_back(gradientArgument(forward.inputs[i], derived));
+    derived.outputs.push_back(gradientArgument(forward.inputs[i], types));
     derived.outputs.back().gradientOf = forward.inputs[i].name;
+  }
+  for (Attribute& attribute : derived.attributes) {
+    if (types.contains(attribute.name)) keepFloats(attribute);
   }
   return derived;
 }

@@ -20,6 +20,16 @@ def report(tmp_path, source, *command):
     return json.loads(opc(*command, path, "--format", "json", status=None).stdout)
 
 
+def listed(template, count=N):
+    return ", ".join(template.format(i=i) for i in range(count))
+
+
+def chained_outputs(name, count):
+    """Output i is the greatest of the inputs up to i."""
+    head = f"op {name}({listed('x{i}', count)} float32[]) ({listed('y{i}', count)} float32[])"
+    return head + " {\ny0 = x0\n" + lines("y{next} = max(y{i}, x{next})", count - 1) + "}\n"
+
+
 ACCEPTED = {
     "flat chain": "const c = " + " + ".join(["1"] * N) + f"\nassert c == {N}",
     "references": lines("const c{i} = c{next} + 1") + f"const c{N} = 0\nassert c0 == {N}",
@@ -38,6 +48,9 @@ ACCEPTED = {
     + lines("const c{next} = 2.5 * c{i} * (1 - c{i})", 5_000)
     + "const last = c5000",
     "squarings": "const c0 = pi / 4\n" + lines("const c{next} = c{i} * c{i}") + f"assert c{N} < 1",
+    "chained outputs": chained_outputs("F", N),
+    "type attributes": f"@grad\nop F[{listed('T{i}')} float32]({listed('x{i} T{i}[], n{i} int8[]')}) (y T0[]) {{ y = x0 }}\n"
+    + f"op G(x float32[], n int8[]) (y float32[]) {{ y = F({listed('x{i} = x, n{i} = n')}) }}",
     "4096 instantiations": "op F[A, B, C, D Integer](a A[], b B[], c C[], d D[]) (y A[]) { y = a }",
     "many types without a body": "op F[A, B, C, D, E any](a A[N], b B[], c C[], d D[], e E[]) (y A[N / 2])",
 }
@@ -64,6 +77,19 @@ def test_a_limit_is_named(name, tmp_path):
     (diagnostic,) = report(tmp_path, source, "check")["diagnostics"]
     assert diagnostic["code"] == "limit-exceeded"
     assert limit in diagnostic["message"]
+
+
+@pytest.mark.parametrize(("output", "errors"), [(4, 0), (5, 1), (50, 1), (199, 1)])
+def test_a_constant_reaches_the_outputs_chained_after_it(output, errors, tmp_path):
+    count = 200
+    inputs, results = listed("x{i}", count), listed("y{i}", count)
+    source = chained_outputs("Inner", count) + (
+        f"op Outer({inputs} float32[]) ({results} float32[]) {{ {results} = Inner({inputs}) }}\n"
+        f"op F({inputs} float32[]) (y float16[]) {{\n"
+        f"{results} := Outer({inputs.replace(' x5,', ' 1e9,')})\ny = y{output}\n}}"
+    )
+    diagnostics = report(tmp_path, source, "check")["diagnostics"]
+    assert [diagnostic["code"] for diagnostic in diagnostics] == ["constant-overflow"] * errors
 
 
 def test_hopeless_questions_share_one_budget(tmp_path):

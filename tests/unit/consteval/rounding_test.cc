@@ -40,6 +40,17 @@ TEST(Rounding, AgreesWithMpfrInEveryFormat) {
   }
 }
 
+TEST(Rounding, FractionsOfMachineWordsAgreeWithMpfr) {
+  std::mt19937_64 random(6);
+  const auto draw = [&] { return Term(Value::unsignedInteger((random() >> (random() % 64)) | 1)); };
+  for (const Kind kind : floatKinds()) {
+    for (int i = 0; i < 2000; ++i) {
+      const Term x = draw() / (i % 4 < 2 ? draw() : twoTo(static_cast<int>(random() % 66))) * (i % 2 == 0 ? 1 : -1);
+      ASSERT_EQ(text(as(kind, x)), roundedByMpfr(Mpfr(x, 1000), kind)) << text(x) << " as " << name(kind);
+    }
+  }
+}
+
 TEST(Rounding, AgreesWithHardware) {
   std::mt19937_64 random(5);
   const auto draw = [&](int range) {
