@@ -126,6 +126,7 @@ class Parser {
     addEval();
     addGenerate();
     addRun();
+    addBench();
     addTest();
     addConvert("import", "Turn TensorFlow's OpList text or C++ registrations into the op language", importCommand);
     addConvert("export", "Write TensorFlow's OpList text", exportCommand);
@@ -257,14 +258,25 @@ class Parser {
     addKernels(app, options.kernels);
   }
 
-  void addRun() {
-    auto [app, options] = addCommand("run", "Compile one op and run it on your data", runCommand);
+  static void addCall(CLI::App& app, RunOptions& options, const std::string& examples) {
     addPath(app, "FILE", "", "A .op file", options.file)->required();
     addValue(app, "OP", "", "The op to run", [&op = options.op](const std::string& name) { op = name; })->required();
-    addList(app, "VALUES", "", "An input, attribute or type: x=data.npy, x=[1,2], eps=1e-5, T=float16", options.values);
+    addList(app, "VALUES", "", "An input, attribute or type: " + examples, options.values);
+  }
+
+  void addRun() {
+    auto [app, options] = addCommand("run", "Compile one op and run it on your data", runCommand);
+    addCall(app, options, "x=data.npy, x=[1,2], eps=1e-5, T=float16");
     addPath(app, "-o,--output", "DIR", "Write DIR/<output>.npy instead of printing", options.folder);
     addKernels(app, options.kernels);
     app.footer("Example: opc run nn.op RMSNorm x=x.npy 'w=[1,1,2,2]' eps=1e-5");
+  }
+
+  void addBench() {
+    auto [app, options] = addCommand("bench", "Time one op, and compare its speed with memcpy's", benchCommand);
+    addCall(app, options, "x=64x1024 for a shape, x=data.npy, eps=1e-5, T=float16");
+    addKernels(app, options.kernels);
+    app.footer("Example: opc bench nn.op RMSNorm x=64x1024 w=1024 T=bfloat16");
   }
 
   void addTest() {

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -34,11 +36,21 @@ int run(const opc::cli::Request& request, opc::driver::Session& session) {
   return session.finish();
 }
 
+void prepareProcess() {
+  // A write to a closed pipe or past the limit on a file's size then fails instead of killing. Unlike SIG_IGN, child
+  // processes do not inherit this.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, [](int) {});
+  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, no child can be waited for
+  // A file must not take the place of a closed stream.
+  for (int stream = 0; stream < 3; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  // A write to a closed pipe then fails instead of killing. Unlike SIG_IGN, child processes do not inherit this.
-  std::signal(SIGPIPE, [](int) {});
+  prepareProcess();
   try {
     const opc::cli::Request request = opc::cli::parseArguments({argv + 1, argv + argc});
     opc::driver::Session session(request.common);

@@ -14,6 +14,7 @@ struct Unit {
     Generated,
     Runtime,   // the same for every module
     Dispatch,  // instantiates the hand-written kernels: it includes the skeleton, unless kKernelsIncluded is defined
+    Binding,   // includes a framework's headers
   };
   std::string path;
   Role role = Role::Generated;
@@ -33,7 +34,7 @@ struct Library {
 // An op without kernels is declared, but cannot be called.
 Library generateLibrary(const ir::Module& module, const KernelOptions& options);
 
-// The program that makes calls for driver/native.h. It reaches a library through `extern "C" opc_runner_library()`.
-SourceText runnerSource();
+// The programs that make calls for driver/native.h. They reach a library through `extern "C" opc_runner_library()`.
+std::vector<SourceText> runnerSources();
 
 }  // namespace opc::codegen

@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
-
 #include "driver/commands.h"
 #include "driver/product.h"
 #include "driver/python.h"
-#include "driver/toolchain.h"
+#include "driver/workshop.h"
 #include "support/files.h"
 
 namespace opc::driver {
@@ -14,52 +12,40 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> compile(const Toolchain& toolchain, const Product& product, const GenerateOptions& options,
-                              const fs::path& work) {
-  std::vector<Command> commands;
-  std::vector<fs::path> objects;
-  for (const codegen::Unit& unit : product.library.units) {
-    Command flags = product.compileFlags;
-    if (unit.role == codegen::Unit::Role::Dispatch) {
-      const Command kernels = handWrittenFlags(product.library, options.folder, options.kernels);
-      flags.insert(flags.end(), kernels.begin(), kernels.end());
+using codegen::Unit;
+
+// Units that may include a framework's headers are compiled every time, as no key tells when those change.
+std::vector<Compilation> compilationsOf(const Product& product, const GenerateOptions& options) {
+  std::vector<Compilation> compilations;
+  for (const Unit& unit : product.library.units) {
+    Compilation& compilation = compilations.emplace_back(Compilation{unit.path});
+    if (unit.role == Unit::Role::Runtime) {
+      compilation.key = product.keys.runtime;
+    } else if (unit.role == Unit::Role::Generated) {
+      compilation.key = product.keys.all;
+    } else {
+      compilation.flags = product.compileFlags;
     }
-    objects.push_back(work / fmt::format("{}.o", objects.size()));
-    commands.push_back(toolchain.compile(options.folder, unit.path, objects.back(), flags));
+    if (unit.role != Unit::Role::Dispatch) continue;
+    const Command kernels = handWrittenFlags(product.library, options.folder, options.kernels);
+    compilation.flags.insert(compilation.flags.end(), kernels.begin(), kernels.end());
   }
-  runTools(commands);
-  return objects;
+  return compilations;
 }
 
-fs::path link(const Toolchain& toolchain, const Product& product, std::span<const fs::path> objects,
-              const fs::path& work) {
-  const fs::path exports = work / "exports";
+std::string link(Workshop& workshop, const Product& product, std::span<const fs::path> objects) {
+  const fs::path exports = workshop.folder() / "exports";
   writeFile(exports, fmt::format("{{ global: {}; local: *; }};\n", fmt::join(product.exports, "; ")));
   Command flags = {"-shared", "-Xlinker", "--version-script=" + exports.string()};
   flags.insert(flags.end(), product.linkFlags.begin(), product.linkFlags.end());
-  fs::path binary = work / product.binary.filename();
   try {
-    runTools(std::vector<Command>{toolchain.link(objects, binary, flags)});
+    return readFile(workshop.link(objects, product.binary.filename(), flags));
   } catch (const EnvironmentError& error) {
     const codegen::Library& library = product.library;
     if (std::string_view(error.what()).find(library.name + "_kernels::") == std::string_view::npos) throw;
     throw EnvironmentError(fmt::format("{}each kernel that {} declares must be defined, for every declared type",
                                        error.what(), library.stubHeader));
   }
-  return binary;
-}
-
-// The hand-written kernels, and the headers that they include.
-std::vector<fs::path> usersFiles(const Product& product, std::span<const fs::path> objects, const fs::path& folder) {
-  std::set<fs::path> generated;
-  for (const codegen::SourceText& file : product.library.files)
-    generated.insert(fs::weakly_canonical(folder / file.path));
-  std::vector<fs::path> files;
-  for (size_t i = 0; i < objects.size(); ++i) {
-    if (product.library.units[i].role == codegen::Unit::Role::Dispatch) files = filesRead(objects[i]);
-  }
-  std::erase_if(files, [&](const fs::path& file) { return generated.contains(fs::weakly_canonical(file)); });
-  return files;
 }
 
 }  // namespace
@@ -71,15 +57,12 @@ void buildCommand(Session& session, const GenerateOptions& options) {
     throw EnvironmentError(fmt::format("--kernels is for ops without a body, and {} has none", options.file.string()));
   }
   if (!product->probe.empty()) addPythonFlags(*product, options.python);
-  const Toolchain toolchain(session.target());
-  const std::string temporary = environmentVariable("TMPDIR");
-  const TemporaryFolder work(temporary.empty() ? "/tmp" : temporary);
-  const std::vector<fs::path> objects = compile(toolchain, *product, options, work.path());
-  const fs::path binary = link(toolchain, *product, objects, work.path());
-  writeFile(options.folder / product->binary, readFile(binary));
-  std::error_code ignored;  // a library loads without being executable
-  fs::permissions(options.folder / product->binary, fs::status(binary).permissions(), ignored);
-  writeDepfile(session, options, product->binary, usersFiles(*product, objects, options.folder));
+  Workshop workshop(session.target());
+  const std::string place = fmt::format("{}\n{}", fs::absolute(options.folder).string(), fs::current_path().string());
+  const Objects objects =
+      workshop.compile(compilationsOf(*product, options), options.folder, product->library.files, place);
+  writeExecutable(options.folder / product->binary, link(workshop, *product, objects.files));
+  writeDepfile(session, options, product->binary, objects.usersFiles);
 }
 
 }  // namespace opc::driver

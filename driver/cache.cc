@@ -13,9 +13,11 @@
 #include <cstring>
 #include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "driver/process.h"
+#include "driver/session.h"
 #include "support/files.h"
 
 namespace opc::driver {
@@ -25,7 +27,6 @@ namespace fs = std::filesystem;
 
 constexpr uintmax_t kMostBytes = uintmax_t{256} << 20;
 constexpr auto kInUseFor = std::chrono::minutes(10);
-constexpr auto kAbandonedAfter = std::chrono::hours(6);
 constexpr size_t kHashSize = 32;
 constexpr std::string_view kTrailer = "\nopc sources\n";
 
@@ -46,7 +47,24 @@ fs::path cacheHome() {
   if (fs::path named = environmentVariable("XDG_CACHE_HOME"); named.is_absolute()) return named;
   if (const fs::path home = environmentVariable("HOME"); home.is_absolute()) return home / ".cache";
   if (const passwd* user = getpwuid(geteuid())) return fs::path(user->pw_dir) / ".cache";
-  throw EnvironmentError("there is no home folder for the cache of kernels: set $XDG_CACHE_HOME");
+  return "~/.cache";
+}
+
+// Says why not, or nothing.
+std::string makePrivateFolder(const fs::path& folder) {
+  if (!folder.is_absolute()) return "there is no home folder";
+  std::error_code error;
+  fs::create_directories(folder.parent_path(), error);
+  if (error) return error.message();
+  struct stat status = {};
+  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || stat(folder.c_str(), &status) != 0) {
+    return std::strerror(errno);
+  }
+  if (!S_ISDIR(status.st_mode)) return "it is not a folder";
+  if (status.st_uid != geteuid()) return "it belongs to another user";
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return "other users can write to it, so remove it";
+  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) chmod(folder.c_str(), status.st_mode & S_IRWXU);
+  return "";
 }
 
 // Each source is its hash, its path and a zero byte.
@@ -67,44 +85,48 @@ CacheKey& CacheKey::add(std::string_view part) {
   return *this;
 }
 
-Cache::Cache() : folder_(cacheHome() / "opc" / "kernels") {
-  const auto refuse = [&](std::string_view why) {
-    throw EnvironmentError(
-        fmt::format("cannot keep kernels in {}: {}; $XDG_CACHE_HOME chooses the place", folder_.string(), why));
-  };
-  std::error_code error;
-  fs::create_directories(folder_.parent_path(), error);
-  if (error) refuse(error.message());
-  struct stat status = {};
-  if ((mkdir(folder_.c_str(), S_IRWXU) != 0 && errno != EEXIST) || stat(folder_.c_str(), &status) != 0) {
-    refuse(std::strerror(errno));
-  }
-  if (!S_ISDIR(status.st_mode)) refuse("it is not a folder");
-  if (status.st_uid != geteuid()) refuse("it belongs to another user");
-  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) refuse("other users can write to it, so remove it");
-  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) chmod(folder_.c_str(), status.st_mode & S_IRWXU);
-}
+Cache::Cache() : folder_(cacheHome() / "opc" / "kernels"), obstacle_(makePrivateFolder(folder_)) {}
 
-bool Cache::holds(const CacheKey& key) const {
+std::optional<std::string> Cache::load(const CacheKey& key) const {
   std::error_code ignored;
+  if (!obstacle_.empty() || !fs::is_regular_file(pathOf(key), ignored)) return std::nullopt;
   fs::last_write_time(pathOf(key), fs::file_time_type::clock::now(), ignored);
-  const auto entry = tryRead(pathOf(key));
-  if (!entry || entry->size() < kHashSize || access(pathOf(key).c_str(), X_OK) != 0) return false;
+  std::optional<std::string> entry = tryRead(pathOf(key));
+  if (!entry || entry->size() < kHashSize) return std::nullopt;
   const std::string_view hashed = std::string_view(*entry).substr(0, entry->size() - kHashSize);
   const size_t trailer = hashed.rfind(kTrailer);
-  return entry->ends_with(CacheKey(key).add(hashed).text()) && trailer != std::string_view::npos &&
-         sourcesAreUnchanged(hashed.substr(trailer + kTrailer.size()));
+  if (!entry->ends_with(CacheKey(key).add(hashed).text()) || trailer == std::string_view::npos ||
+      !sourcesAreUnchanged(hashed.substr(trailer + kTrailer.size()))) {
+    return std::nullopt;
+  }
+  entry->resize(trailer);
+  return entry;
 }
 
-void Cache::store(const CacheKey& key, const fs::path& file, std::span<const fs::path> sources) const {
-  std::string entry = readFile(file);
-  entry += kTrailer;
-  for (const fs::path& source : sources) entry += hashOf(readFile(source)) + fs::absolute(source).string() + '\0';
-  writeFile(file, entry + CacheKey(key).add(entry).text());
-  std::error_code error;
-  fs::permissions(file, fs::perms::owner_all, error);
-  if (!error) fs::rename(file, pathOf(key), error);
-  if (error) throw EnvironmentError(fmt::format("cannot write {}: {}", pathOf(key).string(), error.message()));
+bool Cache::store(const CacheKey& key, std::string bytes, std::span<const fs::path> sources) {
+  std::error_code ignored;
+  bytes += kTrailer;
+  for (const fs::path& source : sources) {
+    const std::optional<std::string> text = tryRead(source);
+    const auto changed = fs::last_write_time(source, ignored);
+    // The compiler may have read an earlier version.
+    const bool inDoubt = !text || (made_ < changed && changed <= fs::file_time_type::clock::now());
+    bytes += (inDoubt ? std::string(kHashSize, '?') : hashOf(*text)) + fs::absolute(source).string() + '\0';
+  }
+  try {
+    if (!obstacle_.empty()) throw EnvironmentError(obstacle_);
+    if (const auto status = fs::symlink_status(pathOf(key), ignored); fs::exists(status) && !fs::is_regular_file(status))
+      fs::remove_all(pathOf(key), ignored);
+    trim();
+    writeExecutable(pathOf(key), bytes + CacheKey(key).add(bytes).text());
+    return true;
+  } catch (const std::runtime_error& error) {
+    if (!std::exchange(complained_, true)) {
+      complain(fmt::format("going on without the cache in {}: {}; $XDG_CACHE_HOME chooses the place", folder_.string(),
+                           error.what()));
+    }
+    return false;
+  }
 }
 
 void Cache::trim() const {
@@ -115,9 +137,7 @@ void Cache::trim() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
     const auto used = entry.last_write_time(error);
     if (error) continue;
-    if (entry.path().filename().string().starts_with(TemporaryFolder::kPrefix)) {
-      if (now - used > kAbandonedAfter) fs::remove_all(entry.path(), error);
-    } else if (const uintmax_t size = entry.file_size(error); !error) {
+    if (const uintmax_t size = entry.file_size(error); !error) {
       entries.emplace_back(used, size, entry.path());
       total += size;
     }

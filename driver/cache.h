@@ -5,6 +5,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,24 +21,27 @@ class CacheKey {
   std::string text_;
 };
 
+// If its folder cannot be made private to the user, it holds nothing. It never fails: if an entry cannot be stored, it
+// says why on standard error, once.
 class Cache {
  public:
-  // Throws EnvironmentError unless the folder can be made private to the user.
   Cache();
 
-  const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path pathOf(const CacheKey& key) const { return folder_ / key.text(); }
 
-  // Whether the entry is there, whole and up to date. It then stays for some minutes at least.
-  bool holds(const CacheKey& key) const;
-  // Moves in a file from a TemporaryFolder in folder(). The entry is stale once one of `sources` changes.
-  void store(const CacheKey& key, const std::filesystem::path& file,
-             std::span<const std::filesystem::path> sources = {}) const;
-  // Removes the entries that were used longest ago while there are too many bytes, and what killed runs left.
-  void trim() const;
+  // What was stored, if the entry is there, whole and up to date. It then stays for some minutes at least.
+  std::optional<std::string> load(const CacheKey& key) const;
+  // The entry is stale once one of `sources` changes, or at once if one has since this object was made.
+  bool store(const CacheKey& key, std::string bytes, std::span<const std::filesystem::path> sources = {});
 
  private:
+  // Removes the entries that were used longest ago while there are too many bytes.
+  void trim() const;
+
+  std::filesystem::file_time_type made_ = std::filesystem::file_time_type::clock::now();
   std::filesystem::path folder_;
+  std::string obstacle_;  // why the folder cannot be used
+  bool complained_ = false;
 };
 
 }  // namespace opc::driver

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <string_view>
 
@@ -53,8 +54,14 @@ std::vector<Input> expand(const fs::path& path) {
 
 }  // namespace
 
+std::string extensionOf(const fs::path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
 std::optional<InputKind> kindOfInput(const fs::path& path) {
-  const std::string extension = path.extension().string();
+  const std::string extension = extensionOf(path);
   if (extension == ".op") return InputKind::Op;
   if (extension == ".pbtxt") return InputKind::OpList;
   if (std::count(std::begin(kCppExtensions), std::end(kCppExtensions), extension) > 0) return InputKind::Cpp;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace opc::driver {
@@ -16,6 +17,9 @@ struct Input {
   InputKind kind;
   bool named;  // on the command line, rather than found in a folder
 };
+
+// In lower case, with its dot.
+std::string extensionOf(const std::filesystem::path& path);
 
 // By the extension.
 std::optional<InputKind> kindOfInput(const std::filesystem::path& path);

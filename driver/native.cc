@@ -1,16 +1,16 @@
 #include "driver/native.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
 
 #include "codegen/library.h"
-#include "driver/cache.h"
 #include "driver/tensor.h"
-#include "driver/toolchain.h"
 #include "driver/wire.h"
+#include "driver/workshop.h"
 #include "support/files.h"
 
 namespace opc::driver {
@@ -22,76 +22,52 @@ using codegen::Unit;
 // The library as a program that serves calls.
 class RunnerBuild {
  public:
-  RunnerBuild(const ir::Module& module, const NativeOptions& options)
-      : options_(options), toolchain_(*options.kernels.target), library_(generateLibrary(module, options.kernels)) {
-    const codegen::SourceText runner = codegen::runnerSource();
-    library_.files.push_back(runner);
-    library_.units.push_back({runner.path, Unit::Role::Runtime});
+  RunnerBuild(Workshop& workshop, const ir::Module& module, const NativeOptions& options)
+      : workshop_(workshop), options_(options), library_(generateLibrary(module, options.kernels)) {
+    for (codegen::SourceText& file : codegen::runnerSources()) library_.files.push_back(std::move(file));
+    library_.units.push_back({options.timed ? "runtime/runner/timer.cc" : "runtime/runner/runner.cc", Unit::Role::Runtime});
     if (library_.skeleton) library_.files.push_back(*library_.skeleton);
-    runtimeKey_.add(toolchain_.identity()).add(options.kernels.target->name);
-    CacheKey generated;
-    for (codegen::SourceText& file : library_.files) {
-      if (file.path == library_.name + ".cc") {
-        file.text +=
-            fmt::format("extern \"C\" const opc_library* opc_runner_library() {{ return {}_ops(); }}\n", library_.name);
-      }
-      const bool shared = file.path.starts_with("dlpack/") ||
-                          (file.path.starts_with("runtime/") && !file.path.starts_with("runtime/stub/"));
-      (shared ? runtimeKey_ : generated).add(file.path).add(file.text);
-    }
-    key_ = CacheKey(runtimeKey_).add(generated.text());
+    std::ranges::find(library_.files, library_.name + ".cc", &codegen::SourceText::path)->text +=
+        fmt::format("extern \"C\" const opc_library* opc_runner_library() {{ return {}_ops(); }}\n", library_.name);
+    sourceKeys_ = keysOf(library_);
+    key_ = workshop.key().add(sourceKeys_.all.text()).add(library_.units.back().path);
     for (const fs::path& file : options.handWritten) key_.add(fs::absolute(file).string());
   }
 
+  fs::path cached() const { return workshop_.cache().pathOf(key_); }
+
+  // The cached one, or else one in the workshop's folder.
   fs::path program() const {
-    if (!cache_.holds(key_)) build();
-    return cache_.pathOf(key_);
+    if (workshop_.cache().load(key_) && canRun(cached())) return cached();
+    const fs::path folder = workshop_.folder() / "sources";
+    for (const codegen::SourceText& file : library_.files) writeFile(folder / file.path, file.text);
+    std::vector<Compilation> compilations;
+    for (const Unit& unit : library_.units) {
+      compilations.push_back({unit.path, flagsOf(unit, folder)});
+      if (unit.role == Unit::Role::Runtime) compilations.back().key = sourceKeys_.runtime;
+    }
+    const Objects objects = workshop_.compile(compilations, folder, library_.files, "runner");
+    // Statically linked, a program needs none of its target's libraries under qemu.
+    const bool cross = options_.kernels.target != &hostTarget();
+    const fs::path linked = workshop_.link(objects.files, "program", cross ? Command{"-static"} : Command{});
+    return workshop_.cache().store(key_, readFile(linked), objects.usersFiles) && canRun(cached()) ? cached() : linked;
   }
 
  private:
-  CacheKey keyOf(const Unit& runtimeUnit) const { return CacheKey(runtimeKey_).add(runtimeUnit.path); }
+  static bool canRun(const fs::path& program) { return access(program.c_str(), X_OK) == 0; }
 
   Command flagsOf(const Unit& unit, const fs::path& folder) const {
     if (unit.role == Unit::Role::Dispatch) return handWrittenFlags(library_, folder, options_.handWritten);
     // These run once for each call, so the time to compile them is all that counts.
     const bool plumbing = unit.path.starts_with("runtime/call/") || unit.path.starts_with("runtime/runner/") ||
                           unit.path == library_.name + ".cc";
-    return plumbing ? Command{"-O0"} : Command{};
+    return plumbing && !options_.timed ? Command{"-O0"} : Command{};
   }
 
-  void build() const {
-    const TemporaryFolder work(cache_.folder());
-    const fs::path folder = work.path() / "sources";
-    for (const codegen::SourceText& file : library_.files) writeFile(folder / file.path, file.text);
-    std::vector<Command> commands;
-    std::vector<fs::path> objects;
-    for (const Unit& unit : library_.units) {
-      const bool cached = unit.role == Unit::Role::Runtime && cache_.holds(keyOf(unit));
-      objects.push_back(cached ? cache_.pathOf(keyOf(unit)) : work.path() / fmt::format("{}.o", objects.size()));
-      if (!cached) commands.push_back(toolchain_.compile(folder, unit.path, objects.back(), flagsOf(unit, folder)));
-    }
-    runTools(commands);
-    const fs::path program = work.path() / "program";
-    // Statically linked, a program needs none of its target's libraries under qemu.
-    const bool cross = options_.kernels.target != &hostTarget();
-    runTools(std::vector<Command>{toolchain_.link(objects, program, cross ? Command{"-static"} : Command{})});
-
-    std::vector<fs::path> usersFiles;
-    for (size_t i = 0; i < objects.size(); ++i) {
-      const Unit& unit = library_.units[i];
-      if (unit.role == Unit::Role::Dispatch) usersFiles = filesRead(objects[i]);
-      if (unit.role == Unit::Role::Runtime && objects[i].extension() == ".o") cache_.store(keyOf(unit), objects[i]);
-    }
-    std::erase_if(usersFiles, [&](const fs::path& file) { return file.string().starts_with(work.path().string()); });
-    cache_.store(key_, program, usersFiles);
-    cache_.trim();
-  }
-
+  Workshop& workshop_;
   const NativeOptions& options_;
-  Toolchain toolchain_;
   codegen::Library library_;
-  Cache cache_;
-  CacheKey runtimeKey_;
+  SourceKeys sourceKeys_;
   CacheKey key_;
 };
 
@@ -130,10 +106,12 @@ NativeResult crashOf(const Signature& signature, const Finished& process) {
 
 }  // namespace
 
-NativeModule::NativeModule(const ir::Module& module, const NativeOptions& options) : target_(options.kernels.target) {
-  const RunnerBuild build(module, options);
+NativeModule::NativeModule(const ir::Module& module, const NativeOptions& options)
+    : target_(options.kernels.target), workshop_(std::make_shared<Workshop>(*target_)) {
+  const RunnerBuild build(*workshop_, module, options);
   command_ = emulatorFor(*target_);
   command_.push_back(build.program());
+  if (command_.back() == build.cached().string()) workshop_.reset();
   for (const ir::Op& op : module.ops) signatures_.push_back(op.signature);
 }
 
@@ -158,6 +136,15 @@ std::vector<NativeResult> NativeModule::call(std::span<const NativeCall> calls, 
     if (!crashed) std::fputs(process.errors.c_str(), stderr);
   }
   return results;
+}
+
+NativeTiming NativeModule::time(const NativeCall& call, int64_t mostBytes) const {
+  const Signature& signature = signatures_[call.op];
+  const Finished process = runProcess(command_, encodeTimingRequest(call, signature, mostBytes));
+  std::optional<NativeTiming> timing = decodeTiming(process.output, signature);
+  if (!timing || !process.succeeded()) return {crashOf(signature, process)};
+  std::fputs(process.errors.c_str(), stderr);
+  return std::move(*timing);
 }
 
 }  // namespace opc::driver

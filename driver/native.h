@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -53,6 +54,19 @@ struct NativeOptions {
   codegen::KernelOptions kernels;
   // The kernels of the ops without a body. With none, those ops fail as not implemented.
   std::vector<std::filesystem::path> handWritten;
+  bool timed = false;  // for NativeModule::time instead of call; all of it is then optimised as a built library is
+};
+
+struct NativeTiming {
+  NativeResult result;       // its outputs have no storage
+  bool dataAtFault = false;  // the call failed, though its types, shapes and attributes are right
+  int64_t bytes = 0;         // of all tensors, those of a `ref` twice
+  int64_t threads = 0;
+  int64_t calls = 0;  // that were timed
+  // In seconds.
+  double median = 0;
+  double fastest = 0;
+  double medianOfCopy = 0;  // of a memcpy that reads and writes `bytes` in all; 0 if there are none
 };
 
 struct CallOptions {
@@ -62,6 +76,8 @@ struct CallOptions {
   bool findStrayWrites = true;
 };
 
+class Workshop;
+
 class NativeModule {
  public:
   // Compiles the module, or finds it in the cache. Throws EnvironmentError if a tool is missing or fails.
@@ -70,10 +86,14 @@ class NativeModule {
   // Makes the calls in order, in one process; after a crash, a new one takes the rest.
   std::vector<NativeResult> call(std::span<const NativeCall> calls, const CallOptions& options = {}) const;
 
+  // An input's storage is repeated until it fills the shape. The tensors may take `mostBytes` in all.
+  NativeTiming time(const NativeCall& call, int64_t mostBytes) const;
+
  private:
   const Target* target_;
   std::vector<Signature> signatures_;
   std::vector<std::string> command_;
+  std::shared_ptr<Workshop> workshop_;  // if the program lies there, and not in the cache
 };
 
 }  // namespace opc::driver

@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "support/files.h"
+#include "support/signals.h"
 
 namespace opc::driver {
 namespace {
@@ -58,9 +59,10 @@ class MemoryFile {
   int descriptor_;
 };
 
+// With no PATH at all, the last resort is the compiler that built opc.
 std::string searchPath() {
   const std::string path = environmentVariable("PATH");
-  return path.empty() ? "/usr/local/bin:/usr/bin:/bin" : path;
+  return path.empty() ? "/usr/local/bin:/usr/bin:/bin:" OPC_COMPILER_FOLDER : path;
 }
 
 std::vector<char*> pointersTo(std::vector<std::string>& words) {
@@ -97,15 +99,22 @@ Finished runProcess(const Command& command, std::string_view input, std::vector<
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&actions, streams[i].descriptor(), i);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);  // g++ passes no signal on to its children
+  SignalDelay delay;
   pid_t child = 0;
-  const int error = posix_spawn(&child, program->c_str(), &actions, nullptr, pointersTo(words).data(),
+  const int error = posix_spawn(&child, program->c_str(), &actions, &attributes, pointersTo(words).data(),
                                 pointersTo(environment).data());
   posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
   if (error != 0) fail("run " + command.front(), error);
+  delay.alsoKill(child);
   int status = 0;
   while (waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) fail("wait for " + command.front(), errno);
   }
+  if (SignalDelay::signalIsWaiting()) throw EnvironmentError("interrupted");
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
           streams[1].contents(), streams[2].contents()};
 }
@@ -125,17 +134,6 @@ std::optional<fs::path> findProgram(const std::string& name) {
 std::string environmentVariable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value != nullptr ? value : "";
-}
-
-TemporaryFolder::TemporaryFolder(const fs::path& parent) {
-  std::string name = (fs::absolute(parent) / kPrefix).string() + "XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail("create a folder in " + parent.string(), errno);
-  path_ = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
 }
 
 }  // namespace opc::driver

@@ -23,7 +23,7 @@ struct Finished {
 };
 
 // Waits for the program. `environment` holds NAME=VALUE entries that replace this process's own.
-// Throws EnvironmentError if it cannot be started.
+// Throws EnvironmentError if it cannot be started. A signal that ends this process kills it, and its children, first.
 Finished runProcess(const Command& command, std::string_view input = {}, std::vector<std::string> environment = {});
 
 // As a shell finds it, on the PATH unless it has a slash.
@@ -31,21 +31,5 @@ std::optional<std::filesystem::path> findProgram(const std::string& name);
 
 // Empty if it is not set.
 std::string environmentVariable(const std::string& name);
-
-// A new folder, private to the user, that is removed with this object.
-class TemporaryFolder {
- public:
-  static constexpr std::string_view kPrefix = "opc-work-";
-
-  explicit TemporaryFolder(const std::filesystem::path& parent);
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 }  // namespace opc::driver

@@ -24,8 +24,11 @@ Product cLibrary(codegen::Library library) {
 
 Product productFor(Session& session, const ir::Module& module, const GenerateOptions& options) {
   codegen::Library library = codegen::generateLibrary(module, {.target = &session.target()});
-  if (options.binding == Binding::C) return cLibrary(std::move(library));
-  return pythonProduct(session, module, std::move(library), options);
+  const SourceKeys keys = keysOf(library);
+  Product product = options.binding == Binding::C ? cLibrary(std::move(library))
+                                                  : pythonProduct(session, module, std::move(library), options);
+  product.keys = keys;
+  return product;
 }
 
 // Every file that opc may replace says so at its top.

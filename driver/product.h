@@ -10,6 +10,7 @@
 #include "driver/options.h"
 #include "driver/process.h"
 #include "driver/session.h"
+#include "driver/workshop.h"
 
 namespace opc::driver {
 
@@ -18,11 +19,12 @@ struct Product {
   codegen::Library library;  // with the binding's files and units among its own
   std::filesystem::path binary;
   std::vector<std::string> exports;  // patterns of the symbols that the binary exports
-  Command compileFlags;
+  Command compileFlags;  // for the units that may include a framework's headers
   Command linkFlags;
   // Of a Python package: the files that make a wheel of it, and the program that tells its flags.
   std::vector<codegen::SourceText> packaging;
   std::string probe;
+  SourceKeys keys;  // without the binding, so that all bindings share their kernels' objects
 };
 
 // Checks the file and writes the sources. Gives nothing if the file has errors.

@@ -41,7 +41,7 @@ Product pythonProduct(Session& session, const ir::Module& module, codegen::Libra
   }
   Package package = packageFor(options.binding, codegen::Interface(module, session.target()), session.diagnostics);
   for (codegen::SourceText& file : package.files) {
-    if (file.path.ends_with(".cc")) library.units.push_back({file.path});
+    if (file.path.ends_with(".cc")) library.units.push_back({file.path, codegen::Unit::Role::Binding});
     library.files.push_back(std::move(file));
   }
   return {.library = std::move(library),

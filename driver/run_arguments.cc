@@ -4,11 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 
 #include "codegen/interface/interface.h"
 #include "diagnostics/codes/run.h"
+#include "driver/inputs.h"
 #include "driver/literal.h"
 #include "driver/npy.h"
 #include "support/files.h"
@@ -24,17 +26,26 @@ struct Given {
   size_t item;
   Span span;
   std::optional<NpyArray> file;
-  TensorLiteral literal;
+  TensorLiteral literal;  // without elements if only the shape is given
 };
 
 bool namesAFile(std::string_view text) {
   if (text.find_first_of("[{\"`") == 0) return false;
-  if (text.ends_with(".npy") || text.ends_with(".npz")) return true;
+  if (const std::string extension = extensionOf(text); extension == ".npy" || extension == ".npz") return true;
   if (text.starts_with('/') || text.starts_with("./") || text.starts_with("../")) return true;
   // A file called 1.5 or true is not meant.
   std::error_code ignored;
   return text.find_first_of("+-.0123456789") != 0 && text.find_first_of("./") != std::string_view::npos &&
          std::filesystem::exists(text, ignored);
+}
+
+constexpr std::string_view kDigits = "0123456789";
+
+// For an input of rank 0, 7 and 0x7 are values.
+bool looksLikeShape(const Argument& input, std::string_view text) {
+  if (input.shape && !input.shape->batched && input.shape->dimensions.empty()) return false;
+  const std::string_view rest = text.substr(std::min(text.find_first_not_of(kDigits), text.size()));
+  return rest.size() < text.size() && (rest.empty() || rest.starts_with('x') || rest.starts_with('X') || rest.starts_with("×"));
 }
 
 // Literals take the first kind that holds them.
@@ -45,8 +56,8 @@ void sortByPreference(TypeSet& kinds) {
 
 class ArgumentReader {
  public:
-  ArgumentReader(Session& session, FileId file, const Signature& signature)
-      : session_(session), signature_(signature), literals_(session, file) {
+  ArgumentReader(Session& session, FileId file, const Signature& signature, Shapes shapes)
+      : session_(session), signature_(signature), shapes_(shapes), literals_(session, file) {
     call_.attributes.resize(signature_.attributes.size());
     call_.inputs.resize(signature_.inputs.size());
   }
@@ -144,9 +155,29 @@ class ArgumentReader {
       } catch (const NpyError& error) {
         report(literal.span, code::kInvalidNpy, fmt::format("{} {}", path, error.what()));
       }
+    } else if (shapes_ == Shapes::Allowed && looksLikeShape(input, path)) {
+      if (auto shape = readShape(literal.span)) tensors_.push_back({&input, item, literal.span, std::nullopt, {*shape}});
     } else if (std::optional<TensorLiteral> flat = literals_.flatten(literal)) {
       tensors_.push_back({&input, item, literal.span, std::nullopt, std::move(*flat)});
     }
+  }
+
+  std::optional<std::vector<int64_t>> readShape(Span span) const {
+    std::vector<int64_t> shape;
+    const std::string_view word = text(span);
+    for (size_t at = 0; at <= word.size();) {
+      const std::string_view size = word.substr(at, word.find('x', at) - at);
+      if (size.empty() || size.find_first_not_of(kDigits) != std::string_view::npos) {
+        report(span, code::kInvalidValue, "expected a shape, such as 1024 or 64x1024");
+        return std::nullopt;
+      }
+      if (std::from_chars(size.data(), size.data() + size.size(), shape.emplace_back()).ec != std::errc()) {
+        report(span, code::kInvalidValue, fmt::format("the size {} does not fit int64", size));
+        return std::nullopt;
+      }
+      at += size.size() + 1;
+    }
+    return shape;
   }
 
   void reportMissing(const std::string& name, Span declared) const {
@@ -270,6 +301,7 @@ class ArgumentReader {
 
   Session& session_;
   const Signature& signature_;
+  Shapes shapes_;
   LiteralReader literals_;
   std::set<std::string_view> seen_;
   std::vector<Given> tensors_;
@@ -279,8 +311,8 @@ class ArgumentReader {
 }  // namespace
 
 std::optional<NativeCall> readArguments(Session& session, FileId file, const Signature& signature,
-                                        std::span<const std::string> words) {
-  return ArgumentReader(session, file, signature).read(words);
+                                        std::span<const std::string> words, Shapes shapes) {
+  return ArgumentReader(session, file, signature, shapes).read(words);
 }
 
 Span commandLineSpan(Session& session, std::string word) {

@@ -1,4 +1,4 @@
-// Turns the name=VALUE words of `opc run` into a call.
+// Turns the name=VALUE words of `opc run` and `opc bench` into a call.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,12 @@
 
 namespace opc::driver {
 
+// Whether an input may be given as a shape, such as 64x1024. Its tensor then has no storage.
+enum class Shapes : uint8_t { Refused, Allowed };
+
 // Every type attribute that the call needs is set in it. Reports the faults, and then gives nothing.
 std::optional<NativeCall> readArguments(Session& session, FileId file, const Signature& signature,
-                                        std::span<const std::string> words);
+                                        std::span<const std::string> words, Shapes shapes);
 
 // Where a word of the command line can be pointed at.
 Span commandLineSpan(Session& session, std::string word);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sched.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include <future>
 
 #include "support/files.h"
+#include "support/signals.h"
 
 namespace opc::driver {
 namespace {
@@ -58,7 +60,7 @@ class Progress {
   }
 
   void show(size_t done, size_t all) {
-    shown_ = isatty(STDERR_FILENO) != 0;
+    shown_ = isatty(STDERR_FILENO) != 0 && environmentVariable("TERM") != "dumb";
     if (shown_) std::fprintf(stderr, "\ropc: compiled %zu of %zu files", done, all);
   }
 
@@ -66,24 +68,43 @@ class Progress {
   bool shown_ = false;
 };
 
-void runSideBySide(std::span<const Command> commands, std::vector<Finished>& results) {
+void runSideBySide(std::span<const Command> commands, const fs::path& folder, std::vector<Finished>& results) {
   std::atomic<size_t> next = 0;
   std::atomic<size_t> done = 0;
   const auto work = [&] {
     for (size_t i = next++; i < commands.size(); i = next++) {
-      results[i] = runProcess(commands[i]);
+      results[i] = runProcess(commands[i], {}, {"TMPDIR=" + folder.string()});
       ++done;
       if (!results[i].succeeded()) next = commands.size();
     }
   };
-  std::vector<std::future<void>> workers(std::min(coreCount(), commands.size()));
+  std::vector<std::future<void>> workers(std::min({coreCount(), commands.size(), size_t{SignalDelay::kMostGroups}}));
   for (auto& worker : workers) worker = std::async(std::launch::async, work);
   Progress progress;
+  auto update = std::chrono::steady_clock::now() + std::chrono::seconds(1);
   for (auto& worker : workers) {
-    while (worker.wait_for(std::chrono::seconds(2)) == std::future_status::timeout)
+    while (worker.wait_until(update) == std::future_status::timeout) {
       progress.show(done, commands.size());
+      update = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
+    }
     worker.get();
   }
+}
+
+// Changes when the file does. Empty unless there is one.
+std::string stampOf(const fs::path& file) {
+  std::error_code error;
+  if (!fs::is_regular_file(file, error)) return "";
+  return fmt::format("\n{} {} {}", fs::canonical(file, error).string(), fs::file_size(file, error),
+                     fs::last_write_time(file, error).time_since_epoch().count());
+}
+
+// A script, or a program such as ccache, stays the same when the compiler behind it changes.
+bool isWrapper(const fs::path& program) {
+  std::error_code error;
+  const std::string name = fs::canonical(program, error).filename();
+  if (name.find("++") == std::string::npos && name.find("clang") == std::string::npos) return true;
+  return access(program.c_str(), R_OK) == 0 && readFile(program, 2) == "#!";
 }
 
 }  // namespace
@@ -126,14 +147,24 @@ Command Toolchain::link(std::span<const fs::path> objects, const fs::path& outpu
 }
 
 std::string Toolchain::identity() const {
-  std::string text = fmt::format("{}", std::vector{compiler_, targetFlags_, userFlags_, linkFlags_});
+  std::string text = fmt::format("opc " OPC_VERSION "\n{}\n{}", compile("/", "", "", {}), link({}, "", {}));
   for (const std::string& word : compiler_) {  // in `ccache c++`, both are programs
-    const auto program = findProgram(word);
-    if (!program) continue;
-    std::error_code ignored;
-    text += fmt::format("\n{} {} {}", fs::canonical(*program, ignored).string(), fs::file_size(*program, ignored),
-                        fs::last_write_time(*program, ignored).time_since_epoch().count());
+    if (const auto program = findProgram(word)) text += stampOf(*program);
   }
+  if (isWrapper(findProgram(compiler_.front()).value_or(""))) {
+    Command question = compiler_;
+    question.emplace_back("--version");
+    text += runProcess(question).output;
+  }
+  for (const Command* words : {&compiler_, &userFlags_, &linkFlags_}) {
+    for (const std::string& word : *words) {
+      text += stampOf(word.substr(word.starts_with('@') ? 1 : 0));  // a file of flags, or a static library
+      // Several machines may share a home folder.
+      if (utsname machine = {}; word.ends_with("=native") && uname(&machine) == 0) text += machine.nodename;
+    }
+  }
+  for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LIBRARY_PATH"})
+    text += "\n" + environmentVariable(name);
   return text;
 }
 
@@ -156,9 +187,9 @@ Command handWrittenFlags(const codegen::Library& library, const fs::path& folder
   return flags;
 }
 
-void runTools(std::span<const Command> commands) {
+void runTools(std::span<const Command> commands, const fs::path& work) {
   std::vector<Finished> results(commands.size());
-  runSideBySide(commands, results);
+  runSideBySide(commands, work, results);
   for (size_t i = 0; i < commands.size(); ++i) {
     const std::string output = results[i].output + results[i].errors;
     if (!results[i].succeeded()) {

@@ -26,7 +26,7 @@ class Toolchain {
   Command link(std::span<const std::filesystem::path> objects, const std::filesystem::path& output,
                const Command& flags) const;
 
-  // Changes when the compiler or a flag does. It starts no process.
+  // Changes when opc's version, the compiler or a flag does. It starts a process only to see behind a wrapper.
   std::string identity() const;
 
  private:
@@ -44,8 +44,8 @@ Command handWrittenFlags(const codegen::Library& library, const std::filesystem:
                          std::span<const std::filesystem::path> files);
 
 // Runs compilers side by side, as many as there are cores, and passes their warnings on.
-// Throws EnvironmentError with the output of the first that fails.
-void runTools(std::span<const Command> commands);
+// Their temporary files go in `work`. Throws EnvironmentError with the output of the first that fails.
+void runTools(std::span<const Command> commands, const std::filesystem::path& work);
 
 // The source and the headers, but for the system's, that went into an object from Toolchain::compile.
 std::vector<std::filesystem::path> filesRead(const std::filesystem::path& object);

@@ -87,6 +87,15 @@ class Decoder {
     return static_cast<int64_t>(number);
   }
 
+  double real() { return std::bit_cast<double>(number()); }
+
+  NativeResult::Status status() {
+    using enum NativeResult::Status;
+    const int64_t status = number();
+    if (status == OPC_OK) return Ok;
+    return status == OPC_WRONG_TYPE ? WrongType : Fault;
+  }
+
   std::string bytes() { return std::string(take(static_cast<size_t>(number()))); }
 
   template <class Item>
@@ -140,19 +149,36 @@ std::string encodeRequest(std::span<const NativeCall> calls, std::span<const Sig
 }
 
 std::optional<Reply> decodeReply(std::string_view& replies, const Signature& signature, const Target& target) {
-  using enum NativeResult::Status;
   Decoder decoder(replies, target);
   Reply reply;
   NativeResult& result = reply.result;
-  const int64_t status = decoder.number();
-  result.status = status == OPC_WRONG_TYPE ? WrongType : Fault;
-  if (status == OPC_OK) result.status = Ok;
+  result.status = decoder.status();
   result.message = decoder.bytes();
   reply.strayWrite = decoder.bytes();
   for (size_t i = 0; i < signature.inputs.size(); ++i) result.inputs.push_back(decoder.list(&Decoder::tensor));
   for (size_t i = 0; i < signature.outputs.size(); ++i) result.outputs.push_back(decoder.list(&Decoder::tensor));
   if (decoder.cut) return std::nullopt;
   return reply;
+}
+
+std::string encodeTimingRequest(const NativeCall& call, const Signature& signature, int64_t mostBytes) {
+  Encoder encoder(hostTarget());
+  encoder.put(mostBytes);
+  encoder.call(call, signature);
+  return std::move(encoder.text);
+}
+
+std::optional<NativeTiming> decodeTiming(std::string_view reply, const Signature& signature) {
+  Decoder decoder(reply, hostTarget());
+  NativeTiming timing;
+  timing.result.status = decoder.status();
+  timing.result.message = decoder.bytes();
+  timing.dataAtFault = decoder.number() != 0;
+  for (size_t i = 0; i < signature.outputs.size(); ++i) timing.result.outputs.push_back(decoder.list(&Decoder::tensor));
+  for (int64_t* count : {&timing.bytes, &timing.threads, &timing.calls}) *count = decoder.number();
+  for (double* seconds : {&timing.median, &timing.fastest, &timing.medianOfCopy}) *seconds = decoder.real();
+  if (decoder.cut) return std::nullopt;
+  return timing;
 }
 
 }  // namespace opc::driver

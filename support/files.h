@@ -17,5 +17,7 @@ std::string readFile(const std::filesystem::path& path, size_t most = std::strin
 
 // Replaces the file atomically, creating its folder. A file that holds `text` already is left untouched.
 void writeFile(const std::filesystem::path& path, std::string_view text);
+// The same for a program or a library.
+void writeExecutable(const std::filesystem::path& path, std::string_view bytes);
 
 }  // namespace opc

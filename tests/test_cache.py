@@ -1,8 +1,10 @@
-"""The cache of `opc run`."""
+"""The cache of `opc run` and `opc build`."""
 
 import os
+import re
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,11 +23,11 @@ opc::Status a_kernels::get(opc::Call&, opc::Out<int32_t, 0> y, const GetAttribut
 
 @pytest.fixture(scope="module")
 def compiler(tmp_path_factory):
-    """Notes each time it is started, and with $KILL set kills opc instead of linking."""
+    """Notes each time it compiles or links. $VERSION stands for the compiler behind it, and $HOOK runs after that."""
     path = tmp_path_factory.mktemp("with space") / "c++"
     path.write_text(
-        '#!/bin/sh\necho "$*" >> "$LOG"\n'
-        'case "$*" in *" -c "*) ;; *) [ -z "$KILL" ] || { kill -9 $PPID; exit 1; } ;; esac\nexec c++ "$@"\n'
+        '#!/bin/sh\ncase "$*" in *--version) echo "$VERSION"; exit;; esac\n'
+        'echo "$*" >> "$LOG"\n[ -z "$REFUSE" ] || { echo refused; exit 1; }\nc++ "$@" && eval "$HOOK"\n'
     )
     path.chmod(0o755)
     return path
@@ -50,6 +52,19 @@ class Project:
         (self.folder / "log").write_text("")
         assert self.run(*args, **env).stdout == f"y int32[] = {number}\n"
         return len((self.folder / "log").read_text().splitlines())
+
+    def build(self, output, *args, **env):
+        """Returns the names of the files that were compiled."""
+        (self.folder / "log").write_text("")
+        opc("build", "a.op", "-o", output, *args, cwd=self.folder, env=self.env | {"OPC_ISA": "portable512"} | env)
+        return sorted(re.findall(r" -c .*/(\S+) -o ", (self.folder / "log").read_text()))
+
+    def misses(self, program=OPC, **env):
+        """Whether a run needs the compiler."""
+        env = os.environ | self.env | {"CXXFLAGS": "-O0", "REFUSE": "1"} | env
+        done = subprocess.run([program, "run", "a.op", "Get"], cwd=self.folder, env=env, capture_output=True)
+        assert b"refused" in done.stderr or done.stdout == b"y int32[] = 1\n", done.stderr
+        return done.returncode != 0
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +94,33 @@ def test_a_changed_op_is_compiled_but_not_the_runtime(project):
 
 def test_the_key_covers_the_flags_and_the_compiler(project, compiler):
     assert "-no-such-flag" in project.run(status=2, CXXFLAGS="-no-such-flag").stderr
+    assert not project.misses(UNRELATED="1")
+    for variable in ("LDFLAGS", "CPATH", "VERSION"):
+        assert project.misses(**{variable: "other"})
     before = compiler.stat()
     os.utime(compiler, (0, 0))
     try:
-        project.run(status=-9, KILL="1")
+        assert project.misses()
     finally:
         os.utime(compiler, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_the_key_covers_the_version_of_opc(project):
+    version = opc("--version").stdout.strip().encode()
+    copy = shutil.copy(OPC, project.folder)
+    assert not project.misses(copy)
+    with open(copy, "wb") as file:
+        file.write(OPC.read_bytes().replace(version, version[:-1] + b"x"))
+    assert project.misses(copy)
+
+
+def test_the_key_covers_files_that_the_flags_name(project):
+    flags = project.folder / "flags"
+    flags.write_text("-DA")
+    project.gives(1, CXXFLAGS="@flags")
+    assert not project.misses(CXXFLAGS="@flags")
+    flags.write_text("-DAB")
+    assert project.misses(CXXFLAGS="@flags")
 
 
 def test_a_damaged_entry_is_rebuilt(project):
@@ -95,43 +131,67 @@ def test_a_damaged_entry_is_rebuilt(project):
     assert project.gives(1) == 5
 
 
-def test_a_killed_build_and_old_entries_are_cleared_away(project):
+def test_a_folder_in_place_of_an_entry_is_replaced(project):
+    for entry in list(project.cache.iterdir()):
+        entry.unlink()
+        (entry / "inner").mkdir(parents=True)
+    assert [project.gives(1), project.gives(1)] == [5, 0]
+
+
+def test_old_entries_are_cleared_away(project):
     project.write(3)
-    project.run(status=-9, KILL="1")
-    (litter,) = project.cache.glob("opc-work-*")
-    os.utime(litter, (0, 0))
     for name, hours in [("older", 2), ("newer", 1)]:
         with open(project.cache / name, "wb") as file:
             file.truncate(200 << 20)
         os.utime(project.cache / name, (time.time() - hours * 3600,) * 2)
     project.gives(3)
-    assert [path.exists() for path in (litter, project.cache / "older", project.cache / "newer")] == [
-        False,
-        False,
-        True,
-    ]
+    assert [(project.cache / name).exists() for name in ("older", "newer")] == [False, True]
 
 
 def test_it_follows_the_headers_of_hand_written_kernels(project):
     (project.folder / "a.op").write_text("op Get() (y int32[])\n")
     (project.folder / "k.cc").write_text(KERNEL)
-    for number in (4, 5):
-        (project.folder / "the #1 $value.h").write_text(f"constexpr int kValue = {number};\n")
-        assert project.gives(number, "--kernels", "k.cc") > 0
-        assert project.gives(number, "--kernels", "k.cc") == 0
+    (project.folder / "the #1 $value.h").write_text("constexpr int kValue = 4;\n")
+    edit = """case "$*" in *_dispatch.cc*) echo 'constexpr int kValue = 5;' > 'the #1 $value.h';; esac"""
+    project.gives(4, "--kernels", "k.cc", HOOK=edit)  # saved just after the compiler read it
+    assert project.gives(5, "--kernels", "k.cc") > 0
+    assert project.gives(5, "--kernels", "k.cc") == 0
+    (project.folder / "the #1 $value.h").write_text("constexpr int kValue = 6;\n")
+    assert project.gives(6, "--kernels", "k.cc") > 0
 
 
 def test_it_is_private(project, warm):
     assert warm.cache.stat().st_mode & 0o777 == 0o700
     project.cache.chmod(0o777)
-    assert "other users can write to it" in project.run(status=2).stderr
-    assert "cannot keep kernels in" in project.run(status=2, XDG_CACHE_HOME=str(project.folder / "a.op")).stderr
+    assert project.misses()
+    done = project.run()
+    assert done.stdout == "y int32[] = 1\n"
+    assert re.fullmatch("opc: going on without the cache in .*: other users can write to it.*\n", done.stderr)
+
+
+def test_builds_share_their_objects_and_give_the_same_bytes(project):
+    assert project.build("one") == ["a.cc", "a_launch.cc", "call.cc"]
+    assert project.build("two") == []
+    assert project.build("three", XDG_CACHE_HOME=str(project.folder / "a.op")) == ["a.cc", "a_launch.cc", "call.cc"]
+    assert len({(project.folder / name / "liba.so").read_bytes() for name in ("one", "two", "three")}) == 1
+    (binding,) = project.build("python", "--for", "numpy", "--python", sys.executable)
+    assert binding not in ("a.cc", "a_launch.cc", "call.cc")
+    project.write(2)
+    assert project.build("one") == ["a.cc", "a_launch.cc"]
+
+
+def test_an_object_that_names_its_folder_serves_only_that(project):
+    assert [len(project.build(name, CXXFLAGS="-g1")) for name in ("first", "first", "second")] == [3, 0, 3]
+    assert b"first" not in (project.folder / "second" / "liba.so").read_bytes()
+
+
+def test_an_object_is_not_kept_if_its_source_was_replaced_meanwhile(project):
+    project.build("out", HOOK="echo >> out/a.cc")
+    assert project.build("out") == ["a.cc"]
 
 
 @pytest.mark.slow
 def test_an_environment_with_only_a_home(project):
-    if not os.path.exists("/usr/bin/c++"):
-        pytest.skip("the system has no compiler of its own")
     done = subprocess.run(
         [OPC, "run", "a.op", "Get"], cwd=project.folder, env={"HOME": project.folder}, capture_output=True
     )

@@ -1,0 +1,177 @@
+// `opc bench`: the time of one call, as a built library would take it.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "codegen/interface/interface.h"
+#include "diagnostics/codes/run.h"
+#include "diagnostics/json.h"
+#include "driver/bench_data.h"
+#include "driver/commands.h"
+#include "driver/prepared_call.h"
+#include "driver/process.h"
+#include "driver/tensor.h"
+#include "runtime/simd/isa.h"
+#include "support/files.h"
+
+namespace opc::driver {
+namespace {
+
+// The copy that the kernel is compared with takes as much again, or twice as much for a `ref`.
+int64_t mostBytes() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) / 4; }
+
+std::string threeDigits(double number) { return fmt::format("{:.{}f}", number, number < 9.995 ? 2 : number < 99.95 ? 1 : 0); }
+
+std::string timeText(double seconds) {
+  if (seconds < 0.9995e-6) return threeDigits(seconds * 1e9) + " ns";
+  if (seconds < 0.9995e-3) return threeDigits(seconds * 1e6) + " µs";
+  return seconds < 0.9995 ? threeDigits(seconds * 1e3) + " ms" : threeDigits(seconds) + " s";
+}
+
+std::string typeText(const NativeTensor& tensor) {
+  return fmt::format("{}[{}]", name(tensor.kind), fmt::join(tensor.shape, ", "));
+}
+
+bool checkKind(Session& session, const Argument& argument, Kind kind) {
+  if (!is(kind, kString | kOpaque)) return true;
+  session.diagnostics.report(argument.span, code::kArgumentType,
+                             fmt::format("{} is of type {}, which `opc bench` cannot time", argument.name, name(kind)));
+  return false;
+}
+
+bool checkInputs(Session& session, const Signature& signature, const NativeCall& call) {
+  double total = 0;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const Argument& input = signature.inputs[i];
+    for (const NativeTensor& tensor : call.inputs[i]) {
+      if (!checkKind(session, input, tensor.kind)) return false;
+      if (std::ranges::count(tensor.shape, 0) > 0) continue;
+      auto bytes = static_cast<double>(elementBytes(tensor.kind));
+      for (const int64_t size : tensor.shape) bytes *= static_cast<double>(size);
+      total += bytes;
+      if (total <= static_cast<double>(mostBytes())) continue;
+      session.diagnostics
+          .report(input.span, code::kInvalidValue,
+                  fmt::format("{} is too large: {} takes {:.3g} GB", input.name, typeText(tensor), bytes * 1e-9))
+          .note(fmt::format("all tensors together may take {:.3g} GB, a quarter of this machine's memory",
+                            static_cast<double>(mostBytes()) * 1e-9));
+      return false;
+    }
+  }
+  return true;
+}
+
+// Empty for a hand-written kernel, which is compiled as the flags say.
+std::string instructionSetOf(const Signature& signature) {
+  if (!signature.hasBody) return "";
+  const std::string asked = environmentVariable("OPC_ISA");
+  return asked == "portable512" ? asked : simd::name(simd::chosenIsa());
+}
+
+struct Row {
+  std::string name;
+  const NativeTensor* tensor;
+  std::string madeUp;  // how, if it was
+};
+
+std::vector<Row> rowsOf(const Signature& signature, const std::vector<Argument>& declared,
+                        const std::vector<NativeArgument>& arguments, std::optional<IntegerRange> range) {
+  std::vector<Row> rows;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const bool list = codegen::isList(signature, declared[i]);
+    for (size_t item = 0; item < arguments[i].size(); ++item) {
+      const NativeTensor& tensor = arguments[i][item];
+      rows.push_back({list ? fmt::format("{}.{}", declared[i].name, item) : declared[i].name, &tensor,
+                      range && lacksData(tensor) ? describeData(tensor.kind, *range) : ""});
+    }
+  }
+  return rows;
+}
+
+std::string rowsText(const std::vector<Row>& rows, std::string_view role) {
+  std::string text;
+  for (const Row& row : rows) {
+    text += fmt::format("{:<7}{} {}{}{}\n", role, row.name, typeText(*row.tensor), row.madeUp.empty() ? "" : ", ",
+                        row.madeUp);
+  }
+  return text;
+}
+
+std::string stringOrNull(const std::string& text) { return text.empty() ? "null" : jsonString(text); }
+
+std::string rowsJson(const std::vector<Row>& rows) {
+  std::vector<std::string> objects;
+  objects.reserve(rows.size());
+  for (const Row& row : rows) {
+    objects.push_back(fmt::format(R"({{"name":{},"type":"{}","shape":[{}]{}}})", jsonString(row.name),
+                                  name(row.tensor->kind), fmt::join(row.tensor->shape, ","),
+                                  row.madeUp.empty() ? "" : R"(,"made_up":)" + jsonString(row.madeUp)));
+  }
+  return fmt::format("[{}]", fmt::join(objects, ","));
+}
+
+void show(Session& session, const Signature& signature, const std::vector<Row>& inputs, const NativeTiming& timing) {
+  const std::vector<Row> outputs = rowsOf(signature, signature.outputs, timing.result.outputs, std::nullopt);
+  const std::string isa = instructionSetOf(signature);
+  session.print(fmt::format("{}, {}, {} thread{}\n{}{}time   {} per call, at best {}\n", signature.name,
+                            isa.empty() ? "hand-written" : isa, timing.threads, timing.threads == 1 ? "" : "s",
+                            rowsText(inputs, "input"), rowsText(outputs, "output"), timeText(timing.median),
+                            timeText(timing.fastest)));
+  std::string speeds = R"("gb_per_second":null,"memcpy_gb_per_second":null,"share_of_memcpy":null)";
+  if (timing.median > 0 && timing.medianOfCopy > 0) {
+    const double speed = static_cast<double>(timing.bytes) * 1e-9 / timing.median;
+    const double ofCopy = static_cast<double>(timing.bytes) * 1e-9 / timing.medianOfCopy;
+    session.print(fmt::format("speed  {} GB/s, {:.0f}% of memcpy's {} GB/s on {} bytes\n", threeDigits(speed),
+                              100 * speed / ofCopy, threeDigits(ofCopy), timing.bytes));
+    speeds = fmt::format(R"("gb_per_second":{},"memcpy_gb_per_second":{},"share_of_memcpy":{})", speed, ofCopy,
+                         speed / ofCopy);
+  }
+  session.setField("bench", fmt::format(R"({{"op":{},"isa":{},"threads":{},"inputs":{},"outputs":{},"calls":{},)"
+                                        R"("seconds":{},"fastest_seconds":{},"bytes":{},{}}})",
+                                        jsonString(signature.name), stringOrNull(isa), timing.threads, rowsJson(inputs),
+                                        rowsJson(outputs), timing.calls, timing.median, timing.fastest, timing.bytes,
+                                        speeds));
+}
+
+void reportData(Diagnostic& error, const std::vector<Row>& inputs) {
+  bool any = false;
+  for (const Row& row : inputs) {
+    if (row.madeUp.empty()) continue;
+    error.note(fmt::format("{} was made up: {}", row.name, row.madeUp));
+    any = true;
+  }
+  if (any) error.help("give elements that the op takes, as a .npy file or a list, in place of a shape");
+}
+
+}  // namespace
+
+void benchCommand(Session& session, const RunOptions& options) {
+  session.setField("bench", "null");
+  if (&session.target() != &hostTarget()) {
+    throw EnvironmentError("times under an emulator would mean nothing: leave out --target");
+  }
+  std::optional<PreparedCall> prepared = prepareCall(session, options, Shapes::Allowed);
+  if (!prepared) return;
+  const Signature& signature = *prepared->signature;
+  const NativeCall& call = prepared->call;
+  const auto canTime = [&](const Argument& output) { return !output.typeAttr.empty() || checkKind(session, output, output.kind); };
+  if (!checkInputs(session, signature, call) || !std::ranges::all_of(signature.outputs, canTime)) return;
+  prepared->options.timed = true;
+  const NativeModule module(prepared->module, prepared->options);
+
+  const auto inputsWith = [&](IntegerRange range) { return rowsOf(signature, signature.inputs, call.inputs, range); };
+  const std::vector<IntegerRange> ranges = rangesToTry(call);
+  const NativeTiming first = module.time(withData(call, ranges.front()), mostBytes());
+  if (first.result.status == NativeResult::Status::Ok) return show(session, signature, inputsWith(ranges.front()), first);
+  for (size_t i = 1; i < ranges.size() && first.dataAtFault; ++i) {
+    const NativeTiming timing = module.time(withData(call, ranges[i]), mostBytes());
+    if (timing.result.status == NativeResult::Status::Ok) return show(session, signature, inputsWith(ranges[i]), timing);
+  }
+  Diagnostic& error = reportFailure(session, signature, first.result);
+  if (first.dataAtFault || first.result.status == NativeResult::Status::Crashed)
+    reportData(error, inputsWith(ranges.front()));
+}
+
+}  // namespace opc::driver

@@ -1,0 +1,76 @@
+#include "driver/bench_data.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "driver/tensor.h"
+#include "driver/test_values.h"
+#include "ir/integer.h"
+
+namespace opc::driver {
+namespace {
+
+// Primes, so that rows differ. Indices must not repeat so soon that what they point to stays in a cache.
+constexpr size_t kFloatPeriod = 16'381;
+constexpr size_t kIntegerPeriod = 262'139;
+constexpr size_t kMostSizesTried = 6;
+
+Kind storedKind(Kind kind) { return is(kind, kQuantized) ? info(kind).base : kind; }
+
+IntegerRange fitted(IntegerRange range, Kind integer) {
+  return {range.low, static_cast<int64_t>(std::min(static_cast<uint64_t>(range.high), ir::highestInteger(integer)))};
+}
+
+void makeUp(NativeTensor& tensor, IntegerRange range, Random& random) {
+  const Kind kind = storedKind(tensor.kind);
+  const size_t count = std::min(elementCount(tensor), is(kind, kInteger) ? kIntegerPeriod : kFloatPeriod);
+  if (is(kind, kInteger)) {
+    const auto [low, high] = fitted(range, kind);
+    for (size_t i = 0; i < count; ++i) appendBits(tensor, {static_cast<uint64_t>(random.between(low, high))});
+  } else {
+    for (const constant::Bits bits : drawValues(random, kind, Flavour::Index, static_cast<int64_t>(count), 0))
+      appendBits(tensor, bits);
+  }
+}
+
+}  // namespace
+
+bool lacksData(const NativeTensor& tensor) { return tensor.storage.empty() && elementCount(tensor) > 0; }
+
+std::vector<IntegerRange> rangesToTry(const NativeCall& call) {
+  std::set<int64_t, std::greater<>> sizes;
+  bool integers = false;
+  for (const NativeArgument& input : call.inputs) {
+    for (const NativeTensor& tensor : input) {
+      sizes.insert(tensor.shape.begin(), tensor.shape.end());
+      integers = integers || (lacksData(tensor) && is(storedKind(tensor.kind), kInteger));
+    }
+  }
+  if (!integers) return {{}};
+  std::vector<IntegerRange> ranges;
+  for (const int64_t size : sizes) {
+    if (size > 1 && ranges.size() < kMostSizesTried) ranges.push_back({0, size - 1});
+  }
+  ranges.insert(ranges.end(), {{1, 7}, {1, 1}, {0, 0}});
+  return ranges;
+}
+
+NativeCall withData(NativeCall call, IntegerRange range) {
+  Random random(1);
+  for (NativeArgument& input : call.inputs) {
+    for (NativeTensor& tensor : input) {
+      if (lacksData(tensor)) makeUp(tensor, range, random);
+    }
+  }
+  return call;
+}
+
+std::string describeData(Kind kind, IntegerRange range) {
+  if (is(kind, kBoolean)) return "random";
+  const auto [low, high] = is(storedKind(kind), kInteger) ? fitted(range, storedKind(kind)) : IntegerRange{0, 1};
+  return low == high ? fmt::format("all {}", low) : fmt::format("random from {} to {}", low, high);
+}
+
+}  // namespace opc::driver

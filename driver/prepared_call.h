@@ -1,0 +1,22 @@
+// From the command line of `opc run` or `opc bench` to one call, and a module with just what that needs.
+#pragma once
+
+#include <optional>
+
+#include "driver/run_arguments.h"
+
+namespace opc::driver {
+
+struct PreparedCall {
+  const Signature* signature;
+  ir::Module module;
+  NativeOptions options;
+  NativeCall call;
+};
+
+// Reports the faults, and then gives nothing.
+std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& options, Shapes shapes);
+
+Diagnostic& reportFailure(Session& session, const Signature& signature, const NativeResult& result);
+
+}  // namespace opc::driver

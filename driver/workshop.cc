@@ -1,0 +1,113 @@
+#include "driver/workshop.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "support/files.h"
+
+namespace opc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kAnyPlace;
+
+void expectOutput(const Command& command, const fs::path& output) {
+  if (std::error_code ignored; fs::exists(output, ignored)) return;
+  throw EnvironmentError(fmt::format("{} reported success, but wrote no {}: is it a C++ compiler?", command.front(),
+                                     output.filename().string()));
+}
+
+// Tells opc's files from the user's among those that a compiler read.
+class Origins {
+ public:
+  Origins(const fs::path& folder, std::span<const codegen::SourceText> generated) {
+    for (const codegen::SourceText& file : generated) texts_[fs::weakly_canonical(folder / file.path)] = file.text;
+  }
+
+  // Returns whether it was made of the generated text alone. Another build may have replaced that meanwhile.
+  bool note(const fs::path& object) {
+    bool pure = true;
+    for (const fs::path& file : filesRead(object)) {
+      const auto generated = texts_.find(fs::weakly_canonical(file));
+      if (generated == texts_.end()) usersFiles.insert(file);
+      pure = pure && generated != texts_.end() && readFile(file) == generated->second;
+    }
+    return pure;
+  }
+
+  std::set<fs::path> usersFiles;
+
+ private:
+  std::map<fs::path, std::string_view> texts_;
+};
+
+}  // namespace
+
+SourceKeys keysOf(const codegen::Library& library) {
+  SourceKeys keys;
+  for (const codegen::SourceText& file : library.files) {
+    const bool shared = file.path.starts_with("dlpack/") ||
+                        (file.path.starts_with("runtime/") && !file.path.starts_with("runtime/stub/"));
+    (shared ? keys.runtime : keys.all).add(file.path).add(file.text);
+  }
+  keys.all.add(keys.runtime.text());
+  return keys;
+}
+
+Workshop::Workshop(const Target& target) : toolchain_(target) { key_.add(toolchain_.identity()).add(target.name); }
+
+const fs::path& Workshop::folder() { return (folder_ ? *folder_ : folder_.emplace()).path(); }
+
+CacheKey Workshop::keyOf(const Compilation& compilation, std::string_view place) const {
+  CacheKey key = key_;
+  key.add(compilation.key.value_or(CacheKey()).text()).add(compilation.source).add(place);
+  for (const std::string& flag : compilation.flags) key.add(flag);
+  return key;
+}
+
+Objects Workshop::compile(std::span<const Compilation> compilations, const fs::path& sources,
+                          std::span<const codegen::SourceText> generated, std::string_view place) {
+  Objects objects;
+  std::vector<Command> commands;
+  std::vector<size_t> compiled;
+  for (const Compilation& compilation : compilations) {
+    const size_t number = objects.files.size();
+    objects.files.push_back(folder() / fmt::format("{}.o", number));
+    std::optional<std::string> cached;
+    for (const std::string_view where : {kAnyPlace, place}) {
+      if (compilation.key && !cached) cached = cache_.load(keyOf(compilation, where));
+    }
+    if (cached) {
+      writeFile(objects.files.back(), *cached);
+    } else {
+      commands.push_back(toolchain_.compile(sources, compilation.source, objects.files.back(), compilation.flags));
+      compiled.push_back(number);
+    }
+  }
+  runTools(commands, folder());
+
+  Origins origins(sources, generated);
+  const std::string mention = (fs::absolute(sources) / "").parent_path();
+  for (const size_t i : compiled) {
+    expectOutput(commands.front(), objects.files[i]);
+    if (!origins.note(objects.files[i]) || !compilations[i].key) continue;
+    std::string bytes = readFile(objects.files[i]);
+    const CacheKey key = keyOf(compilations[i], bytes.find(mention) == std::string::npos ? kAnyPlace : place);
+    cache_.store(key, std::move(bytes));
+  }
+  objects.usersFiles.assign(origins.usersFiles.begin(), origins.usersFiles.end());
+  return objects;
+}
+
+fs::path Workshop::link(std::span<const fs::path> objects, const fs::path& name, const Command& flags) {
+  fs::path binary = folder() / name;
+  const Command command = toolchain_.link(objects, binary, flags);
+  runTools({&command, 1}, folder());
+  expectOutput(command, binary);
+  return binary;
+}
+
+}  // namespace opc::driver

@@ -1,0 +1,62 @@
+// Compiles and links a library's units in a work folder, taking what it can from the cache.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "driver/cache.h"
+#include "driver/toolchain.h"
+#include "driver/work_folder.h"
+
+namespace opc::driver {
+
+struct SourceKeys {
+  CacheKey runtime;  // of the files that are the same for every module
+  CacheKey all;
+};
+
+SourceKeys keysOf(const codegen::Library& library);
+
+struct Compilation {
+  std::string source;
+  Command flags;
+  std::optional<CacheKey> key;  // of the generated files that it can read; without one it is not cached
+};
+
+struct Objects {
+  std::vector<std::filesystem::path> files;
+  std::vector<std::filesystem::path> usersFiles;  // what the compiler read that is neither opc's nor the system's
+};
+
+// The functions throw EnvironmentError if a tool is missing or fails.
+class Workshop {
+ public:
+  explicit Workshop(const Target& target);
+
+  Cache& cache() { return cache_; }
+  // The start of every key: opc's version, the compiler and its flags.
+  CacheKey key() const { return key_; }
+  // It is made when first asked for.
+  const std::filesystem::path& folder();
+
+  // `generated` has been written to the folder `sources`. An object that mentions that folder, as debug information
+  // does, is reused only by builds that name the same `place`.
+  Objects compile(std::span<const Compilation> compilations, const std::filesystem::path& sources,
+                  std::span<const codegen::SourceText> generated, std::string_view place);
+  // Gives a file in folder().
+  std::filesystem::path link(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
+                             const Command& flags);
+
+ private:
+  CacheKey keyOf(const Compilation& compilation, std::string_view place) const;
+
+  Toolchain toolchain_;
+  CacheKey key_;
+  Cache cache_;
+  std::optional<WorkFolder> folder_;
+};
+
+}  // namespace opc::driver

@@ -1,0 +1,215 @@
+// The child process of `opc bench`: makes one call over and over, taking turns with a memcpy of as many bytes.
+#include <dirent.h>
+
+#include <ctime>
+
+#include "runtime/runner/frame.h"
+
+namespace opc::runner {
+namespace {
+
+constexpr double kWarmUpSeconds = 0.03;
+constexpr double kTotalSeconds = 0.3;
+constexpr double kSampleSeconds = 0.001;
+constexpr double kNeedsNoWarmUpSeconds = 0.02;  // a call this long has left the caches behind
+constexpr int kFewestSamples = 5;
+constexpr int kMostSamples = 1000;
+// Each call changes a `ref`, which in the end would overflow or become subnormal.
+constexpr int64_t kMostCallsOnOneRef = 16;
+
+double now() {
+  timespec time = {};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+// A library's workers start when they are first needed, and stay.
+int64_t threadsOfThisProcess() {
+  int64_t count = 0;
+  if (DIR* folder = opendir("/proc/self/task")) {
+    while (const dirent* entry = readdir(folder)) count += entry->d_name[0] != '.' ? 1 : 0;
+    closedir(folder);
+  }
+  return count > 0 ? count : 1;
+}
+
+// A sample is the mean of as many calls in a row as the clock needs.
+class Samples {
+ public:
+  explicit Samples(int64_t mostInARow) : mostInARow_(mostInARow) {}
+
+  // Stops once `action` returns false.
+  template <class Action>
+  bool take(const Action& action) {
+    if (last_ < kNeedsNoWarmUpSeconds && !action()) return false;
+    const double start = now();
+    for (int64_t left = inARow_; left > 0; --left) {
+      if (!action()) return false;
+    }
+    const double seconds = now() - start;
+    last_ = seconds / static_cast<double>(inARow_);
+    calls += inARow_;
+    if (count < kMostSamples) insert(last_);
+    if (seconds < kSampleSeconds && inARow_ < mostInARow_) inARow_ *= 2;
+    return true;
+  }
+
+  void forget() { calls = count = 0; }
+  double fastest() const { return count > 0 ? sorted_[0] : 0; }
+  double median() const { return count > 0 ? sorted_[count / 2] : 0; }
+
+  int64_t calls = 0;
+  int count = 0;
+
+ private:
+  void insert(double seconds) {
+    int at = count++;
+    for (; at > 0 && sorted_[at - 1] > seconds; --at) sorted_[at] = sorted_[at - 1];
+    sorted_[at] = seconds;
+  }
+
+  int64_t mostInARow_;
+  int64_t inARow_ = 1;
+  double last_ = 0;
+  double sorted_[kMostSamples] = {};
+};
+
+class TimedFrame final : Frame {
+ public:
+  TimedFrame(Reader& in, size_t mostBytes) : Frame(in), room_(mostBytes) {}
+
+  void serve(Writer& out) {
+    read();
+    status_ = call();
+    Samples kernel(hasRef() ? kMostCallsOnOneRef : INT32_MAX);
+    Samples copy(INT32_MAX);
+    if (status_ == OPC_OK) {
+      keepOutputs();
+      race(kernel, copy);
+    }
+    out.number(status_);
+    out.bytes(error_.message, std::strlen(error_.message));
+    out.number(status_ == OPC_INVALID_ARGUMENT && inference_ == OPC_OK ? 1 : 0);
+    for (size_t i = 0; i < op_.output_count; ++i) writeShapes(out, status_ == OPC_OK ? outputs_[i] : Argument{});
+    out.count(traffic());
+    out.number(threadsOfThisProcess());
+    out.number(kernel.calls);
+    out.real(kernel.median());
+    out.real(kernel.fastest());
+    out.real(copy.median());
+    out.flush();
+  }
+
+ private:
+  // As frameworks align their tensors.
+  char* aligned(size_t size) {
+    constexpr size_t kLine = 64;
+    char* memory = make<char>(size + kLine);
+    return memory + (0 - reinterpret_cast<uintptr_t>(memory)) % kLine;
+  }
+
+  // The system would grant more than it has, and then kill some process.
+  char* place(size_t size) override {
+    if (size > room_) return nullptr;
+    room_ -= size;
+    return aligned(size);
+  }
+
+  void load(Stored& stored, size_t rank) override {
+    stored.size = library_.types[stored.type].bytes;
+    for (size_t d = 0; d < rank; ++d) stored.size *= static_cast<size_t>(stored.shape[d]);
+    stored.data = place(stored.size);
+    if (stored.data == nullptr) die("cannot allocate the arguments");
+    fill(stored);
+  }
+
+  static void fill(const Stored& stored) {
+    const size_t period = stored.original.size;
+    for (size_t at = 0; at < stored.size && period > 0; at += period) {
+      std::memcpy(stored.data + at, stored.original.data, stored.size - at < period ? stored.size - at : period);
+    }
+  }
+
+  bool hasRef() const {
+    for (size_t i = 0; i < op_.input_count; ++i) {
+      if (isRef(i)) return true;
+    }
+    return false;
+  }
+
+  void restoreRefs() const {
+    for (size_t i = 0; i < op_.input_count; ++i) {
+      for (size_t item = 0; isRef(i) && item < inputs_[i].count; ++item) fill(inputs_[i].stored[item]);
+    }
+  }
+
+  // The first call allocated them, and the later ones write to the same memory.
+  void keepOutputs() const {
+    for (size_t i = 0; i < op_.output_count; ++i) {
+      for (size_t item = 0; item < outputs_[i].count; ++item)
+        outputs_[i].tensors[item].shape = outputs_[i].stored[item].shape;
+    }
+  }
+
+  static size_t bytesOf(const Argument& argument) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < argument.count; ++i) bytes += argument.stored[i].size;
+    return bytes;
+  }
+
+  size_t traffic() const {
+    size_t bytes = 0;
+    for (size_t i = 0; i < op_.input_count; ++i) bytes += bytesOf(inputs_[i]) * (isRef(i) ? 2 : 1);
+    for (size_t i = 0; i < op_.output_count; ++i) bytes += bytesOf(outputs_[i]);
+    return bytes;
+  }
+
+  void race(Samples& kernel, Samples& copy) {
+    const size_t half = (traffic() + 1) / 2;
+    char* from = aligned(half);
+    char* to = aligned(half);
+    std::memset(from, 1, half);  // untouched pages would all be the same page of zeros
+    const auto callOnce = [&] { return (status_ = call()) == OPC_OK; };
+    const auto copyOnce = [&] {
+      std::memcpy(to, from, half);
+      asm volatile("" : : "r"(to) : "memory");
+      return true;
+    };
+    const auto takeTurns = [&](double seconds, int samples) {
+      kernel.forget();
+      copy.forget();
+      const double end = now() + seconds;
+      while (status_ == OPC_OK && kernel.count < kMostSamples && (kernel.count < samples || now() < end)) {
+        restoreRefs();
+        if (kernel.take(callOnce) && half > 0) copy.take(copyOnce);
+      }
+    };
+    takeTurns(kWarmUpSeconds, 1);
+    takeTurns(kTotalSeconds, kFewestSamples);
+  }
+
+  static void writeShapes(Writer& out, const Argument& argument) {
+    out.count(argument.count);
+    for (size_t i = 0; i < argument.count; ++i) {
+      out.number(argument.stored[i].type);
+      out.number(argument.tensors[i].ndim);
+      for (int d = 0; d < argument.tensors[i].ndim; ++d) out.number(argument.stored[i].shape[d]);
+      for (int field = 0; field < 3; ++field) out.number(0);  // no strides, offset or bytes
+    }
+  }
+
+  size_t room_;
+  opc_status status_ = OPC_OK;
+};
+
+}  // namespace
+}  // namespace opc::runner
+
+int main() {
+  using namespace opc::runner;
+  becomeChild();
+  Reader in;
+  Writer out;
+  const size_t mostBytes = in.count();
+  TimedFrame(in, mostBytes).serve(out);
+}
