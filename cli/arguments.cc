@@ -12,6 +12,7 @@
 #include <memory>
 #include <sstream>
 
+#include "cli/completion.h"
 #include "diagnostics/catalogue.h"
 #include "diagnostics/spelling.h"
 #include "driver/commands.h"
@@ -28,6 +29,9 @@ constexpr const char* kNoCommand = "a command is needed; `opc --help` lists them
 // In the order of their enumerations.
 const Words kFormats = {"text", "json", "sarif"};
 const Words kBindings = {"c", "numpy", "torch", "jax", "tensorflow"};
+const Words kShells = {"bash", "zsh", "fish"};
+
+const Words kColours = {"auto", "always", "never"};
 
 // The index of `word` among the choices.
 size_t choose(std::string_view what, std::string_view word, const Words& choices) {
@@ -42,6 +46,17 @@ Words targetNames() {
   Words names;
   for (const Target& target : allTargets()) names.push_back(target.name);
   return names;
+}
+
+Choices choicesToComplete() {
+  Choices choices = {{"--target", targetNames()}, {"--format", kFormats}, {"--for", kBindings},
+                     {"--color", kColours},       {"-W", {"error"}},      {"SHELL", kShells}};
+  choices["--target"].push_back("all");
+  for (const CatalogueEntry& entry : catalogue()) {
+    choices["CODE"].push_back(entry.code.name);
+    if (entry.code.severity != Severity::Error) choices["--allow"].push_back(entry.code.name);
+  }
+  return choices;
 }
 
 std::vector<const Target*> chooseTargets(const std::vector<std::string>& names) {
@@ -131,7 +146,9 @@ class Parser {
     addConvert("import", "Turn TensorFlow's OpList text or C++ registrations into the op language", importCommand);
     addConvert("export", "Write TensorFlow's OpList text", exportCommand);
     addCompat();
+    addFmt();
     addExplain();
+    addCompletion();
     for (CLI::App* command : app_.get_subcommands({})) addCommon(*command);
   }
 
@@ -144,7 +161,7 @@ class Parser {
     if (!arguments.front().starts_with('-')) choose("command", arguments.front(), commandNames());
     const std::string name = arguments.front().starts_with('-') ? "opc" : "opc " + arguments.front();
     if (arguments.front() == "eval") shieldExpression(arguments);
-    if (arguments.front() == "check") shieldPaths(arguments);
+    if (arguments.front() == "check" || arguments.front() == "fmt") shieldPaths(arguments);
     std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them
     request_.common.colour = terminalWantsColour();
     try {
@@ -206,7 +223,7 @@ class Parser {
     });
     addList(app, "--allow", "CODE", "Silence the warnings with this code", common.silenced)->delimiter(',');
     addValue(app, "--color", "WHEN", "auto (default), always or never", [&](const std::string& word) {
-      choose("value of --color", word, {"auto", "always", "never"});
+      choose("value of --color", word, kColours);
       if (word != "auto") common.colour = word == "always";
     });
   }
@@ -305,6 +322,25 @@ class Parser {
     addPath(app, "NEW", "", "The later version, likewise", options.newer)->required();
     addPreprocessor(app);
     app.footer("Example: opc compat released.pbtxt src/");
+  }
+
+  void addFmt() {
+    auto [app, options] = addCommand("fmt", "Format .op files in place", fmtCommand);
+    addList(app, "FILE", "", "A .op file, a folder to search, or - for standard input and output", options.paths)
+        ->required();
+    app.add_flag("--check", options.check, "Write nothing, and fail if a file would change");
+    app.footer("Example: opc fmt --check ops/");
+  }
+
+  void addCompletion() {
+    CLI::App& app = *app_.add_subcommand("completion", "Print a script for shell completion")->group("Commands");
+    addValue(app, "SHELL", "", "bash, zsh or fish", [this](const std::string& word) {
+      const auto shell = static_cast<Shell>(choose("shell", word, kShells));
+      request_.command = [script = completionScript(shell, app_, choicesToComplete())](Session& session) {
+        session.print(script);
+      };
+    })->required();
+    app.footer("Example: source <(opc completion bash)");
   }
 
   void addExplain() {

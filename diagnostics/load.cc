@@ -7,16 +7,31 @@
 #include "support/limits.h"
 
 namespace opc {
+namespace {
+
+FileId refuse(std::string name, Sources& sources, Diagnostics& diagnostics) {
+  diagnostics.report({sources.add(std::move(name), "")}, code::kLimitExceeded,
+                     fmt::format("the file is larger than the limit of {} MiB", Limits::kFileBytes >> 20));
+  return {};
+}
+
+FileId admit(std::string name, std::string text, Sources& sources, Diagnostics& diagnostics) {
+  if (text.size() > Limits::kFileBytes) return refuse(std::move(name), sources, diagnostics);
+  return sources.add(std::move(name), std::move(text));
+}
+
+}  // namespace
 
 FileId loadFile(const std::filesystem::path& path, Sources& sources, Diagnostics& diagnostics) {
   std::error_code noSize;  // a pipe has none
-  if (std::filesystem::file_size(path, noSize) <= Limits::kFileBytes || noSize) {
-    std::string text = readFile(path, Limits::kFileBytes + 1);
-    if (text.size() <= Limits::kFileBytes) return sources.add(path.string(), std::move(text));
+  if (std::filesystem::file_size(path, noSize) > Limits::kFileBytes && !noSize) {
+    return refuse(path.string(), sources, diagnostics);
   }
-  diagnostics.report({sources.add(path.string(), "")}, code::kLimitExceeded,
-                     fmt::format("the file is larger than the limit of {} MiB", Limits::kFileBytes >> 20));
-  return {};
+  return admit(path.string(), readFile(path, Limits::kFileBytes + 1), sources, diagnostics);
+}
+
+FileId loadStandardInput(Sources& sources, Diagnostics& diagnostics) {
+  return admit("<stdin>", readStandardInput(Limits::kFileBytes + 1), sources, diagnostics);
 }
 
 }  // namespace opc

@@ -10,4 +10,7 @@ namespace opc {
 // Throws EnvironmentError if it cannot be read.
 FileId loadFile(const std::filesystem::path& path, Sources& sources, Diagnostics& diagnostics);
 
+// The same for standard input, under the name `<stdin>`.
+FileId loadStandardInput(Sources& sources, Diagnostics& diagnostics);
+
 }  // namespace opc

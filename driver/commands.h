@@ -9,6 +9,7 @@ namespace opc::driver {
 void checkCommand(Session& session, const CheckOptions& options);
 void evalCommand(Session& session, const EvalOptions& options);
 void explainCommand(Session& session, const ExplainOptions& options);
+void fmtCommand(Session& session, const FmtOptions& options);
 void genCommand(Session& session, const GenerateOptions& options);
 void buildCommand(Session& session, const GenerateOptions& options);
 void runCommand(Session& session, const RunOptions& options);

@@ -16,7 +16,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kCppExtensions[] = {".cc", ".cpp", ".cxx", ".c++", ".cu",
                                                ".h",  ".hh",  ".hpp", ".hxx", ".cuh"};
-constexpr std::string_view kKnownKinds = ".op, .pbtxt or C++";
 
 void check(const fs::path& path, std::error_code error) {
   if (error) throw EnvironmentError(fmt::format("cannot read {}: {}", path.string(), error.message()));
@@ -38,17 +37,20 @@ void search(const fs::path& folder, std::vector<Input>& found) {
   }
 }
 
-std::vector<Input> expand(const fs::path& path) {
+std::vector<Input> expand(const fs::path& path, Wanted wanted) {
+  const std::string_view kinds = wanted == Wanted::OpFiles ? ".op" : ".op, .pbtxt or C++";
+  const auto isWanted = [&](InputKind kind) { return wanted == Wanted::AllKinds || kind == InputKind::Op; };
   std::error_code error;
   const bool isFolder = fs::is_directory(path, error);
   check(path, error);
   if (!isFolder) {
-    if (const auto kind = kindOfInput(path)) return {{path, *kind, true}};
-    throw EnvironmentError(fmt::format("{} does not have the extension of a {} file", path.string(), kKnownKinds));
+    if (const auto kind = kindOfInput(path); kind && isWanted(*kind)) return {{path, *kind, true}};
+    throw EnvironmentError(fmt::format("{} does not have the extension of a {} file", path.string(), kinds));
   }
   std::vector<Input> found;
   search(path, found);
-  if (found.empty()) throw EnvironmentError(fmt::format("there is no {} file in {}", kKnownKinds, path.string()));
+  std::erase_if(found, [&](const Input& input) { return !isWanted(input.kind); });
+  if (found.empty()) throw EnvironmentError(fmt::format("there is no {} file in {}", kinds, path.string()));
   return found;
 }
 
@@ -68,11 +70,11 @@ std::optional<InputKind> kindOfInput(const fs::path& path) {
   return std::nullopt;
 }
 
-std::vector<Input> findInputs(std::span<const fs::path> paths) {
+std::vector<Input> findInputs(std::span<const fs::path> paths, Wanted wanted) {
   std::vector<Input> inputs;
   std::map<fs::path, size_t> indexOfFile;
   for (const fs::path& path : paths) {
-    for (const Input& input : expand(path)) {
+    for (const Input& input : expand(path, wanted)) {
       std::error_code unresolved;  // a link to a pipe
       const fs::path real = fs::canonical(input.path, unresolved);
       const auto [found, isNew] = indexOfFile.emplace(unresolved ? input.path : real, inputs.size());

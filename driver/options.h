@@ -38,6 +38,11 @@ struct ExplainOptions {
   bool markdown = false;  // the manual's page
 };
 
+struct FmtOptions {
+  std::vector<std::filesystem::path> paths;  // `-` is standard input
+  bool check = false;                        // report, and write nothing
+};
+
 enum class Binding : uint8_t { C, NumPy, Torch, Jax, TensorFlow };
 
 // For `gen` and `build`.

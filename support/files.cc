@@ -30,6 +30,14 @@ using File = std::unique_ptr<std::FILE, Closer>;
   throw EnvironmentError(fmt::format("cannot {} {}: {}", action, path.string(), std::strerror(error)));
 }
 
+void readInto(std::string& text, std::FILE* file, const fs::path& name, size_t most) {
+  std::array<char, 1 << 16> block;
+  while (const size_t got = std::fread(block.data(), 1, std::min(block.size(), most - text.size()), file)) {
+    text.append(block.data(), got);
+  }
+  if (std::ferror(file) != 0) fail("read", name, errno);
+}
+
 // Returns errno, or 0.
 int writeWhole(int descriptor, std::string_view text) {
   while (!text.empty()) {
@@ -122,11 +130,13 @@ std::string readFile(const fs::path& path, size_t most) {
   std::string text;
   std::error_code noSize;
   if (const auto size = fs::file_size(path, noSize); !noSize) text.reserve(std::min<size_t>(size, most));
-  std::array<char, 1 << 16> block;
-  while (const size_t got = std::fread(block.data(), 1, std::min(block.size(), most - text.size()), file.get())) {
-    text.append(block.data(), got);
-  }
-  if (std::ferror(file.get()) != 0) fail("read", path, errno);
+  readInto(text, file.get(), path, most);
+  return text;
+}
+
+std::string readStandardInput(size_t most) {
+  std::string text;
+  readInto(text, stdin, "standard input", most);
   return text;
 }
 

@@ -14,6 +14,8 @@ struct EnvironmentError : std::runtime_error {
 
 // Reads at most `most` bytes. Pipes work too.
 std::string readFile(const std::filesystem::path& path, size_t most = std::string::npos);
+// Not /dev/stdin, which cannot be opened if it is a socket, as it is under some editors.
+std::string readStandardInput(size_t most);
 
 // Replaces the file atomically, creating its folder. A file that holds `text` already is left untouched.
 void writeFile(const std::filesystem::path& path, std::string_view text);

@@ -12,5 +12,5 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_libraries(test_frontend PRIVATE opc::grammar_OpParser)
-set_source_files_properties(unit/frontend/grammar_test.cc PROPERTIES COMPILE_DEFINITIONS
-                                                                     OPC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_source_files_properties(unit/frontend/format_test.cc unit/frontend/grammar_test.cc
+                            PROPERTIES COMPILE_DEFINITIONS OPC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -53,6 +53,14 @@ def test_import_reads_as_written_by_hand(tmp_path):
     )
 
 
+def test_import_breaks_long_heads_as_fmt_would(tmp_path):
+    types = [f"SomeLongTypeName{i}" for i in range(6)]
+    specs = "".join(f'.Input("x{i}: {t}").Output("y{i}: {t}").Attr("{t}: type")' for i, t in enumerate(types))
+    text = opc("import", write(tmp_path, "ops.cc", f'REGISTER_OP("Long"){specs};')).stdout
+    assert all(part in text for part in ("Long[\n", ",\n](\n", ",\n) (\n"))
+    assert opc("fmt", "-", input=text).stdout == text
+
+
 SURVIVORS = {
     "names": 'name: "_" } op { name: "_ x\\"" } op { name: "A>B" } op { name: "AB" } op { name: "Number"',
     "keywords": 'name: "Complex" input_arg { name: "ref" type_attr: "type" } input_arg { name: "in" type_attr: "type" }'
@@ -95,6 +103,7 @@ def test_op_survives_import_and_export(tmp_path, name):
     original = write(tmp_path, "ops.pbtxt", text)
     assert words(opc("export", original).stdout) == text
     opc("import", original, "-o", tmp_path / "ops.op")
+    opc("fmt", "--check", tmp_path / "ops.op")
     back = words(opc("export", tmp_path / "ops.op").stdout)
     assert sorted(back.removesuffix(" }").split(" attr { name")) == sorted(
         text.removesuffix(" }").split(" attr { name")

@@ -1,0 +1,260 @@
+#include "cli/completion.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/App.hpp>
+
+namespace opc::cli {
+namespace {
+
+enum class Takes : uint8_t { Nothing, Text, Word, Words, File, Folder, Program };
+
+// An option, or without names a positional argument.
+struct Parameter {
+  std::vector<std::string> names;
+  std::string help;
+  Takes takes = Takes::Nothing;
+  std::string words;  // to choose from
+  bool repeats = false;
+};
+
+struct Command {
+  std::string name;
+  std::string help;
+  std::vector<Parameter> options;
+  std::vector<Parameter> positionals;
+};
+
+// By what `--help` calls the value.
+Takes takenBy(std::string_view placeholder) {
+  if (placeholder == "DIR") return Takes::Folder;
+  if (placeholder == "PROGRAM") return Takes::Program;
+  for (const std::string_view file : {"FILE", "OLD", "NEW", "VALUES", "X.cc"}) {
+    if (placeholder == file) return Takes::File;
+  }
+  return Takes::Text;
+}
+
+Parameter describe(const CLI::Option& option, const Choices& choices) {
+  Parameter parameter{.help = option.get_description(), .repeats = option.get_expected_max() > 1};
+  for (const std::string& name : option.get_snames()) parameter.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) parameter.names.push_back("--" + name);
+  if (option.get_expected_min() == 0) return parameter;
+  const auto found = choices.find(option.get_name());
+  if (found == choices.end()) {
+    parameter.takes = takenBy(option.get_positional() ? option.get_name() : option.get_type_name());
+  } else if (!option.get_positional() && found->second.size() == 1) {
+    parameter.names.front() += found->second.front();  // -Werror
+  } else {
+    parameter.takes = option.get_delimiter() == ',' ? Takes::Words : Takes::Word;
+    parameter.words = fmt::format("{}", fmt::join(found->second, " "));
+  }
+  return parameter;
+}
+
+Command describe(const CLI::App& app, const Choices& choices) {
+  Command command{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    (option->get_positional() ? command.positionals : command.options).push_back(describe(*option, choices));
+  }
+  return command;
+}
+
+std::string namesOfOptions(const Command& command) {
+  std::vector<std::string_view> names;
+  for (const Parameter& option : command.options) names.insert(names.end(), option.names.begin(), option.names.end());
+  return fmt::format("{}", fmt::join(names, " "));
+}
+
+// The text with a backslash before each of the characters.
+std::string escaped(std::string_view text, std::string_view characters) {
+  std::string result;
+  for (const char c : text) result.append(characters.find(c) != std::string_view::npos ? "\\" : "") += c;
+  return result;
+}
+
+constexpr std::string_view kBash = R"sh(_opc_words() {{ mapfile -t COMPREPLY < <(compgen -W "$1" -- "$word"); }}
+
+# The last of a list with commas.
+_opc_list() {{ mapfile -t COMPREPLY < <(compgen -P "${{word%"${{word##*,}}"}}" -W "$1" -- "${{word##*,}}"); }}
+
+_opc() {{
+  local word=$2 before=$3
+  COMPREPLY=()
+  [[ $before == = ]] && before=${{COMP_WORDS[COMP_CWORD - 2]}}  # bash splits --name=value
+  if ((COMP_CWORD == 1)); then
+    if [[ $word == -* ]]; then _opc_words '{options}'; else _opc_words '{names}'; fi
+    return
+  fi
+  case "${{COMP_WORDS[1]}} $before $word" in
+{cases}  esac
+}}
+
+complete -F _opc opc
+)sh";
+
+std::string bashAction(const Parameter& parameter) {
+  switch (parameter.takes) {
+    case Takes::Word:
+      return fmt::format("_opc_words '{}'", parameter.words);
+    case Takes::Words:
+      return fmt::format("_opc_list '{}'", parameter.words);
+    case Takes::File:
+      return "compopt -o default";
+    case Takes::Folder:
+      return "compopt -o dirnames";
+    case Takes::Program:
+      return R"(compopt -o filenames; mapfile -t COMPREPLY < <(compgen -c -- "$word"))";
+    default:
+      return ":";
+  }
+}
+
+std::string bash(const Command& program, const std::vector<Command>& commands) {
+  std::vector<std::string_view> names;
+  std::string cases;
+  for (const Command& command : commands) {
+    names.push_back(command.name);
+    for (const Parameter& option : command.options) {
+      if (option.takes == Takes::Nothing) continue;
+      for (const std::string& name : option.names) {
+        cases += fmt::format("    '{} {} '*) {} ;;\n", command.name, name, bashAction(option));
+      }
+    }
+    cases += fmt::format("    '{} '*' -'*) _opc_words '{}' ;;\n", command.name, namesOfOptions(command));
+    if (command.positionals.empty()) continue;
+    cases += fmt::format("    '{} '*) {} ;;\n", command.name, bashAction(command.positionals.front()));
+  }
+  return fmt::format(kBash, fmt::arg("options", namesOfOptions(program)),
+                     fmt::arg("names", fmt::format("{}", fmt::join(names, " "))), fmt::arg("cases", cases));
+}
+
+constexpr std::string_view kZsh = R"sh(#compdef opc
+
+_opc() {{
+  local -a commands=(
+{commands}  )
+  if ((CURRENT == 2)); then
+    if [[ $PREFIX == -* ]]; then compadd -- {options}; else _describe command commands; fi
+    return
+  fi
+  shift words
+  ((CURRENT--))
+  case $words[1] in
+{cases}  esac
+}}
+
+# Loaded from $fpath, this file is the function's body.
+if [[ $funcstack[1] == _opc ]]; then _opc "$@"; else compdef _opc opc; fi
+)sh";
+
+std::string zshQuoted(std::string_view text) { return fmt::format("\"{}\"", escaped(text, "\"$`\\")); }
+
+std::string zshAction(const Parameter& parameter) {
+  switch (parameter.takes) {
+    case Takes::Word:
+      return fmt::format("({})", parameter.words);
+    case Takes::Words:
+      return "_sequence compadd - " + parameter.words;
+    case Takes::File:
+      return "{compset -P 1 '*='; _files}";  // x=data.npy
+    case Takes::Folder:
+      return "_files -/";
+    case Takes::Program:
+      return "_command_names -e";
+    default:
+      return " ";
+  }
+}
+
+std::string zsh(const Command& program, const std::vector<Command>& commands) {
+  std::string descriptions;
+  std::string cases;
+  for (const Command& command : commands) {
+    descriptions += fmt::format("    {}\n", zshQuoted(command.name + ":" + command.help));
+    cases += fmt::format("    {}) _arguments -S", command.name);
+    const auto add = [&](const Parameter& parameter, std::string_view head) {
+      const std::string value = parameter.takes == Takes::Nothing ? "" : ":value:" + zshAction(parameter);
+      cases += " \\\n      " + zshQuoted(fmt::format("{}{}{}", parameter.repeats ? "*" : "", head, value));
+    };
+    for (const Parameter& option : command.options) {
+      for (const std::string& name : option.names) {
+        const std::string_view joint = option.takes == Takes::Nothing ? "" : name.starts_with("--") ? "=" : "+";
+        add(option, fmt::format("{}{}[{}]", name, joint, escaped(option.help, "[]\\")));
+      }
+    }
+    for (const Parameter& positional : command.positionals) add(positional, "");
+    cases += " ;;\n";
+  }
+  return fmt::format(kZsh, fmt::arg("commands", descriptions), fmt::arg("options", namesOfOptions(program)),
+                     fmt::arg("cases", cases));
+}
+
+constexpr std::string_view kFish = R"sh(# Whether the command is $argv[1], or without it whether there is none yet.
+function __opc_in
+    set -l words (commandline -opc)
+    test "$words[2]" = "$argv[1]"
+end
+
+# The last of a list with commas.
+function __opc_list
+    set -l start (commandline -ct | string replace -r -- '^--[^=]*=' '' | string replace -r -- '[^,]*$' '')
+    printf '%s\n' "$start"$argv
+end
+
+complete -c opc -f
+)sh";
+
+std::string fishAction(const Parameter& parameter) {
+  switch (parameter.takes) {
+    case Takes::Word:
+      return fmt::format("-f -a '{}'", parameter.words);
+    case Takes::Words:
+      return fmt::format("-f -a '(__opc_list {})'", parameter.words);
+    case Takes::File:
+      return "-F";
+    case Takes::Folder:
+      return "-f -a '(__fish_complete_directories)'";
+    case Takes::Program:
+      return "-f -a '(__fish_complete_command)'";
+    default:
+      return "-f";
+  }
+}
+
+std::string fish(const Command& program, const std::vector<Command>& commands) {
+  std::string script(kFish);
+  const auto add = [&](std::string_view condition, std::string_view what, std::string_view help) {
+    script += fmt::format("complete -c opc -n '{}' {} -d '{}'\n", condition, what, escaped(help, "'\\"));
+  };
+  const auto addOptions = [&](std::string_view condition, const Command& command) {
+    for (const Parameter& option : command.options) {
+      std::string what;
+      for (const std::string& name : option.names) {
+        what += name.starts_with("--") ? "-l " + name.substr(2) : (name.size() == 2 ? "-s " : "-o ") + name.substr(1);
+        what += ' ';
+      }
+      add(condition, what + (option.takes == Takes::Nothing ? "" : "-r ") + fishAction(option), option.help);
+    }
+  };
+  addOptions("__opc_in", program);
+  for (const Command& command : commands) {
+    const std::string condition = "__opc_in " + command.name;
+    add("__opc_in", "-a " + command.name, command.help);
+    addOptions(condition, command);
+    if (!command.positionals.empty()) add(condition, fishAction(command.positionals.front()), "");
+  }
+  return script;
+}
+
+}  // namespace
+
+std::string completionScript(Shell shell, const CLI::App& app, const Choices& choices) {
+  std::vector<Command> commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(describe(*command, choices));
+  const auto write = shell == Shell::Bash ? bash : shell == Shell::Zsh ? zsh : fish;
+  return write(describe(app, choices), commands);
+}
+
+}  // namespace opc::cli
