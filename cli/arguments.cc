@@ -306,6 +306,7 @@ class Parser {
                if (error == std::errc() && end == text.data() + text.size()) return;
                throw EnvironmentError(fmt::format("--seed takes a whole number below 2^64, not `{}`", text));
              });
+    app.add_flag("--quick", options.quick, "Make half the calls, and no large ones");
     app.footer("Example: opc test nn.op --target arm64");
   }
 

@@ -67,6 +67,7 @@ struct TestOptions {
   std::filesystem::path file;
   std::vector<std::string> ops;  // empty tests them all
   uint64_t seed = 1;
+  bool quick = false;
 };
 
 // For `import` and `export`.

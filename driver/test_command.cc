@@ -53,9 +53,7 @@ class Tester {
         options_(options),
         module_(module),
         isas_(isas),
-        native_(module, {.kernels = {&session.target(), isas.size() > 1 || &session.target() != &hostTarget()
-                                                            ? codegen::InstructionSets::All
-                                                            : codegen::InstructionSets::ThisMachine}}) {}
+        native_(module, {.kernels = {&session.target(), codegen::InstructionSets::Allowed}}) {}
 
   // It stops at an op's first failure.
   Tally test(size_t op, std::span<const ir::Op> forwards) {
@@ -67,7 +65,8 @@ class Tester {
       for (size_t kernel = first; kernel < std::min(first + kGroup, count); ++kernel) {
         Exam& exam = exams.emplace_back(Subject(module_, op, kernel));
         Random random(seedOf(options_.seed, exam.subject.signature.name, kernel));
-        exam.trials = generateTrials(exam.subject, random, kernel == options_.seed % count);
+        const Effort effort = kernel == options_.seed % count ? Effort::Large : Effort::Usual;
+        exam.trials = generateTrials(exam.subject, random, options_.quick ? Effort::Quick : effort);
       }
       tally.passed = hold(exams, tally) && compareWithSlopes(exams, forwards, tally);
     }

@@ -14,7 +14,6 @@ using Status = reference::Outcome::Status;
 // meets each dimension.
 constexpr int64_t kLengths[] = {67, 1,   17, 0,  271, 3, 32,  129, 8,   15, 64, 2,
                                 33, 523, 5,  16, 63,  7, 100, 31,  256, 9,  48};
-constexpr int kTrials = 2 * std::size(kLengths);
 constexpr int kAttempts = 12;
 constexpr int64_t kSmallElements = 1 << 13;
 constexpr int64_t kSmallSteps = 1 << 19;
@@ -48,7 +47,8 @@ class Generator {
       const Status status = trial ? trial->expected.status : Status::Undecided;
       if (status == Status::Succeeds || (aim.mayFail && status != Status::Undecided)) return trial;
       if (status != Status::Undecided && !failing) failing = std::move(trial);
-      if (aim.large || attempt >= kAttempts / 2) aim.length = aim.length / 2 + 1;
+      const bool tooLong = trial && status == Status::Undecided && attempt >= kAttempts / 4;
+      if (aim.large || tooLong || attempt >= kAttempts / 2) aim.length = aim.length / 2 + 1;
     }
     return failing;
   }
@@ -135,19 +135,20 @@ class Generator {
 
 }  // namespace
 
-std::vector<Trial> generateTrials(const Subject& subject, Random& random, bool large) {
+std::vector<Trial> generateTrials(const Subject& subject, Random& random, Effort effort) {
   constexpr int kPatience = 4;  // aims that give nothing at all, before it gives up
   Generator generator(subject, random);
   const size_t dimensions = generator.dimensionCount();
   std::vector<Aim> aims;
-  aims.reserve(kTrials);
-  for (size_t i = 0; i < kTrials; ++i) {
+  const size_t count = (effort == Effort::Quick ? 1 : 2) * std::size(kLengths);
+  aims.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
     aims.push_back({.length = kLengths[i % std::size(kLengths)],
                     .dimension = i % dimensions,
                     .mayFail = i % 5 == 4,
                     .plain = i == 0});
   }
-  if (large) {
+  if (effort == Effort::Large) {
     aims.push_back({.length = 40'003, .dimension = random.below(dimensions), .large = true, .plain = true});
     if (generator.sizeCount() > 0) {
       aims.push_back({.length = 259, .dimension = random.below(generator.sizeCount()), .batch = 131, .large = true});

@@ -8,8 +8,14 @@ namespace opc::driver {
 inline constexpr int64_t kMostElements = 1 << 18;
 inline constexpr int64_t kMostSteps = 1 << 23;
 
-// Trials that the evaluator can decide: most are valid calls, and some must fail. With `large`, two are big enough for
-// threads and for long sums. There are none if no valid call was found.
-std::vector<Trial> generateTrials(const Subject& subject, Random& random, bool large);
+enum class Effort : uint8_t {
+  Quick,  // each length once
+  Usual,  // twice
+  Large,  // and two calls that are big enough for threads and for long sums
+};
+
+// Trials that the evaluator can decide: most are valid calls, and some must fail. There are none if no valid call was
+// found.
+std::vector<Trial> generateTrials(const Subject& subject, Random& random, Effort effort);
 
 }  // namespace opc::driver

@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace opc::lower {
+namespace {
+
+// A sum may be reordered, or fused with a product, differently in each loop that computes it.
+bool isExact(const Term& term) {
+  using enum Operator;
+  if (!is(term.kind, kFloat | kComplex)) return true;
+  if (term.form == TermForm::Reduce) return term.reduction == Reduction::Max || term.reduction == Reduction::Min;
+  constexpr Operator kExact[] = {Mul, Plus, Neg, Abs, Min, Max, Clamp, Floor, Ceil, Trunc, Round};
+  return term.form != TermForm::Apply || (is(term.kind, kFloat) && std::ranges::count(kExact, term.op) != 0);
+}
+
+}  // namespace
 
 std::span<const TermId> boundIndexes(const Term& term) {
   if (term.form == TermForm::Build) return std::span(term.operands).subspan(1);
@@ -20,12 +32,13 @@ Domains::Domains(const Graph& graph, const Signature& signature) {
 void Domains::extend(const Graph& graph, const Signature& signature) {
   while (domains_.size() < graph.terms.size()) {
     const Term& term = graph.terms[{static_cast<uint32_t>(domains_.size())}];
-    Domain domain{.rank = term.shape.size(), .uniform = term.shape.empty()};
+    Domain domain{.rank = term.shape.size(), .uniform = term.shape.empty(), .repeatable = isExact(term)};
     for (const auto* parts : {&term.operands, &term.shape}) {
       for (TermId part : *parts) {
         const Domain& other = (*this)[part];
         domain.free.insert(domain.free.end(), other.free.begin(), other.free.end());
         domain.uniform = domain.uniform && other.uniform;
+        domain.repeatable = domain.repeatable && other.repeatable;
         domain.ragged = domain.ragged || (other.ragged && other.size() > 0);
       }
     }
@@ -48,7 +61,8 @@ void Domains::findSizing(const Graph& graph) {
   for (uint32_t at = graph.terms.size(); at-- > 0;) {
     const Term& term = graph.terms[{at}];
     if (!domains_[at].sizing && term.form != TermForm::Index && term.form != TermForm::Require) continue;
-    for (TermId operand : term.operands) domains_[operand.index].sizing = domains_[operand.index].uniform;
+    for (TermId operand : std::span(term.operands).first(term.form == TermForm::Extent ? 1 : term.operands.size()))
+      domains_[operand.index].sizing = domains_[operand.index].uniform;
   }
 }
 

@@ -11,9 +11,10 @@ namespace opc::lower {
 struct Domain {
   std::vector<TermId> free;  // in order
   size_t rank = 0;
-  bool uniform = false;  // it could be a size
-  bool sizing = false;   // it is part of a size or a requirement, where integers must not wrap
-  bool ragged = false;   // its coordinates may decide how long a loop in it runs
+  bool uniform = false;    // it could be a size
+  bool sizing = false;     // it is part of a size or a requirement, where integers must not wrap
+  bool ragged = false;     // its coordinates may decide how long a loop in it runs
+  bool repeatable = true;  // computing it twice gives the same bits
 
   size_t size() const { return free.size() + rank; }
 };

@@ -120,7 +120,7 @@ std::optional<Element> Fuser::compute(TermId id, const std::vector<NodeId>& coor
   if (term.form == TermForm::Index) return Element{scope.valueOf(id), {}};
   if (term.form == TermForm::Subscript) return subscript(term, scope);
   if (term.form == TermForm::Build) return build(term, scope);
-  if (term.form == TermForm::Reduce) return reduce(id, scope, work_.depthWithin(coordinates));
+  if (term.form == TermForm::Reduce) return reduce(term, scope, work_.depthWithin(coordinates));
   const std::optional<Elements> operands = need(term.operands, scope);
   return operands ? std::optional(combine(id, *operands, scope)) : std::nullopt;
 }
@@ -170,28 +170,10 @@ std::optional<Element> Fuser::build(const Term& term, Scope& scope) {
   return Element{element->value, faults_.either(fault, element->fault)};
 }
 
-// It is 0 where the Reduce is discarded. A uniform one stays so, since its checks are then made before the kernel.
-std::optional<Element> Fuser::extentOf(TermId reduce, TermId index, const Scope& scope) {
-  const TermId term = graph_.terms[index].operands[0];
-  std::optional<Element> extent = need(term, scope);
-  const auto guards = loopGuards_.find(reduce);
-  if (!extent || guards == loopGuards_.end() || graph_.terms[term].form == TermForm::Size) return extent;
-  NodeId counts = build_.boolean(true);
-  for (const Guard& guard : guards->second) {
-    if (domains_[term].uniform && !domains_[guard.condition].uniform) continue;
-    const std::optional<Element> condition = need(guard.condition, scope);
-    if (!condition) return std::nullopt;
-    counts = build_.both(counts, guard.truth ? condition->value : build_.negate(condition->value));
-  }
-  extent->value = build_.select(counts, extent->value, build_.integer(0));
-  return extent;
-}
-
-std::optional<Element> Fuser::reduce(TermId id, Scope& scope, uint32_t depth) {
-  const Term& term = graph_.terms[id];
+std::optional<Element> Fuser::reduce(const Term& term, Scope& scope, uint32_t depth) {
   Elements loops;  // each with the fault of its extent
   for (TermId index : boundIndexes(term)) {
-    const std::optional<Element> extent = extentOf(id, index, scope);
+    const std::optional<Element> extent = need(graph_.terms[index].operands[0], scope);
     if (!extent) return std::nullopt;
     loops.push_back({work_.loop(extent->value, depth++), extent->fault});
     scope.bind(index, loops.back().value);
@@ -231,6 +213,8 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
       return {build_.select(values[0], values[1], values[2]),
               faults_.either(operands[0].fault, faults_.either(then, otherwise))};
     }
+    case TermForm::Extent:
+      return {build_.select(values[1], values[0], build_.integer(0)), operands[0].fault};
     case TermForm::Convert:
       return {build_.convert(term.kind, values[0]), operands[0].fault};
     case TermForm::Fit: {

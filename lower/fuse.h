@@ -7,7 +7,6 @@
 #include "lower/demand.h"
 #include "lower/domains.h"
 #include "lower/faults.h"
-#include "lower/guards.h"
 
 namespace opc::lower {
 
@@ -22,12 +21,7 @@ struct Element {
 class Fuser {
  public:
   Fuser(const Graph& graph, const Domains& domains, Workspace& workspace, Faults& faults)
-      : graph_(graph),
-        domains_(domains),
-        work_(workspace),
-        build_(workspace.build),
-        faults_(faults),
-        loopGuards_(findLoopGuards(graph, domains)) {}
+      : graph_(graph), domains_(domains), work_(workspace), build_(workspace.build), faults_(faults) {}
 
   // By term. Until this is called, only scalars may be asked for.
   void store(std::vector<bool> chosen) { chosen_ = std::move(chosen); }
@@ -66,8 +60,7 @@ class Fuser {
   std::optional<Element> compute(TermId id, const std::vector<ir::NodeId>& coordinates);
   std::optional<Element> subscript(const Term& term, Scope& scope);
   std::optional<Element> build(const Term& term, Scope& scope);
-  std::optional<Element> reduce(TermId id, Scope& scope, uint32_t depth);
-  std::optional<Element> extentOf(TermId reduce, TermId index, const Scope& scope);
+  std::optional<Element> reduce(const Term& term, Scope& scope, uint32_t depth);
   Element combine(TermId id, const Elements& operands, const Scope& scope);
   Element attribute(const Term& term, const Elements& operands);
   Element apply(TermId id, const Elements& operands);
@@ -83,7 +76,6 @@ class Fuser {
   Workspace& work_;
   ir::Builder& build_;
   Faults& faults_;
-  const std::unordered_map<TermId, std::vector<Guard>> loopGuards_;
   std::vector<bool> chosen_;
   std::unordered_map<TermId, Temporary> temporaries_;
   Demand<Element> demand_;

@@ -29,6 +29,7 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Reduce: return fmt::format("reduce {}", info(term.reduction).spelling);
     case TermForm::Require: return fmt::format("require \"{}\"", graph.messages[term.number]);
     case TermForm::Provided: return "provided";
+    case TermForm::Extent: return "extent";
     case TermForm::Scatter: return "scatter";
     case TermForm::Part: return fmt::format("part with {} indices", term.number);
   }

@@ -32,6 +32,7 @@ enum class TermForm : uint8_t {
   Reduce,    //
   Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
   Provided,  // operands[0], with the faults of the other operands too
+  Extent,    // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
   // An array of zeros to which its operands, which are Parts, are added. Its free Indexes have uniform extents.
   Scatter,
   // A scalar, then the `number` indices at which it is added if they are in range, then the Indexes to loop over.

@@ -1,105 +1,288 @@
 #include "lower/guards.h"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <optional>
+#include <tuple>
+
+#include "lower/domains.h"
 
 namespace opc::lower {
 namespace {
 
+using TermIds = std::vector<TermId>;
+
+// It holds wherever an element of some term counts. Its condition has no Index that the term lacks, and its dimensions
+// are the term's last.
+struct Guard {
+  TermId condition;
+  bool truth;
+
+  bool operator==(const Guard&) const = default;
+};
 using Guards = std::vector<Guard>;
 
 // The innermost are kept.
 constexpr size_t kMostGuards = 8;
 
-std::vector<TermId> reducesOverData(const Graph& graph) {
-  std::vector<bool> isData;
-  std::vector<TermId> found;
-  const auto readsData = [&](TermId id) { return static_cast<bool>(isData[id.index]); };
-  for (TermId id{0}; id.index < graph.terms.size(); ++id.index) {
-    const Term& term = graph.terms[id];
-    isData.push_back(term.form == TermForm::Input || std::ranges::any_of(term.operands, readsData));
-    if (term.form == TermForm::Reduce && std::ranges::any_of(boundIndexes(term), readsData)) found.push_back(id);
-  }
-  return found;
+// Whether an integer is never far above the sizes of the tensors, given that its operands are not.
+bool staysModest(const Graph& graph, const Signature& signature, const Term& term) {
+  constexpr int64_t kLargest = 1 << 10;
+  const auto isConstant = [&](TermId id) { return graph.terms[id].form == TermForm::Constant; };
+  const auto number = static_cast<int64_t>(term.bits.real);
+  if (term.kind != Kind::Int64) return false;
+  if (term.form == TermForm::Constant) return number >= -kLargest && number <= kLargest;
+  if (term.form == TermForm::Attribute) return term.operands.empty() && signature.attributes[term.number].type.list;
+  if (term.form != TermForm::Apply) return term.form == TermForm::Size;
+  return term.op != Operator::Shl && (term.op != Operator::Mul || std::ranges::any_of(term.operands, isConstant));
 }
 
-// What the term asks of its operand at `position` before it counts that operand's value.
-std::optional<Guard> guardOf(const Term& term, size_t position) {
-  if (term.form == TermForm::Reduce && position == 0) return Guard{term.operands[1], true};
-  if (position == 0) return std::nullopt;
-  if (term.form == TermForm::Select) return Guard{term.operands[0], position == 1};
-  if (term.form == TermForm::Apply && (term.op == Operator::LogicalAnd || term.op == Operator::LogicalOr)) {
-    return Guard{term.operands[0], term.op == Operator::LogicalAnd};
+// Moves terms forward until each comes before its users again.
+void restoreOrder(Graph& graph) {
+  Store<Term> old = std::exchange(graph.terms, {});
+  TermIds moved(old.size());
+  const auto follow = [&](TermId& id) { id = id ? moved[id.index] : id; };
+  for (TermId next{0}; next.index < old.size(); ++next.index) {
+    for (TermIds pending = {next}; !pending.empty();) {
+      const TermId id = pending.back();
+      const size_t height = pending.size();
+      Term& term = old[id];
+      for (const TermIds* parts : {&term.operands, &term.shape}) {
+        std::ranges::copy_if(*parts, std::back_inserter(pending), [&](TermId part) { return !moved[part.index]; });
+      }
+      if (pending.size() > height) continue;
+      pending.pop_back();
+      if (moved[id.index]) continue;
+      Term copy = term;
+      std::ranges::for_each(copy.operands, follow);
+      std::ranges::for_each(copy.shape, follow);
+      moved[id.index] = graph.terms.add(std::move(copy));
+    }
   }
-  return std::nullopt;
+  std::ranges::for_each(graph.requirements, follow);
+  for (Graph::Tensor& tensor : graph.tensors) std::ranges::for_each(tensor.shape, follow);
+  for (Graph::Assignment& assignment : graph.assignments) {
+    std::ranges::for_each(assignment.indices, follow);
+    follow(assignment.value);
+    follow(assignment.guard);
+  }
 }
 
 // From users to operands: a term keeps the guards that all of its uses have.
-class GuardFinder {
+class Limiter {
  public:
-  GuardFinder(const Graph& graph, const Domains& domains)
-      : graph_(graph), domains_(domains), guards_(graph.terms.size()) {}
+  Limiter(Graph& graph, const Signature& signature)
+      : graph_(graph), signature_(signature), count_(graph.terms.size()), domains_(graph, signature), facts_(count_) {}
 
-  std::vector<std::optional<Guards>> run() && {
-    useRoots();
-    for (uint32_t at = graph_.terms.size(); at-- > 0;) {
-      const std::optional<Guards>& own = guards_[at];
-      if (!own) continue;
-      const Term& term = graph_.terms[{at}];
-      for (size_t i = 0; i < term.operands.size(); ++i) use(term.operands[i], *own, guardOf(term, i));
-      useAll(term.shape);
-    }
-    return std::move(guards_);
-  }
-
- private:
-  void useRoots() {
-    useAll(graph_.requirements);
-    for (const Graph::Tensor& tensor : graph_.tensors) useAll(tensor.shape);
-    for (const Graph::Result& result : graph_.forward) {
-      use(result.value);
-      useAll(result.shape);
-    }
+  void run() {
+    for (TermId id{0}; id.index < count_; ++id.index) classify(id);
     for (const Graph::Assignment& assignment : graph_.assignments) {
-      const Guards guards = assignment.guard ? Guards{{assignment.guard, true}} : Guards{};
-      use(assignment.guard);
+      const Guards guards = with({}, assignment.guard, true);
+      use(assignment.guard, {});
       use(assignment.value, guards);
       for (TermId index : assignment.indices) use(index, guards);
     }
+    for (uint32_t at = count_; at-- > 0;) useOperands({at});
+    bool changed = false;
+    for (TermId id{0}; id.index < count_; ++id.index) changed = limit(id) || changed;
+    if (changed) restoreOrder(graph_);
   }
 
-  void useAll(const std::vector<TermId>& terms) {
-    for (TermId id : terms) use(id);
+ private:
+  struct Facts {
+    bool modest = false;
+    bool mayBeHuge = false;        // it has an extent or a size that is not modest, or its operands do
+    bool loopsOnData = false;      // and one that is not uniform
+    std::optional<Guards> guards;  // none until it is used
+  };
+
+  const Term& termOf(TermId id) const { return graph_.terms[id]; }
+  bool isModest(TermId size) const { return facts_[size.index].modest; }
+  TermId extentOf(TermId index) const { return termOf(index).operands[0]; }
+
+  void classify(TermId id) {
+    const Term& term = termOf(id);
+    Facts& facts = facts_[id.index];
+    const auto modest = [&](TermId each) { return isModest(each); };
+    const bool index = term.form == TermForm::Index;
+    facts.modest = index || (staysModest(graph_, signature_, term) && std::ranges::all_of(term.operands, modest));
+    facts.mayBeHuge =
+        index ? !isModest(extentOf(id)) : term.form != TermForm::Input && !std::ranges::all_of(term.shape, modest);
+    facts.loopsOnData = index && facts.mayBeHuge && !domains_[extentOf(id)].uniform;
+    for (TermId operand : term.operands) {
+      if (termOf(operand).form == TermForm::Index && std::ranges::count(boundIndexes(term), operand) == 0) continue;
+      facts.mayBeHuge = facts.mayBeHuge || facts_[operand.index].mayBeHuge;
+      facts.loopsOnData = facts.loopsOnData || facts_[operand.index].loopsOnData;
+    }
   }
 
-  void use(TermId id, Guards guards = {}, std::optional<Guard> more = {}) {
-    if (!id) return;
-    if (more && graph_.terms[more->condition].form != TermForm::Constant) guards.push_back(*more);
-    std::optional<Guards>& known = guards_[id.index];
-    std::erase_if(guards, [&](const Guard& guard) {
-      const Domain& condition = domains_[guard.condition];
-      if (condition.rank > 0 || !std::ranges::includes(domains_[id].free, condition.free, std::less<>())) return true;
-      return known && std::ranges::find(*known, guard) == known->end();
-    });
+  // Equal terms are one, so that the guards of two uses can be compared.
+  TermId add(Term term) {
+    const auto [known, fresh] = added_.try_emplace({term.form, term.op, term.reduction, term.number, term.operands});
+    if (!fresh) return known->second;
+    known->second = graph_.terms.add(std::move(term));
+    domains_.extend(graph_, signature_);
+    return known->second;
+  }
+
+  TermId logical(Operator op, TermIds operands) {
+    return add({.form = TermForm::Apply, .kind = Kind::Bool, .op = op, .operands = std::move(operands)});
+  }
+
+  // The parts of a conjunction are guards of their own, since only some of them may be of use.
+  Guards with(Guards guards, TermId condition, bool truth) const {
+    Guards pending = condition ? Guards{{condition, truth}} : Guards{};
+    for (size_t splits = 0; !pending.empty();) {
+      const Guard guard = pending.back();
+      pending.pop_back();
+      const Term& term = termOf(guard.condition);
+      const bool negates = term.op == Operator::Not;
+      const bool conjoins = term.op == (guard.truth ? Operator::LogicalAnd : Operator::LogicalOr);
+      if (term.form == TermForm::Apply && (negates || conjoins) && ++splits < kMostGuards) {
+        for (TermId operand : term.operands) pending.push_back({operand, guard.truth != negates});
+      } else if (term.form != TermForm::Constant) {
+        guards.push_back(guard);
+      }
+    }
+    return guards;
+  }
+
+  // The part of an array at some leading Indexes.
+  TermId at(TermId array, std::span<const TermId> indexes) {
+    if (indexes.empty()) return array;
+    const TermIds& shape = termOf(array).shape;
+    Term part{.form = TermForm::Subscript, .kind = Kind::Bool, .operands = {array}};
+    part.operands.insert(part.operands.end(), indexes.begin(), indexes.end());
+    part.shape.assign(shape.begin() + std::ssize(indexes), shape.end());
+    return add(std::move(part));
+  }
+
+  // What still holds with no Indexes but `free`, and at most that rank: the guard is true at some value of the others.
+  std::optional<Guard> weakened(Guard guard, const TermIds& free, size_t rank) {
+    const Domain domain = domains_[guard.condition];
+    TermIds lost;
+    std::ranges::set_difference(domain.free, free, std::back_inserter(lost), std::less<>());
+    if (lost.empty() && domain.rank <= rank) return guard;
+    const TermIds shape = termOf(guard.condition).shape;
+    const bool affordable = std::ranges::all_of(shape, [&](TermId size) { return isModest(size); }) &&
+                            std::ranges::all_of(lost, [&](TermId index) { return !facts_[index.index].mayBeHuge; });
+    if (!affordable || !domain.repeatable) return std::nullopt;
+    TermIds axes;
+    for (uint32_t d = 0; d < shape.size(); ++d)
+      axes.push_back(add({.form = TermForm::Index, .kind = Kind::Int64, .number = d, .operands = {shape[d]}}));
+    Term some{.form = TermForm::Reduce, .kind = Kind::Bool, .reduction = guard.truth ? Reduction::Any : Reduction::All};
+    some.operands = {at(guard.condition, axes), add({.form = TermForm::Constant, .kind = Kind::Bool, .bits = {1}})};
+    for (const TermIds& indexes : {lost, axes})
+      some.operands.insert(some.operands.end(), indexes.begin(), indexes.end());
+    return Guard{add(std::move(some)), guard.truth};
+  }
+
+  // A guard of a Build, as one of its element.
+  Guard inside(const Term& build, Guard guard) {
+    const std::span<const TermId> indexes = boundIndexes(build);
+    const size_t inner = build.shape.size() - indexes.size();
+    const size_t rank = domains_[guard.condition].rank;
+    return {at(guard.condition, indexes.last(rank - std::min(rank, inner))), guard.truth};
+  }
+
+  // A guard of array[i, j], as one of the array. Only plain Indexes say which of its elements count.
+  std::optional<Guard> outside(const Term& subscript, Guard guard) {
+    const TermIds indexes(subscript.operands.begin() + 1, subscript.operands.end());
+    TermIds free = domains_[subscript.operands[0]].free;
+    const auto isPlain = [&](TermId index) {
+      return termOf(index).form == TermForm::Index && isModest(extentOf(index)) && domains_[extentOf(index)].uniform &&
+             std::ranges::count(indexes, index) == 1 && std::ranges::count(free, index) == 0;
+    };
+    if (domains_[guard.condition].free.empty() || !std::ranges::all_of(indexes, isPlain)) return guard;
+    free.insert(free.end(), indexes.begin(), indexes.end());
+    std::ranges::sort(free);
+    const std::optional<Guard> each = weakened(guard, free, subscript.shape.size());
+    if (!each) return each;
+    Term array{.form = TermForm::Build, .kind = Kind::Bool, .operands = {each->condition}};
+    array.operands.insert(array.operands.end(), indexes.begin(), indexes.end());
+    for (TermId index : indexes) array.shape.push_back(extentOf(index));
+    array.shape.insert(array.shape.end(), subscript.shape.begin(), subscript.shape.end());
+    return Guard{add(std::move(array)), each->truth};
+  }
+
+  // What holds where the term counts its operand at `position`.
+  Guards guardsFor(const Term& term, size_t position, const Guards& own) {
+    const bool shortCircuits =
+        term.form == TermForm::Apply && (term.op == Operator::LogicalAnd || term.op == Operator::LogicalOr);
+    if (position > 0 && term.form == TermForm::Select) return with(own, term.operands[0], position == 1);
+    if (position > 0 && shortCircuits) return with(own, term.operands[0], term.op == Operator::LogicalAnd);
+    if (position > 0) return own;
+    if (term.form == TermForm::Reduce) return with(own, term.operands[1], true);
+    Guards guards;
+    for (const Guard& guard : own) {
+      const std::optional<Guard> moved = term.form == TermForm::Build       ? inside(term, guard)
+                                         : term.form == TermForm::Subscript ? outside(term, guard)
+                                                                            : guard;
+      if (moved) guards.push_back(*moved);
+    }
+    return guards;
+  }
+
+  void useOperands(TermId id) {
+    const std::optional<Guards>& own = facts_[id.index].guards;
+    if (!own) return;
+    const Term term = termOf(id);
+    const size_t unbound = term.operands.size() - boundIndexes(term).size();
+    for (size_t i = 0; i < unbound; ++i) {
+      if (termOf(term.operands[i]).form != TermForm::Index) use(term.operands[i], guardsFor(term, i, *own));
+    }
+    // An Index has the guards of what binds it, and may come to depend on their Indexes.
+    for (TermId index : boundIndexes(term)) keep(index, *own);
+  }
+
+  void use(TermId id, const Guards& guards) {
+    if (!id || !facts_[id.index].mayBeHuge) return;
+    const Domain domain = domains_[id];
+    Guards fitting;
+    for (const Guard& guard : guards) {
+      if (!facts_[id.index].loopsOnData && !domains_[guard.condition].uniform) continue;
+      if (const std::optional<Guard> fitted = weakened(guard, domain.free, domain.rank)) fitting.push_back(*fitted);
+    }
+    keep(id, std::move(fitting));
+  }
+
+  void keep(TermId id, Guards guards) {
+    std::optional<Guards>& known = facts_[id.index].guards;
+    if (known) std::erase_if(guards, [&](const Guard& guard) { return std::ranges::count(*known, guard) == 0; });
     known = Guards(guards.end() - static_cast<ptrdiff_t>(std::min(guards.size(), kMostGuards)), guards.end());
   }
 
-  const Graph& graph_;
-  const Domains& domains_;
-  std::vector<std::optional<Guards>> guards_;  // by term; none until it is used
+  TermId limited(TermId size, const Guards& guards) {
+    if (isModest(size)) return size;
+    TermId counts;
+    for (const Guard& guard : guards) {
+      if (domains_[size].uniform && !domains_[guard.condition].uniform) continue;
+      const TermId holds = guard.truth ? guard.condition : logical(Operator::Not, {guard.condition});
+      counts = counts ? logical(Operator::LogicalAnd, {counts, holds}) : holds;
+    }
+    return counts ? add({.form = TermForm::Extent, .kind = Kind::Int64, .operands = {size, counts}}) : size;
+  }
+
+  bool limit(TermId id) {
+    const std::optional<Guards>& guards = facts_[id.index].guards;
+    if (!guards) return false;
+    const auto member = termOf(id).form == TermForm::Index ? &Term::operands : &Term::shape;
+    TermIds sizes = termOf(id).*member;
+    for (TermId& size : sizes) size = limited(size, *guards);
+    return std::exchange(graph_.terms[id].*member, sizes) != sizes;
+  }
+
+  Graph& graph_;
+  const Signature& signature_;
+  uint32_t count_;  // of the terms that it was given
+  Domains domains_;
+  std::vector<Facts> facts_;  // by those terms
+  std::map<std::tuple<TermForm, Operator, Reduction, uint32_t, TermIds>, TermId> added_;
 };
 
 }  // namespace
 
-std::unordered_map<TermId, Guards> findLoopGuards(const Graph& graph, const Domains& domains) {
-  std::unordered_map<TermId, Guards> found;
-  const std::vector<TermId> reduces = reducesOverData(graph);
-  if (reduces.empty()) return found;
-  std::vector<std::optional<Guards>> all = GuardFinder(graph, domains).run();
-  for (TermId id : reduces) {
-    if (std::optional<Guards>& guards = all[id.index]) found.emplace(id, std::move(*guards));
-  }
-  return found;
-}
+void limitExtents(Graph& graph, const Signature& signature) { Limiter(graph, signature).run(); }
 
 }  // namespace opc::lower

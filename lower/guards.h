@@ -1,22 +1,14 @@
-// Both sides of a `select` are computed, so a loop whose extent is data could run for ever on the very values that the
-// author has ruled out. This finds the conditions under which such a loop counts; elsewhere it is given no steps.
+// Both sides of a `select` are computed, so a loop whose extent is an attribute or data could run for ever on the very
+// values that the author has ruled out. This finds the conditions under which such a loop counts, and elsewhere gives
+// it no steps. A gradient is derived afterwards, and so has the same extents.
 #pragma once
 
-#include <unordered_map>
-#include <vector>
-
-#include "lower/domains.h"
+#include "lower/graph.h"
 
 namespace opc::lower {
 
-struct Guard {
-  TermId condition;  // a scalar, and a function of no Index that the guarded term is not
-  bool truth;
-
-  bool operator==(const Guard&) const = default;
-};
-
-// For each Reduce with an extent that reads an input, some guards that hold wherever its value is used.
-std::unordered_map<TermId, std::vector<Guard>> findLoopGuards(const Graph& graph, const Domains& domains);
+// Puts Extent terms in place of the extents and sizes that could be huge. A uniform one gets only uniform conditions:
+// with any other, its loop could no longer share vectors or fill a Temporary.
+void limitExtents(Graph& graph, const Signature& signature);
 
 }  // namespace opc::lower

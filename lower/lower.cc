@@ -9,6 +9,7 @@
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "lower/gradient/gradient.h"
+#include "lower/guards.h"
 #include "lower/passes.h"
 #include "support/limits.h"
 
@@ -29,6 +30,9 @@ ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signa
   Graph graph =
       forward != nullptr ? inlineCalls(*forward, *forwardSignature, origin) : inlineCalls(instance, signature, origin);
   dump("inline", graph);
+
+  limitExtents(graph, forward != nullptr ? *forwardSignature : signature);
+  dump("limit", graph);
 
   if (forward != nullptr) {
     graph = differentiate(std::move(graph), *forwardSignature, signature);

@@ -30,10 +30,11 @@ constexpr InstructionSet kSets[] = {{"baseline", "OPC_SIMD_BASELINE"},
 
 std::vector<InstructionSet> setsFor(const KernelOptions& options) {
   const char* asked = std::getenv("OPC_ISA");
-  const bool portable = asked != nullptr && std::string_view(asked) == "portable512";
-  if (portable || options.instructionSets == InstructionSets::PortableWide) return {kSets[3]};
+  if (asked != nullptr && std::string_view(asked) == "portable512") return {kSets[3]};
   if (options.target->name != "amd64") return {kSets[0]};
   if (options.instructionSets == InstructionSets::All) return {kSets[0], kSets[1], kSets[2]};
+  if (options.instructionSets == InstructionSets::Allowed)
+    return {kSets, kSets + static_cast<size_t>(simd::cappedIsa(simd::Isa::Avx512, asked)) + 1};
   return {kSets[options.target == &hostTarget() ? static_cast<size_t>(simd::chosenIsa()) : 0]};
 }
 
@@ -125,7 +126,7 @@ class ModuleWriter {
     loops_ += code.take();
     if (sets_.size() == 1) return function;
     loopDeclarations_ += fmt::format("bool {}(rt::Task& task);\n", function);
-    return fmt::format("rt::forThisProcessor({0}, avx2::{0}, avx512::{0})", function);
+    return fmt::format("rt::forThisProcessor({0}, avx2::{0}, {1}::{0})", function, sets_.back().name);
   }
 
   std::string banner() const {

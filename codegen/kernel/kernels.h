@@ -9,9 +9,9 @@
 namespace opc::codegen {
 
 enum class InstructionSets : uint8_t {
-  All,           // every one of the target's, chosen at run time
-  ThisMachine,   // only the one that would be chosen here and now, which compiles faster
-  PortableWide,  // the widest vectors through the portable code, to test that width on any machine
+  All,          // every one of the target's, chosen at run time
+  Allowed,      // those up to the one that $OPC_ISA names now
+  ThisMachine,  // only the one that would be chosen here and now, which compiles faster
 };
 
 struct KernelOptions {

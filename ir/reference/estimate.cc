@@ -63,27 +63,10 @@ std::string describe(const Range& range, Kind kind) {
 
 }  // namespace
 
-bool before(Number a, Number b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
-
-Range Range::of(Number value) { return std::isnan(value) ? Range{.nan = true} : Range{value, value}; }
-
 Number Range::magnitude() const { return hasNumbers() ? std::max(std::abs(low), std::abs(high)) : 0; }
-
-void Range::include(Number value) { include(of(value)); }
-
-void Range::include(const Range& other) {
-  if (before(other.low, low)) low = other.low;
-  if (before(high, other.high)) high = other.high;
-  nan = nan || other.nan;
-}
 
 bool Range::contains(const Range& other) const {
   return (nan || !other.nan) && !before(other.low, low) && !before(high, other.high);
-}
-
-void Estimate::include(const Estimate& other) {
-  real.include(other.real);
-  imag.include(other.imag);
 }
 
 Estimate anything(Kind kind) {

@@ -1,6 +1,7 @@
 // What the reference evaluator knows of a scalar: every value that a correct kernel could have computed for it.
 #pragma once
 
+#include <cmath>
 #include <limits>
 #include <string>
 
@@ -15,7 +16,7 @@ static_assert(std::numeric_limits<Number>::digits >= 64);
 inline constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
 
 // An order in which -0 comes before 0.
-bool before(Number a, Number b);
+inline bool before(Number a, Number b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
 
 // The numbers from `low` to `high`, if there are any, and perhaps NaN. Booleans are 0 and 1. The default is empty.
 struct Range {
@@ -23,7 +24,7 @@ struct Range {
   Number high = -kInfinity;
   bool nan = false;
 
-  static Range of(Number value);
+  static Range of(Number value) { return std::isnan(value) ? Range{.nan = true} : Range{value, value}; }
   static Range all() { return {-kInfinity, kInfinity, true}; }
   static Range truth(bool mayBeFalse, bool mayBeTrue) { return {mayBeFalse ? 0.0L : 1.0L, mayBeTrue ? 1.0L : 0.0L}; }
 
@@ -35,8 +36,12 @@ struct Range {
   bool mayBeFalse() const { return low == 0; }
   Number magnitude() const;  // the greatest
 
-  void include(Number value);
-  void include(const Range& other);
+  void include(Number value) { include(of(value)); }
+  void include(const Range& other) {
+    if (before(other.low, low)) low = other.low;
+    if (before(high, other.high)) high = other.high;
+    nan = nan || other.nan;
+  }
   bool contains(const Range& other) const;
 };
 
@@ -44,7 +49,10 @@ struct Estimate {
   Range real;
   Range imag = Range::of(0);
 
-  void include(const Estimate& other);
+  void include(const Estimate& other) {
+    real.include(other.real);
+    imag.include(other.imag);
+  }
 };
 
 // Any value of the kind.

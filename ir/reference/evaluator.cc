@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <map>
 #include <stdexcept>
 
@@ -96,7 +97,7 @@ class Evaluator::Run {
     }
     shapes_ = std::move(prepared.shapes);
     allocate();
-    for (int64_t position = 0; position < elementCount(arguments_.batch); ++position) runElement(position);
+    repeat(elementCount(arguments_.batch), [&](int64_t position) { runElement(position); });
     if (outcome_.messages.size() > kMostMessages) outcome_.messages.clear();
     addUpSums();
     for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
@@ -118,6 +119,18 @@ class Evaluator::Run {
   void spend(int64_t steps) {
     if (steps > steps_) throw Undecided{};
     steps_ -= steps;
+  }
+
+  // It gives up as soon as the rest would take too many steps at the pace so far, not only when they have run out.
+  template <class Body>
+  void repeat(int64_t count, const Body& body) {
+    spend(count);
+    const int64_t atStart = steps_;
+    for (int64_t done = 0; done < count; ++done) {
+      const bool looksAhead = done >= 4 && std::has_single_bit(static_cast<uint64_t>(done));
+      if (looksAhead && (atStart - steps_) / done > steps_ / (count - done)) throw Undecided{};
+      body(done);
+    }
   }
 
   const Range& valueOf(NodeId id) const { return values_[id.index].real; }
@@ -186,7 +199,6 @@ class Evaluator::Run {
   }
 
   void runElement(int64_t position) {
-    spend(1);
     for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
       const Buffer& buffer = kernel_.buffers[id];
       auto& results = outcome_.results[id.index];
@@ -210,12 +222,11 @@ class Evaluator::Run {
     if (depth == nest.loops.size()) return body();
     const NodeId index = nest.loops[depth];
     const int64_t extent = sizeOf(kernel_.nodes[index].operands[0]);
-    spend(extent);
-    for (int64_t i = 0; i < extent; ++i) {
+    repeat(extent, [&](int64_t i) {
       values_[index.index] = estimateOf(static_cast<Number>(i));
       compute(nest.steps[depth + 1]);
       iterate(nest, depth + 1, body);
-    }
+    });
   }
 
   Message messageOf(const Check& check) const {

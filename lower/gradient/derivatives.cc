@@ -11,14 +11,6 @@ using enum Operator;
 
 bool picks(const Term& term) { return term.form == TermForm::Apply && (term.op == Min || term.op == Max); }
 
-// A sum may be reordered, or fused with a product, differently in each loop that computes it.
-bool isExact(const Term& term) {
-  if (!is(term.kind, kFloat)) return true;
-  if (term.form == TermForm::Reduce) return term.reduction == Reduction::Max || term.reduction == Reduction::Min;
-  constexpr Operator kExact[] = {Mul, Plus, Neg, Abs, Min, Max, Clamp, Floor, Ceil, Trunc, Round};
-  return term.form != TermForm::Apply || std::ranges::find(kExact, term.op) != std::end(kExact);
-}
-
 // As the x - max(x) of a softmax is, so that its exponential cannot overflow.
 bool isShifted(const Terms& terms, TermId id) {
   const Term& term = terms[id];
@@ -29,11 +21,9 @@ bool isShifted(const Terms& terms, TermId id) {
 
 }  // namespace
 
-Derivatives::Derivatives(Terms& terms, uint32_t count) : terms_(terms), repeatable_(count) {
+Derivatives::Derivatives(Terms& terms, uint32_t count) : terms_(terms) {
   for (TermId id{0}; id.index < count; ++id.index) {
     const Term term = terms_[id];
-    repeatable_[id.index] =
-        isExact(term) && std::ranges::all_of(term.operands, [&](TermId each) { return repeatable_[each.index]; });
     if (!picks(term) || !is(term.kind, kFloat)) continue;
     const Term first = terms_[term.operands[0]];
     if (!picks(first) || first.op != term.op || !first.name.empty()) continue;
@@ -192,8 +182,8 @@ Adjoint Derivatives::ofExtreme(TermId id, const Adjoint& d) {
   const TermId x = reduce.operands[0];
   const std::span<const TermId> indexes = boundIndexes(reduce);
   TermId wins = terms_.apply(LogicalOr, {terms_.apply(Eq, {x, id}), terms_.apply(IsNan, {x})});
-  if (!repeatable_[x.index]) terms_.keep(x);
-  if (!repeatable_[x.index] && !terms_.canStore(x) && indexes.size() == 1) {
+  if (!terms_.isRepeatable(x)) terms_.keep(x);
+  if (!terms_.isRepeatable(x) && !terms_.canStore(x) && indexes.size() == 1) {
     const Reduction position = reduce.reduction == Reduction::Max ? Reduction::ArgMax : Reduction::ArgMin;
     const TermId first = terms_.reduce(position, x, reduce.operands[1], indexes);
     wins = terms_.apply(LogicalOr, {wins, terms_.apply(Eq, {indexes[0], first})});

@@ -41,7 +41,6 @@ class Derivatives {
   TermId minus(TermId a) { return terms_.apply(Operator::Neg, {a}); }
 
   Terms& terms_;
-  std::vector<bool> repeatable_;                // by term: computing it twice gives the same bits
   std::unordered_map<TermId, TermId> winners_;  // of the inner links of max(a, b, c, ...)
 };
 

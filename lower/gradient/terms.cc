@@ -28,9 +28,22 @@ TermId Terms::number(Kind kind, double value) {
   return add({.form = TermForm::Constant, .kind = kind, .bits = {bits}});
 }
 
+// Two sizes of one dimension differ where only one is limited to 0, and the other array still counts there.
+TermId Terms::longerOf(TermId size, TermId other) const {
+  const Term& a = (*this)[size];
+  const Term& b = (*this)[other];
+  if (a.form != TermForm::Extent) return size;
+  return b.form == TermForm::Extent && a.operands[1] == b.operands[1] ? size : a.operands[0];
+}
+
 TermId Terms::elementWise(Term term) {
   for (const TermId operand : term.operands) {
     if ((*this)[operand].shape.size() > term.shape.size()) term.shape = (*this)[operand].shape;
+  }
+  for (const TermId operand : term.operands) {
+    const TermIds& shape = (*this)[operand].shape;
+    std::transform(shape.rbegin(), shape.rend(), term.shape.rbegin(), term.shape.rbegin(),
+                   [&](TermId other, TermId size) { return longerOf(size, other); });
   }
   return add(std::move(term));
 }

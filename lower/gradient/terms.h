@@ -28,6 +28,7 @@ class Terms {
   // Whether a Temporary can have an element for each value of the term's free Indexes.
   bool canStore(TermId id) const;
   bool isUniform(TermId id) const { return domains_[id].uniform; }
+  bool isRepeatable(TermId id) const { return domains_[id].repeatable; }
   bool isTrue(TermId id) const { return (*this)[id].form == TermForm::Constant && (*this)[id].bits.real != 0; }
   void keep(TermId id) { graph_.terms[id].kept = true; }
   // For the terms that follow.
@@ -75,6 +76,7 @@ class Terms {
 
  private:
   TermId elementWise(Term term);
+  TermId longerOf(TermId size, TermId other) const;
 
   Graph& graph_;
   const Signature& signature_;
