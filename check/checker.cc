@@ -7,6 +7,7 @@
 
 #include "check/declarations.h"
 #include "check/expr_checker.h"
+#include "check/record.h"
 #include "consteval/budget.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/load.h"
@@ -38,12 +39,6 @@ std::string defaultPackageName(const std::string& path) {
   return syntax::isIdentifier(mended) ? mended : "_" + mended;
 }
 
-fs::path identityOf(const fs::path& path) {
-  std::error_code error;
-  const fs::path canonical = fs::canonical(path, error);
-  return error ? path : canonical;
-}
-
 }  // namespace
 
 struct Checker::State {
@@ -53,12 +48,13 @@ struct Checker::State {
   std::deque<Run> runs{};
   std::vector<std::vector<std::string>> targetsOfRun{};
   std::map<fs::path, Unit> units{};
+  const Files* files = &disk();
 
-  Unit& parse(FileId id) { return units[identityOf(sources[id].path)] = {syntax::parseFile(sources, id, diagnostics)}; }
+  Unit& parse(FileId id) { return units[files->identityOf(sources[id].path)] = {syntax::parseFile(sources, id, diagnostics)}; }
 
   // Checks imports first, on a stack of its own.
   Unit& check(FileId id) {
-    if (const auto found = units.find(identityOf(sources[id].path)); found != units.end()) return found->second;
+    if (const auto found = units.find(files->identityOf(sources[id].path)); found != units.end()) return found->second;
     Unit& root = parse(id);
     for (std::vector<Unit*> stack = {&root}; !stack.empty();) {
       Unit& unit = *stack.back();
@@ -75,13 +71,12 @@ struct Checker::State {
   // Pushes the file if it is new.
   Unit* findImport(const Unit& importer, const syntax::Import& import, std::vector<Unit*>& stack) {
     const fs::path path = (fs::path(sources[importer.file.id].path).parent_path() / import.path).lexically_normal();
-    std::error_code error;
-    if (import.path.find('\0') != std::string::npos || !fs::is_regular_file(path, error)) {
+    if (import.path.find('\0') != std::string::npos || !files->isFile(path)) {
       diagnostics.report(import.span, code::kBadImport, fmt::format("there is no file {}", path.string()))
           .note("the path of an import is relative to the file that holds it");
       return nullptr;
     }
-    if (const auto found = units.find(identityOf(path)); found != units.end()) {
+    if (const auto found = units.find(files->identityOf(path)); found != units.end()) {
       if (!found->second.modules.empty()) return &found->second;
       Diagnostic& fault = diagnostics.report(import.span, code::kReferenceCycle, "this import closes a cycle");
       const Unit& first = found->second;
@@ -89,7 +84,7 @@ struct Checker::State {
       return nullptr;
     }
     try {
-      const FileId id = loadFile(path, sources, diagnostics);
+      const FileId id = files->load(path, sources, diagnostics);
       return id ? stack.emplace_back(&parse(id)) : nullptr;
     } catch (const EnvironmentError& failure) {
       diagnostics.report(import.span, code::kBadImport, failure.what());
@@ -112,6 +107,7 @@ struct Checker::State {
       runs[r].stopped = false;
       const constant::SharedBudget budget;
       checkDeclarations(runs[r], module);
+      if (runs[r].record != nullptr) runs[r].record->add(module);
     }
     mergeRuns();
   }
@@ -150,6 +146,10 @@ Checker::Checker(Sources& sources, std::span<const Target* const> targets, Diagn
 Checker::~Checker() = default;
 
 void Checker::discardBodies() { state_->runs.front().keepBodies = false; }
+
+void Checker::useFiles(const Files& files) { state_->files = &files; }
+
+void Checker::recordIn(Record& record) { state_->runs.front().record = &record; }
 
 const Package& Checker::checkFile(FileId file) { return state_->check(file).modules.front().package; }
 

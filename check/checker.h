@@ -12,7 +12,13 @@
 #include "signature/signature.h"
 #include "types/target.h"
 
+namespace opc {
+class Files;
+}  // namespace opc
+
 namespace opc::check {
+
+struct Record;
 
 struct Constant {
   std::string_view name;
@@ -44,6 +50,9 @@ class Checker {
   // From now on packages list no constants, and instances keep only their sizes and requirements. It saves memory
   // when only the verdict and the signatures are wanted.
   void discardBodies();
+  // From now on imports are read from `files`, and what names mean is added to `record`. Both outlive the checker.
+  void useFiles(const Files& files);
+  void recordIn(Record& record);
 
   const Package& checkFile(FileId file);
 
@@ -54,5 +63,8 @@ class Checker {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Sorted.
+std::vector<std::string_view> predeclaredNames();
 
 }  // namespace opc::check

@@ -55,6 +55,5 @@ struct Operand {
 
 // The meaning of a predeclared name other than `iota`, `inf` and `nan`; null if there is none.
 const Operand* findPredeclared(std::string_view name);
-std::vector<std::string_view> predeclaredNames();
 
 }  // namespace opc::check

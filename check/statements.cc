@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/body_checker.h"
+#include "check/record.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 
@@ -122,6 +123,7 @@ void BodyChecker::bind(ExprId target, const Operand& value, size_t blockMark) {
   const bool settable = other != nullptr && (other->role == Role::Output || other->role == Role::Ref);
   if (!settable && !c_.scope.declaredSince(blockMark, name.text)) {
     if (value.mode == Mode::Value) c_.graph.rename(value.node, name.text);
+    if (c_.run.record != nullptr) c_.run.record->add(c_, name.span, value);
     c_.scope.declare({name, Role::Binding, value});
     return;
   }

@@ -160,6 +160,7 @@ struct Run {
   Diagnostics diagnostics;
   std::set<std::pair<Span, Severity>> reported;
   std::unordered_map<std::string, Folded> folded;
+  Record* record = nullptr;  // if one is wanted
 };
 
 }  // namespace opc::check

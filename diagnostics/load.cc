@@ -34,4 +34,24 @@ FileId loadStandardInput(Sources& sources, Diagnostics& diagnostics) {
   return admit("<stdin>", readStandardInput(Limits::kFileBytes + 1), sources, diagnostics);
 }
 
+std::filesystem::path Files::identityOf(const std::filesystem::path& path) const {
+  std::error_code error;
+  const std::filesystem::path canonical = std::filesystem::weakly_canonical(path, error);
+  return error ? path : canonical;
+}
+
+bool Files::isFile(const std::filesystem::path& path) const {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error);
+}
+
+FileId Files::load(const std::filesystem::path& path, Sources& sources, Diagnostics& diagnostics) const {
+  return loadFile(path, sources, diagnostics);
+}
+
+const Files& disk() {
+  static const Files kDisk;
+  return kDisk;
+}
+
 }  // namespace opc

@@ -13,4 +13,18 @@ FileId loadFile(const std::filesystem::path& path, Sources& sources, Diagnostics
 // The same for standard input, under the name `<stdin>`.
 FileId loadStandardInput(Sources& sources, Diagnostics& diagnostics);
 
+// Where imported files come from: the disk, unless a subclass says otherwise.
+class Files {
+ public:
+  virtual ~Files() = default;
+
+  // The same for all paths of one file.
+  virtual std::filesystem::path identityOf(const std::filesystem::path& path) const;
+  virtual bool isFile(const std::filesystem::path& path) const;
+  // As loadFile.
+  virtual FileId load(const std::filesystem::path& path, Sources& sources, Diagnostics& diagnostics) const;
+};
+
+const Files& disk();
+
 }  // namespace opc

@@ -1,0 +1,48 @@
+#include "check/record.h"
+
+#include "check/expr_checker.h"
+#include "consteval/print.h"
+
+namespace opc::check {
+namespace {
+
+std::string sizeText(const ExprChecker& checker, NodeId size) {
+  constexpr size_t kLongest = 80;
+  if (const constant::Value* number = checker.graph.certain(size)) return constant::briefText(*number);
+  const Span span = checker.graph[size].span;
+  const bool writtenHere = span.file == checker.file.id && span.end - span.begin <= kLongest;
+  return writtenHere ? oneLine(checker.run.sources->text(span)) : "?";
+}
+
+}  // namespace
+
+void Record::add(const Module& module) {
+  File& file = files[module.file->id] = {module.file, &module.package};
+  for (const Module* import : module.imports) file.imports.push_back(import != nullptr ? import->file->id : FileId{});
+  for (const Symbol& symbol : module.symbols) {
+    if (symbol.state != Symbol::State::Valid) continue;
+    const auto [name, span] = module.nameOf(symbol);
+    if (symbol.of == Symbol::Of::Const) constants[span] = {name, symbol.kind, symbol.value};
+    if (symbol.of == Symbol::Of::Type) sets[span] = &module.sets[symbol.index];
+  }
+  for (const auto* callables : {&module.funcs, &module.ops}) {
+    for (const Callable& callable : *callables) {
+      for (const Attribute& attribute : callable.signature.attributes) attributes[attribute.span] = &attribute;
+    }
+  }
+}
+
+void Record::add(const ExprChecker& checker, Span name, const Operand& bound) {
+  if (checker.folder != nullptr) return;  // it would hold for one call only
+  if (!bound.isConstant() && bound.mode != Operand::Mode::Value) return;
+  const Instantiation& instance = checker.graph.instance;
+  Binding binding{&instance.owner->signature, instance.types, bound.kind, bound.weak};
+  if (bound.isConstant()) {
+    binding.value = bound.value;
+  } else {
+    for (const NodeId size : checker.graph.shapeOf(bound.node)) binding.shape.push_back(sizeText(checker, size));
+  }
+  bindings[name].push_back(std::move(binding));
+}
+
+}  // namespace opc::check
