@@ -1,6 +1,6 @@
 add_executable(opc main.cc arguments.cc completion.cc)
 set_target_properties(opc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(opc PRIVATE OPC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(opc PRIVATE opc::driver CLI11::CLI11)
+target_link_libraries(opc PRIVATE opc::driver opc::lsp CLI11::CLI11)
 opc_warnings(opc)
 add_executable(opc::opc ALIAS opc)

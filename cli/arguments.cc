@@ -16,6 +16,7 @@
 #include "diagnostics/catalogue.h"
 #include "diagnostics/spelling.h"
 #include "driver/commands.h"
+#include "lsp/standard_streams.h"
 #include "support/files.h"
 
 namespace opc::cli {
@@ -149,6 +150,7 @@ class Parser {
     addFmt();
     addExplain();
     addCompletion();
+    addLanguageServer();
     for (CLI::App* command : app_.get_subcommands({})) addCommon(*command);
   }
 
@@ -181,8 +183,8 @@ class Parser {
  private:
   void finishCommon(std::string_view name) {
     if (!targets_.empty()) request_.common.targets = chooseTargets(targets_);
-    if (request_.common.targets.size() > 1 && !app_.got_subcommand("check")) {
-      throw EnvironmentError(fmt::format("`{}` takes one target; only `opc check` takes several", name));
+    if (request_.common.targets.size() > 1 && !app_.got_subcommand("check") && !app_.got_subcommand("lsp")) {
+      throw EnvironmentError(fmt::format("`{}` takes one target; only `opc check` and `opc lsp` take several", name));
     }
     for (const std::string& code : request_.common.silenced) {
       if (catalogueEntry(code).code.severity != Severity::Error) continue;
@@ -211,7 +213,7 @@ class Parser {
   void addCommon(CLI::App& app) {
     CommonOptions& common = request_.common;
     app.option_defaults()->group("Common options");
-    const std::string_view several = app.get_name() == "check" ? "; several, or all" : "";
+    const std::string_view several = app.get_name() == "check" || app.get_name() == "lsp" ? "; several, or all" : "";
     addList(app, "--target", "NAME",
             fmt::format("{}{} (default: {})", fmt::join(targetNames(), ", "), several, hostTarget().name), targets_)
         ->delimiter(',');
@@ -349,6 +351,14 @@ class Parser {
     addValue(app, "CODE", "", "A code, such as constant-overflow",
              [&code = options.code](const std::string& name) { code = name; });
     app.add_flag("--markdown", options.markdown, "Print the page of the manual");
+  }
+
+  void addLanguageServer() {
+    CLI::App& app = *app_.add_subcommand("lsp", "Serve an editor, on standard input and output")->group("Commands");
+    app.add_flag("--stdio", "Changes nothing; some editors pass it");
+    app.callback([this] {  // standard output and the exit status belong to the protocol
+      request_.command = [](Session& session) { std::exit(lsp::serveStandardStreams(session.options)); };
+    });
   }
 
   CLI::App app_{"Check tensor ops for every type and target, and compile them to native kernels", "opc"};

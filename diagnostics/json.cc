@@ -61,15 +61,6 @@ Json jsonDiagnostic(const Report& report, Report::Entry entry) {
   return object;
 }
 
-std::string uriOf(std::string_view path) {
-  std::string uri = path.starts_with('/') ? "file://" : "";
-  for (const unsigned char byte : path) {
-    const bool plain = std::isalnum(byte) != 0 || byte == '/' || byte == '.' || byte == '-' || byte == '_';
-    uri += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
-  }
-  return uri;
-}
-
 // In a message a single brace would start a placeholder.
 std::string doubleBraces(std::string_view text) {
   std::string escaped;
@@ -165,6 +156,15 @@ std::string renderSarif(const Report& report, std::string_view failure) {
             {"version", "2.1.0"}});
   addField(log, "runs", '[' + run + ']');
   return log += '\n';
+}
+
+std::string uriOf(std::string_view path) {
+  std::string uri = path.starts_with('/') ? "file://" : "";
+  for (const unsigned char byte : path) {
+    const bool plain = std::isalnum(byte) != 0 || byte == '/' || byte == '.' || byte == '-' || byte == '_';
+    uri += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  }
+  return uri;
 }
 
 std::string jsonString(std::string_view text) { return dump(text); }

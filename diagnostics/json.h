@@ -20,6 +20,9 @@ std::string renderSarif(const Report& report, std::string_view failure);
 
 std::string jsonString(std::string_view text);
 
+// A `file:` URI, or a relative reference for a relative path.
+std::string uriOf(std::string_view path);
+
 std::string catalogueJson(std::span<const CatalogueEntry> entries);
 
 }  // namespace opc

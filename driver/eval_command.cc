@@ -7,6 +7,7 @@
 #include "consteval/budget.h"
 #include "consteval/print.h"
 #include "driver/commands.h"
+#include "driver/constant_text.h"
 #include "driver/eval_table.h"
 #include "support/files.h"
 
@@ -14,34 +15,11 @@ namespace opc::driver {
 namespace {
 
 using check::Constant;
-using constant::Value;
 using Json = nlohmann::ordered_json;
 
-constexpr size_t kWholeIntegerDigits = 100;
-constexpr int kExpansionDigits = 20;
-
-// The value for a person, and what helps to read it, if anything.
-std::pair<std::string, std::string> describe(const Value& value, Kind kind) {
-  std::string text = constant::longText(value);
-  if (is(kind, kString)) return {text, text.ends_with("...") ? fmt::format("{} bytes", value.stringSize()) : ""};
-  if (is(kind, kInteger | kQuantized)) {
-    std::string whole = constant::exactText(value, kind);
-    const size_t digits = whole.size() - (whole.starts_with('-') ? 1 : 0);
-    if (digits <= kWholeIntegerDigits) return {whole, ""};
-    return {text, fmt::format("{} digits", digits)};
-  }
-  if (is(kind, kFloat) && !is(kind, kUntyped)) {
-    const std::string shortest = constant::shortestText(value, kind);
-    return {text, shortest == text ? "" : "shortest " + shortest};
-  }
-  const bool isFraction = value.form() == Value::Form::Rational && text.find('/') != std::string::npos;
-  return {text, isFraction ? constant::decimalText(value, kExpansionDigits) : ""};
-}
-
 std::string textOf(const Constant& constant, const EvalOptions& options, const Target& target) {
-  const auto [value, remark] = describe(constant.value, constant.kind);
   std::string text = options.expression ? "" : fmt::format("{} = ", constant.name);
-  text += fmt::format("{}  ({}{}{})\n", value, name(constant.kind), remark.empty() ? "" : ", ", remark);
+  text += constantText(constant.value, constant.kind) + '\n';
   if (options.table && is(constant.kind, kNumeric | kQuantized)) text += tableText(tabulate(constant.value, target));
   return text;
 }

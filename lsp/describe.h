@@ -1,0 +1,31 @@
+// What hover and completion say about a name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lsp/analysis.h"
+#include "lsp/vocabulary.h"
+
+namespace opc::lsp {
+
+struct Description {
+  std::string declaration;           // in the op language
+  std::vector<std::string> facts{};  // values and types, a line each
+  std::string doc{};
+};
+
+// The facts and the documentation, after the declaration if there is one.
+std::string render(const Description& description, bool markdown);
+
+Description describe(const Analysis& analysis, const Definition& definition);
+Description describe(const Word& word);
+std::optional<Description> describePredeclared(std::string_view name, const Target& target);
+// Has a fact for each of the kinds that has the property.
+Description describeProperty(const Word& property, const TypeSet& kinds, const Target& target);
+
+// A token of the analysed document.
+std::optional<Description> describeToken(Analysis& analysis, Tokens::Index token);
+
+}  // namespace opc::lsp

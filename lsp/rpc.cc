@@ -1,0 +1,83 @@
+#include "lsp/rpc.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "support/limits.h"
+
+namespace opc::lsp {
+namespace {
+
+// Before parsing, since each level costs the parser a hundred times its byte.
+void checkNesting(std::string_view content) {
+  int depth = 0;
+  bool inString = false;
+  for (size_t at = 0; at < content.size(); ++at) {
+    const char c = content[at];
+    if (c == '"') inString = !inString;
+    if (c == '\\') ++at;
+    if (inString) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > Limits::kNesting) {
+      throw RpcError(RpcError::kParseError, fmt::format("nesting is deeper than {}", Limits::kNesting));
+    }
+  }
+}
+
+}  // namespace
+
+Json parseMessage(std::string_view content) {
+  constexpr size_t kLongestReason = 300;  // the parser quotes the whole of a bad token
+  checkNesting(content);
+  try {
+    return Json::parse(content);
+  } catch (const Json::exception& error) {
+    throw RpcError(RpcError::kParseError, std::string(std::string_view(error.what()).substr(0, kLongestReason)));
+  }
+}
+
+Parameter Parameter::operator[](const std::string& key) const {
+  static const Json kAbsent;
+  const auto found = value_.find(key);
+  return {found != value_.end() ? *found : kAbsent, path_ + '.' + key};
+}
+
+bool Parameter::lists(std::string_view item) const {
+  const auto matches = [&](const Json& each) { return each.is_string() && each.get_ref<const std::string&>() == item; };
+  return value_.is_array() && std::any_of(value_.begin(), value_.end(), matches);
+}
+
+const Json& Parameter::object() const {
+  if (!value_.is_object()) refuse("an object");
+  return value_;
+}
+
+const std::string& Parameter::string() const {
+  if (!value_.is_string()) refuse("a string");
+  return value_.get_ref<const std::string&>();
+}
+
+int32_t Parameter::integer(int32_t lowest) const {
+  if (!value_.is_number_integer() || value_.get<double>() < lowest || value_.get<double>() > INT32_MAX) {
+    refuse(fmt::format("an integer from {} to {}", lowest, INT32_MAX));
+  }
+  return value_.get<int32_t>();
+}
+
+Position Parameter::position() const {
+  return {static_cast<uint32_t>((*this)["line"].integer(0)), static_cast<uint32_t>((*this)["character"].integer(0))};
+}
+
+std::vector<Parameter> Parameter::items() const {
+  if (!value_.is_array()) refuse("an array");
+  std::vector<Parameter> all;
+  for (const Json& item : value_) all.emplace_back(item, fmt::format("{}[{}]", path_, all.size()));
+  return all;
+}
+
+void Parameter::refuse(std::string_view wanted) const {
+  throw RpcError(RpcError::kInvalidParams, fmt::format("{} must be {}", path_, wanted));
+}
+
+}  // namespace opc::lsp

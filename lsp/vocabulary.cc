@@ -1,0 +1,116 @@
+#include "lsp/vocabulary.h"
+
+#include <algorithm>
+
+namespace opc::lsp {
+namespace {
+
+constexpr size_t kDeclarationKeywords = 7;
+
+constexpr Word kKeywords[] = {
+    {"package", "package name", "Names the package. The default is the file's stem."},
+    {"import", "import \"path.op\"", "The path is relative to this file. Its names are used as `pkg.Name`."},
+    {"const", "const Name [type] = value", "Declares an exact constant, as in Go."},
+    {"type", "type Name = A | B", "Names a set of types. A set of one is that type."},
+    {"func", "func name[T Set](x T) T { ... }", "Declares a function of scalars. It folds when called with constants."},
+    {"op", "op Name[T Set](inputs) (outputs) { ... }", "Declares an op. Without a body, its kernel is written by hand."},
+    {"assert", "assert condition, \"message\"", "Is folded when the file is checked."},
+    {"attr", "attr name type [>= minimum] [in {a, b}] [= default]", "Declares an attribute of the op."},
+    {"require", "require condition, \"message\"", "States what sizes, attributes and rank-0 inputs must satisfy."},
+    {"return", "return value", "Gives the result of a func."},
+    {"if", "if condition { ... }", "Chooses by a scalar, or filters a generator."},
+    {"else", "} else { ... }", "Holds what applies when the condition does not."},
+    {"for", "[element for i in M, j in N]", "Builds an array, or generates the elements of a reduction."},
+    {"in", "T in Set", "Tests a type, gives the extent of an index, or lists the values of an attribute."},
+    {"ref", "ref x T[...]", "Marks a group of inputs that the op updates in place."},
+};
+
+constexpr Word kAnnotations[] = {
+    {"grad", "@grad, @grad(Other)", "Derives the op's gradient, or names the op that is it."},
+    {"stateful", "@stateful", "Tells TensorFlow that the op has state."},
+    {"commutative", "@commutative", "Tells TensorFlow that the order of the inputs does not matter."},
+    {"aggregate", "@aggregate", "Tells TensorFlow that the op combines any number of inputs of one type."},
+    {"deprecated", "@deprecated(version, \"why\")", "Tells TensorFlow from which graph version on the op is deprecated."},
+    {"tf", "@tf(key = value)", "Holds the other fields of TensorFlow's OpDef."},
+};
+
+constexpr Word kAttributeTypes[] = {
+    {"type", "attr Out type in Set", "A type parameter that the caller names."},
+    {"shape", "attr s shape = {2, ?, 3}", "A shape, with `?` for what is unknown."},
+    {"tensor", "attr t tensor", "A tensor, written as a string of protobuf text."},
+    {"func", "attr f func", "A function, written as a string of protobuf text."},
+};
+
+constexpr Word kProperties[] = {
+    {"min", "T.min", "The lowest finite value."},
+    {"max", "T.max", "The highest finite value."},
+    {"eps", "T.eps", "The gap between 1 and the next float."},
+    {"tiny", "T.tiny", "The smallest normal float."},
+    {"bits", "T.bits", "The width."},
+};
+
+constexpr Word kBuiltins[] = {
+    {"abs", "abs(x)", "The absolute value."},
+    {"min", "min(a, b, ...), min(array)", "The least of several values, an array or a generator. NaN propagates."},
+    {"max", "max(a, b, ...), max(array)", "The greatest of several values, an array or a generator. NaN propagates."},
+    {"clamp", "clamp(x, low, high)", "`x`, kept between `low` and `high`. NaN propagates."},
+    {"floor", "floor(x)", "Rounds down."},
+    {"ceil", "ceil(x)", "Rounds up."},
+    {"trunc", "trunc(x)", "Rounds toward zero."},
+    {"round", "round(x)", "Rounds to the nearest integer, ties to even."},
+    {"sqrt", "sqrt(x)", "The square root."},
+    {"rsqrt", "rsqrt(x)", "`1 / sqrt(x)`."},
+    {"exp", "exp(x)", "e to the power `x`."},
+    {"exp2", "exp2(x)", "2 to the power `x`."},
+    {"expm1", "expm1(x)", "`exp(x) - 1`, accurate near zero."},
+    {"log", "log(x)", "The natural logarithm."},
+    {"log2", "log2(x)", "The logarithm to base 2."},
+    {"log1p", "log1p(x)", "`log(1 + x)`, accurate near zero."},
+    {"pow", "pow(x, y)", "`x` to the power `y`."},
+    {"sin", "sin(x)", "The sine of an angle in radians."},
+    {"cos", "cos(x)", "The cosine of an angle in radians."},
+    {"tan", "tan(x)", "The tangent of an angle in radians."},
+    {"atan2", "atan2(y, x)", "The angle of the point (x, y), from -pi to pi."},
+    {"tanh", "tanh(x)", "The hyperbolic tangent."},
+    {"erf", "erf(x)", "The error function."},
+    {"isnan", "isnan(x)", "Whether `x` is NaN."},
+    {"isinf", "isinf(x)", "Whether `x` is an infinity."},
+    {"real", "real(z)", "The real part."},
+    {"imag", "imag(z)", "The imaginary part."},
+    {"complex", "complex(re, im)", "The complex number with these parts."},
+    {"conj", "conj(z)", "The complex conjugate."},
+    {"sum", "sum(array)", "The sum of an array or a generator."},
+    {"prod", "prod(array)", "The product of an array or a generator."},
+    {"mean", "mean(array)", "The mean of an array or a generator."},
+    {"argmin", "argmin(array)", "The position of the first minimum, or of the first NaN, as an `int64`."},
+    {"argmax", "argmax(array)", "The position of the first maximum, or of the first NaN, as an `int64`."},
+    {"any", "any(array)", "Whether an element of an array or a generator is true."},
+    {"all", "all(array)", "Whether every element of an array or a generator is true."},
+    {"select", "select(condition, a, b)", "`a` where the condition holds, otherwise `b`. What it discards cannot fail."},
+    {"len", "len(x)", "The first size of an array, or the bytes of a constant string."},
+    {"bitcast", "bitcast(T, x)", "The bits of `x`, read as a `T` of the same width."},
+    {"wide", "wide(T)", "The type `float32` if `T` is a narrow float, otherwise `T`."},
+    {"true", "true", "The boolean that holds."},
+    {"false", "false", "The boolean that does not hold."},
+    {"pi", "pi", "The circumference of a circle over its diameter, to any precision that is needed."},
+    {"iota", "iota", "The number of the line in a `const` group, from 0."},
+    {"inf", "inf", "Infinity. It is no constant, but a weak float."},
+    {"nan", "nan", "Not a number. It is no constant, but a weak float."},
+    {"nil", "nil", "An optional input that is not given."},
+};
+
+}  // namespace
+
+std::span<const Word> keywords() { return kKeywords; }
+std::span<const Word> declarationKeywords() { return keywords().first(kDeclarationKeywords); }
+std::span<const Word> annotations() { return kAnnotations; }
+std::span<const Word> attributeTypes() { return kAttributeTypes; }
+std::span<const Word> properties() { return kProperties; }
+std::span<const Word> builtins() { return kBuiltins; }
+
+const Word* findWord(std::span<const Word> words, std::string_view name) {
+  const auto found = std::ranges::find(words, name, &Word::name);
+  return found != words.end() ? &*found : nullptr;
+}
+
+}  // namespace opc::lsp

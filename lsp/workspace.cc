@@ -1,0 +1,58 @@
+#include "lsp/workspace.h"
+
+#include "lsp/analysis.h"
+#include "lsp/uri.h"
+
+namespace opc::lsp {
+
+namespace fs = std::filesystem;
+
+void Workspace::set(const std::string& uri, std::string text, int32_t version) {
+  const fs::path path = pathOf(uri).value_or(fs::path(uri).filename());
+  const Document& document = documents[uri] = {uri, path, identityOf(path), std::move(text), version};
+  outdateReadersOf(document.identity);
+}
+
+void Workspace::close(const std::string& uri) {
+  if (const auto closed = documents.extract(uri)) outdateReadersOf(closed.mapped().identity);
+}
+
+void Workspace::noteChangeOnDisk(const std::string& uri) {
+  if (const auto path = pathOf(uri)) outdateReadersOf(identityOf(*path));
+}
+
+void Workspace::outdateReadersOf(const fs::path& identity) {
+  for (auto& [uri, document] : documents) {
+    if (!document.analysis || !document.analysis->imports(identity)) continue;
+    document.analysis.reset();
+    document.published = false;
+  }
+}
+
+Analysis& Workspace::analysisOf(Document& document) const {
+  if (!document.analysis) document.analysis = std::make_shared<Analysis>(*this, document);
+  return *document.analysis;
+}
+
+const Document* Workspace::bufferOf(const fs::path& path) const {
+  if (path.is_relative()) return nullptr;
+  const fs::path identity = identityOf(path);
+  for (const auto& [uri, document] : documents) {
+    if (document.identity == identity) return &document;
+  }
+  return nullptr;
+}
+
+// A relative path comes from a buffer without a file. The server's own folder means nothing to that.
+fs::path Workspace::identityOf(const fs::path& path) const { return path.is_relative() ? path : saved_.identityOf(path); }
+
+bool Workspace::isFile(const fs::path& path) const {
+  return path.is_absolute() && (bufferOf(path) != nullptr || saved_.isFile(path));
+}
+
+FileId Workspace::load(const fs::path& path, Sources& sources, Diagnostics& diagnostics) const {
+  const Document* buffer = bufferOf(path);
+  return buffer != nullptr ? sources.add(path.string(), buffer->text) : saved_.load(path, sources, diagnostics);
+}
+
+}  // namespace opc::lsp
