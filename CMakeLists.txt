@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(OPC_BUILD_TESTS "Build the tests and tools" ${PROJECT_IS_TOP_LEVEL})
 option(OPC_INSTALL "Make the rules that install and package opc" ${PROJECT_IS_TOP_LEVEL})
+option(OPC_LIBFUZZER "Link the fuzz targets with libFuzzer, as the fuzz preset does" OFF)
 option(OPC_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
@@ -49,4 +50,5 @@ if(OPC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(tools)
+  add_subdirectory(fuzz)
 endif()

@@ -1,3 +1,4 @@
+#include "diagnostics/codes/compat.h"
 #include "driver/commands.h"
 #include "driver/tensorflow_inputs.h"
 
@@ -9,7 +10,14 @@ void compatCommand(Session& session, const CompatOptions& options) {
   const std::vector<interop::DeclaredOp> older = readOps(session, olderInputs, interop::Purpose::Compare);
   const std::vector<interop::DeclaredOp> newer = readOps(session, newerInputs, interop::Purpose::Compare);
   // An op with an error is missing from its list, and would look removed or added.
-  if (session.diagnostics.errorCount() == 0) interop::compareVersions(older, newer, session.diagnostics);
+  if (session.diagnostics.errorCount() > 0) return;
+  if (older.empty()) {
+    session.diagnostics
+        .report({}, code::kEmptyBaseline, options.older.string() + " declares no op, so nothing could be found broken")
+        .note("the first argument is the old version");
+    return;
+  }
+  interop::compareVersions(older, newer, session.diagnostics);
 }
 
 }  // namespace opc::driver

@@ -171,3 +171,13 @@ def test_a_faulty_op_does_not_look_removed(tmp_path):
     (tmp_path / "old.cc").write_text('REGISTER_OP("A");')
     (tmp_path / "new.cc").write_text('REGISTER_OP("A").Attr(Spec());')
     assert_codes(tmp_path / "old.cc", tmp_path / "new.cc", ["incomplete-registration"])
+
+
+@pytest.mark.parametrize("new", ["op A()", ""])
+@pytest.mark.parametrize(
+    ("name", "text"), [("old.pbtxt", ""), ("old.op", "const A = 1"), ("old.cc", '#if GPU\nREGISTER_OP("A");\n#endif')]
+)
+def test_a_baseline_without_ops_is_refused(tmp_path, name, text, new):
+    (tmp_path / name).write_text(text)
+    (tmp_path / "new.op").write_text(new)
+    assert_codes(tmp_path / name, tmp_path / "new.op", ["empty-baseline"])

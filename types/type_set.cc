@@ -29,7 +29,7 @@ std::span<const NamedTypeSet> predeclaredSets() {
   return kSets;
 }
 
-const TypeSet& anyTypeSet() { return predeclaredSets().front().kinds; }
+const TypeSet& anyTypeSet() { return predeclaredSets().begin()->kinds; }
 
 bool contains(const TypeSet& set, Kind kind) { return std::ranges::find(set, kind) != set.end(); }
 

@@ -10,7 +10,7 @@
 namespace opc::interop::proto {
 namespace {
 
-std::string quoted(std::string_view bytes) {
+std::string inQuotes(std::string_view bytes) {
   std::string text = "\"";
   for (const char c : bytes) {
     if (c == '"' || c == '\'' || c == '\\') {
@@ -127,7 +127,7 @@ std::string print(const Message& message, Layout layout) {
 
 std::string printValue(const Field& scalar) {
   const Type type = scalar.schema->type;
-  if (type == Type::String) return quoted(scalar.text);
+  if (type == Type::String) return inQuotes(scalar.text);
   if (type == Type::Bool) return scalar.integer != 0 ? "true" : "false";
   if (type == Type::Uint64) return std::to_string(static_cast<uint64_t>(scalar.integer));
   if (isReal(type)) {

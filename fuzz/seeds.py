@@ -1,0 +1,82 @@
+"""The first inputs of each target, from the project's own tests, examples and manual."""
+
+import hashlib
+import io
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+MOST_BYTES = 4096
+FENCE = re.compile(r"^( *)```(\w+)[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+
+
+def texts(*patterns: str) -> Iterator[str]:
+    for pattern in patterns:
+        for path in sorted(ROOT.glob(pattern)):
+            yield path.read_text(encoding="utf-8")
+
+
+def sources(language: str, *patterns: str) -> Iterator[str]:
+    """Files and fenced examples, whole and by paragraph: a short input runs faster, and has fewer errors to mend."""
+    pages = texts("docs/*.md", "diagnostics/catalogue/*/*.md")
+    fences = [textwrap.dedent(match[3]) for page in pages for match in FENCE.finditer(page) if match[2] == language]
+    for marked in [*texts(*patterns), *fences]:
+        text = re.sub(r" *(//|#) (error|warning|note): .*", "", marked)
+        yield text
+        yield from re.split(r"(?<=\n)\n+(?=\S)", text)
+
+
+def op() -> Iterator[str]:
+    yield 'import "library.op"\nconst A = library.Twice(library.Eps)\nop B[T library.Small](x T) (y T)\n'
+    yield from sources("op", "examples/**/*.op", "tests/**/*.op")
+
+
+def pbtxt() -> Iterator[str]:
+    for text in sources("pbtxt", "tests/**/*.pbtxt"):
+        yield text
+        yield from re.split(r"(?<=\n)(?=op\b)", text)
+
+
+def cc() -> Iterator[str]:
+    yield '#include "header.h"\nREGISTER_OP(kName).Attr("T: {half, float}");\nTF_CALL_half(SERVE)\n'
+    for text in sources("cc", "tests/cases/**/*.cc"):
+        if "REGISTER" in text:
+            yield text
+            yield from re.findall(r"^REGISTER_OP\(.*?;$", text, re.MULTILINE | re.DOTALL)
+        else:
+            yield text + 'REGISTER_OP("A");\n'
+
+
+def npy() -> Iterator[bytes]:
+    for dtype in ["?", "i1", ">u2", "<i4", ">i8", "<f2", ">f4", "<f8", "<c8", ">c16", "S3", ">U2", "V1", "V2"]:
+        for shape, version in [((), (1, 0)), ((2, 0), (2, 0)), ((2, 1, 3), (3, 0))]:
+            array = np.arange(np.prod(shape), dtype="u1").reshape(shape)
+            file = io.BytesIO()
+            np.lib.format.write_array(file, array.astype(dtype, order="F" if ">" in dtype else "C"), version)
+            yield file.getvalue()
+
+
+def values() -> Iterator[str]:
+    yield "Any\nx=[[1, -0.0], [Third, 1/4], [nan, -inf]]"
+    yield "Any\nT=float8_e5m2\nx={1e-9, 1 << 4}"
+    yield 'Fixed\nh=[65504, 2049]\nc=(1+2j)\nb=[True, false]\ns=["a\\n", `b`, c]\nq=[[], []]\nu=0xFF'
+    yield "Lists\nx=[[1], [2, 3]]\nw=sqrt(2)\nmixed=[1, 2.5, [3i]]"
+    yield "Attributes\ni=18446744073709551615\nf=1e-50\nc=1i\ns=[a, \"b\"]\nt=[int8, float32]\np=[[2, ?], ?]"
+
+
+TARGETS: dict[str, Callable[[], Iterable[str | bytes]]] = {
+    function.__name__: function for function in (op, pbtxt, cc, npy, values)
+}
+
+
+def write_seeds(target: str, folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    seeds = {seed.encode() if isinstance(seed, str) else seed for seed in TARGETS[target]()}
+    paths = {folder / hashlib.sha1(seed).hexdigest(): seed for seed in seeds if len(seed) <= MOST_BYTES}
+    for path, seed in paths.items():
+        path.write_bytes(seed)
+    return sorted(paths)
