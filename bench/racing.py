@@ -1,32 +1,38 @@
 """What the benchmarks share."""
 
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+Call = Callable[[], Any]
 
 scratch = tempfile.TemporaryDirectory(prefix="opc-bench-")
 
 
 def prepare_process() -> None:
     """Restarts the interpreter on one thread, unless that has been done."""
+    # Without these, glibc maps each large result afresh, and page faults are most of every contender's time.
+    heap = ("mmap_max=0", "trim_threshold=17179869184", "arena_max=1", "hugetlb=1")
     wanted = {
-        # Without these, glibc maps each large result afresh, and page faults are most of every contender's time.
-        "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184",
+        "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in heap),
         "OPC_NUM_THREADS": "1",
         "OMP_NUM_THREADS": "1",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
     }
     # With conda-forge's PyTorch, torch.compile emits scalar code unless SLEEF's symbols are global.
     if (sleef := Path(sys.prefix, "lib", "libsleef.so.3")).exists():
         wanted["LD_PRELOAD"] = str(sleef)
     if any(os.environ.get(key) != value for key, value in wanted.items()):
         scratch.cleanup()
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         os.execve(sys.executable, sys.orig_argv, os.environ | wanted)
 
 
@@ -38,13 +44,15 @@ def build(source: str | Path, binding: str) -> Any:
     return import_module(Path(source).stem)
 
 
-def race(calls: list[Callable[[], Any]], rounds: int, turn: int) -> str:
-    """The fastest single call of each contender, in microseconds, as cells of a table."""
-    best = [float("inf")] * len(calls)
-    for _ in range(rounds):
-        for i, call in enumerate(calls):
+def race(calls: Mapping[str, Call], rounds: int, turn: int) -> dict[str, float]:
+    """The seconds of each contender's fastest single call. They take turns of `turn` calls."""
+    best = dict.fromkeys(calls, math.inf)
+    for number in range(rounds):
+        for name, call in calls.items():
+            if number >= 2 and number % 4 and best[name] > 6 * min(best.values()):
+                continue  # a clear loser is sampled less often
             for _ in range(turn):
                 start = time.perf_counter()
                 call()
-                best[i] = min(best[i], time.perf_counter() - start)
-    return " | ".join(f"{seconds * 1e6:,.0f}" for seconds in best)
+                best[name] = min(best[name], time.perf_counter() - start)
+    return best
