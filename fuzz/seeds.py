@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import json
+import random
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -65,11 +67,54 @@ def values() -> Iterator[str]:
     yield "Any\nT=float8_e5m2\nx={1e-9, 1 << 4}"
     yield 'Fixed\nh=[65504, 2049]\nc=(1+2j)\nb=[True, false]\ns=["a\\n", `b`, c]\nq=[[], []]\nu=0xFF'
     yield "Lists\nx=[[1], [2, 3]]\nw=sqrt(2)\nmixed=[1, 2.5, [3i]]"
-    yield "Attributes\ni=18446744073709551615\nf=1e-50\nc=1i\ns=[a, \"b\"]\nt=[int8, float32]\np=[[2, ?], ?]"
+    yield 'Attributes\ni=18446744073709551615\nf=1e-50\nc=1i\ns=[a, "b"]\nt=[int8, float32]\np=[[2, ?], ?]'
+
+
+def editor_messages(uri: str, text: str) -> list[str]:
+    def about(method: str, opened: str = uri, **params: object) -> dict[str, object]:
+        return {"method": f"textDocument/{method}", "params": {"textDocument": {"uri": opened, "version": 2}, **params}}
+
+    def opening(opened: str, text: str) -> dict[str, object]:
+        return about("didOpen", textDocument={"uri": opened, "version": 1, "text": text})
+
+    position = {"line": 1, "character": 19}
+    span = {"start": {"line": 1, "character": 0}, "end": position}
+    features = ["hover", "definition", "completion", "documentSymbol", "formatting"]
+    messages: list[dict[str, object]] = [
+        {"method": "initialized", "params": {}},
+        opening(uri, text),
+        *({"id": 1, **about(feature, position=position)} for feature in features),
+        {"id": "a", **about("codeAction", range=span, context={"only": ["quickfix"]})},
+        opening("file:///library.op", "const Eps uint8 = 256"),
+        about("didChange", contentChanges=[{"text": text}, {"range": span, "text": "const B = "}]),
+        about("didSave"),
+        about("didClose", "file:///library.op"),
+        {"method": "workspace/didChangeWatchedFiles", "params": {"changes": [{"uri": "file:///library.op"}]}},
+        {"id": "watch", "result": None},
+        {"id": 2, "method": "shutdown"},
+        {"method": "exit"},
+    ]
+    return [json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")) for message in messages]
+
+
+def lsp() -> Iterator[str]:
+    capabilities = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
+    start = json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"capabilities": capabilities}})
+    for uri in ["file:///main.op", "file://localhost/a%20%C3%A9.op", "untitled:1"]:
+        messages = editor_messages(uri, 'import "library.op" // \U0001f600\r\nconst A = library.Eps + sqr(2)\r\n')
+        yield "\n".join(messages)
+        yield "".join(f"Content-Length: {len(message)}\r\n\r\n{message}" for message in [start, *messages])
+    yield 'import "library.op"\nop B(x float32[D]) (y float32[D]) { y = library.$Double(x, $n = 2) }\n'
+    chance = random.Random(0)
+    for text in op():
+        words = re.split(r"\b", text)
+        for _ in range(2):
+            words.insert(chance.randint(0, len(words)), "$")
+        yield "".join(words)
 
 
 TARGETS: dict[str, Callable[[], Iterable[str | bytes]]] = {
-    function.__name__: function for function in (op, pbtxt, cc, npy, values)
+    function.__name__: function for function in (op, pbtxt, cc, npy, values, lsp)
 }
 
 
