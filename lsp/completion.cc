@@ -79,7 +79,8 @@ class Completer {
   bool startsLine() const {
     if (previous_ < 0 || tokens_.is(previous_, Semicolon)) return true;
     const uint32_t end = tokens_[previous_].end;
-    return endsOperand(tokens_[previous_].kind) && outline_.file.text.substr(end, offset_ - end).find('\n') != std::string_view::npos;
+    return endsOperand(tokens_[previous_].kind) &&
+           outline_.file.text.substr(end, offset_ - end).find('\n') != std::string_view::npos;
   }
 
   bool startsDeclaration() const { return startsLine() && tokens_.openerAfter(previous_) == Tokens::kNone; }
@@ -120,7 +121,8 @@ class Completer {
     // A syntax error hides what a type parameter can be, and one in the head even that it is a type parameter.
     if (base.kinds.empty() && inBrokenDeclaration() && tokens_.is(previous_ - 1, Name)) {
       const Definition* named = definitionOf(analysis_, previous_ - 1);
-      if (named != nullptr ? named->sort == Sort::Type : owner_->locals.empty()) return add(properties(), Icon::Property);
+      if (named != nullptr ? named->sort == Sort::Type : owner_->locals.empty())
+        return add(properties(), Icon::Property);
     }
     for (const Word& property : properties()) {
       Description description = describeProperty(property, base.kinds, target_);
@@ -132,7 +134,8 @@ class Completer {
     if (precedesAttributeType(tokens_, previous_)) add(attributeTypes(), Icon::Keyword);
     add(outline_.localsAt(offset_));
     const Tokens::Index opener = tokens_.openerAfter(previous_);
-    const Definition* callee = previous_ == opener || tokens_.is(previous_, Comma) ? calledOp(analysis_, opener) : nullptr;
+    const Definition* callee =
+        previous_ == opener || tokens_.is(previous_, Comma) ? calledOp(analysis_, opener) : nullptr;
     if (callee != nullptr) addIf(callee->locals, [](Sort sort) { return sort == Sort::Attribute; });
     addIf(outline_.globals(), [](Sort) { return true; });
     for (const std::string_view name : check::predeclaredNames()) {
@@ -149,13 +152,16 @@ class Completer {
     Tokens::Index last = tokens_.from(owner_->visible.end) - 1;
     if (!headIsLost) {
       Tokens::Index outermost = Tokens::kNone;
-      for (Tokens::Index i = tokens_.openerAfter(previous_); i != Tokens::kNone && !tokens_.is(i, LeftBrace); i = tokens_.openerAround(i)) outermost = i;
+      for (Tokens::Index i = tokens_.openerAfter(previous_); i != Tokens::kNone && !tokens_.is(i, LeftBrace);
+           i = tokens_.openerAround(i))
+        outermost = i;
       if (outermost == Tokens::kNone) return;
       first = outermost;
       last = tokens_.endOfLine(first, owner_->visible.end);
     }
     for (Tokens::Index i = first, count = 0; i <= last && std::cmp_less(count, kMostDeclared); ++i) {
-      if (!tokens_.is(i, Name) || i == typing_ || tokens_.is(i - 1, Dot) || offered_.contains(tokens_.textOf(i))) continue;
+      if (!tokens_.is(i, Name) || i == typing_ || tokens_.is(i - 1, Dot) || offered_.contains(tokens_.textOf(i)))
+        continue;
       if (!headIsLost && tokens_.textOf(i + 1) != "in") continue;
       add(tokens_.textOf(i), headIsLost ? Icon::Text : Icon::Variable, {});
       ++count;

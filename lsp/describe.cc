@@ -9,6 +9,7 @@
 #include "consteval/fit.h"
 #include "driver/constant_text.h"
 #include "frontend/literals.h"
+#include "lsp/markdown.h"
 #include "lsp/names.h"
 
 namespace opc::lsp {
@@ -40,9 +41,10 @@ void addValue(Description& description, std::string_view expression, const Targe
 void addDefault(Description& description, const Attribute& attribute) {
   if (!attribute.defaultValue) return;
   const auto* number = std::get_if<double>(&attribute.defaultValue->value);
-  description.facts.push_back("default " + (number != nullptr && std::isfinite(*number)
-                                                ? driver::constantText(constant::fromDouble(*number), attribute.type.kind)
-                                                : describe(*attribute.defaultValue, attribute.type)));
+  description.facts.push_back("default " +
+                              (number != nullptr && std::isfinite(*number)
+                                   ? driver::constantText(constant::fromDouble(*number), attribute.type.kind)
+                                   : describe(*attribute.defaultValue, attribute.type)));
 }
 
 std::string typeText(const Binding& binding) {
@@ -74,7 +76,8 @@ void addTypes(Description& description, const std::vector<Binding>& bindings) {
       if (std::ranges::all_of(alternatives, agrees)) continue;
       conditions.push_back(fmt::format("{} = {}", attributes[i].name, opc::describe(choices[i])));
     }
-    description.facts.push_back(conditions.empty() ? text : fmt::format("{}  when {}", text, fmt::join(conditions, " and ")));
+    description.facts.push_back(conditions.empty() ? text
+                                                   : fmt::format("{}  when {}", text, fmt::join(conditions, " and ")));
   }
   if (alternatives.size() > kMostAlternatives) description.facts.back() = "and others";
 }
@@ -98,32 +101,25 @@ std::string familyOf(Kind kind) {
   if (is(kind, kOpaque | kString)) return "No op with a body has a tensor of it.";
   if (is(kind, kBoolean)) return "A boolean.";
   if (is(kind, kComplex)) return fmt::format("A complex number of two `{}`.", name(partOf(kind)));
-  if (is(kind, kQuantized)) return fmt::format("A quantized `{}`. It converts and compares for equality.", name(info(kind).base));
+  if (is(kind, kQuantized))
+    return fmt::format("A quantized `{}`. It converts and compares for equality.", name(info(kind).base));
   if (is(kind, kInteger)) {
     return fmt::format("{} integer{}.", is(kind, kUnsigned) ? "An unsigned" : "A signed",
                        is(kind, kWordSized) ? " as wide as the target's word. No tensor holds it" : "");
   }
   const FloatFormat& format = info(kind).format;
-  return fmt::format("A float with {} bits of exponent and {} of fraction{}.{}", format.exponentBits, format.fractionBits,
-                     format.hasInfinity ? "" : ", and no infinity",
-                     is(kind, kNarrow) ? fmt::format(" It is for storage, and computes as `{}`.", name(wide(kind))) : "");
+  return fmt::format(
+      "A float with {} bits of exponent and {} of fraction{}.{}", format.exponentBits, format.fractionBits,
+      format.hasInfinity ? "" : ", and no infinity",
+      is(kind, kNarrow) ? fmt::format(" It is for storage, and computes as `{}`.", name(wide(kind))) : "");
 }
 
 void addProperty(Description& description, const Word& property, Kind kind, const Target& target) {
   const std::string expression = fmt::format("{}.{}", name(kind), property.name);
   if (const std::optional<check::Constant> constant = fold(expression, target)) {
-    description.facts.push_back(fmt::format("{} = {}", expression, driver::constantText(constant->value, constant->kind)));
+    description.facts.push_back(
+        fmt::format("{} = {}", expression, driver::constantText(constant->value, constant->kind)));
   }
-}
-
-// A fence longer than any run of backquotes in the text.
-std::string fenced(std::string_view text, std::string_view language) {
-  size_t longest = 2;
-  for (size_t run = 0; const char c : text) {
-    run = c == '`' ? run + 1 : 0;
-    longest = std::max(longest, run);
-  }
-  return fmt::format("{0}{1}\n{2}\n{0}", std::string(longest + 1, '`'), language, text);
 }
 
 }  // namespace
@@ -135,7 +131,7 @@ std::string render(const Description& description, bool markdown) {
   };
   addCode(description.declaration, "op");
   addCode(fmt::format("{}", fmt::join(description.facts, "\n")), "text");
-  if (!description.doc.empty()) parts.push_back(description.doc);
+  if (!description.doc.empty()) parts.push_back(markdown ? escapedProse(description.doc) : description.doc);
   return fmt::format("{}", fmt::join(parts, "\n\n"));
 }
 
@@ -144,14 +140,18 @@ Description describe(const Analysis& analysis, const Definition& definition) {
   const check::Record& record = analysis.record;
   const Span key = definition.name.span;
   Description description{definition.declaration};
-  if (definition.doc.file) description.doc = syntax::docText(analysis.sources.text(definition.doc).substr(0, kLongestDoc));
+  if (definition.doc.file)
+    description.doc = syntax::docText(analysis.sources.text(definition.doc).substr(0, kLongestDoc));
   if (const std::string_view role = roleOf(definition.sort); !role.empty()) description.facts.emplace_back(role);
-  if (const TypeSet kinds = kindsOf(analysis, definition); !kinds.empty()) description.facts.push_back(opc::describe(kinds));
+  if (const TypeSet kinds = kindsOf(analysis, definition); !kinds.empty())
+    description.facts.push_back(opc::describe(kinds));
   if (const auto found = record.constants.find(key); found != record.constants.end()) {
     description.facts.push_back(driver::constantText(found->second.value, found->second.kind));
   }
-  if (const auto found = record.attributes.find(key); found != record.attributes.end()) addDefault(description, *found->second);
-  if (const auto found = record.bindings.find(key); found != record.bindings.end()) addTypes(description, found->second);
+  if (const auto found = record.attributes.find(key); found != record.attributes.end())
+    addDefault(description, *found->second);
+  if (const auto found = record.bindings.find(key); found != record.bindings.end())
+    addTypes(description, found->second);
   return description;
 }
 
@@ -199,11 +199,13 @@ std::optional<Description> describeToken(Analysis& analysis, Tokens::Index token
   if (tokens.is(token - 1, Dot)) {
     const Word* property = findWord(properties(), text);
     const TypeSet kinds = baseOf(analysis, token - 1).kinds;
-    return property != nullptr && !kinds.empty() ? std::optional(describeProperty(*property, kinds, target)) : std::nullopt;
+    return property != nullptr && !kinds.empty() ? std::optional(describeProperty(*property, kinds, target))
+                                                 : std::nullopt;
   }
   if (startsAnnotation(tokens, token - 1)) return among(annotations());
   if (isKeyword(outline, token)) return among(keywords());
-  if (tokens.is(token + 1, LeftParen) && findWord(builtins(), text) != nullptr) return among(builtins());  // not the set `any`
+  if (tokens.is(token + 1, LeftParen) && findWord(builtins(), text) != nullptr)
+    return among(builtins());  // not the set `any`
   if (std::optional<Description> predeclared = describePredeclared(text, target)) return predeclared;
   return precedesAttributeType(tokens, token - 1) ? among(attributeTypes()) : std::nullopt;
 }

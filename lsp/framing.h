@@ -18,6 +18,7 @@ class MessageReader {
   void append(std::string_view bytes);
   // The content of the next message, if all of it has come. It is valid until `append`. Throws FramingError.
   std::optional<std::string_view> next();
+  bool isWithinMessage() const { return length_ || taken_ < buffer_.size(); }
 
  private:
   std::string buffer_;

@@ -16,15 +16,19 @@ bool isInDeclaredType(const syntax::File& file, uint32_t offset) {
   const auto any = [&](const auto& members) {
     return std::ranges::any_of(members, [&](const auto& member) { return holds(member.type); });
   };
-  return std::ranges::any_of(file.funcs, [&](const auto& func) { return holds(func.result) || any(func.parameters); }) ||
-         std::ranges::any_of(file.ops, [&](const auto& op) { return any(op.inputs) || any(op.outputs) || any(op.attributes); });
+  return std::ranges::any_of(file.funcs,
+                             [&](const auto& func) { return holds(func.result) || any(func.parameters); }) ||
+         std::ranges::any_of(file.ops,
+                             [&](const auto& op) { return any(op.inputs) || any(op.outputs) || any(op.attributes); });
 }
 
 Wanted wantedAt(const Outline& outline, Tokens::Index token) {
   const Tokens& tokens = outline.tokens;
   const Tokens::Index closer = tokens.is(token + 1, LeftBracket) ? tokens.partnerOf(token + 1) : token;
-  if (closer != Tokens::kNone && tokens.is(closer + 1, LeftParen) && !tokens[closer + 1].startsLine) return Wanted::Callee;
-  return tokens.is(token + 1, Dot) || isInDeclaredType(outline.file, tokens[token].begin) ? Wanted::Type : Wanted::Value;
+  if (closer != Tokens::kNone && tokens.is(closer + 1, LeftParen) && !tokens[closer + 1].startsLine)
+    return Wanted::Callee;
+  return tokens.is(token + 1, Dot) || isInDeclaredType(outline.file, tokens[token].begin) ? Wanted::Type
+                                                                                          : Wanted::Value;
 }
 
 // The outline of the package that the token names, or null.
@@ -39,7 +43,8 @@ const Definition* resolve(Analysis& analysis, Tokens::Index token) {
   const Outline& outline = analysis.outlineOf(analysis.root);
   const Tokens& tokens = outline.tokens;
   if (!tokens.is(token, Name)) return nullptr;
-  if (!tokens.is(token - 1, Dot)) return outline.lookUp(tokens.textOf(token), tokens[token].begin, wantedAt(outline, token));
+  if (!tokens.is(token - 1, Dot))
+    return outline.lookUp(tokens.textOf(token), tokens[token].begin, wantedAt(outline, token));
   const Outline* package = packageAt(analysis, token - 2);
   const Definition* member = package != nullptr ? package->findGlobal(tokens.textOf(token)) : nullptr;
   return member != nullptr && member->sort != Sort::Import ? member : nullptr;
@@ -61,10 +66,12 @@ const Definition* definitionOf(Analysis& analysis, Tokens::Index token) {
   if (startsAnnotation(tokens, token - 1) || isKeyword(outline, token)) return nullptr;
   const Tokens::Index opener = tokens.openerAround(token);
   const bool startsArgument = token - 1 == opener || tokens.is(token - 1, Comma);
-  if (!startsArgument || !tokens.is(opener, LeftParen) || !tokens.is(token + 1, Assign)) return resolve(analysis, token);
+  if (!startsArgument || !tokens.is(opener, LeftParen) || !tokens.is(token + 1, Assign))
+    return resolve(analysis, token);
   const Definition* op = calledOp(analysis, opener);
   if (op == nullptr) return nullptr;
-  const auto member = std::ranges::find(op->locals, tokens.textOf(token), [](const auto& each) { return each.name.text; });
+  const auto member =
+      std::ranges::find(op->locals, tokens.textOf(token), [](const auto& each) { return each.name.text; });
   return member != op->locals.end() && member->sort <= Sort::Input ? &*member : nullptr;
 }
 
@@ -106,8 +113,9 @@ bool precedesAttributeType(const Tokens& tokens, Tokens::Index token) {
 bool isKeyword(const Outline& outline, Tokens::Index token) {
   if (findWord(keywords(), outline.tokens.textOf(token)) == nullptr) return false;
   const uint32_t begin = outline.tokens[token].begin;
-  return std::ranges::none_of(outline.file.exprs,
-                              [&](const syntax::Expr& expr) { return expr.form == syntax::Form::Name && expr.begin == begin; });
+  return std::ranges::none_of(outline.file.exprs, [&](const syntax::Expr& expr) {
+    return expr.form == syntax::Form::Name && expr.begin == begin;
+  });
 }
 
 TypeSet kindsOf(const Analysis& analysis, const Definition& definition) {
@@ -116,7 +124,8 @@ TypeSet kindsOf(const Analysis& analysis, const Definition& definition) {
     return withoutRepetitions(*set->second);
   }
   const auto variable = record.attributes.find(definition.name.span);
-  return definition.sort == Sort::Type && variable != record.attributes.end() ? allowedKinds(*variable->second) : TypeSet{};
+  return definition.sort == Sort::Type && variable != record.attributes.end() ? allowedKinds(*variable->second)
+                                                                              : TypeSet{};
 }
 
 }  // namespace opc::lsp

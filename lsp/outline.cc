@@ -38,7 +38,9 @@ class Builder {
  private:
   Tokens::Index before(Span span) const { return tokens_.from(span.begin) - 1; }
   std::string spelling(ExprId expr) const { return tokens_.spelling(file_.spanOf(expr)); }
-  Span firstOf(const syntax::Op& op) const { return op.annotations.empty() ? op.name.span : op.annotations[0].name.span; }
+  Span firstOf(const syntax::Op& op) const {
+    return op.annotations.empty() ? op.name.span : op.annotations[0].name.span;
+  }
 
   // Where declarations begin, so that an unfinished one ends there.
   void findStarts() {
@@ -68,7 +70,8 @@ class Builder {
   }
 
   void addConst(const syntax::Const& written) {
-    Definition constant{Sort::Const, written.name, written.name.span, fmt::format("const {}", written.name.text), written.doc};
+    Definition constant{Sort::Const, written.name, written.name.span, fmt::format("const {}", written.name.text),
+                        written.doc};
     if (written.type) constant.declaration += ' ' + spelling(written.type);
     if (written.value && file_[written.value].form != Form::Invalid) {
       constant.declaration += " = " + spelling(written.value);
@@ -184,7 +187,8 @@ class Builder {
     }
     for (ExprId expr{0}; expr.index < file_.exprs.size(); ++expr.index) {
       if (file_[expr].form != Form::Builder && file_[expr].form != Form::Generator) continue;
-      const auto next = std::ranges::upper_bound(owners, file_[expr].begin, {}, [](auto* op) { return op->whole.begin; });
+      const auto next =
+          std::ranges::upper_bound(owners, file_[expr].begin, {}, [](auto* op) { return op->whole.begin; });
       if (next == owners.begin()) continue;
       const std::span<const ExprId> loops = file_.children(expr).subspan(1);
       for (const ExprId loop : loops) {
@@ -232,7 +236,8 @@ std::vector<const Definition*> Outline::localsAt(uint32_t offset) const {
   const Definition* owner = ownerAt(offset);
   if (owner == nullptr) return visible;
   for (const Definition& local : owner->locals) {
-    if (local.name.text != "_" && holds(local.visible, offset) && !holds(local.hidden, offset)) visible.push_back(&local);
+    if (local.name.text != "_" && holds(local.visible, offset) && !holds(local.hidden, offset))
+      visible.push_back(&local);
   }
   std::ranges::stable_sort(visible, [](const Definition* a, const Definition* b) {
     return std::pair(b->visible.begin, a->visible.end) < std::pair(a->visible.begin, b->visible.end);

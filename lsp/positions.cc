@@ -32,7 +32,8 @@ uint32_t Positions::endOf(size_t line) const {
 }
 
 Position Positions::positionOf(uint32_t offset) const {
-  const auto line = static_cast<uint32_t>(std::upper_bound(starts_.begin() + 1, starts_.end(), offset) - starts_.begin() - 1);
+  const auto line =
+      static_cast<uint32_t>(std::upper_bound(starts_.begin() + 1, starts_.end(), offset) - starts_.begin() - 1);
   return {line, unitsBefore(std::clamp(offset, starts_[line], endOf(line))) - unitsBefore(starts_[line])};
 }
 

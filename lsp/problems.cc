@@ -46,13 +46,15 @@ std::vector<Diagnostic> problemsOf(const Analysis& analysis) {
   for (const auto& [diagnostic, severity] : report.entries()) {
     const Code shown{diagnostic->code.name, severity};
     const Span span = diagnostic->span;
-    const auto cause = std::ranges::find(diagnostic->secondary, analysis.root, [](const Label& l) { return l.span.file; });
-    if (span.file == analysis.root) {
+    const auto cause =
+        std::ranges::find(diagnostic->secondary, analysis.root, [](const Label& l) { return l.span.file; });
+    if (span.file == analysis.root || !span.file) {
       problems.emplace_back(*diagnostic).code = shown;
+      problems.back().span.file = analysis.root;
     } else if (cause != diagnostic->secondary.end()) {  // as a callee's constant that does not fit the caller's output
       problems.emplace_back(Diagnostic{shown, cause->span, diagnostic->message, {}, {}, diagnostic->notes})
           .related(span, diagnostic->caption.empty() ? diagnostic->message : diagnostic->caption);
-    } else if (severity == Severity::Error && span.file) {
+    } else if (severity == Severity::Error) {
       const Span entrance = entrances.contains(span.file) ? entrances.at(span.file) : firstImportOf(analysis);
       const auto [summary, fresh] = summaries.emplace(entrance, problems.size());
       if (fresh) {

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "consteval/budget.h"
 #include "frontend/format.h"
 #include "lsp/completion.h"
@@ -29,6 +32,19 @@ Json editsOf(Analysis& analysis, Span span, const std::string& text) {
   return Json::array({Json{{"range", rangeOf(analysis, span)}, {"newText", text}}});
 }
 
+// One edit, without the lines that stay at the start and at the end: the editor keeps its cursor and marks on those.
+Json changedLines(Analysis& analysis, std::string_view after) {
+  std::string_view before = analysis.sources[analysis.root].text;
+  const size_t begin = before.substr(0, std::ranges::mismatch(before, after).in1 - before.begin()).rfind('\n') + 1;
+  before.remove_prefix(begin);
+  after.remove_prefix(begin);
+  const auto same = std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first - before.rbegin();
+  const size_t lineEnd = before.find('\n', before.size() - same);
+  const size_t kept = lineEnd == std::string_view::npos ? 0 : before.size() - lineEnd - 1;
+  const Span span{analysis.root, static_cast<uint32_t>(begin), static_cast<uint32_t>(begin + before.size() - kept)};
+  return editsOf(analysis, span, std::string(after.substr(0, after.size() - kept)));
+}
+
 Json markupOf(const Description& description, bool markdown) {
   return {{"kind", markdown ? "markdown" : "plaintext"}, {"value", render(description, markdown)}};
 }
@@ -40,12 +56,16 @@ Json diagnosticOf(Analysis& analysis, const Diagnostic& problem) {
   for (const std::string& help : problem.helps) message += "\nhelp: " + help;
   const Severity severity = problem.code.severity;
   Json json = {{"range", rangeOf(analysis, problem.span)},
-               {"severity", severity == Severity::Error ? 1 : severity == Severity::Warning ? 2 : 3},
+               {"severity", severity == Severity::Error     ? 1
+                            : severity == Severity::Warning ? 2
+                                                            : 3},
                {"code", problem.code.name},
                {"source", "opc"},
                {"message", message}};
   for (const auto& [span, text] : problem.secondary) {
-    json["relatedInformation"].push_back({{"location", locationOf(analysis, span)}, {"message", text.empty() ? "here" : text}});
+    if (!span.file) continue;
+    json["relatedInformation"].push_back(
+        {{"location", locationOf(analysis, span)}, {"message", text.empty() ? "here" : text}});
   }
   return json;
 }
@@ -54,8 +74,16 @@ std::string titleOf(const Analysis& analysis, const Fix& fix) {
   constexpr size_t kLongest = 60;
   if (fix.replacement.empty()) return "Remove it";
   if (fix.replacement == " ") return "Write a plain space";
-  if (fix.replacement.size() > kLongest || fix.replacement.find('\n') != std::string::npos) return "Rewrite it as suggested";
+  if (fix.replacement.size() > kLongest || fix.replacement.find('\n') != std::string::npos)
+    return "Rewrite it as suggested";
   return fmt::format("{} `{}`", analysis.sources.text(fix.span).empty() ? "Insert" : "Write", fix.replacement);
+}
+
+int completionKindOf(Completion::Icon icon, const Client& client) {
+  using enum Completion::Icon;
+  if (!client.allIcons && icon == Constant) icon = Variable;
+  if (!client.allIcons && icon == TypeParameter) icon = Class;
+  return static_cast<int>(icon);
 }
 
 // The protocol's SymbolKind, or 0 for what an outline leaves out.
@@ -85,7 +113,8 @@ int symbolKindOf(Sort sort) {
 }
 
 // Adds the definition and its members to `symbols`, as a tree or as a flat list.
-void addSymbol(Json& symbols, Analysis& analysis, const Definition& definition, bool nested, std::string_view container) {
+void addSymbol(Json& symbols, Analysis& analysis, const Definition& definition, bool nested,
+               std::string_view container) {
   const int kind = symbolKindOf(definition.sort);
   if (kind == 0 || definition.name.text == "_") return;
   Json symbol = {{"name", definition.name.text}, {"kind", kind}};
@@ -130,7 +159,8 @@ Json hoverReply(Analysis& analysis, uint32_t offset, const Client& client) {
   const constant::SharedBudget budget;
   const std::optional<Description> description = word != Tokens::kNone ? describeToken(analysis, word) : std::nullopt;
   if (!description) return nullptr;
-  return {{"contents", markupOf(*description, client.markdownHover)}, {"range", rangeOf(analysis, tokens.spanOf(word))}};
+  return {{"contents", markupOf(*description, client.markdownHover)},
+          {"range", rangeOf(analysis, tokens.spanOf(word))}};
 }
 
 Json definitionReply(Analysis& analysis, uint32_t offset) {
@@ -147,7 +177,8 @@ Json completionReply(Analysis& analysis, uint32_t offset, const Client& client) 
   Completions completions = complete(analysis, offset);
   Json items = Json::array();
   for (auto& [name, icon, description] : completions.items) {
-    Json item = {{"label", name}, {"kind", static_cast<int>(icon)}, {"sortText", fmt::format("{:04}", items.size())}};
+    Json item = {
+        {"label", name}, {"kind", completionKindOf(icon, client)}, {"sortText", fmt::format("{:04}", items.size())}};
     if (!description.declaration.empty()) item["detail"] = std::exchange(description.declaration, {});
     if (!description.facts.empty() || !description.doc.empty()) {
       item["documentation"] = markupOf(description, client.markdownCompletion);
@@ -170,8 +201,7 @@ Json formattingReply(Analysis& analysis) {
   const std::string& text = analysis.sources[analysis.root].text;
   const std::optional<std::string> formatted = syntax::formatFile(analysis.sources, analysis.root, published);
   if (!formatted) return nullptr;
-  if (*formatted == text) return Json::array();
-  return editsOf(analysis, {analysis.root, 0, static_cast<uint32_t>(text.size())}, *formatted);
+  return *formatted == text ? Json::array() : changedLines(analysis, *formatted);
 }
 
 }  // namespace opc::lsp

@@ -10,7 +10,9 @@ namespace opc::lsp {
 struct Client {
   bool markdownHover = false;
   bool markdownCompletion = false;
+  bool allIcons = false;  // those past the protocol's first version too
   bool nestedSymbols = false;
+  bool quickFixes = false;
   bool watchesFiles = false;
 };
 

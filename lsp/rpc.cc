@@ -48,6 +48,10 @@ bool Parameter::lists(std::string_view item) const {
   return value_.is_array() && std::any_of(value_.begin(), value_.end(), matches);
 }
 
+bool Parameter::prefers(std::string_view item) const {
+  return value_.is_array() && !value_.empty() && value_.front() == std::string(item);
+}
+
 const Json& Parameter::object() const {
   if (!value_.is_object()) refuse("an object");
   return value_;

@@ -20,6 +20,7 @@ struct RpcError : std::runtime_error {
     kInvalidParams = -32602,
     kInternalError = -32603,
     kServerNotInitialized = -32002,
+    kRequestFailed = -32803,
   };
 
   RpcError(Code code, const std::string& message) : std::runtime_error(message), code(code) {}
@@ -40,6 +41,8 @@ class Parameter {
   bool isTrue() const { return value_.is_boolean() && value_.get<bool>(); }
   // Whether this is an array that holds the string.
   bool lists(std::string_view item) const;
+  // Whether it holds it first.
+  bool prefers(std::string_view item) const;
 
   const Json& object() const;
   const std::string& string() const;

@@ -6,29 +6,33 @@
 
 #include "lsp/framing.h"
 #include "lsp/replies.h"
+#include "support/files.h"
 #include "support/limits.h"
 
 namespace opc::lsp {
 namespace {
 
-Json capabilities() {
+Json capabilitiesFor(const Client& client) {
   // Whole texts: checking costs far more than sending, and then a message that is lost does no lasting harm.
   constexpr int kFullSync = 1;
-  return {{"positionEncoding", "utf-16"},
-          {"textDocumentSync", {{"openClose", true}, {"change", kFullSync}, {"save", true}}},
-          {"hoverProvider", true},
-          {"definitionProvider", true},
-          {"completionProvider", {{"triggerCharacters", Json::array({".", "@"})}}},
-          {"documentSymbolProvider", true},
-          {"documentFormattingProvider", true},
-          {"codeActionProvider", {{"codeActionKinds", Json::array({"quickfix"})}}}};
+  return {
+      {"positionEncoding", "utf-16"},
+      {"textDocumentSync", {{"openClose", true}, {"change", kFullSync}, {"save", true}}},
+      {"hoverProvider", true},
+      {"definitionProvider", true},
+      {"completionProvider", {{"triggerCharacters", Json::array({".", "@"})}}},
+      {"documentSymbolProvider", true},
+      {"documentFormattingProvider", true},
+      {"codeActionProvider", client.quickFixes ? Json{{"codeActionKinds", Json::array({"quickfix"})}} : Json(false)}};
 }
 
 Client clientOf(const Parameter& capabilities) {
   const Parameter text = capabilities["textDocument"];
-  return {.markdownHover = text["hover"]["contentFormat"].lists("markdown"),
-          .markdownCompletion = text["completion"]["completionItem"]["documentationFormat"].lists("markdown"),
+  return {.markdownHover = text["hover"]["contentFormat"].prefers("markdown"),
+          .markdownCompletion = text["completion"]["completionItem"]["documentationFormat"].prefers("markdown"),
+          .allIcons = text["completion"]["completionItemKind"]["valueSet"].isPresent(),
           .nestedSymbols = text["documentSymbol"]["hierarchicalDocumentSymbolSupport"].isTrue(),
+          .quickFixes = text["codeAction"]["codeActionLiteralSupport"].isPresent(),
           .watchesFiles = capabilities["workspace"]["didChangeWatchedFiles"]["dynamicRegistration"].isTrue()};
 }
 
@@ -47,7 +51,8 @@ void applyChange(const Parameter& change, std::string& text) {
   const auto [begin, end] = offsetsOf(change["range"], Positions(text));
   text.replace(begin, end - begin, change["text"].string());
   if (text.size() > Limits::kMessageBytes) {
-    throw RpcError(RpcError::kInvalidParams, fmt::format("a document is larger than the limit of {} MiB", Limits::kMessageBytes >> 20));
+    throw RpcError(RpcError::kInvalidParams,
+                   fmt::format("a document is larger than the limit of {} MiB", Limits::kMessageBytes >> 20));
   }
 }
 
@@ -59,6 +64,8 @@ std::optional<RpcError> attempt(Work work) {
     return std::nullopt;
   } catch (const RpcError& error) {
     return error;
+  } catch (const EnvironmentError& error) {
+    return RpcError(RpcError::kRequestFailed, error.what());
   } catch (const std::bad_alloc&) {
     return RpcError(RpcError::kInternalError, "out of memory");
   } catch (const std::exception& error) {
@@ -90,13 +97,19 @@ class Server::State {
     }
   }
 
+  void close() {
+    if (!std::exchange(finished, true) && reader_.isWithinMessage()) failure = "the input ends within a message";
+  }
+
   void publishChanged() {
     if (finished || stage != Stage::Running) return;
     for (auto& entry : workspace_.documents) {
       Document& document = entry.second;
       if (std::exchange(document.published, true)) continue;
       const auto error = attempt([&] {
-        notify("textDocument/publishDiagnostics", {{"uri", document.uri}, {"version", document.version}, {"diagnostics", diagnosticsReply(workspace_.analysisOf(document))}});
+        notify("textDocument/publishDiagnostics", {{"uri", document.uri},
+                                                   {"version", document.version},
+                                                   {"diagnostics", diagnosticsReply(workspace_.analysisOf(document))}});
       });
       if (error) complain(fmt::format("{} (while checking {})", error->what(), document.uri));
     }
@@ -128,8 +141,10 @@ class Server::State {
         throw RpcError(RpcError::kInvalidRequest, "id must be an integer or a string");
       }
       if (isRequest) id = message["id"];
-      if (!message.contains("jsonrpc") || message["jsonrpc"] != "2.0") throw RpcError(RpcError::kInvalidRequest, "jsonrpc must be \"2.0\"");
-      if (!message.contains("method") || !message["method"].is_string()) throw RpcError(RpcError::kInvalidRequest, "method must be a string");
+      if (!message.contains("jsonrpc") || message["jsonrpc"] != "2.0")
+        throw RpcError(RpcError::kInvalidRequest, "jsonrpc must be \"2.0\"");
+      if (!message.contains("method") || !message["method"].is_string())
+        throw RpcError(RpcError::kInvalidRequest, "method must be a string");
       const auto& method = message["method"].get_ref<const std::string&>();
       const Json absent;
       const Parameter params(message.contains("params") ? message["params"] : absent, "params");
@@ -138,7 +153,9 @@ class Server::State {
         complain(fmt::format("{} (so {} is ignored)", ignored->what(), method));
       }
     });
-    if (error) sendError(id, *error);
+    if (!error) return;
+    if (id.is_null()) workspace_.noteLostMessage();
+    sendError(id, *error);
   }
 
   Json answer(const std::string& method, const Parameter& params) {
@@ -150,11 +167,21 @@ class Server::State {
       stage = Stage::ShutDown;
       return nullptr;
     }
-    if (method == "textDocument/hover") return hoverReply(analysisOf(params), offsetOf(params), client_);
-    if (method == "textDocument/definition") return definitionReply(analysisOf(params), offsetOf(params));
-    if (method == "textDocument/completion") return completionReply(analysisOf(params), offsetOf(params), client_);
-    if (method == "textDocument/documentSymbol") return symbolsReply(analysisOf(params), client_);
-    if (method == "textDocument/formatting") return formattingReply(analysisOf(params));
+    if (method == "textDocument/hover") {
+      const auto [analysis, offset] = cursorOf(params);
+      return hoverReply(analysis, offset, client_);
+    }
+    if (method == "textDocument/definition") {
+      const auto [analysis, offset] = cursorOf(params);
+      return definitionReply(analysis, offset);
+    }
+    if (method == "textDocument/completion") {
+      const auto [analysis, offset] = cursorOf(params);
+      return completionReply(analysis, offset, client_);
+    }
+    if (method == "textDocument/documentSymbol")
+      return symbolsReply(workspace_.analysisOf(documentOf(params)), client_);
+    if (method == "textDocument/formatting") return formattingReply(editableOf(params));
     if (method == "textDocument/codeAction") return codeActions(params);
     throw RpcError(RpcError::kMethodNotFound, fmt::format("there is no method {}", method));
   }
@@ -171,19 +198,29 @@ class Server::State {
       const std::string& text = named["text"].string();
       workspace_.set(uri, text, named["version"].integer());
     } else if (method == "textDocument/didChange") {
-      std::string text = documentOf(params).text;
-      for (const Parameter& change : params["contentChanges"].items()) applyChange(change, text);
-      workspace_.set(named["uri"].string(), std::move(text), named["version"].integer());
+      change(params);
     } else if (method == "textDocument/didSave") {
-      Document& document = documentOf(params);  // a way to notice changes on disk in an editor that watches no files
+      Document& document = bufferOf(params);  // a way to notice changes on disk in an editor that watches no files
       document.analysis.reset();
       document.published = false;
     } else if (method == "textDocument/didClose") {
-      notify("textDocument/publishDiagnostics", {{"uri", documentOf(params).uri}, {"diagnostics", Json::array()}});
+      notify("textDocument/publishDiagnostics", {{"uri", bufferOf(params).uri}, {"diagnostics", Json::array()}});
       workspace_.close(named["uri"].string());
     } else if (method == "workspace/didChangeWatchedFiles") {
       for (const Parameter& change : params["changes"].items()) workspace_.noteChangeOnDisk(change["uri"].string());
     }
+  }
+
+  void change(const Parameter& params) {
+    Document& document = bufferOf(params);
+    bool inDoubt = std::exchange(document.inDoubt, true);  // in case this throws
+    std::string text = document.text;
+    for (const Parameter& each : params["contentChanges"].items()) {
+      applyChange(each, text);
+      inDoubt &= each["range"].isPresent();
+    }
+    const Parameter named = params["textDocument"];
+    workspace_.set(named["uri"].string(), std::move(text), named["version"].integer()).inDoubt = inDoubt;
   }
 
   Json initialize(const Parameter& params) {
@@ -191,35 +228,55 @@ class Server::State {
     params.object();
     client_ = clientOf(params["capabilities"]);
     stage = Stage::Running;
-    return {{"capabilities", capabilities()}, {"serverInfo", {{"name", "opc"}, {"version", OPC_VERSION}}}};
+    return {{"capabilities", capabilitiesFor(client_)}, {"serverInfo", {{"name", "opc"}, {"version", OPC_VERSION}}}};
   }
 
   void watchFiles() {
     if (!std::exchange(client_.watchesFiles, false)) return;
     Json registration = {{"id", "op-files"}, {"method", "workspace/didChangeWatchedFiles"}};
     registration["registerOptions"]["watchers"].push_back(Json{{"globPattern", "**/*.op"}});
-    send({{"id", "watch"}, {"method", "client/registerCapability"}, {"params", {{"registrations", Json::array({registration})}}}});
+    send({{"id", "watch"},
+          {"method", "client/registerCapability"},
+          {"params", {{"registrations", Json::array({registration})}}}});
   }
 
   Json codeActions(const Parameter& params) {
-    Analysis& analysis = analysisOf(params);
+    Analysis& analysis = editableOf(params);
     const auto [begin, end] = offsetsOf(params["range"], analysis.positionsOf(analysis.root));
     const Parameter only = params["context"]["only"];
-    return only.isPresent() && !only.lists("quickfix") && !only.lists("") ? Json::array() : codeActionReply(analysis, begin, end);
+    return only.isPresent() && !only.lists("quickfix") && !only.lists("") ? Json::array()
+                                                                          : codeActionReply(analysis, begin, end);
+  }
+
+  Document& bufferOf(const Parameter& params) {
+    const std::string& uri = params["textDocument"]["uri"].string();
+    const auto found = workspace_.documents.find(uri);
+    if (found == workspace_.documents.end())
+      throw RpcError(RpcError::kInvalidParams, fmt::format("{} is not open", uri));
+    return found->second;
   }
 
   Document& documentOf(const Parameter& params) {
     const std::string& uri = params["textDocument"]["uri"].string();
-    const auto found = workspace_.documents.find(uri);
-    if (found == workspace_.documents.end()) throw RpcError(RpcError::kInvalidParams, fmt::format("{} is not open", uri));
-    return found->second;
+    Document* document = workspace_.find(uri);
+    if (document == nullptr)
+      throw RpcError(RpcError::kInvalidParams, fmt::format("{} is not open, and cannot be read", uri));
+    return *document;
   }
 
-  Analysis& analysisOf(const Parameter& params) { return workspace_.analysisOf(documentOf(params)); }
+  Analysis& editableOf(const Parameter& params) {
+    Document& document = documentOf(params);
+    if (document.inDoubt) {
+      throw RpcError(
+          RpcError::kRequestFailed,
+          "the text may be out of date, since a message could not be read; change the document or open it again");
+    }
+    return workspace_.analysisOf(document);
+  }
 
-  uint32_t offsetOf(const Parameter& params) {
-    Analysis& analysis = analysisOf(params);
-    return analysis.positionsOf(analysis.root).offsetOf(params["position"].position());
+  std::pair<Analysis&, uint32_t> cursorOf(const Parameter& params) {
+    Analysis& analysis = workspace_.analysisOf(documentOf(params));
+    return {analysis, analysis.positionsOf(analysis.root).offsetOf(params["position"].position())};
   }
 
   MessageReader reader_;
@@ -241,6 +298,8 @@ std::string Server::idle() {
   state_->publishChanged();
   return std::exchange(state_->output, {});
 }
+
+void Server::close() { state_->close(); }
 
 bool Server::finished() const { return state_->finished; }
 

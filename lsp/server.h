@@ -21,10 +21,12 @@ class Server {
   std::string receive(std::string_view bytes);
   // Returns the diagnostics of what has changed. Called when no input waits, it skips texts that are out of date.
   std::string idle();
+  // The stream has ended.
+  void close();
 
-  // After `exit`, or a header that cannot be read. It takes no more input then.
+  // After `exit` or `close`, or a header that cannot be read. It takes no more input then.
   bool finished() const;
-  // Why the header could not be read, or empty.
+  // Why the stream could not be read, or empty.
   const std::string& failure() const;
   // 0 after `shutdown`, otherwise 1.
   int exitStatus() const;

@@ -54,7 +54,7 @@ int serveStandardStreams(const driver::CommonOptions& options) {
       waitToRetry(STDIN_FILENO, POLLIN, "read standard input");
     } else if (got == 0) {
       send(server.idle());
-      break;
+      server.close();
     } else if (!send(server.receive({block.data(), static_cast<size_t>(got)}))) {
       break;
     }

@@ -75,7 +75,8 @@ bool Tokens::isInCommentOrLiteral(uint32_t offset) const {
   const Token& touched = (*this)[offset > 0 ? from(offset - 1) : 0];
   if (touched.begin < offset) {
     const bool quoted = touched.kind == String || touched.kind == Rune;
-    return quoted ? offset < touched.end : touched.kind == Bad || (touched.kind >= Integer && touched.kind <= Imaginary);
+    return quoted ? offset < touched.end
+                  : touched.kind == Bad || (touched.kind >= Integer && touched.kind <= Imaginary);
   }
   for (std::string_view gap = text_.substr(touched.gap, offset - touched.gap);;) {
     const size_t start = gap.find('/');
@@ -94,7 +95,8 @@ std::string Tokens::spelling(Span span) const {
     const Token& token = (*this)[i];
     if (text.size() + textOf(i).size() > kLongest) return text + " ...";
     if (token.kind == Comma && isCloser((*this)[i + 1].kind)) continue;
-    if (!text.empty() && token.gap < token.begin && !isOpener((*this)[i - 1].kind) && !isCloser(token.kind)) text += ' ';
+    if (!text.empty() && token.gap < token.begin && !isOpener((*this)[i - 1].kind) && !isCloser(token.kind))
+      text += ' ';
     text += textOf(i);
   }
   return text;

@@ -21,7 +21,9 @@ class Tokens {
 
   const syntax::Token& operator[](Index i) const { return at(i).token; }
   bool is(Index i, syntax::TokenKind kind) const { return at(i).token.kind == kind; }
-  std::string_view textOf(Index i) const { return text_.substr(at(i).token.begin, at(i).token.end - at(i).token.begin); }
+  std::string_view textOf(Index i) const {
+    return text_.substr(at(i).token.begin, at(i).token.end - at(i).token.begin);
+  }
   Span spanOf(Index i) const { return {file_, at(i).token.begin, at(i).token.end}; }
   // The other bracket of a pair, and the innermost opener around a token.
   Index partnerOf(Index i) const { return at(i).partner; }

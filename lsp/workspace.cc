@@ -1,5 +1,6 @@
 #include "lsp/workspace.h"
 
+#include "frontend/unicode.h"
 #include "lsp/analysis.h"
 #include "lsp/uri.h"
 
@@ -7,10 +8,11 @@ namespace opc::lsp {
 
 namespace fs = std::filesystem;
 
-void Workspace::set(const std::string& uri, std::string text, int32_t version) {
+Document& Workspace::set(const std::string& uri, std::string text, int32_t version) {
   const fs::path path = pathOf(uri).value_or(fs::path(uri).filename());
-  const Document& document = documents[uri] = {uri, path, identityOf(path), std::move(text), version};
+  Document& document = documents[uri] = {uri, path, identityOf(path), std::move(text), version};
   outdateReadersOf(document.identity);
+  return document;
 }
 
 void Workspace::close(const std::string& uri) {
@@ -19,6 +21,25 @@ void Workspace::close(const std::string& uri) {
 
 void Workspace::noteChangeOnDisk(const std::string& uri) {
   if (const auto path = pathOf(uri)) outdateReadersOf(identityOf(*path));
+}
+
+void Workspace::noteLostMessage() {
+  lostMessage_ = true;
+  for (auto& [uri, document] : documents) document.inDoubt = true;
+}
+
+Document* Workspace::find(const std::string& uri) {
+  if (const auto open = documents.find(uri); open != documents.end()) return &open->second;
+  const std::optional<fs::path> path = pathOf(uri);
+  Sources sources;
+  Diagnostics ignored;
+  const FileId file = path && isFile(*path) ? load(*path, sources, ignored) : FileId{};
+  if (!file) return nullptr;
+  std::string_view text = sources[file].text;
+  if (text.starts_with(syntax::kByteOrderMark)) text.remove_prefix(syntax::kByteOrderMark.size());  // as editors do
+  unopened_ = {
+      .uri = uri, .path = *path, .identity = identityOf(*path), .text = std::string(text), .inDoubt = lostMessage_};
+  return &unopened_;
 }
 
 void Workspace::outdateReadersOf(const fs::path& identity) {
@@ -44,7 +65,9 @@ const Document* Workspace::bufferOf(const fs::path& path) const {
 }
 
 // A relative path comes from a buffer without a file. The server's own folder means nothing to that.
-fs::path Workspace::identityOf(const fs::path& path) const { return path.is_relative() ? path : saved_.identityOf(path); }
+fs::path Workspace::identityOf(const fs::path& path) const {
+  return path.is_relative() ? path : saved_.identityOf(path);
+}
 
 bool Workspace::isFile(const fs::path& path) const {
   return path.is_absolute() && (bufferOf(path) != nullptr || saved_.isFile(path));

@@ -21,6 +21,7 @@ struct Document {
   int32_t version = 0;
   std::shared_ptr<Analysis> analysis;  // null when it is out of date
   bool published = false;              // the editor has the diagnostics of this text and its imports
+  bool inDoubt = false;                // a change may have been lost, so an edit of this text could undo the user's
 };
 
 class Workspace : public Files {
@@ -30,9 +31,13 @@ class Workspace : public Files {
   const driver::CommonOptions options;
   std::map<std::string, Document> documents;  // by URI
 
-  void set(const std::string& uri, std::string text, int32_t version);
+  Document& set(const std::string& uri, std::string text, int32_t version);
   void close(const std::string& uri);
   void noteChangeOnDisk(const std::string& uri);
+  // A message could not be read, and it may have opened or changed any document.
+  void noteLostMessage();
+  // The buffer, or else what the file holds now, valid until the next call. Null if there is neither.
+  Document* find(const std::string& uri);
   Analysis& analysisOf(Document& document) const;
   // The buffer of a file, or null.
   const Document* bufferOf(const std::filesystem::path& path) const;
@@ -45,6 +50,8 @@ class Workspace : public Files {
   void outdateReadersOf(const std::filesystem::path& identity);
 
   const Files& saved_;
+  Document unopened_;
+  bool lostMessage_ = false;
 };
 
 }  // namespace opc::lsp
