@@ -56,5 +56,7 @@ install(FILES cmake/OpcAddLibrary.cmake "${PROJECT_BINARY_DIR}/package/opcConfig
               "${PROJECT_BINARY_DIR}/package/opcConfigVersion.cmake" DESTINATION "${OPC_PACKAGE_DIR}")
 install(FILES cmake/FindANTLR.cmake cmake/FindMPFR.cmake DESTINATION "${OPC_PACKAGE_DIR}/modules")
 
+install(DIRECTORY editors DESTINATION "${CMAKE_INSTALL_DATADIR}/opc" PATTERN node_modules EXCLUDE
+        PATTERN package-lock.json EXCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)

@@ -83,6 +83,11 @@ def test_a_moved_copy_runs_an_op_with_no_environment_but_the_cache(prefix):
     assert run(*command, env={"XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}) == "y int32[2] = [4, 9]\n"
 
 
+def test_it_has_the_files_for_editors(prefix):
+    for name in ("neovim/opc.lua", "vscode/package.json", "vscode/op.tmLanguage.json"):
+        assert (prefix / "share/opc/editors" / name).read_bytes() == (ROOT / "editors" / name).read_bytes()
+
+
 def test_it_loads_only_its_own_libraries_and_the_systems(prefix):
     libraries = re.findall(r"=> (.*?)(?: \(0x\w+\))?$", run("ldd", prefix / "bin" / "opc", env={}), re.MULTILINE)
     assert any("/libc.so" in path for path in libraries)
