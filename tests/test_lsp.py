@@ -107,7 +107,7 @@ def test_diagnostics_come_unasked_and_follow_the_text(client, main):
 
 def test_diagnostics_are_those_of_opc_check(client):
     texts = {path: path.read_bytes().decode(errors="replace") for path in sorted(ROOT.glob("tests/cases/**/*.op"))}
-    plain = [path for path, text in texts.items() if not re.search('\ufffd|import "|\r', text)][::8]
+    plain = [path for path, text in texts.items() if not re.search('\ufffd|import "|\r', text)]
     checked = json.loads(opc("check", *plain, "--format", "json", status=1).stdout)["diagnostics"]
     for path in plain:
         client.open(path.as_uri(), texts[path])
