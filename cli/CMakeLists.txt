@@ -1,4 +1,4 @@
-add_executable(opc main.cc arguments.cc completion.cc)
+add_executable(opc main.cc arguments.cc choices.cc completion.cc)
 set_target_properties(opc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(opc PRIVATE OPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opc PRIVATE opc::driver opc::lsp CLI11::CLI11)

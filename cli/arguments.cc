@@ -12,10 +12,11 @@
 #include <memory>
 #include <sstream>
 
+#include "cli/choices.h"
 #include "cli/completion.h"
 #include "diagnostics/catalogue.h"
-#include "diagnostics/spelling.h"
 #include "driver/commands.h"
+#include "driver/process.h"
 #include "lsp/standard_streams.h"
 #include "support/files.h"
 
@@ -23,64 +24,11 @@ namespace opc::cli {
 namespace {
 
 using namespace opc::driver;
-using Words = std::vector<std::string_view>;
 
 constexpr const char* kNoCommand = "a command is needed; `opc --help` lists them";
 
-// In the order of their enumerations.
-const Words kFormats = {"text", "json", "sarif"};
-const Words kBindings = {"c", "numpy", "torch", "jax", "tensorflow"};
-const Words kShells = {"bash", "zsh", "fish"};
-
-const Words kColours = {"auto", "always", "never"};
-
-// The index of `word` among the choices.
-size_t choose(std::string_view what, std::string_view word, const Words& choices) {
-  const auto found = std::find(choices.begin(), choices.end(), word);
-  if (found != choices.end()) return static_cast<size_t>(found - choices.begin());
-  std::string hint = didYouMean(word, choices);
-  if (hint.empty()) hint = fmt::format("; choose from {}", fmt::join(choices, ", "));
-  throw EnvironmentError(fmt::format("unknown {} `{}`{}", what, word, hint));
-}
-
-Words targetNames() {
-  Words names;
-  for (const Target& target : allTargets()) names.push_back(target.name);
-  return names;
-}
-
-Choices choicesToComplete() {
-  Choices choices = {{"--target", targetNames()}, {"--format", kFormats}, {"--for", kBindings},
-                     {"--color", kColours},       {"-W", {"error"}},      {"SHELL", kShells}};
-  choices["--target"].push_back("all");
-  for (const CatalogueEntry& entry : catalogue()) {
-    choices["CODE"].push_back(entry.code.name);
-    if (entry.code.severity != Severity::Error) choices["--allow"].push_back(entry.code.name);
-  }
-  return choices;
-}
-
-std::vector<const Target*> chooseTargets(const std::vector<std::string>& names) {
-  std::vector<const Target*> targets;
-  const auto add = [&](const Target& target) {
-    if (std::count(targets.begin(), targets.end(), &target) == 0) targets.push_back(&target);
-  };
-  for (const std::string& name : names) {
-    if (name == "all") {
-      std::for_each(allTargets().begin(), allTargets().end(), add);
-    } else {
-      add(allTargets()[choose("target", name, targetNames())]);
-    }
-  }
-  return targets;
-}
-
 bool terminalWantsColour() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string_view(value != nullptr ? value : "");
-  };
-  return isatty(STDERR_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  return isatty(STDERR_FILENO) != 0 && environmentVariable("NO_COLOR").empty() && environmentVariable("TERM") != "dumb";
 }
 
 // An option with one value; given again, the last one counts.

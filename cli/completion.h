@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
-#include <string_view>
-#include <vector>
+
+#include "cli/choices.h"
 
 namespace CLI {
 class App;
@@ -14,9 +13,6 @@ class App;
 namespace opc::cli {
 
 enum class Shell : uint8_t { Bash, Zsh, Fish };
-
-// The words that an option or a positional argument takes, by its name. None needs quoting in a shell.
-using Choices = std::map<std::string, std::vector<std::string_view>>;
 
 std::string completionScript(Shell shell, const CLI::App& app, const Choices& choices);
 

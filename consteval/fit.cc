@@ -6,13 +6,12 @@
 #include "consteval/real.h"
 #include "consteval/rounding.h"
 #include "support/limits.h"
+#include "types/stored_kind.h"
 
 namespace opc::constant {
 namespace {
 
 using Form = Value::Form;
-
-Kind storedAs(Kind kind) { return is(kind, kQuantized) ? info(kind).base : kind; }
 
 uint64_t lowMask(int bits) { return ~uint64_t{0} >> (64 - bits); }
 
@@ -90,7 +89,7 @@ Result<Value> decodeFloat(uint64_t bits, Kind kind) {
 }  // namespace
 
 Result<Fitted> fit(const Value& value, Kind kind, const Target& target) {
-  kind = storedAs(kind);
+  kind = storedKind(kind);
   if (value.form() == Form::Boolean || value.form() == Form::String) {
     if (!is(kind, value.form() == Form::Boolean ? kBoolean : kString)) return Failure::WrongClass;
     return Fitted{value};
@@ -114,7 +113,7 @@ Bits encode(const Value& fitted, Kind kind, const Target& target) {
 }
 
 Result<Value> decode(Bits bits, Kind kind, const Target& target) {
-  kind = storedAs(kind);
+  kind = storedKind(kind);
   if (is(kind, kBoolean)) return Value::boolean(bits.real != 0);
   if (is(kind, kFloat)) return decodeFloat(bits.real, kind);
   if (is(kind, kComplex)) {
@@ -144,12 +143,12 @@ Value fromDouble(double number) { return *decodeFloat(std::bit_cast<uint64_t>(nu
 
 Value highest(Kind kind, const Target& target) {
   if (is(kind, kFloat)) return largestFinite(info(kind).format);
-  return Value::unsignedInteger(lowMask(target.bitsOf(kind) - (is(storedAs(kind), kUnsigned) ? 0 : 1)));
+  return Value::unsignedInteger(lowMask(target.bitsOf(kind) - (is(storedKind(kind), kUnsigned) ? 0 : 1)));
 }
 
 Value lowest(Kind kind, const Target& target) {
   if (is(kind, kFloat)) return -largestFinite(info(kind).format);
-  if (is(storedAs(kind), kUnsigned)) return {};
+  if (is(storedKind(kind), kUnsigned)) return {};
   return Value::integer(static_cast<int64_t>(~lowMask(target.bitsOf(kind) - 1)));
 }
 

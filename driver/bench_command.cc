@@ -22,7 +22,9 @@ namespace {
 // The copy that the kernel is compared with takes as much again, or twice as much for a `ref`.
 int64_t mostBytes() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) / 4; }
 
-std::string threeDigits(double number) { return fmt::format("{:.{}f}", number, number < 9.995 ? 2 : number < 99.95 ? 1 : 0); }
+std::string threeDigits(double number) {
+  return fmt::format("{:.{}f}", number, number < 9.995 ? 2 : number < 99.95 ? 1 : 0);
+}
 
 std::string timeText(double seconds) {
   if (seconds < 0.9995e-6) return threeDigits(seconds * 1e9) + " ns";
@@ -128,11 +130,11 @@ void show(Session& session, const Signature& signature, const std::vector<Row>& 
     speeds = fmt::format(R"("gb_per_second":{},"memcpy_gb_per_second":{},"share_of_memcpy":{})", speed, ofCopy,
                          speed / ofCopy);
   }
-  session.setField("bench", fmt::format(R"({{"op":{},"isa":{},"threads":{},"inputs":{},"outputs":{},"calls":{},)"
-                                        R"("seconds":{},"fastest_seconds":{},"bytes":{},{}}})",
-                                        jsonString(signature.name), stringOrNull(isa), timing.threads, rowsJson(inputs),
-                                        rowsJson(outputs), timing.calls, timing.median, timing.fastest, timing.bytes,
-                                        speeds));
+  session.setField("bench",
+                   fmt::format(R"({{"op":{},"isa":{},"threads":{},"inputs":{},"outputs":{},"calls":{},)"
+                               R"("seconds":{},"fastest_seconds":{},"bytes":{},{}}})",
+                               jsonString(signature.name), stringOrNull(isa), timing.threads, rowsJson(inputs),
+                               rowsJson(outputs), timing.calls, timing.median, timing.fastest, timing.bytes, speeds));
 }
 
 void reportData(Diagnostic& error, const std::vector<Row>& inputs) {
@@ -156,7 +158,9 @@ void benchCommand(Session& session, const RunOptions& options) {
   if (!prepared) return;
   const Signature& signature = *prepared->signature;
   const NativeCall& call = prepared->call;
-  const auto canTime = [&](const Argument& output) { return !output.typeAttr.empty() || checkKind(session, output, output.kind); };
+  const auto canTime = [&](const Argument& output) {
+    return !output.typeAttr.empty() || checkKind(session, output, output.kind);
+  };
   if (!checkInputs(session, signature, call) || !std::ranges::all_of(signature.outputs, canTime)) return;
   prepared->options.timed = true;
   const NativeModule module(prepared->module, prepared->options);
@@ -164,10 +168,12 @@ void benchCommand(Session& session, const RunOptions& options) {
   const auto inputsWith = [&](IntegerRange range) { return rowsOf(signature, signature.inputs, call.inputs, range); };
   const std::vector<IntegerRange> ranges = rangesToTry(call);
   const NativeTiming first = module.time(withData(call, ranges.front()), mostBytes());
-  if (first.result.status == NativeResult::Status::Ok) return show(session, signature, inputsWith(ranges.front()), first);
+  if (first.result.status == NativeResult::Status::Ok)
+    return show(session, signature, inputsWith(ranges.front()), first);
   for (size_t i = 1; i < ranges.size() && first.dataAtFault; ++i) {
     const NativeTiming timing = module.time(withData(call, ranges[i]), mostBytes());
-    if (timing.result.status == NativeResult::Status::Ok) return show(session, signature, inputsWith(ranges[i]), timing);
+    if (timing.result.status == NativeResult::Status::Ok)
+      return show(session, signature, inputsWith(ranges[i]), timing);
   }
   Diagnostic& error = reportFailure(session, signature, first.result);
   if (first.dataAtFault || first.result.status == NativeResult::Status::Crashed)

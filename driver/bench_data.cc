@@ -8,6 +8,7 @@
 #include "driver/tensor.h"
 #include "driver/test_values.h"
 #include "ir/integer.h"
+#include "types/stored_kind.h"
 
 namespace opc::driver {
 namespace {
@@ -16,8 +17,6 @@ namespace {
 constexpr size_t kFloatPeriod = 16'381;
 constexpr size_t kIntegerPeriod = 262'139;
 constexpr size_t kMostSizesTried = 6;
-
-Kind storedKind(Kind kind) { return is(kind, kQuantized) ? info(kind).base : kind; }
 
 IntegerRange fitted(IntegerRange range, Kind integer) {
   return {range.low, static_cast<int64_t>(std::min(static_cast<uint64_t>(range.high), ir::highestInteger(integer)))};

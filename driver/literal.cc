@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <limits>
 
 #include "check/checker.h"
 #include "consteval/print.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/codes/run.h"
 #include "driver/tensor.h"
+#include "ir/reference/estimate.h"
 #include "runtime/abi.h"
 
 namespace opc::driver {
@@ -125,12 +125,6 @@ constant::Result<constant::Fitted> fitNumber(const Number& number, Kind kind, co
     }
   }
   return constant::fit(number.value, kind, target);
-}
-
-double toDouble(uint64_t bits, Kind kind, const Target& target) {
-  const double sign = (bits >> (info(kind).bits - 1) & 1) != 0 ? -1 : 1;
-  if (const auto value = constant::decode({bits}, kind, target)) return sign * std::abs(constant::toDouble(*value));
-  return bits == constant::nanBits(kind) ? std::numeric_limits<double>::quiet_NaN() : sign * HUGE_VAL;
 }
 
 }  // namespace
@@ -284,7 +278,9 @@ std::optional<AttrValue> LiteralReader::element(Span span, AttrType type) const 
   const auto read = number(span);
   const auto stored = read ? bits(*read, type.kind) : std::nullopt;
   if (!stored) return std::nullopt;
-  const auto real = [&](uint64_t part) { return toDouble(part, realKind(type.kind), session_.target()); };
+  const auto real = [&](uint64_t part) {
+    return static_cast<double>(ir::reference::numberOf(realKind(type.kind), part));
+  };
   if (is(type.kind, kBoolean)) return AttrValue{stored->real != 0, span};
   if (is(type.kind, kFloat)) return AttrValue{real(stored->real), span};
   if (is(type.kind, kComplex)) return AttrValue{std::complex(real(stored->real), real(stored->imag)), span};

@@ -25,7 +25,8 @@ class RunnerBuild {
   RunnerBuild(Workshop& workshop, const ir::Module& module, const NativeOptions& options)
       : workshop_(workshop), options_(options), library_(generateLibrary(module, options.kernels)) {
     for (codegen::SourceText& file : codegen::runnerSources()) library_.files.push_back(std::move(file));
-    library_.units.push_back({options.timed ? "runtime/runner/timer.cc" : "runtime/runner/runner.cc", Unit::Role::Runtime});
+    library_.units.push_back(
+        {options.timed ? "runtime/runner/timer.cc" : "runtime/runner/runner.cc", Unit::Role::Runtime});
     if (library_.skeleton) library_.files.push_back(*library_.skeleton);
     std::ranges::find(library_.files, library_.name + ".cc", &codegen::SourceText::path)->text +=
         fmt::format("extern \"C\" const opc_library* opc_runner_library() {{ return {}_ops(); }}\n", library_.name);

@@ -9,6 +9,7 @@
 #include "consteval/print.h"
 #include "diagnostics/json.h"
 #include "driver/tensor.h"
+#include "types/stored_kind.h"
 
 namespace opc::driver {
 namespace {
@@ -35,7 +36,7 @@ std::string floatText(uint64_t bits, Kind kind) {
 
 std::string integerText(uint64_t bits, Kind kind) {
   if (is(kind, kBoolean)) return bits != 0 ? "true" : "false";
-  if (is(is(kind, kQuantized) ? info(kind).base : kind, kUnsigned)) return std::to_string(bits);
+  if (is(storedKind(kind), kUnsigned)) return std::to_string(bits);
   const int unused = 64 - info(kind).bits;
   return std::to_string(static_cast<int64_t>(bits << unused) >> unused);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "driver/test_values.h"
+#include "types/stored_kind.h"
 
 namespace opc::driver {
 namespace {
@@ -13,7 +14,7 @@ using reference::Number;
 // An attribute of a word-sized kind gets values that every target has.
 Kind drawnKind(Kind kind) {
   if (is(kind, kWordSized)) return is(kind, kUnsigned) ? Kind::Uint32 : Kind::Int32;
-  return is(kind, kQuantized) ? info(kind).base : kind;
+  return storedKind(kind);
 }
 
 bool isAxis(const Subject& subject, const std::string& name) {

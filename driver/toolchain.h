@@ -43,10 +43,6 @@ Command emulatorFor(const Target& target);
 Command handWrittenFlags(const codegen::Library& library, const std::filesystem::path& folder,
                          std::span<const std::filesystem::path> files);
 
-// Runs compilers side by side, as many as there are cores, and passes their warnings on.
-// Their temporary files go in `work`. Throws EnvironmentError with the output of the first that fails.
-void runTools(std::span<const Command> commands, const std::filesystem::path& work);
-
 // The source and the headers, but for the system's, that went into an object from Toolchain::compile.
 std::vector<std::filesystem::path> filesRead(const std::filesystem::path& object);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "driver/run_tools.h"
 #include "support/files.h"
 
 namespace opc::driver {

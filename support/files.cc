@@ -100,6 +100,15 @@ class Draft {
   bool named_ = false;
 };
 
+// As far as this user may: root, in a container say, can keep both owner and group, and others perhaps the group.
+void keepOwner(const fs::path& original, int descriptor) {
+  struct stat status = {};
+  if (stat(original.c_str(), &status) != 0) return;
+  for (const uid_t owner : {status.st_uid, geteuid()}) {
+    if (fchown(descriptor, owner, status.st_gid) == 0) return;
+  }
+}
+
 void replace(const fs::path& path, std::string_view text, bool executable) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -117,7 +126,10 @@ void replace(const fs::path& path, std::string_view text, bool executable) {
   if (error) fail("create", target.parent_path(), error.value());
   Draft draft(target, executable ? 0777 : 0666);
   if (draft.descriptor() < 0) fail("write", path, errno);
-  if (exists) fchmod(draft.descriptor(), static_cast<mode_t>(kept));
+  if (exists) {
+    keepOwner(target, draft.descriptor());
+    fchmod(draft.descriptor(), static_cast<mode_t>(kept));
+  }
   if (const int failure = writeWhole(draft.descriptor(), text)) fail("write", path, failure);
   if (const int failure = draft.publish()) fail("write", path, failure);
 }

@@ -45,6 +45,15 @@ def test_a_file_is_replaced_with_its_permissions_and_links(tmp_path):
     assert (tmp_path / "neat.op").stat().st_mtime == 1
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_file_keeps_its_owner(tmp_path):
+    file = tmp_path / "a.op"
+    file.write_text(MESSY)
+    os.chown(file, 1234, 5678)
+    opc("fmt", file)
+    assert (file.read_text(), file.stat().st_uid, file.stat().st_gid) == (NEAT, 1234, 5678)
+
+
 def test_check_reports_the_first_difference_and_writes_nothing(tmp_path):
     files = {"a.op": NEAT + MESSY, "bom.op": "\ufeff" + NEAT, "crlf.op": NEAT[:-1] + "\r\n", "end.op": NEAT[:-1]}
     files["neat.op"] = NEAT
@@ -103,4 +112,4 @@ def test_output_past_the_limit_is_refused():
 
 
 def test_the_examples_are_formatted():
-    opc("fmt", "--check", ROOT / "examples")
+    opc("fmt", "--check", ROOT / "examples", ROOT / "bench")

@@ -8,6 +8,7 @@
 
 #include "codegen/names.h"
 #include "codegen/quote.h"
+#include "types/stored_kind.h"
 
 namespace opc::codegen {
 namespace {
@@ -171,7 +172,7 @@ AttrStorage storageOf(AttrType type) {
     case AttrClass::Scalar:
       break;
   }
-  const Kind kind = is(type.kind, kQuantized) ? info(type.kind).base : type.kind;
+  const Kind kind = storedKind(type.kind);
   if (is(kind, kBoolean)) return {"OPC_CLASS_BOOL", "bool"};
   if (is(kind, kUnsigned)) return {"OPC_CLASS_UNSIGNED", "uint64_t"};
   if (is(kind, kInteger)) return {"OPC_CLASS_SIGNED", "int64_t"};

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "interop/dtypes.h"
+#include "types/stored_kind.h"
 
 namespace opc::interop {
 namespace {
@@ -29,7 +30,7 @@ std::string_view elementField(Kind kind) {
 
 // Of an element in int_val.
 bool fits(int64_t value, Kind kind) {
-  const bool isUnsigned = is(is(kind, kQuantized) ? info(kind).base : kind, kUnsigned) || kind == Kind::Uint4;
+  const bool isUnsigned = is(storedKind(kind), kUnsigned) || kind == Kind::Uint4;
   const int64_t count = int64_t{1} << info(kind).bits;
   return isUnsigned ? value >= 0 && value < count : value >= -count / 2 && value < count / 2;
 }
