@@ -93,6 +93,7 @@ class Comparison {
     for (const auto& [low, high] : kRanges) {
       redraw(trial, low, high);
       if (!loss(trial.arguments)) continue;
+      ignoreMasked(trial.arguments);
       const reference::Outcome outcome = gradient_.run(trial.arguments, kMostSteps);
       if (outcome.status != Status::Succeeds) continue;
       for (size_t i = subject_.inputCount(); i < subject_.tensorCount() && verdict.difference.empty(); ++i) {
@@ -140,6 +141,35 @@ class Comparison {
     }
     trial.layout = 0;
     return trial;
+  }
+
+  reference::Arguments nudged(reference::Arguments arguments) {
+    for (size_t i = 0; i < signature_.inputs.size(); ++i) {
+      if (!is(subject_.buffer(i).kind, kFloat)) continue;
+      for (constant::Bits& bits : arguments.inputs[i].elements)
+        bits = bitsOf(numberOf(bits) + random_.uniform(-1, 1) * step_);
+    }
+    return arguments;
+  }
+
+  // An output that is huge and does not move, as under a mask of T.min or -inf, has no slope that a difference could
+  // show, and would swallow those of the others. So its gradient becomes zero. The arguments must have a loss.
+  void ignoreMasked(reference::Arguments& arguments) {
+    constexpr Number kHuge = 0x1p24;
+    const reference::Outcome here = forward_.run(arguments, kMostSteps);
+    std::optional<reference::Outcome> nearby;
+    size_t given = signature_.inputs.size();
+    for (const uint32_t output : differentiable(signature_, signature_.outputs)) {
+      const size_t tensor = signature_.inputs.size() + output;
+      std::vector<constant::Bits>& weights = arguments.inputs[given++].elements;
+      for (size_t i = 0; i < weights.size(); ++i) {
+        const reference::Range range = here.results[tensor][i].value_or(reference::Estimate{}).real;
+        if (range.magnitude() < kHuge) continue;
+        if (!nearby) nearby = forward_.run(nudged(arguments), kMostSteps);
+        if (nearby->status != Status::Succeeds || nearby->results[tensor].size() != weights.size()) return;
+        if (range.contains(nearby->results[tensor][i].value_or(reference::Estimate{}).real)) weights[i] = bitsOf(0);
+      }
+    }
   }
 
   // The sum of the outputs, each times its gradient. An infinity, such as that of a mask, does not count.

@@ -241,6 +241,21 @@ def test_a_wrong_gradient_is_caught(tmp_path, wrong):
     assert "Back is not the gradient of Square: d_x[" in done.stderr
 
 
+def test_a_huge_mask_hides_no_slope(tmp_path):
+    (tmp_path / "masks.op").write_text("""
+        @grad(Back)
+        op Masks(x float32[...], keep bool[...]) (a, b, c float32[...]) {
+            a = select(keep, x, float32.min)
+            b = x + select(keep, 0, float32.min)
+            c = x + select(keep, 0, -inf)
+        }
+        op Back(x float32[...], keep bool[...], d_a, d_b, d_c float32[...]) (d_x float32[...]) {
+            d_x = select(keep, d_a, 0) + d_b + d_c
+        }""")
+    done = opc("test", tmp_path / "masks.op", "Back", "--format", "json", env={"OPC_ISA": "baseline"})
+    assert json.loads(done.stdout)["tests"][0]["derivatives"] > 0
+
+
 @pytest.mark.slow
 def test_a_hand_written_gradient_adds_to_zeros(tmp_path):
     (tmp_path / "own.op").write_text("""
