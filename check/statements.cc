@@ -13,6 +13,25 @@ using Mode = Operand::Mode;
 using Role = Local::Role;
 using syntax::Statement;
 
+namespace {
+
+// `y[i] = x[i]` is one mistake, so the unknown `i` on its right is no further one.
+void excuseIndices(ExprChecker& c, ExprId target) {
+  std::vector<ExprId> indices;
+  for (; c.file[target].form == syntax::Form::Index; target = c.file.children(target)[0]) {
+    std::ranges::copy(c.file.children(target).subspan(1), std::back_inserter(indices));
+  }
+  if (indices.empty() || c.file[target].form != syntax::Form::Name) return;
+  const Local* local = c.scope.find(c.file.textOf(target));
+  if (local == nullptr || local->role != Role::Output) return;
+  for (const ExprId index : indices) {
+    if (c.file[index].form != syntax::Form::Name || c.scope.find(c.file.textOf(index)) != nullptr) continue;
+    c.scope.declare({{c.file.textOf(index), c.file.spanOf(index)}, Role::Binding});
+  }
+}
+
+}  // namespace
+
 void BodyChecker::checkOp(const syntax::Block& body) {
   progress_.resize(signature_.outputs.size() + signature_.inputs.size());
   for (size_t slot = 0; slot < signature_.outputs.size(); ++slot) publish(slot);
@@ -101,6 +120,8 @@ bool BodyChecker::returns(const Statement& statement) {
 // One for each target.
 std::vector<Operand> BodyChecker::valuesOf(const Statement& statement) {
   const size_t errors = c_.faults.errors();
+  const size_t mark = c_.scope.mark();
+  for (const ExprId target : statement.targets) excuseIndices(c_, target);
   std::vector<Operand> values;
   if (statement.targets.size() > 1 && statement.values.size() == 1 &&
       c_.file[statement.values[0]].form == syntax::Form::Call) {
@@ -108,6 +129,7 @@ std::vector<Operand> BodyChecker::valuesOf(const Statement& statement) {
   } else {
     for (const ExprId value : statement.values) values.push_back(c_.value(value));
   }
+  c_.scope.leave(mark);
   if (values.size() == statement.targets.size()) return values;
   if (c_.faults.errors() == errors) {
     c_.fail(statement.span, code::kBadAssignment,
