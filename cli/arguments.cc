@@ -96,9 +96,9 @@ class Parser {
     addConvert("export", "Write TensorFlow's OpList text", exportCommand);
     addCompat();
     addFmt();
+    addLanguageServer();
     addExplain();
     addCompletion();
-    addLanguageServer();
     for (CLI::App* command : app_.get_subcommands({})) addCommon(*command);
   }
 

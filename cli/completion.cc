@@ -197,9 +197,14 @@ function __opc_in
     test "$words[2]" = "$argv[1]"
 end
 
+# What is being completed, without the --name= before it.
+function __opc_value
+    commandline -ct | string replace -r -- '^--[^=]*=' ''
+end
+
 # The last of a list with commas.
 function __opc_list
-    set -l start (commandline -ct | string replace -r -- '^--[^=]*=' '' | string replace -r -- '[^,]*$' '')
+    set -l start (__opc_value | string replace -r -- '[^,]*$' '')
     printf '%s\n' "$start"$argv
 end
 
@@ -215,7 +220,7 @@ std::string fishAction(const Parameter& parameter) {
     case Takes::File:
       return "-F";
     case Takes::Folder:
-      return "-f -a '(__fish_complete_directories)'";
+      return "-f -a '(__fish_complete_directories (__opc_value))'";
     case Takes::Program:
       return "-f -a '(__fish_complete_command)'";
     default:

@@ -13,7 +13,7 @@ op Lookup(table float32[V, D], token int8[...], keep bool[...]) (y float32[..., 
 op Divide(a, b int32[...]) (y int32[...]) { y = a / b }
 op Beyond(table float32[V], token int64[...]) (y float32[...]) { y = table[token - 100] }
 op Advance(table float32[V], ref at int64[...]) (y float32[...]) { y = table[at]; at = at + 1 }
-op Outer(a float32[M], b float32[N]) (y float32[M, N]) { y[i, j] = a[i] * b[j] }
+op Outer(a float32[M], b float32[N]) (y float32[M, N]) { y = [a[i] * b[j] for i in M, j in N] }
 """
 ARRAYS = ROOT / "examples" / "handwritten" / "arrays.op"
 KERNELS = ("--kernels", ARRAYS.with_name("arrays_kernels.cc"))
@@ -107,7 +107,10 @@ def test_made_up_data_is_blamed_only_if_it_is_at_fault():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        *[(shape, "expected a shape, such as 1024 or 64x1024") for shape in ("4x", "4xx4", "4X4", "4×4", "4x-1", "4x1.5")],
+        *[
+            (shape, "expected a shape, such as 1024 or 64x1024")
+            for shape in ("4x", "4xx4", "4X4", "4×4", "4x-1", "4x1.5")
+        ],
         ("4x99999999999999999999", "the size 99999999999999999999 does not fit int64"),
         ("4294967296x4294967296", "a is too large: int32[4294967296, 4294967296] takes 7.38e+10 GB"),
     ],
