@@ -30,7 +30,9 @@ from support import OPC, ROOT
 
 CHECKED = ("op", "pbtxt", "cc")
 # Commands that install or build opc itself are not among them.
-RUNNABLE = re.compile(r"(\w+=\S* +)*(opc|python3?|g?cc|[cg]\+\+|cat|diff|echo|grep|head|ls|tail|\./(?!dev\b)\S+)(\s|$)")
+RUNNABLE = re.compile(
+    r"(\w+=\S* +)*(opc|python3?|g?cc|[cg]\+\+|cat|diff|echo|grep|head|ls|sed|tail|\./(?!dev\b)\S+)(\s|$)"
+)
 FENCE = re.compile(r"^( *)(`{3,})([^`\n]*)\n(.*?)^\1\2 *$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 

@@ -45,3 +45,10 @@ def test_links(page):
         if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []
+
+
+def test_the_architecture_has_every_layer_in_order_and_names_real_files():
+    text = prose(ROOT / "docs" / "architecture.md")
+    layers = re.search(r"foreach\(layer ([^)]*)", (ROOT / "CMakeLists.txt").read_text())[1].split()
+    assert re.findall(r"^\| `(\w+)/` \|", text, re.MULTILINE) == layers
+    assert [path for path in re.findall(r"`(\w+/[\w./-]*)`", text) if not (ROOT / path).exists()] == []

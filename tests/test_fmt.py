@@ -103,7 +103,10 @@ def test_wrong_paths_change_nothing(paths, reason, tmp_path):
 def test_flat_chains_have_no_limit():
     terms, branches = ["1"] * 100_000, ["if a {}"] * 20_000
     messy = f"const a={'+'.join(terms)}\nop F(){{{'else '.join(branches)}}}"
-    assert opc("fmt", "-", input=messy).stdout == f"const a = {' + '.join(terms)}\nop F() {{ {' else '.join(branches)} }}\n"
+    assert (
+        opc("fmt", "-", input=messy).stdout
+        == f"const a = {' + '.join(terms)}\nop F() {{ {' else '.join(branches)} }}\n"
+    )
 
 
 def test_output_past_the_limit_is_refused():
