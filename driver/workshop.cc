@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -19,6 +21,12 @@ void expectOutput(const Command& command, const fs::path& output) {
   if (std::error_code ignored; fs::exists(output, ignored)) return;
   throw EnvironmentError(fmt::format("{} reported success, but wrote no {}: is it a C++ compiler?", command.front(),
                                      output.filename().string()));
+}
+
+// Debug information and GCC's bytecode name the sources, but may be compressed, so their sections count as a mention.
+bool mayMention(std::string_view object, std::string_view folder) {
+  return std::ranges::any_of(std::array<std::string_view, 4>{folder, ".debug_", ".zdebug_", ".gnu.lto_"},
+                             [&](std::string_view sign) { return object.find(sign) != std::string_view::npos; });
 }
 
 // Tells opc's files from the user's among those that a compiler read.
@@ -96,7 +104,7 @@ Objects Workshop::compile(std::span<const Compilation> compilations, const fs::p
     expectOutput(commands.front(), objects.files[i]);
     if (!origins.note(objects.files[i]) || !compilations[i].key) continue;
     std::string bytes = readFile(objects.files[i]);
-    const CacheKey key = keyOf(compilations[i], bytes.find(mention) == std::string::npos ? kAnyPlace : place);
+    const CacheKey key = keyOf(compilations[i], mayMention(bytes, mention) ? place : kAnyPlace);
     cache_.store(key, std::move(bytes));
   }
   objects.usersFiles.assign(origins.usersFiles.begin(), origins.usersFiles.end());

@@ -1,4 +1,4 @@
-"""`opc bench`: its arguments, the data that it makes up, and its arithmetic. No test depends on how fast anything is."""
+"""`opc bench`: its arguments, the data that it makes up, and its arithmetic. No test depends on speed."""
 
 import json
 import re
@@ -9,7 +9,9 @@ from support import ROOT, opc
 
 OPS = """
 op Scale[T Float](x T[..., D], w T[D], gain T[]) (y T[..., D]) { y = x * w * gain }
-op Lookup(table float32[V, D], token int8[...], keep bool[...]) (y float32[..., D]) { y = select(keep, table[token], 0) }
+op Lookup(table float32[V, D], token int8[...], keep bool[...]) (y float32[..., D]) {
+    y = select(keep, table[token], 0)
+}
 op Divide(a, b int32[...]) (y int32[...]) { y = a / b }
 op Beyond(table float32[V], token int64[...]) (y float32[...]) { y = table[token - 100] }
 op Advance(table float32[V], ref at int64[...]) (y float32[...]) { y = table[at]; at = at + 1 }

@@ -116,10 +116,10 @@ def test_the_key_covers_the_version_of_opc(project):
 
 def test_the_key_covers_files_that_the_flags_name(project):
     flags = project.folder / "flags"
-    flags.write_text("-DA")
+    flags.write_text("-DFLAG")
     project.gives(1, CXXFLAGS="@flags")
     assert not project.misses(CXXFLAGS="@flags")
-    flags.write_text("-DAB")
+    flags.write_text("-DOTHER_FLAG")
     assert project.misses(CXXFLAGS="@flags")
 
 
@@ -181,7 +181,7 @@ def test_builds_share_their_objects_and_give_the_same_bytes(project):
 
 
 def test_an_object_that_names_its_folder_serves_only_that(project):
-    assert [len(project.build(name, CXXFLAGS="-g1")) for name in ("first", "first", "second")] == [3, 0, 3]
+    assert [len(project.build(name, CXXFLAGS="-g1 -gz")) for name in ("first", "first", "second")] == [3, 0, 3]
     assert b"first" not in (project.folder / "second" / "liba.so").read_bytes()
 
 

@@ -10,7 +10,22 @@ import pytest
 
 from support import OPC, opc
 
-COMMANDS = "check eval gen build run bench test import export compat fmt lsp explain completion".split()
+COMMANDS = [
+    "check",
+    "eval",
+    "gen",
+    "build",
+    "run",
+    "bench",
+    "test",
+    "import",
+    "export",
+    "compat",
+    "fmt",
+    "lsp",
+    "explain",
+    "completion",
+]
 ERROR = "const big uint8 = 256\n"
 WARNING = "const tiny float32 = 1e-50\n"
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -118,7 +119,9 @@ def test_an_ignored_signal_stays_ignored():
 def test_the_next_build_clears_what_a_killed_one_left_and_nothing_else():
     mine = Path(os.environ["TMPDIR"], "opc-work-of-mine")
     mine.mkdir()
-    opc(*COMPILING["build"], env=fake_compiler("kill -9 $PPID"), status=-9)
+    # On one core there is one compiler. A second could be an orphan by the time it asks for its parent.
+    one_core = partial(os.sched_setaffinity, 0, {min(os.sched_getaffinity(0))})
+    opc(*COMPILING["build"], env=fake_compiler("kill -9 $PPID"), preexec_fn=one_core, status=-9)
     (killed,) = set(litter()) - {mine.name}
     assert not Path("out/liba.so").exists()
     with started(COMPILING["run"], fake_compiler(STALLING)):
@@ -252,7 +255,8 @@ def test_a_closed_pipe_is_no_failure_but_a_full_output_is(arguments):
             assert (done.returncode, done.stderr) == (0, b"")
         done = subprocess.run([OPC, *arguments, *as_json], stdout=full, stderr=subprocess.PIPE)
         assert done.returncode == 2 and done.stderr.endswith(b": No space left on device\n")
-        assert subprocess.run([OPC, *arguments, "--no-such"], stdout=pipe, stderr=pipe).returncode == 2
+        wrong = [word for word in arguments if word != "--help"] + ["--no-such"]
+        assert subprocess.run([OPC, *wrong], stdout=pipe, stderr=pipe).returncode == 2
 
 
 def test_closed_streams_and_ignored_children():

@@ -49,7 +49,8 @@ ACCEPTED = {
     + "const last = c5000",
     "squarings": "const c0 = pi / 4\n" + lines("const c{next} = c{i} * c{i}") + f"assert c{N} < 1",
     "chained outputs": chained_outputs("F", N),
-    "type attributes": f"@grad\nop F[{listed('T{i}')} float32]({listed('x{i} T{i}[], n{i} int8[]')}) (y T0[]) {{ y = x0 }}\n"
+    "type attributes": f"@grad\nop F[{listed('T{i}')} float32]({listed('x{i} T{i}[], n{i} int8[]')})"
+    + " (y T0[]) { y = x0 }\n"
     + f"op G(x float32[], n int8[]) (y float32[]) {{ y = F({listed('x{i} = x, n{i} = n')}) }}",
     "4096 instantiations": "op F[A, B, C, D Integer](a A[], b B[], c C[], d D[]) (y A[]) { y = a }",
     "many types without a body": "op F[A, B, C, D, E any](a A[N], b B[], c C[], d D[], e E[]) (y A[N / 2])",
