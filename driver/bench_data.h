@@ -13,7 +13,6 @@ namespace opc::driver {
 struct IntegerRange {
   int64_t low = 0;
   int64_t high = 0;
-
 };
 
 bool lacksData(const NativeTensor& tensor);

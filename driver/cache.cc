@@ -115,7 +115,8 @@ bool Cache::store(const CacheKey& key, std::string bytes, std::span<const fs::pa
   }
   try {
     if (!obstacle_.empty()) throw EnvironmentError(obstacle_);
-    if (const auto status = fs::symlink_status(pathOf(key), ignored); fs::exists(status) && !fs::is_regular_file(status))
+    if (const auto status = fs::symlink_status(pathOf(key), ignored);
+        fs::exists(status) && !fs::is_regular_file(status))
       fs::remove_all(pathOf(key), ignored);
     trim();
     writeExecutable(pathOf(key), bytes + CacheKey(key).add(bytes).text());
