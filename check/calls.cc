@@ -278,8 +278,7 @@ Operand CallChecker::foldFunc(bool& folded) {
   if (isWeak(output)) result.kind = untypedOf(result.kind);
   if (c_.place != Place::Constant || output.typeAttr.empty() || output.widened || result.isUntyped()) return result;
   // Outside a body nothing widens, so a func of a narrow float gives one.
-  return c_.fitConstant(
-      result, attributes_[callee_.numberOf(output.typeAttr)].kind, false);
+  return c_.fitConstant(result, attributes_[callee_.numberOf(output.typeAttr)].kind, false);
 }
 
 NodeId CallChecker::funcResult(const Instantiation& instance, std::vector<NodeId> operands, std::vector<NodeId> batch) {

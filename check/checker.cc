@@ -50,7 +50,9 @@ struct Checker::State {
   std::map<fs::path, Unit> units{};
   const Files* files = &disk();
 
-  Unit& parse(FileId id) { return units[files->identityOf(sources[id].path)] = {syntax::parseFile(sources, id, diagnostics)}; }
+  Unit& parse(FileId id) {
+    return units[files->identityOf(sources[id].path)] = {syntax::parseFile(sources, id, diagnostics)};
+  }
 
   // Checks imports first, on a stack of its own.
   Unit& check(FileId id) {

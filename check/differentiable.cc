@@ -81,7 +81,7 @@ class Tracer {
   }
 
   Instantiation& instance_;
-  std::vector<InputSet> sources_;  // by node
+  std::vector<InputSet> sources_;       // by node
   std::vector<InputSet> lastOperands_;  // by call: the sources of the operands that share the last bit
   InputSet obstructed_ = 0;
 };

@@ -20,7 +20,8 @@ class Combinations {
  public:
   // `matters` says whether to vary the attribute or input of that name.
   template <class Matters>
-  Combinations(const Signature& signature, Matters matters) : signature_(signature), fixed_(signature.attributes.size(), Kind::Invalid) {
+  Combinations(const Signature& signature, Matters matters)
+      : signature_(signature), fixed_(signature.attributes.size(), Kind::Invalid) {
     for (size_t i = 0; i < signature.attributes.size(); ++i) {
       const Attribute& attribute = signature.attributes[i];
       if (!isTypeVariable(attribute) || !matters(attribute.name)) continue;

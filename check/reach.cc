@@ -52,7 +52,8 @@ void addConstant(const Graph& graph, NodeId id, std::vector<Leaf>& leaves) {
     if (is(node.kind, kNumeric) && !exact->isZero()) leaves.push_back({node.form, 0, *exact, node.span});
   } else if (is(node.kind, kFloat) && info(node.kind).format.hasInfinity) {
     for (const bool negative : {false, true}) {
-      if (node.bits.real == constant::infinityBits(node.kind, negative)) leaves.push_back(infinityAt(node.span, negative));
+      if (node.bits.real == constant::infinityBits(node.kind, negative))
+        leaves.push_back(infinityAt(node.span, negative));
     }
   }
 }
@@ -95,7 +96,8 @@ bool isFinite(const Leaf& leaf) { return leaf.form == Form::Constant && !leaf.in
 // One infinity stands for all.
 void dropRepetitions(std::vector<Leaf>& leaves) {
   boost::unordered_flat_set<std::pair<Form, uint32_t>> seen;
-  std::erase_if(leaves, [&](const Leaf& leaf) { return !isFinite(leaf) && !seen.emplace(leaf.form, leaf.number).second; });
+  std::erase_if(leaves,
+                [&](const Leaf& leaf) { return !isFinite(leaf) && !seen.emplace(leaf.form, leaf.number).second; });
 }
 
 // If any constant fails a kind, then the highest, the lowest or the smallest does. Keeping only those stops the

@@ -53,11 +53,11 @@ struct Callable;
 // An instance, with what callers must know of its body.
 struct Instantiation : Instance {
   const Callable* owner = nullptr;
-  size_t operations = 0;                     // after inlining
-  std::vector<std::vector<Leaf>> passes;     // for each result
+  size_t operations = 0;                        // after inlining
+  std::vector<std::vector<Leaf>> passes;        // for each result
   std::vector<std::vector<Leaf>> sharedPasses;  // long lists that several results include; each only earlier ones
-  std::vector<std::pair<Leaf, Sink>> sinks;  // that inputs and attributes reach
-  std::vector<InputSet> sources;             // for each result, the inputs that it has a derivative by
+  std::vector<std::pair<Leaf, Sink>> sinks;     // that inputs and attributes reach
+  std::vector<InputSet> sources;                // for each result, the inputs that it has a derivative by
   std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;

@@ -15,9 +15,7 @@ inline int64_t lastPlace(const Rational& x, const FloatFormat& format) {
 }
 
 // To nearest, ties to even, as if exponents had no upper bound: a result beyond `largestFinite` has overflowed.
-inline Rational roundToFormat(const Rational& x, const FloatFormat& format) {
-  return x.roundAt(lastPlace(x, format));
-}
+inline Rational roundToFormat(const Rational& x, const FloatFormat& format) { return x.roundAt(lastPlace(x, format)); }
 
 inline Rational largestFinite(const FloatFormat& format) {
   // Without an infinity, the pattern of all ones is NaN.

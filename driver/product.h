@@ -19,7 +19,7 @@ struct Product {
   codegen::Library library;  // with the binding's files and units among its own
   std::filesystem::path binary;
   std::vector<std::string> exports;  // patterns of the symbols that the binary exports
-  Command compileFlags;  // for the units that may include a framework's headers
+  Command compileFlags;              // for the units that may include a framework's headers
   Command linkFlags;
   // Of a Python package: the files that make a wheel of it, and the program that tells its flags.
   std::vector<codegen::SourceText> packaging;

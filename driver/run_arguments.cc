@@ -45,7 +45,8 @@ constexpr std::string_view kDigits = "0123456789";
 bool looksLikeShape(const Argument& input, std::string_view text) {
   if (input.shape && !input.shape->batched && input.shape->dimensions.empty()) return false;
   const std::string_view rest = text.substr(std::min(text.find_first_not_of(kDigits), text.size()));
-  return rest.size() < text.size() && (rest.empty() || rest.starts_with('x') || rest.starts_with('X') || rest.starts_with("×"));
+  return rest.size() < text.size() &&
+         (rest.empty() || rest.starts_with('x') || rest.starts_with('X') || rest.starts_with("×"));
 }
 
 // Literals take the first kind that holds them.
@@ -156,7 +157,8 @@ class ArgumentReader {
         report(literal.span, code::kInvalidNpy, fmt::format("{} {}", path, error.what()));
       }
     } else if (shapes_ == Shapes::Allowed && looksLikeShape(input, path)) {
-      if (auto shape = readShape(literal.span)) tensors_.push_back({&input, item, literal.span, std::nullopt, {*shape}});
+      if (auto shape = readShape(literal.span))
+        tensors_.push_back({&input, item, literal.span, std::nullopt, {*shape}});
     } else if (std::optional<TensorLiteral> flat = literals_.flatten(literal)) {
       tensors_.push_back({&input, item, literal.span, std::nullopt, std::move(*flat)});
     }

@@ -1,5 +1,5 @@
-// The format in which calls go to the programs of runtime/runner/, and replies come back. A number is 8 bytes, the lowest
-// first; a list or a run of bytes starts with its length; elements are in the target's byte order.
+// The format in which calls go to the programs of runtime/runner/, and replies come back. A number is 8 bytes, the
+// lowest first; a list or a run of bytes starts with its length; elements are in the target's byte order.
 //
 //   request    seconds, calls...
 //   call       op, each attribute (elements..., or -1), each input (tensors...), 0 or 1 and each output (tensors...)

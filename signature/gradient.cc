@@ -54,7 +54,8 @@ std::vector<uint32_t> differentiable(const Signature& signature, const std::vect
   std::vector<uint32_t> positions;
   for (uint32_t i = 0; i < arguments.size(); ++i) {
     const Argument& argument = arguments[i];
-    if (argument.typeAttr.empty() ? is(argument.kind, kFloat) : floatTypes.contains(argument.typeAttr)) positions.push_back(i);
+    if (argument.typeAttr.empty() ? is(argument.kind, kFloat) : floatTypes.contains(argument.typeAttr))
+      positions.push_back(i);
   }
   return positions;
 }

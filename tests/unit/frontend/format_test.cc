@@ -42,7 +42,8 @@ const std::pair<std::string, std::string> kLayouts[] = {
     {"op F(){attr a[ ] int>=- 1 in{1}={ 2 };attr [i]=1;if=- 1;require(a)}",
      "op F() { attr a []int >= -1 in {1} = {2}; attr[i] = 1; if = -1; require (a) }\n"},
     {"op F(\n\n// a\na T,\n// end\n\n)(\nb T,\n\n){\n\ny=1+\n// two\n2\n// end\n}",
-     "op F(\n    // a\n    a T,\n    // end\n\n) (\n    b T,\n) {\n    y = 1 +\n        // two\n        2\n    // end\n}\n"},
+     "op F(\n    // a\n    a T,\n    // end\n\n) (\n    b T,\n) {\n    y = 1 +\n        // two\n        2\n    // "
+     "end\n}\n"},
     {"op É(a T,\nb T){if a&&\nb{y=f(\na+\nb,\nc)+f(\nd)}}",
      "op É(a T,\n     b T) {\n    if a &&\n        b {\n        y = f(\n            a +\n                b,\n"
      "            c) + f(\n            d)\n    }\n}\n"},
@@ -52,7 +53,8 @@ const std::pair<std::string, std::string> kLayouts[] = {
      "/*a*/ /*b*/ const /*c*/ x = f(/*d*/ 1 /*e*/, - /*f*/ 2 /*g*/) /*h*/\n"},
     {"op F(){/*no doc*/attr a int\n}\nop G(){\n/*no doc*/attr a int\n}",
      "op F() { /*no doc*/\n    attr a int\n}\nop G() {\n    /*no doc*/ attr a int\n}\n"},
-    {"// opc: allow a\nop F(){y=1\nz=2}//opc: allow b", "// opc: allow a\nop F() { y = 1\n    z = 2 }  //opc: allow b\n"},
+    {"// opc: allow a\nop F(){y=1\nz=2}//opc: allow b",
+     "// opc: allow a\nop F() { y = 1\n    z = 2 }  //opc: allow b\n"},
 };
 
 TEST(Format, Layouts) {
@@ -141,7 +143,8 @@ const Texts& samples() {
   static const Texts texts = [] {
     Texts found;
     for (const char* folder : {"examples", "tests"}) {
-      for (const auto& entry : std::filesystem::recursive_directory_iterator(OPC_SOURCE_DIR "/" + std::string(folder))) {
+      for (const auto& entry :
+           std::filesystem::recursive_directory_iterator(OPC_SOURCE_DIR "/" + std::string(folder))) {
         if (entry.path().extension() == ".op") found.push_back(readFile(entry.path()));
       }
     }
@@ -177,14 +180,16 @@ class Scrambler {
         scrambled += rewrite(gap.substr(0, gap.rfind('\n') + 1));
       }
       if (addsLinesAndComments_ && random_() % 12 == 0) {
-        scrambled += !mayBreak && !token.startsLine
-                         ? " /* within */"
-                         : pick({"\n", "\n\n\n", " // end\n", "\n// doc\n", "\n// apart\n\n", " /* two\nlines */",
-                                 "\n/* before */", " // opc: allow a\n", "\n// opc: allow b\n", "\n// opc: allow c\n\n"});
+        scrambled +=
+            !mayBreak && !token.startsLine
+                ? " /* within */"
+                : pick({"\n", "\n\n\n", " // end\n", "\n// doc\n", "\n// apart\n\n", " /* two\nlines */",
+                        "\n/* before */", " // opc: allow a\n", "\n// opc: allow b\n", "\n// opc: allow c\n\n"});
       }
       scrambled += pick({mayTouch ? "" : " ", " ", "\t", "   "}) + std::string(lexer.textOf(token));
       if (token.kind == TokenKind::End) return scrambled;
-      if (isOpener(token.kind)) linesCount.push_back(token.kind == TokenKind::LeftBrace || lexer.textOf(previous) == "const");
+      if (isOpener(token.kind))
+        linesCount.push_back(token.kind == TokenKind::LeftBrace || lexer.textOf(previous) == "const");
       if (isCloser(token.kind)) linesCount.pop_back();
     }
   }
