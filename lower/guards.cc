@@ -1,6 +1,7 @@
 #include "lower/guards.h"
 
 #include <algorithm>
+#include <deque>
 #include <iterator>
 #include <map>
 #include <optional>
@@ -22,6 +23,9 @@ struct Guard {
   bool operator==(const Guard&) const = default;
 };
 using Guards = std::vector<Guard>;
+
+// A set of integer attributes and rank-0 inputs. Several may share a bit, which at worst gives a loop a needless guard.
+using Settings = uint64_t;
 
 // The innermost are kept.
 constexpr size_t kMostGuards = 8;
@@ -69,11 +73,11 @@ void restoreOrder(Graph& graph) {
   }
 }
 
-// From users to operands: a term keeps the guards that all of its uses have.
+// From users to operands: a term keeps the guards that hold at each of its uses.
 class Limiter {
  public:
   Limiter(Graph& graph, const Signature& signature)
-      : graph_(graph), signature_(signature), count_(graph.terms.size()), domains_(graph, signature), facts_(count_) {}
+      : graph_(graph), signature_(signature), count_(graph.terms.size()), domains_(graph, signature) {}
 
   void run() {
     for (TermId id{0}; id.index < count_; ++id.index) classify(id);
@@ -91,31 +95,51 @@ class Limiter {
 
  private:
   struct Facts {
+    Settings settings = 0;
     bool modest = false;
     bool mayBeHuge = false;        // it has an extent or a size that is not modest, or its operands do
     bool loopsOnData = false;      // and one that is not uniform
+    Settings loopsOn = 0;          // what those extents are made of
+    bool reduced = false;          // it is an Index of a Reduce
     std::optional<Guards> guards;  // none until it is used
   };
 
   const Term& termOf(TermId id) const { return graph_.terms[id]; }
   bool isModest(TermId size) const { return facts_[size.index].modest; }
+  Settings settingsOf(TermId id) const { return facts_[id.index].settings; }
   TermId extentOf(TermId index) const { return termOf(index).operands[0]; }
 
   void classify(TermId id) {
     const Term& term = termOf(id);
-    Facts& facts = facts_[id.index];
+    Facts& facts = facts_.emplace_back(Facts{.settings = findSettings(id)});
     const auto modest = [&](TermId each) { return isModest(each); };
     const bool index = term.form == TermForm::Index;
     facts.modest = index || (staysModest(graph_, signature_, term) && std::ranges::all_of(term.operands, modest));
     facts.mayBeHuge =
         index ? !isModest(extentOf(id)) : term.form != TermForm::Input && !std::ranges::all_of(term.shape, modest);
     facts.loopsOnData = index && facts.mayBeHuge && !domains_[extentOf(id)].uniform;
+    facts.loopsOn = index && facts.mayBeHuge ? settingsOf(extentOf(id)) : 0;
     for (TermId operand : term.operands) {
       if (termOf(operand).form == TermForm::Index && std::ranges::count(boundIndexes(term), operand) == 0) continue;
       facts.mayBeHuge = facts.mayBeHuge || facts_[operand.index].mayBeHuge;
       facts.loopsOnData = facts.loopsOnData || facts_[operand.index].loopsOnData;
+      facts.loopsOn |= facts_[operand.index].loopsOn;
     }
   }
+
+  // Those that an integer or a condition is computed from, other than as an extent or a subscript.
+  Settings findSettings(TermId id) const {
+    const Term& term = termOf(id);
+    if (!is(term.kind, kInteger | kBoolean) || term.form == TermForm::Index) return 0;
+    const bool input = term.form == TermForm::Input;
+    const bool setting = (input || term.form == TermForm::Attribute) && domains_[id].uniform;
+    Settings settings = setting ? Settings{1} << ((2 * term.number + (input ? 1 : 0)) % 64) : 0;
+    for (TermId operand : std::span(term.operands).first(term.form == TermForm::Subscript ? 1 : term.operands.size()))
+      settings |= settingsOf(operand);
+    return settings;
+  }
+
+  bool restricts(const Guard& guard, Settings settings) const { return (settingsOf(guard.condition) & settings) != 0; }
 
   // Equal terms are one, so that the guards of two uses can be compared.
   TermId add(Term term) {
@@ -123,11 +147,25 @@ class Limiter {
     if (!fresh) return known->second;
     known->second = graph_.terms.add(std::move(term));
     domains_.extend(graph_, signature_);
+    classify(known->second);
     return known->second;
   }
 
   TermId logical(Operator op, TermIds operands) {
-    return add({.form = TermForm::Apply, .kind = Kind::Bool, .op = op, .operands = std::move(operands)});
+    const TermId widest = std::ranges::max(operands, {}, [&](TermId id) { return domains_[id].rank; });
+    Term term{.form = TermForm::Apply, .kind = Kind::Bool, .op = op, .operands = std::move(operands)};
+    term.shape = termOf(widest).shape;
+    return add(std::move(term));
+  }
+
+  // Absent for no guards.
+  TermId conjunctionOf(const Guards& guards) {
+    TermId all;
+    for (const Guard& guard : guards) {
+      const TermId holds = guard.truth ? guard.condition : logical(Operator::Not, {guard.condition});
+      all = all ? logical(Operator::LogicalAnd, {all, holds}) : holds;
+    }
+    return all;
   }
 
   // The parts of a conjunction are guards of their own, since only some of them may be of use.
@@ -233,7 +271,10 @@ class Limiter {
       if (termOf(term.operands[i]).form != TermForm::Index) use(term.operands[i], guardsFor(term, i, *own));
     }
     // An Index has the guards of what binds it, and may come to depend on their Indexes.
-    for (TermId index : boundIndexes(term)) keep(index, *own);
+    for (TermId index : boundIndexes(term)) {
+      keep(index, *own);
+      facts_[index.index].reduced = term.form == TermForm::Reduce;
+    }
   }
 
   void use(TermId id, const Guards& guards) {
@@ -241,26 +282,55 @@ class Limiter {
     const Domain domain = domains_[id];
     Guards fitting;
     for (const Guard& guard : guards) {
-      if (!facts_[id.index].loopsOnData && !domains_[guard.condition].uniform) continue;
+      const Facts& facts = facts_[id.index];
+      if (!facts.loopsOnData && !domains_[guard.condition].uniform && !restricts(guard, facts.loopsOn)) continue;
       if (const std::optional<Guard> fitted = weakened(guard, domain.free, domain.rank)) fitting.push_back(*fitted);
     }
-    keep(id, std::move(fitting));
+    const std::optional<Guards>& known = facts_[id.index].guards;
+    keep(id, fitting, known ? eitherOf(*known, fitting) : Guards{});
   }
 
-  void keep(TermId id, Guards guards) {
+  // What holds for two uses beyond what they share: that the rest of one's guards hold, or the rest of the other's.
+  // A condition with such a loop of its own is left out, since it could depend on the very term that is used.
+  Guards eitherOf(const Guards& first, const Guards& second) {
+    Guards either;
+    for (const bool onlyUniform : {false, true}) {
+      const auto rest = [&](Guards own, const Guards& other) {
+        std::erase_if(own, [&](const Guard& guard) {
+          return std::ranges::count(other, guard) != 0 || facts_[guard.condition.index].mayBeHuge ||
+                 (onlyUniform && !domains_[guard.condition].uniform);
+        });
+        return conjunctionOf(own);
+      };
+      const TermIds sides = {rest(first, second), rest(second, first)};
+      if (!sides[0] || !sides[1]) break;
+      const Guard guard{logical(Operator::LogicalOr, sides), true};
+      if (either.empty() || either[0] != guard) either.push_back(guard);
+    }
+    return either;
+  }
+
+  // Those of `guards` that the earlier uses have too, and `more`.
+  void keep(TermId id, Guards guards, const Guards& more = {}) {
     std::optional<Guards>& known = facts_[id.index].guards;
     if (known) std::erase_if(guards, [&](const Guard& guard) { return std::ranges::count(*known, guard) == 0; });
+    guards.insert(guards.end(), more.begin(), more.end());
     known = Guards(guards.end() - static_cast<ptrdiff_t>(std::min(guards.size(), kMostGuards)), guards.end());
   }
 
-  TermId limited(TermId size, const Guards& guards) {
+  // The form in which a size can take a guard, if there is one.
+  std::optional<Guard> suited(const Guard& guard, TermId size, bool reduced) {
+    if (!domains_[size].uniform || domains_[guard.condition].uniform) return guard;
+    return reduced && restricts(guard, settingsOf(size)) ? weakened(guard, {}, 0) : std::nullopt;
+  }
+
+  TermId limited(TermId size, const Guards& guards, bool reduced) {
     if (isModest(size)) return size;
-    TermId counts;
+    Guards suitable;
     for (const Guard& guard : guards) {
-      if (domains_[size].uniform && !domains_[guard.condition].uniform) continue;
-      const TermId holds = guard.truth ? guard.condition : logical(Operator::Not, {guard.condition});
-      counts = counts ? logical(Operator::LogicalAnd, {counts, holds}) : holds;
+      if (const std::optional<Guard> form = suited(guard, size, reduced)) suitable.push_back(*form);
     }
+    const TermId counts = conjunctionOf(suitable);
     return counts ? add({.form = TermForm::Extent, .kind = Kind::Int64, .operands = {size, counts}}) : size;
   }
 
@@ -269,7 +339,7 @@ class Limiter {
     if (!guards) return false;
     const auto member = termOf(id).form == TermForm::Index ? &Term::operands : &Term::shape;
     TermIds sizes = termOf(id).*member;
-    for (TermId& size : sizes) size = limited(size, *guards);
+    for (TermId& size : sizes) size = limited(size, *guards, facts_[id.index].reduced);
     return std::exchange(graph_.terms[id].*member, sizes) != sizes;
   }
 
@@ -277,7 +347,7 @@ class Limiter {
   const Signature& signature_;
   uint32_t count_;  // of the terms that it was given
   Domains domains_;
-  std::vector<Facts> facts_;  // by those terms
+  std::deque<Facts> facts_;  // by term
   std::map<std::tuple<TermForm, Operator, Reduction, uint32_t, TermIds>, TermId> added_;
 };
 

@@ -7,8 +7,9 @@
 
 namespace opc::lower {
 
-// Puts Extent terms in place of the extents and sizes that could be huge. A uniform one gets only uniform conditions:
-// with any other, its loop could no longer share vectors or fill a Temporary.
+// Puts Extent terms in place of the extents and sizes that could be huge. With a condition that is not uniform, a
+// uniform loop could no longer share vectors across the batch or fill a Temporary. So it gets one only if it is a
+// Reduce's and the condition tests what its extent is made of, and then only whether that holds for any element.
 void limitExtents(Graph& graph, const Signature& signature);
 
 }  // namespace opc::lower

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+# Without forced inlining, the ops of a file share one copy of each vector function.
+UNOPTIMIZED = "-O0 -Dalways_inline=unused"
+
 
 class Crash(Exception):
     """opc gave no verdict: it died or hung, or the C++ compiler failed."""
@@ -20,6 +23,7 @@ class Compiler:
     isa: str = ""  # for OPC_ISA
     target: str = ""
     quick: bool = False
+    optimized: bool = True
 
     def __str__(self) -> str:
         return self.target or self.isa or "this machine"
@@ -30,15 +34,23 @@ class Compiler:
     def command(self, *words: str) -> list[str]:
         return [str(self.program), *words, *(["--target", self.target] if self.target else [])]
 
+    def variables(self) -> dict[str, str]:
+        variables = {"OPC_ISA": self.isa} if self.isa else {}
+        flags = f"CXXFLAGS_{self.target}" if self.target else "CXXFLAGS"
+        if not self.optimized:
+            variables[flags] = f"{UNOPTIMIZED} {os.environ.get(flags, '')}".strip()
+        return variables
+
     def shown(self, *words: str) -> str:
-        return f"OPC_ISA={self.isa} " * bool(self.isa) + shlex.join(self.command(*words))
+        settings = "".join(f"{name}={shlex.quote(value)} " for name, value in self.variables().items())
+        return settings + shlex.join(self.command(*words))
 
     def write(self, name: str, source: str) -> str:
         (self.folder / name).write_text(source)
         return str(self.folder / name)
 
     def report(self, *words: str) -> Any:
-        environment = os.environ | ({"OPC_ISA": self.isa} if self.isa else {})
+        environment = os.environ | self.variables()
         command = self.command(*words, "--format", "json")
         try:
             done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=1800)

@@ -125,9 +125,15 @@ class Author {
             }};
   }
 
-  Expression sum(int depth) {
+  // Lowering cannot tell that the first two are small, so it cuts them to 0 where the sum is discarded.
+  Expression smallExtent() {
+    if (below(6) == 0) return binary("%", named("k"), number(4));
+    if (below(4) == 0) return element(index(0), below(2));
+    return named(below(3) == 0 ? pick(indexes_) : pick({"D", "N"}));
+  }
+
+  Expression sum(int depth, const Expression& extent) {
     const std::string name = fmt::format("j{}", indexes_.size());
-    const Expression extent = named(below(3) == 0 ? pick(indexes_) : pick({"D", "N"}));
     indexes_.push_back(name);
     const Expression term = data(depth);
     const Expression filter = below(2) == 0 ? condition(1) : Expression{"", number(1).evaluate};
@@ -135,8 +141,9 @@ class Author {
     return {fmt::format("sum({} for {} in {}{}{})", term.text, name, extent.text, filter.text.empty() ? "" : " if ",
                         filter.text),
             [=](World world) {
-              Value total = 0;
-              for (int64_t j = 0, end = *extent.evaluate(world); j < end && total; ++j) {
+              const Value end = extent.evaluate(world);
+              Value total = end ? Value(0) : end;
+              for (int64_t j = 0; total && j < *end; ++j) {
                 world.names[name] = j;
                 const Value next = choice(filter, term, number(0)).evaluate(world);
                 total = next ? arithmetic("+", *total, *next) : next;
@@ -158,7 +165,8 @@ class Author {
       case 2:
         return choice(condition(depth - 1), data(depth - 1), data(depth - 1));
       case 3:
-        return sum(depth - 1);
+        if (below(5) > 0) return sum(depth - 1, smallExtent());
+        return choice(binary("<", named("k"), named(pick({"i", "N"}))), sum(depth - 1, named("k")), number(1));
       default:
         return binary(pick({"+", "*", "/", "%"}), data(depth - 1), data(depth - 1));
     }
@@ -186,8 +194,8 @@ bool compare(const reference::Evaluator& evaluator, const Expression& output, Au
   world.names = {{"D", world.x.size()}, {"N", world.w.size()}, {"k", k}};
   SCOPED_TRACE(fmt::format("D = {}, N = {}, k = {}", world.x.size(), world.w.size(), k));
   const reference::Outcome outcome = evaluator.run(
-      {{std::ssize(world.x), std::ssize(world.w)}, {AttrValue{k}}, {arrayOf(world.x), arrayOf(world.w)}, {}},
-      INT64_MAX);
+      {{std::ssize(world.x), std::ssize(world.w)}, {AttrValue{k}}, {arrayOf(world.x), arrayOf(world.w)}, {}}, 1 << 30);
+  EXPECT_NE(outcome.status, reference::Outcome::Status::Undecided);  // as after a huge loop
   const bool succeeds = outcome.status == reference::Outcome::Status::Succeeds;
   bool faults = false;
   for (size_t i = 0; i < world.x.size(); ++i) {
