@@ -66,6 +66,7 @@ int coarsestBitcast(const ir::Kernel& kernel) {
 struct Measure {
   Number value = 0;
   Number doubt = 0;
+  bool partial = false;  // an infinite output was left out
 
   void add(Number weight, const reference::Range& range) {
     value += weight * (range.low + range.high) / 2;
@@ -184,7 +185,9 @@ class Comparison {
       if (weights.size() != results.size()) return std::nullopt;
       for (size_t i = 0; i < results.size(); ++i) {
         const reference::Range range = results[i].value_or(reference::Estimate{}).real;
-        if (!range.isPoint() || range.isFinite()) sum.add(numberOf(weights[i]), range);
+        const bool infinite = range.isPoint() && !range.isFinite();
+        if (!infinite) sum.add(numberOf(weights[i]), range);
+        sum.partial = sum.partial || infinite;
       }
     }
     return std::isfinite(sum.value + sum.doubt) ? std::optional(sum) : std::nullopt;
@@ -195,6 +198,7 @@ class Comparison {
     const std::vector<constant::Bits> start = arguments.inputs[input].elements;
     std::array<Number, 5> f{};
     Number noise = 0;
+    bool partial = false;
     for (size_t k = 0; k < f.size(); ++k) {
       const Number distance = (static_cast<Number>(k) - 2) * step_ / 2;
       for (size_t i = 0; i < start.size(); ++i) {
@@ -204,11 +208,12 @@ class Comparison {
       if (!here) return std::nullopt;
       f.at(k) = here->value;
       noise = std::max(noise, here->doubt);
+      partial = partial || here->partial;
     }
     const Number near = (f[3] - f[1]) / step_;
     const Number far = (f[4] - f[0]) / (2 * step_);
     const Number bend = (f[4] - 2 * f[2] + f[0]) - 4 * (f[3] - 2 * f[2] + f[1]);
-    return Measure{near, 4 * std::abs(far - near) + (4 * std::abs(bend) + 2 * noise) / step_};
+    return Measure{near, 4 * std::abs(far - near) + (4 * std::abs(bend) + 2 * noise) / step_, partial};
   }
 
   static Agreement agreement(const Results& results, const std::vector<int>& direction,
@@ -223,7 +228,8 @@ class Comparison {
       if (range.hasNumbers() && !range.isPoint() && !range.isFinite()) return Agreement::Unknown;
       claimed.add(direction[i], range);
     }
-    if (!found) return Agreement::Unknown;
+    // The slope of an infinite output may be infinite too, and no weight of zero then takes it out.
+    if (!found || (found->partial && !std::isfinite(claimed.value))) return Agreement::Unknown;
     scale += std::abs(found->value);
     const Number doubt = found->doubt + (std::isfinite(claimed.doubt) ? claimed.doubt : 0);
     if (doubt > kMostDoubt * (scale + kMostDoubt)) return Agreement::Unknown;
@@ -247,11 +253,11 @@ class Comparison {
       const Agreement single = agreement(results, direction, found);
       if (single == Agreement::Yes) ++verdict.compared;
       if (single != Agreement::No || !found) continue;
-      const reference::Range claimed = results[i].value_or(reference::Estimate{}).real;
-      verdict.difference =
-          fmt::format("{} is {:.6g}, but finite differences give {:.6g}",
-                      nameElement(subject_, trial, output, static_cast<int64_t>(i)),
-                      static_cast<double>((claimed.low + claimed.high) / 2), static_cast<double>(found->value));
+      Measure claimed;
+      claimed.add(1, results[i].value_or(reference::Estimate{}).real);
+      verdict.difference = fmt::format("{} is {:.6g}, but finite differences give {:.6g}",
+                                       nameElement(subject_, trial, output, static_cast<int64_t>(i)),
+                                       static_cast<double>(claimed.value), static_cast<double>(found->value));
       return;
     }
     if (whole == Agreement::No && results.size() > singles) {

@@ -11,7 +11,9 @@
 namespace opc::driver {
 namespace {
 
-constexpr int64_t kMostShown = 600;  // elements
+// Of one tensor.
+constexpr int64_t kMostShown = 600;
+constexpr size_t kMostCharacters = 2500;
 
 std::string quotedForShell(const std::string& word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:";
@@ -75,9 +77,10 @@ void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial
     const bool input = i < call.inputs.size();
     for (const NativeTensor& tensor : input ? call.inputs[i] : call.outputs[i - call.inputs.size()]) {
       const std::string& name = subject.declared(i).name;
-      const bool shown = input && hasLiteral(tensor);
-      if (shown)
-        values.push_back(quotedForShell(name + "=" + literalOf(tensor.kind, tensor.shape, elementsOf(tensor))));
+      const std::string literal =
+          input && hasLiteral(tensor) ? literalOf(tensor.kind, tensor.shape, elementsOf(tensor)) : "";
+      const bool shown = !literal.empty() && literal.size() <= kMostCharacters;
+      if (shown) values.push_back(quotedForShell(fmt::format("{}={}", name, literal)));
       if (strided || (input && !shown)) views.push_back(describeView(name, tensor, strided));
       complete = complete && shown == input;
     }

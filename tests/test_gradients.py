@@ -256,6 +256,21 @@ def test_a_huge_mask_hides_no_slope(tmp_path):
     assert json.loads(done.stdout)["tests"][0]["derivatives"] > 0
 
 
+def test_a_gradient_may_be_nan_only_where_an_output_is_infinite(tmp_path):
+    (tmp_path / "poles.op").write_text("""
+        @grad
+        op Quotient(x float32[...], by uint8[...]) (y float32[...]) { y = x / float32(by % 2) }
+        @grad(Back)
+        op Twice(x float32[17, 17]) (y float32[]) { y = 2 * sum(x) }
+        op Back(x float32[17, 17], d_y float32[]) (d_x float32[17, 17]) { d_x = select(x > 1.5, nan, 2 * d_y) }""")
+    words = ["QuotientGrad", "Back", "--quick", "--format", "json"]
+    report = json.loads(opc("test", tmp_path / "poles.op", *words, status=1, env={"OPC_ISA": "baseline"}).stdout)
+    assert {row["op"]: row["passed"] for row in report["tests"]} == {"QuotientGrad": True, "Back": False}
+    [error] = report["diagnostics"]
+    assert " is nan, but finite differences give " in error["message"]
+    assert error["notes"][0] == "x has shape [17, 17]"  # its digits would fill a screen
+
+
 @pytest.mark.slow
 def test_a_hand_written_gradient_adds_to_zeros(tmp_path):
     (tmp_path / "own.op").write_text("""
