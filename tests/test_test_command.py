@@ -1,30 +1,16 @@
 """`opc test` passes right kernels, and catches wrong ones."""
 
 import json
-import os
 import re
 import shlex
-import sys
 
 import pytest
+from saboteur import sabotaged
 
 from support import ROOT, opc
 
 BASELINE = {"OPC_ISA": "baseline"}
 FILES = sorted([*(ROOT / "tests" / "ops").glob("*.op"), *(ROOT / "examples").glob("*.op")])
-
-# A C++ compiler that first edits the generated kernels beside the file that it is given.
-SABOTEUR = """#!{python}
-import os, re, sys
-from pathlib import Path
-
-for source in [Path(word) for word in sys.argv if word.endswith(".cc")]:
-    for loops in source.parent.glob("*_loops.inc"):
-        edited = loops.with_name(str(os.getpid()))
-        edited.write_text(re.sub({pattern!r}, {replacement!r}, loops.read_text()))
-        edited.replace(loops)
-os.execvp({compiler!r}[0], {compiler!r} + sys.argv[1:])
-"""
 
 
 @pytest.fixture
@@ -34,16 +20,6 @@ def case(tmp_path):
         return tmp_path / "case.op"
 
     return write
-
-
-def sabotaged(folder, pattern, replacement):
-    compiler = shlex.split(os.environ.get("CXX", "c++"))
-    script = folder / "cxx"
-    script.write_text(
-        SABOTEUR.format(python=sys.executable, pattern=pattern, replacement=replacement, compiler=compiler)
-    )
-    script.chmod(0o755)
-    return BASELINE | {"CXX": str(script)}
 
 
 def test_a_wrong_value_is_shrunk_to_a_command(case, tmp_path):

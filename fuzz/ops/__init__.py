@@ -1,1 +1,1 @@
-"""Tests the compiler against itself, with ops that are made from a seed. See docs/fuzzing.md."""
+"""Tests the compiler against itself, with ops that are made from a seed. See docs/testing.md."""

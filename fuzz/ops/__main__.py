@@ -15,7 +15,7 @@ from .kernels import Status, examine, tested_names
 from .kinds import KINDS
 from .shrink import Failure, shrink
 
-OPS_TO_A_FILE = 50
+OPS_TO_A_FILE = 100
 MOST_WASTED = 0.05  # the share of ops that may be rejected or have nothing to compare
 
 
@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--isa", action="append", default=[], help="a value of OPC_ISA; may be repeated")
     parser.add_argument("--target", action="append", default=[], help="a cross target; may be repeated")
     parser.add_argument("--quick", action="store_true", help="passed on to `opc test`")
+    parser.add_argument("--unoptimized", action="store_true", help="compile the kernels quickly, with no inlining")
     parser.add_argument("--kind", action="append", choices=[kind.name for kind in FOLDED_KINDS], help="to fold")
     parser.add_argument("--shrink", type=int, default=12, metavar="N", help="how many builds a failing op may take")
     parser.add_argument("--opc", type=Path, default=Path("build/opc"))
@@ -77,7 +78,7 @@ def main() -> int:
         print("\n".join(generate(seed).source(f"F{seed}") for seed in seeds), end="")
         return 0
     with tempfile.TemporaryDirectory() as scratch:
-        plain = Compiler(options.opc, Path(scratch), quick=options.quick)
+        plain = Compiler(options.opc, Path(scratch), quick=options.quick, optimized=not options.unoptimized)
         compilers = [replace(plain, isa=isa) for isa in options.isa]
         compilers = compilers + [replace(plain, target=target) for target in options.target] or [plain]
         if options.what == "folding":

@@ -1,6 +1,7 @@
 """Compares each typed operation as the checker folds it with the same operation on the inputs of a kernel.
 
-Floats travel as their bits, so nothing here computes or rounds. What has no constant value, such as an overflow, is left out.
+Floats travel as their bits, so nothing here computes or rounds. What has no constant value, such as an overflow, is
+left out.
 """
 
 from collections.abc import Iterator
@@ -93,7 +94,9 @@ def fold(compiler: Compiler, expressions: list[str]) -> list[int | None]:
     valid = set(range(len(expressions)))
     while errors := errors_of(report := compiler.report("eval", "-f", evaluate(lines := sorted(valid)))):
         valid -= {lines[error["line"] - 1] for error in errors}
-    values = {each["name"]: {"true": "1", "false": "0"}.get(each["value"], each["value"]) for each in report["constants"]}
+    values = {
+        each["name"]: {"true": "1", "false": "0"}.get(each["value"], each["value"]) for each in report["constants"]
+    }
     return [int(values[f"c{i}"]) if i in valid else None for i in range(len(expressions))]
 
 
@@ -101,11 +104,15 @@ def run(compiler: Compiler, kind: Kind, operations: list[Operation], cases: list
     lines = []
     for i, operation in enumerate(operations):
         value = expression(operation, kind, list(NAMES))
-        lines.append(f"y{i} = " + (f"select({operation.guard.format(*NAMES)}, {value}, 0)" if operation.guard else value))
+        lines.append(
+            f"y{i} = " + (f"select({operation.guard.format(*NAMES)}, {value}, 0)" if operation.guard else value)
+        )
     inputs = f"{', '.join(NAMES)} {carrier(kinds.PART_OF.get(kind, kind))}[N]"
     outputs = ", ".join(f"y{i} {carrier(operation.result)}[N]" for i, operation in enumerate(operations))
     path = compiler.write("computed.op", "\n".join([f"op F({inputs}) ({outputs}) {{", *lines, "}\n"]))
-    report = compiler.report("run", path, "F", *(f"{name}={[case[i] for case in cases]}" for i, name in enumerate(NAMES)))
+    report = compiler.report(
+        "run", path, "F", *(f"{name}={[case[i] for case in cases]}" for i, name in enumerate(NAMES))
+    )
     if errors := errors_of(report):
         raise Crash(errors[0]["message"])
     return [[int(value) for value in output["values"]] for output in report["outputs"]]

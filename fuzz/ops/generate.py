@@ -76,7 +76,9 @@ class Author:
         return f"{stem}{next(self.numbers)}"
 
     def draw_sizes(self) -> list[str]:
-        return self.pick([], [], ["D"], ["D"], ["D"], ["D", "N"], ["D", "N", "M"], ["D", self.pick("1", "3", "4", "17")])
+        return self.pick(
+            [], [], ["D"], ["D"], ["D"], ["D", "N"], ["D", "N", "M"], ["D", self.pick("1", "3", "4", "17")]
+        )
 
     def draw_kind(self) -> Kind:
         if self.differentiable:
@@ -429,6 +431,23 @@ class Author:
             children.append(self.condition(replace(element, shape=())))
         return want.node(template.format(text), self.value(element), *children)
 
+    def guarded_loop(self, want: Want) -> Node | None:
+        """Its extent may be huge, but only where its result is discarded."""
+        if not self.sizes or not want.has_room_for(1):
+            return None
+        template, element = self.reduction_of(want)
+        if self.chance(0.5):
+            extent = self.whole(Want(INT64, (), 0))
+            bound = "9"
+        else:
+            extent = Node(self.pick("offset", "window"))
+            bound = self.pick("9", *self.sizes, *(loop.name for loop in want.loops))
+        loop = Loop(self.fresh("k"), "{1}")
+        reduced = template.format(f"{{0}} for {clauses([loop])}")
+        value = self.value(replace(element, loops=(*want.loops, loop)))
+        otherwise = self.constant(want.kind, want.tame)
+        return want.node(f"select({{1}} <= {bound}, {reduced}, {{2}})", value, extent, otherwise)
+
     def against_row(self, want: Want) -> Node | None:
         """A row and a reduction of it, as in a softmax or a norm."""
         if len(want.shape) != 1 or want.kind.family != "float" or not (row := self.binding(want)):
@@ -492,7 +511,9 @@ class Author:
         output = Argument(self.fresh("y"), kind, shape, role="output")
         if self.chance(0.12):
             sides = [assignment(output, self.value(want.part(2))) for _ in range(2)]
-            statement = Node("if {} {{\n    {}\n}} else {{\n    {}\n}}", (self.condition(want.part(1, shape=())), *sides))
+            statement = Node(
+                "if {} {{\n    {}\n}} else {{\n    {}\n}}", (self.condition(want.part(1, shape=())), *sides)
+            )
         else:
             statement = assignment(output, self.value(want))
         if not any(node.kind is None and not node.children and not node.argument for node in statement.walk()):
@@ -558,6 +579,7 @@ COMPUTED: Productions = {
     Author.gather: 2,
     Author.reduction: 18,
     Author.generator: 18,
+    Author.guarded_loop: 2,
     Author.against_row: 5,
     Author.func_call: 2,
     Author.op_call: 2,

@@ -40,7 +40,9 @@ def examine(compiler: Compiler, ops: dict[str, Op]) -> dict[str, Verdict]:
     sources = {name: op.source(name) for name, op in ops.items()}
     names = [tested for name, op in ops.items() for tested in tested_names(name, op)]
     try:
-        report = compiler.report("test", compiler.write("batch.op", "".join(sources.values())), *names, *compiler.effort())
+        report = compiler.report(
+            "test", compiler.write("batch.op", "".join(sources.values())), *names, *compiler.effort()
+        )
     except Crash as crash:
         if len(ops) == 1:
             return dict.fromkeys(ops, Verdict(Status.FAILED, str(crash)))

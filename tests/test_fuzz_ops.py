@@ -1,0 +1,45 @@
+"""A seeded slice of fuzz/ops, and proof that it notices a wrong kernel."""
+
+import re
+import subprocess
+import sys
+
+from saboteur import sabotaged
+
+from support import OPC, ROOT, opc
+
+
+def fuzz(*words, status=0):
+    command = [sys.executable, "-m", "fuzz.ops", *map(str, words), "--opc", OPC, "--unoptimized", "--quick"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
+def number_before(words, report):
+    return int(re.search(rf"(\d+) {words}", report)[1])
+
+
+def test_generated_ops_are_well_typed_and_become_code(tmp_path):
+    (tmp_path / "many.op").write_text(fuzz("show", "--count", 1000))
+    assert opc("gen", tmp_path / "many.op", "-o", tmp_path).stderr == ""
+    assert "many_f999_run" in (tmp_path / "many.h").read_text()
+
+
+def test_kernels_agree_with_the_evaluator():
+    assert number_before("passed", fuzz("kernels", "--count", 20)) == 20
+
+
+def test_constants_agree_with_kernels():
+    assert (
+        number_before("results compared", fuzz("folding", "--count", 40, "--kind", "int8", "--kind", "float32")) > 2000
+    )
+
+
+def test_a_wrong_kernel_is_shrunk_and_kept(tmp_path, monkeypatch):
+    for name, value in sabotaged(tmp_path, r"\babs\(", "(").items():
+        monkeypatch.setenv(name, value)
+    report = fuzz("kernels", "--seed", 13, "--count", 1, "--shrink", 3, "--out", tmp_path / "kept", status=1)
+    assert "F13 failed: the baseline kernel of F13 is wrong" in report
+    [kept] = (tmp_path / "kept").iterdir()
+    assert re.search(r"\{\n    y0? = abs\(\w+\)\n\}", kept.read_text())
