@@ -34,11 +34,12 @@ def main() -> None:
         }
         for name, (own, eager, inputs) in workloads.items():
             seed = torch.randn_like(eager(*inputs))
-            functions = (own, eager, torch.compile(eager, dynamic=False, fullgraph=True))
-            calls: list[Callable[[], Any]] = [partial(both_ways, function, inputs, seed) for function in functions]
-            for peer in calls[1:]:
-                torch.testing.assert_close(calls[0](), peer(), rtol=1e-3, atol=1e-3)
-            print(f"| {name} | {rows}x{width} | {race(calls, *turns)} |")
+            functions = {"opc": own, "eager": eager, "compiled": torch.compile(eager, dynamic=False, fullgraph=True)}
+            calls = {key: partial(both_ways, function, inputs, seed) for key, function in functions.items()}
+            for peer in ("eager", "compiled"):
+                torch.testing.assert_close(calls["opc"](), calls[peer](), rtol=1e-3, atol=1e-3)
+            times = " | ".join(f"{seconds * 1e6:,.0f}" for seconds in race(calls, *turns).values())
+            print(f"| {name} | {rows}x{width} | {times} |")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Races opc's kernels, called through PyTorch, against NumPy, PyTorch, torch.compile and XLA on one thread.
 
 Every contender reads the same buffers and allocates its result. Run it from the project's root:
-./dev in torch-jax python bench/kernels.py [WORKLOAD...]
+./dev in torch-jax python bench/kernels.py [NAME...]
 """
 
-import json
+import argparse
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,9 +17,10 @@ import numpy as np
 import torch
 from ml_dtypes import bfloat16
 from racing import Call, build, prepare_process, race
+from results import Result, chart, tables
 from workloads import COMMON, FURTHER, Array, Shape, Workload
 
-# The second shape of each has rows that are no multiple of a vector.
+# The further workloads have rows that are no multiple of a vector.
 CASES: list[tuple[str, Shape, dict[str, Workload]]] = [
     ("cache", (64, 1024), COMMON),
     ("cache", (331, 198), FURTHER),
@@ -80,21 +81,28 @@ def check(calls: dict[str, Call], workload: Workload, inputs: Sequence[Array]) -
             np.testing.assert_allclose(got[:rows].astype(np.float64), want[:rows], relative, absolute, err_msg=name)
 
 
-def measure(chosen: Sequence[str]) -> Iterator[dict[str, Any]]:
+def measure(chosen: Sequence[str]) -> Iterator[Result]:
     package = build(Path(__file__).with_name("raced.op"), "torch")
     for place, shape, workloads in CASES:
         for name, workload in workloads.items():
-            if chosen and name not in chosen:
+            if chosen and name not in chosen and place not in chosen:
                 continue
             inputs = workload.make_inputs(shape)
             calls = peers(workload, inputs)
             op = getattr(package, name.removesuffix("_bf16").removesuffix("_f16"))
             calls["opc"] = partial(op, *map(to_torch, inputs))
             check(calls, workload, inputs)
-            yield {"place": place, "shape": shape, "name": name, "seconds": race(calls, *ROUNDS_AND_TURN[place])}
+            seconds = race(calls, *ROUNDS_AND_TURN[place])
+            ours = seconds.pop("opc")
+            peer = min(seconds, key=seconds.__getitem__)
+            yield Result(name, shape, ours, peer, seconds[peer] / ours)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a workload, `cache` or `memory`; by default, all")
+    parser.add_argument("--chart", type=Path, default=Path("build/speed.svg"))
+    arguments = parser.parse_args()
     prepare_process()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
@@ -103,8 +111,9 @@ def main() -> None:
 
     if not pick_vec_isa():
         sys.exit("torch.compile found no usable vector instructions, so its times would mislead")
-    for row in measure(sys.argv[1:]):
-        print(json.dumps(row), flush=True)
+    results = list(measure(arguments.names))
+    print(tables(results))
+    arguments.chart.write_text(chart(results), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ namespace {
 // sight.
 constexpr int kIndexing = 1;
 constexpr int kSimple = 16;
+constexpr int kNarrowing = 4 * kSimple;
 constexpr int kWorthStoring = 8 * kSimple;
 
 // Stands for the values that a coordinate takes in one loop. Two reads with the same symbols are computed once.
@@ -126,6 +127,7 @@ class Planner {
     const Term& term = terms_[id];
     if (term.form == TermForm::Subscript || term.form == TermForm::Build || term.form == TermForm::Provided) return 0;
     if (facts_[id.index].indexing) return kIndexing;
+    if (term.form == TermForm::Convert && is(term.kind, kNarrow)) return kNarrowing;
     return term.form == TermForm::Reduce || (term.form == TermForm::Apply && isSlow(term.op)) ? kWorthStoring : kSimple;
   }
 

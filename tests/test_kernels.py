@@ -187,6 +187,30 @@ def test_extremes_are_the_first(m):
                 assert_array_equal(m.Extremes(np.full((batch, n), same))[1:], 0)
 
 
+def test_extremes_of_long_rows(m):
+    places = [0, 63, 64, 2047, 2048, 2049, 4095, 4096, 4990, 4999]
+    for t in (np.float32, np.int8):
+        x = np.tile(np.linspace(-50, 50, 5000).astype(t), (len(places), 1))
+        for row, place in zip(x, places, strict=True):
+            row[place::1500] = 99
+        for view in layouts(x):
+            assert_array_equal(m.Extremes(view)[1], places)
+            assert_array_equal(m.Extremes(-view)[2], places)
+
+
+def test_quotients_by_one_number_are_correctly_rounded(m):
+    special = np.float32([0, -0.0, 1e-45, -3e-39, 2e-37, 3e38, -3e38, np.inf, -np.inf, np.nan, 127.9, -128.9])
+    for step in np.float32([0.03, 7, 1e-17, 1e17, 1e-30, -3, 0]):
+        with np.errstate(all="ignore"):
+            x = np.float32((rng.integers(-300, 300, (len(special) * 64, 67)) + 0.5) * step)
+            x[range(len(x)), np.arange(len(x)) % 64] = special.repeat(64)  # each in each lane, alone in its row
+            quotient, whole, q = m.Quantize(x, step)
+            for got, wanted in ((quotient, -x / step), (whole, np.rint(x / step))):
+                assert_array_equal(got, wanted)
+                assert_array_equal(np.signbit(got[got == 0]), np.signbit(wanted[got == 0]))
+        assert_array_equal(q, np.nan_to_num(x).clip(-128, 127).astype(np.int8))
+
+
 def test_the_first_nan_wins_everywhere(m):
     for n in LENGTHS:
         x = normal(n, n)
@@ -294,8 +318,9 @@ def test_long_sums_keep_their_infinities(m):
     assert_array_equal(m.Total(x), [-np.inf, np.inf, np.nan])
 
 
-def test_calls_larger_than_the_cache(m):
-    x = normal(2100, 3001)
+@pytest.mark.parametrize("shape", [(2100, 3001), (16500, 198), (41000, 80), (3200, 1023)])
+def test_calls_larger_than_the_cache(m, shape):
+    x = normal(*shape)
     assert_array_equal(m.Affine(x, np.float32(2), x[0]), np.maximum(x * 2 + x[0], -1))
     assert_array_equal(m.Softmax(x)[::100], m.Softmax(x[::100]))
 

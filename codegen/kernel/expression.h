@@ -19,6 +19,7 @@ struct Expression {
   bool plain = false;  // it has a C++ type and not a Vec, so C++'s operators would not follow the language's rules
 
   std::vector<std::string> factors;  // both, of a product that may be fused into a sum
+  std::string quotient;              // both operands, of a division by a Divisor
 
   // With no operator outside brackets.
   std::string atom() const;

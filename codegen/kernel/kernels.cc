@@ -20,11 +20,12 @@ namespace {
 struct InstructionSet {
   std::string_view name;  // its namespace
   std::string_view macro;
+  std::string_view includes;
 };
 
 // The first three are as simd::Isa.
 constexpr InstructionSet kSets[] = {{"baseline", "OPC_SIMD_BASELINE"},
-                                    {"avx2", "OPC_SIMD_AVX2"},
+                                    {"avx2", "OPC_SIMD_AVX2", "#include \"runtime/kernel/scheduling.h\"\n"},
                                     {"avx512", "OPC_SIMD_AVX512"},
                                     {"wide", "OPC_SIMD_WIDE"}};
 
@@ -163,7 +164,7 @@ namespace {2} {{
 
   std::string source(const InstructionSet& set, std::string_view head, std::string_view body) const {
     return fmt::format(R"({0}#include "runtime/kernel/rounding.h"
-
+{6}
 {1}
 #define OPC_SIMD_TARGET {2}
 #include "runtime/simd/begin.h"
@@ -178,7 +179,7 @@ using namespace opc::loops::{4};
 
 #include "runtime/simd/end.h"
 )",
-                       banner(), head, set.macro, namespace_, set.name, body);
+                       banner(), head, set.macro, namespace_, set.name, body, set.includes);
   }
 
   const ir::Module& module_;

@@ -149,9 +149,9 @@ void writeRun(const Signature& signature, const Facts& facts, const Strategy& st
   code.open("rt::Buffer buffers[] = {");
   for (const std::string& row : rows) code.line(row);
   code.close("};");
-  code.line(fmt::format("const rt::Plan plan{{buffers, {}, rt::Traversal::{}, {}, {}}};", rows.size(),
+  code.line(fmt::format("const rt::Plan plan{{buffers, {}, rt::Traversal::{}, {}, {}, {}}};", rows.size(),
                         name(strategy.main.traversal), workText(strategy.work, sizes),
-                        workText(strategy.divisibleWork, sizes)));
+                        workText(strategy.divisibleWork, sizes), strategy.revisitsRows));
   if (sums.empty()) {
     code.line(fmt::format("return rt::execute(launch, plan, {});", tasks));
   } else {

@@ -31,6 +31,7 @@ struct Strategy {
   std::optional<Variant> across;
   Work work;
   Work divisibleWork;
+  bool revisitsRows = false;
 };
 
 Strategy chooseStrategy(const Facts& facts);

@@ -91,8 +91,13 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
   for (const ValueId operand : value.operands) {
     operands.push_back(value.spread == Spread::Varying ? lanes(operand) : first(operand));
   }
-  if (dividesByInvariant(facts_, schedule_, value)) operands[1] = {divisors_[value.operands[1].index]};
+  const bool byInvariant = dividesByInvariant(facts_, schedule_, value);
+  if (byInvariant) operands[1] = {divisors_[value.operands[1].index]};
+  if (node.form == Form::Apply && node.op == Operator::Round && !operands[0].quotient.empty()) {
+    return {fmt::format("roundQuotient({})", operands[0].quotient)};
+  }
   Expression result = operation(facts_.kernel(), node, operands);
+  if (byInvariant) result.quotient = operands[0].text + ", " + operands[1].text;
   // A product with two users stays one value, so that x * s - max(x * s) is never above zero.
   if (node.form == Form::Apply && node.op == Operator::Mul && is(node.kind, kFloat) &&
       value.spread == Spread::Varying && facts_.of(value.node).uses == 1) {

@@ -156,7 +156,7 @@ class Vectorizer {
       const int widest = node.form != Form::Load && usesRamp(value) ? 64 : laneBits(node.kind);
       cost += int64_t{gathers ? kGatherCost : costOf(node)} * std::max(1, widest / bits);
     }
-    return cost <= 32 ? 4 : cost <= 80 ? 2 : 1;
+    return cost <= 48 ? 4 : cost <= 80 ? 2 : 1;
   }
 
   void markInvariants(const Value& value) {

@@ -75,6 +75,8 @@ class Cursor {
     if (at_[0] >= batch_.sizes[0]) carry();
   }
 
+  const Batch& batch() const { return batch_; }
+  int64_t placeInRun() const { return at_[0]; }
   int64_t leftInRun() const { return batch_.sizes[0] - at_[0]; }
 
   int64_t offsetIn(const Operand& operand) const {

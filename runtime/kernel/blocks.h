@@ -10,6 +10,7 @@
 namespace opc::rt {
 
 inline constexpr int64_t kCopiedBlock = 1024;
+inline constexpr int64_t kLongestJoinedRun = kCopiedBlock;
 // A broadcast value is repeated this often at a time, so a copy needs as much slack at its end.
 inline constexpr int64_t kFillStep = 16;
 
@@ -25,30 +26,32 @@ inline bool repeatsOneRun(const Batch& batch, const Operand& operand) {
   return true;
 }
 
-// Copies the task's block of the operand to `block`, or back.
+// Copies `count` elements of the operand, from the cursor on, to `block` or back.
 template <int Bytes, bool Back>
-__attribute__((noinline)) void copyBlock(const Task& task, const Operand& operand, char* block) {
+__attribute__((noinline)) void copyBlock(const Cursor& start, int64_t count, const Operand& operand, char* block) {
   struct __attribute__((may_alias)) Element {
     char bytes[Bytes];
   };
   auto* copy = reinterpret_cast<Element*>(block);
-  const int64_t stride = task.division().batch.stride(operand, 0);
-  Cursor cursor = task.cursor();
-  for (int64_t left = task.count(); left > 0;) {
-    const int64_t count = left < cursor.leftInRun() ? left : cursor.leftInRun();
+  Cursor cursor = start;
+  const int64_t stride = cursor.batch().stride(operand, 0);
+  for (int64_t left = count; left > 0;) {
+    const int64_t length = left < cursor.leftInRun() ? left : cursor.leftInRun();
     Element* run = static_cast<Element*>(operand.data) + cursor.offsetIn(operand);
     if (Back) {
-      for (int64_t i = 0; i < count; ++i) run[i * stride] = copy[i];
+      for (int64_t i = 0; i < length; ++i) run[i * stride] = copy[i];
+    } else if (stride == 1 && length >= kFillStep) {
+      __builtin_memcpy(copy, run, static_cast<size_t>(length) * Bytes);
     } else if (stride != 0) {
-      for (int64_t i = 0; i < count; ++i) copy[i] = run[i * stride];
+      for (int64_t i = 0; i < length; ++i) copy[i] = run[i * stride];
     } else {
       Element repeated[kFillStep];
       for (Element& element : repeated) element = *run;
-      for (int64_t i = 0; i < count; i += kFillStep) __builtin_memcpy(copy + i, repeated, sizeof repeated);
+      for (int64_t i = 0; i < length; i += kFillStep) __builtin_memcpy(copy + i, repeated, sizeof repeated);
     }
-    copy += count;
-    left -= count;
-    cursor.advance(count);
+    copy += length;
+    left -= length;
+    cursor.advance(length);
   }
 }
 
@@ -58,30 +61,43 @@ class Blocks {
  public:
   OPC_INLINE Blocks(const Task& task, int buffer) : task_(task), operand_(task.launch().operands[buffer]) {
     const Division& division = task.division();
-    if (!needsCopy(division, operand_)) return;
+    const bool repeats = division.batch.rank > 1 && repeatsOneRun(division.batch, operand_);
+    if (!needsCopy(division, operand_)) {
+      large_ = division.large;
+      ahead_ = division.prefetches && !repeats ? kPrefetchBytes / static_cast<int64_t>(sizeof(T)) : 0;
+      return;
+    }
     copy_ = task.scratch(buffer);
     isInput_ = division.plan.buffers[buffer].role == Role::Input;
-    reusable_ = std::is_const_v<T> && (!division.joinsRuns || repeatsOneRun(division.batch, operand_));
+    reusable_ = std::is_const_v<T> && !division.joinsRuns;
+    cycles_ = std::is_const_v<T> && division.joinsRuns && repeats;
+    if (!cycles_) return;
+    const int64_t count = kCopiedBlock + division.batch.sizes[0];
+    copyBlock<sizeof(T), false>(Cursor(division.batch, 0), count < division.batch.count ? count : division.batch.count,
+                                operand_, copy_);
   }
 
   OPC_INLINE View<T, 1, true> open() {
     T* data = task_.here<T>(operand_);
-    const bool large = task_.division().large && copy_ == nullptr;
-    if (OPC_UNLIKELY(copy_ != nullptr)) {
+    if (cycles_) {
+      data = reinterpret_cast<T*>(copy_) + task_.cursor().placeInRun();
+    } else if (OPC_UNLIKELY(copy_ != nullptr)) {
       // What is broadcast is copied once, and then serves for block after block.
       if (isInput_ && !(reusable_ && data == copiedFrom_ && task_.count() <= copiedCount_)) {
-        copyBlock<sizeof(T), false>(task_, operand_, copy_);
+        copyBlock<sizeof(T), false>(task_.cursor(), task_.count(), operand_, copy_);
         copiedFrom_ = data;
         copiedCount_ = task_.count();
       }
       data = reinterpret_cast<T*>(copy_);
     }
-    return {data, {{task_.count()}}, {{1}}, large, kPrefetchBytes / static_cast<int64_t>(sizeof(T))};
+    View<T, 1, true> view{data, {{task_.count()}}, {{1}}, false, ahead_};
+    view.streams = large_ && view.suitsStreaming();
+    return view;
   }
 
   // After a block has been written.
   OPC_INLINE void close() {
-    if (OPC_UNLIKELY(copy_ != nullptr)) copyBlock<sizeof(T), true>(task_, operand_, copy_);
+    if (OPC_UNLIKELY(copy_ != nullptr)) copyBlock<sizeof(T), true>(task_.cursor(), task_.count(), operand_, copy_);
   }
 
  private:
@@ -90,8 +106,11 @@ class Blocks {
   char* copy_ = nullptr;
   T* copiedFrom_ = nullptr;
   int64_t copiedCount_ = 0;
+  int64_t ahead_ = 0;
+  bool large_ = false;
   bool isInput_ = false;
   bool reusable_ = false;
+  bool cycles_ = false;  // the copy has its one run over and over, and a block can start anywhere in the first
 };
 
 }  // namespace opc::rt

@@ -34,6 +34,15 @@ inline double movedBytes(const Plan& plan, int64_t count) {
   return bytes;
 }
 
+// AMD's own prefetcher keeps up with a single pass, and hints only get in its way: by a quarter for an argmax on Zen 4.
+inline bool followsStreamsItself() {
+#if OPC_SIMD_X86
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 // Returns what `use` does with that much memory.
 template <class Use>
 bool withScratch(const Launch& launch, double bytes, const Use& use) {
@@ -73,6 +82,7 @@ class Execution {
     if (count <= 0) return count == 0;
     const double moved = movedBytes(division_.plan, count);
     division_.large = division_.launch.large || moved > kCacheBytes;
+    division_.prefetches = division_.large && (division_.plan.revisitsRows || !followsStreamsItself());
     // Elements with no data are all alike, and there can be any number of them.
     if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
     if (across != nullptr && rowsAreShortOrStrided()) {
@@ -122,7 +132,7 @@ class Execution {
     constexpr int64_t kShortRun = 48;
     const Batch& batch = division_.batch;
     if (batch.sizes[0] < kShortRun) return true;
-    if (batch.sizes[0] > kCopiedBlock / 2 || batch.count < 16 * kCopiedBlock) return false;
+    if (batch.sizes[0] >= kLongestJoinedRun || batch.count < 16 * kCopiedBlock) return false;
     for (int i = 0; i < division_.plan.bufferCount; ++i) {
       if (!division_.plan.buffers[i].batched) continue;
       const Operand& operand = division_.launch.operands[i];
@@ -132,9 +142,8 @@ class Execution {
   }
 
   void chooseRuns() {
-    const int64_t run = division_.batch.sizes[0];
     division_.joinsRuns = traversal_ == Traversal::Blocks && division_.batch.rank > 1 && runsAreWorthJoining();
-    const int64_t unit = division_.joinsRuns ? kCopiedBlock / run * run : kMaxLanes;
+    const int64_t unit = division_.joinsRuns ? kCopiedBlock : kMaxLanes;
     const double units = kTaskWork / 4 / (division_.plan.work * static_cast<double>(unit));
     division_.cutsRuns = true;
     division_.granule = unit * (1 + static_cast<int64_t>(units));
@@ -167,7 +176,7 @@ class Execution {
       Buffer& buffer = division_.plan.buffers[i];
       double bytes = bytesOf(buffer);
       if (isCopied(i)) {
-        bytes *= kCopiedBlock + kFillStep;
+        bytes *= static_cast<double>(kCopiedBlock + kFillStep + (division_.joinsRuns ? division_.batch.sizes[0] : 0));
       } else if (buffer.role == Role::Temporary) {
         bytes *= acrossBatch() ? kMaxLanes : 1;
       } else if (buffer.role != Role::Snapshot && buffer.role != Role::Table) {

@@ -158,7 +158,7 @@ class Lanes {
   // For an output that the kernel does not read back.
   template <class V>
   OPC_INLINE void writeOnce(const V& view, const typename V::Index& index, Values<V> values) const {
-    if (OPC_UNLIKELY(view.large) && (Whole || (count_ == N && view.dense()))) {
+    if (OPC_UNLIKELY(view.streams) && (Whole || (count_ == N && view.dense()))) {
       stream(view.denseAt(index), values);
     } else {
       write(view, index, values);
@@ -168,7 +168,7 @@ class Lanes {
   // In a large call, asks for what this iteration's counterpart further on will read.
   template <class V>
   OPC_INLINE void readAhead(const V& view, const typename V::Index& index) const {
-    if (!OPC_UNLIKELY(view.large)) return;
+    if (!OPC_UNLIKELY(view.ahead != 0)) return;
     constexpr int kBytes = simd::kBytes<typename V::Element>;
     // In integers, since it may lie past the end.
     const auto offset = static_cast<uintptr_t>(view.offset(index)) + static_cast<uintptr_t>(view.ahead);

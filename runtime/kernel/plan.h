@@ -39,6 +39,7 @@ struct Plan {
   Traversal traversal;
   double work;           // for one batch element, in simple operations
   double divisibleWork;  // how much of that is in a loop that tasks can share
+  bool revisitsRows;     // it makes several passes over a row
 };
 
 // With vectors across the batch, a temporary has one more dimension, of this size.

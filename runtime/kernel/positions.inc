@@ -30,105 +30,67 @@ class SearchInEachLane {
   int64_t fallback_ = -1;  // without a filter, nothing is taken when every value is the identity
 };
 
-// In each lane, the best number so far and the position of the vector that it came in, which is negative if none has.
-template <class Rule, int N>
-struct Leaders {
-  using T = typename Rule::Element;
-  using Position = simd::Int<simd::kBytes<T> == 8 ? 8 : 4>;
-  using Unsigned = std::make_unsigned_t<Position>;
-
-  Vec<T, N> best;
-  Vec<Position, N> where;
-
-  OPC_INLINE Leaders() : best(Rule::identity()), where(simd::kMinInteger<Position>) {}
-
-  template <class L, class Filter>
-  OPC_INLINE void add(L lanes, int64_t position, Vec<T, N> x, Filter filter) {
-    Mask<T, N> takes = Rule::beats(x, best);
-    if constexpr (kIsFilter<Filter>) takes = takes || where < Position{0};
-    if constexpr (kIsFilter<Filter> || !L::kWhole) {
-      takes = takes && counted<T>(lanes, filter);
-      best = select(takes, x, best);
-    } else {
-      best = Rule::combine(x, best);
-    }
-    where = select(takes, static_cast<Position>(position), where);
-  }
-
-  // The positions that hold `winner`. The other lanes have their top bit set.
-  template <int M>
-  OPC_INLINE Vec<Unsigned, M> holding(Vec<T, 1> winner) const {
-    const auto positions = select(best == winner, where + iota<Position, N>(), Position{-1});
-    return foldTo<Ordering<Unsigned, false>, M>(bitcast<Unsigned>(positions));
-  }
-};
-
-// The lanes share one search.
+// The lanes share one search. Each remembers only the iteration in which it last saw a better value, and the position
+// is then looked up among the values of that iteration.
 template <class Rule, int Wide, int Narrow>
 class SearchAcrossLanes {
  public:
   using T = typename Rule::Element;
+  static constexpr int kStretch = 2048;
 
-  OPC_INLINE SearchAcrossLanes() : best_(Rule::identity()) {}
+  // The latest values. As a member it would keep the others out of registers.
+  struct Memory {
+    alignas(rt::kCacheLine) T values[kStretch + Wide];
+  };
+
+  OPC_INLINE explicit SearchAcrossLanes(Memory& memory)
+      : seen_(memory.values), leaders_(Rule::identity()), offsets_{}, best_(Rule::identity()) {}
 
   template <class L, class Value, class Filter = Always>
   OPC_INLINE void addLanes(L lanes, int64_t position, Value value, Filter filter = {}) {
-    const Vec<T, L::kSize> x(value);
-    if constexpr (!kIsFilter<Filter>) fallback_ = 0;
+    Vec<T, L::kSize> x(value);
+    if constexpr (kIsFilter<Filter> || !L::kWhole) x = select(counted<T>(lanes, filter), x, Rule::identity());
+    if constexpr (!kIsFilter<Filter>) {
+      first_ = 0;
+    } else if (OPC_UNLIKELY(first_ < 0) && any(counted<T>(lanes, filter))) {
+      first_ = position + firstTrue(counted<T>(lanes, filter));
+    }
     if constexpr (simd::kIsFloat<T>) {
-      // The sum is a cheap first test: it is NaN if any of its terms is.
-      if (OPC_UNLIKELY(any(isnan(foldTo<Adding<T>, Narrow>(x)))) && firstNan_ < 0) {
-        const int lane = firstTrue(isnan(x) && counted<T>(lanes, filter));
-        if (lane < L::kSize) firstNan_ = position + lane;
-      }
+      if (OPC_UNLIKELY(anyNan(x)) && firstNan_ < 0) firstNan_ = position + firstTrue(isnan(x));
     }
-    if (OPC_UNLIKELY(position - base_ > kLongestStretch)) startStretch(position);
-    if constexpr (L::kWhole) {
-      whole_.add(lanes, position - base_, x, filter);
-    } else {
-      partial_.add(lanes, position - base_, x, filter);
-    }
+    if (OPC_UNLIKELY(position - base_ >= kStretch)) endStretch(position);
+    store(seen_ + (position - base_), x);
+    const Vec<T, Narrow> folded = foldTo<Rule, Narrow>(x);
+    offsets_ = select(Rule::beats(folded, leaders_), static_cast<Offset>(position - base_), offsets_);
+    leaders_ = Rule::combine(folded, leaders_);
   }
 
-  OPC_INLINE Vec<int64_t, 1> result() const {
-    if (firstNan_ >= 0) return firstNan_;
-    const auto winner = foldTo<Rule, 1>(Rule::combine(foldTo<Rule, Narrow>(whole_.best), partial_.best));
-    const auto holders = lesserOf(whole_.template holding<Narrow>(winner), partial_.template holding<Narrow>(winner));
-    const auto first = static_cast<Position>(reduceMin(holders)[0]);
-    if (first >= 0 && (where_ < 0 || Rule::beats(winner[0], best_))) return base_ + first;
-    return where_ < 0 ? fallback_ : where_;
+  OPC_INLINE Vec<int64_t, 1> result() {
+    endStretch(0);
+    return firstNan_ >= 0 ? firstNan_ : where_ >= 0 ? where_ : first_;
   }
 
  private:
-  using Position = typename Leaders<Rule, Wide>::Position;
-  // Lanes count from the start of a stretch, so that positions take no more registers than the values do.
-  static constexpr int64_t kLongestStretch = int64_t{1} << 30;
+  using Offset = simd::Int<(simd::kBytes<T> > 1 ? simd::kBytes<T> : 2)>;
 
-  OPC_INLINE void startStretch(int64_t position) {
-    T best[Wide + Narrow];
-    Position where[Wide + Narrow];
-    store(best, whole_.best);
-    store(best + Wide, partial_.best);
-    store(where, whole_.where);
-    store(where + Wide, partial_.where);
-    for (int i = 0; i < Wide + Narrow; ++i) {
-      const int64_t at = base_ + where[i] + i % Wide;
-      if (where[i] < 0 || !(where_ < 0 || Rule::beats(best[i], best_) || (best[i] == best_ && at < where_))) continue;
-      best_ = best[i];
-      where_ = at;
+  OPC_INLINE void endStretch(int64_t nextBase) {
+    const Vec<T, 1> winner = foldTo<Rule, 1>(leaders_);
+    if (Rule::beats(winner[0], best_)) {
+      const int64_t offset = reduceMin(select(leaders_ == winner, offsets_, Offset{kStretch}))[0];
+      best_ = winner[0];
+      where_ = base_ + offset + firstTrue(load<Wide>(seen_ + offset) == winner);
     }
-    whole_ = Leaders<Rule, Wide>();
-    partial_ = Leaders<Rule, Narrow>();
-    base_ = position;
+    base_ = nextBase;
   }
 
-  Leaders<Rule, Wide> whole_;
-  Leaders<Rule, Narrow> partial_;
+  T* seen_;
+  Vec<T, Narrow> leaders_;
+  Vec<Offset, Narrow> offsets_;  // from base_, in the lanes whose leaders beat best_
+  T best_;                       // of the stretches before this one
   int64_t base_ = 0;
-  T best_;  // of the stretches before this one
-  int64_t where_ = -1;
+  int64_t where_ = -1;  // stays so if every value is the identity
+  int64_t first_ = -1;
   int64_t firstNan_ = -1;
-  int64_t fallback_ = -1;  // without a filter, nothing is taken when every value is the identity
 };
 
 template <class Rule, int Wide, int Narrow>

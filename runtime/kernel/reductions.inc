@@ -96,7 +96,7 @@ struct Extreme : Ordering<T, Greatest> {
   template <class V>
   OPC_INLINE static Vec<T, 1> across(V x) {
     if constexpr (simd::kIsFloat<T>) {
-      if (OPC_UNLIKELY(any(isnan(x)))) return simd::kNan<T>;
+      if (OPC_UNLIKELY(anyNan(x))) return simd::kNan<T>;
     }
     return foldTo<Ordering<T, Greatest>, 1>(x);
   }
@@ -173,6 +173,30 @@ class Fold {
   Vec<T, Wide> wide_;
   Vec<T, Narrow> narrow_;
 };
+
+// The greatest or least of floats. An unrolled vector is tested for NaN once, and then folded as if there were none.
+template <class T, bool Greatest, int Narrow>
+class FloatExtreme : public Fold<Extreme<T, Greatest>, Narrow, Narrow> {
+ public:
+  OPC_INLINE FloatExtreme() {}  // NOLINT(modernize-use-equals-default): it must be inlined
+
+  template <class L, class Value, class Filter = Always>
+  OPC_INLINE void addLanes(L lanes, Value value, Filter filter = {}) {
+    if constexpr (L::kSize == Narrow) {
+      Fold<Extreme<T, Greatest>, Narrow, Narrow>::addLanes(lanes, value, filter);
+    } else {
+      Vec<T, L::kSize> x(value);
+      if constexpr (kIsFilter<Filter>) x = select(counted<T>(lanes, filter), x, Ordering<T, Greatest>::identity());
+      Vec<T, Narrow> folded = foldTo<Ordering<T, Greatest>, Narrow>(x);
+      if (OPC_UNLIKELY(anyNan(x))) folded = simd::kNan<T>;
+      this->add(folded);
+    }
+  }
+};
+
+template <class T, bool Greatest, int Wide, int Narrow>
+using ExtremeOf = std::conditional_t<simd::kIsFloat<T> && Wide != Narrow, FloatExtreme<T, Greatest, Narrow>,
+                                     Fold<Extreme<T, Greatest>, Wide, Narrow>>;
 
 // Short blocks are summed plainly, and their sums with Kahan's compensation, so the error does not grow with length.
 template <class T, int Wide, int Narrow>
@@ -271,9 +295,9 @@ using SumOf = std::conditional_t<simd::kIsInteger<T>, Fold<Adding<T>, Wide, Narr
 template <class T, int Wide, int Narrow = Wide>
 using ProdOf = Fold<Multiplying<T>, Wide, Narrow>;
 template <class T, int Wide, int Narrow = Wide>
-using MaxOf = Fold<Extreme<T, true>, Wide, Narrow>;
+using MaxOf = ExtremeOf<T, true, Wide, Narrow>;
 template <class T, int Wide, int Narrow = Wide>
-using MinOf = Fold<Extreme<T, false>, Wide, Narrow>;
+using MinOf = ExtremeOf<T, false, Wide, Narrow>;
 template <class T, int Wide, int Narrow = Wide>
 using AnyOf = Fold<Deciding<false>, Wide, Narrow>;
 template <class T, int Wide, int Narrow = Wide>

@@ -3,6 +3,7 @@
 #define OPC_RUNTIME_KERNEL_TASK_H
 
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/kernel/batch.h"
 #include "runtime/kernel/fault.h"
@@ -22,7 +23,8 @@ struct Division {
   int64_t longestRun = INT64_MAX;
   bool joinsRuns = false;  // the innermost batch dimension is so short that a block holds several of its runs
   int parts = 1;           // how many tasks share each element's divisible loop
-  bool large = false;
+  bool large = false;      // it moves more data than the caches hold
+  bool prefetches = false;
   char* snapshots = nullptr;
 };
 
@@ -74,22 +76,17 @@ class Task {
   // An input or output that has no batch.
   template <class T, int Rank>
   OPC_INLINE View<T, Rank> shared(int buffer) const {
-    View<T, Rank> view{static_cast<T*>(launch().operands[buffer].data), {}, {}, division_.large};
-    describe<Rank>(view, buffer);
-    return view;
+    return viewAt<T, Rank>(static_cast<T*>(launch().operands[buffer].data), buffer);
   }
 
   // The first element of this run of an input or output.
   template <class T, int Rank>
   OPC_INLINE View<T, Rank> element(int buffer) const {
     const Operand& operand = launch().operands[buffer];
-    View<T, Rank> view = shared<T, Rank>(buffer);
-    view.data = here<T>(operand);
+    View<T, Rank> view = viewAt<T, Rank>(here<T>(operand), buffer);
     view.next = view.data == nullptr ? 0 : division_.batch.stride(operand, 0);
-    if constexpr (Rank == 1) {
-      // A long row would be evicted before its turn.
-      constexpr int64_t kLongRow = (128 << 10) / sizeof(T);
-      view.ahead = view.sizes.of[0] < kLongRow ? view.next : kPrefetchBytes / static_cast<int64_t>(sizeof(T));
+    if constexpr (Rank == 1 && std::is_const_v<T>) {
+      if (OPC_UNLIKELY(division_.prefetches)) view.ahead = prefetchDistance(view.sizes.of[0], view.next, sizeof(T));
     }
     return view;
   }
@@ -129,6 +126,12 @@ class Task {
  private:
   static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
+  // Whole rows ahead, unless one is so long that it would be evicted before its turn.
+  OPC_COLD static int64_t prefetchDistance(int64_t size, int64_t next, int64_t elementBytes) {
+    const int64_t least = kPrefetchBytes / elementBytes;
+    return size < 1 || size >= (128 << 10) / elementBytes ? least : next * ((least - 1) / size + 1);
+  }
+
   bool nextPart() {
     if (++part_ == division_.parts) {
       part_ = 0;
@@ -137,6 +140,14 @@ class Task {
     --left_;
     count_ = 1;
     return true;
+  }
+
+  template <class T, int Rank>
+  OPC_INLINE View<T, Rank> viewAt(T* data, int buffer) const {
+    View<T, Rank> view{data, {}, {}};
+    describe<Rank>(view, buffer);
+    if constexpr (Rank > 0 && !std::is_const_v<T>) view.streams = division_.large && view.suitsStreaming();
+    return view;
   }
 
   template <int Count, class V>

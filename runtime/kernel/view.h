@@ -11,6 +11,8 @@ namespace opc::rt {
 
 inline constexpr int kCacheLine = 64;
 inline constexpr int64_t kPrefetchBytes = 2048;
+// A row this long hardly notices the cache lines that it shares with its neighbours.
+inline constexpr int64_t kLongRowBytes = 8192;
 
 // The iterations of a loop. Whole vectors start at `aligned`.
 struct Range {
@@ -37,8 +39,8 @@ struct View {
   T* data;
   Index sizes;
   Index strides;
-  bool large = false;  // the call moves more data than the caches hold
-  int64_t ahead = 0;   // the distance to what a large call will soon read
+  bool streams = false;  // its stores are to bypass the cache
+  int64_t ahead = 0;   // the distance to what is to be prefetched, if anything is
   int64_t next = 0;    // the distance to the next batch element of the run
 
   OPC_INLINE void advance() { data += next; }
@@ -73,6 +75,12 @@ struct View {
   // The same, where the caller knows that the view is dense.
   OPC_INLINE T* denseAt(const Index& index) const { return data + (offset<kLast>(index) + index.of[kLast]); }
 
+  // A cache line that two rows share cannot bypass the cache, and it holds up the stores that do.
+  OPC_INLINE bool suitsStreaming() const {
+    const uint64_t bytes = static_cast<uint64_t>(sizes.of[kLast]) * sizeof(T);
+    return bytes > kLongRowBytes || (bytes | reinterpret_cast<uintptr_t>(data)) % kCacheLine == 0;
+  }
+
   // The range up to `end` of a loop that writes from `start` on. Stores that straddle cache lines are slow, and cannot
   // bypass the cache; in a short row that costs less than a partial vector does. See rounding.h for why only x86
   // aligns.
@@ -80,7 +88,7 @@ struct View {
     constexpr int64_t kLongRow = 512;
     const uintptr_t address = reinterpret_cast<uintptr_t>(data) + static_cast<uintptr_t>(offset(start)) * sizeof(T);
     const auto head = static_cast<int64_t>((0 - address) % kCacheLine / sizeof(T));
-    return {0, end, OPC_SIMD_X86 && head < end && (large || end >= kLongRow) ? head : 0};
+    return {0, end, OPC_SIMD_X86 && head < end && (streams || end >= kLongRow) ? head : 0};
   }
 };
 

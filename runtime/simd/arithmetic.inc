@@ -273,8 +273,3 @@ OPC_INLINE Mask<T, N> firstLanes(int64_t count) {
   using Number = std::conditional_t<kBytes<Part<T>> == 8 && N != 1, double, IntOf<Part<T>>>;
   return iota<Number, N>() < static_cast<Number>(static_cast<int>(count));
 }
-
-template <class T, int N>
-OPC_INLINE Vec<T, N> withLane(Vec<T, N> x, int lane, Plain<T> value) {
-  return select(iota<IntOf<Part<T>>, N>() == lane, value, x);
-}

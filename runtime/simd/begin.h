@@ -73,6 +73,7 @@ namespace opc::simd::OPC_SIMD_NAMESPACE {
 #include "runtime/simd/arithmetic.inc"
 #include "runtime/simd/reduce.inc"
 #include "runtime/simd/float.inc"
+#include "runtime/simd/divisor.inc"
 #include "runtime/simd/convert.inc"
 #include "runtime/simd/integer.inc"
 #include "runtime/simd/memory.inc"

@@ -47,6 +47,23 @@ OPC_INLINE Vec<To, N> cast(Vec<From, N> x) {
   }
 }
 
+template <class R, int... I>
+OPC_INLINE R transposeQuarters(R x, Indices<I...>) {
+  constexpr int kQuarter = sizeof...(I) / 4;
+  return __builtin_shufflevector(x, x, (I % kQuarter * 4 + I / kQuarter)...);
+}
+
+// x86: four registers into one. The low half of each lane is in the range of To.
+template <class To, int N>
+OPC_INLINE Vec<To, N> packBytes(Vec<int32_t, N> x) {
+  const auto lowBytes = [](auto pair) OPC_INLINE_LAMBDA {
+    return as<int16_t>(x86::packBytes<To>(as<int16_t>(low(pair)), as<int16_t>(high(pair)))) & 0xff;
+  };
+  auto words = as<uint32_t>(x86::packBytes<uint8_t>(lowBytes(low(x)), lowBytes(high(x))));
+  words.raw = transposeQuarters(words.raw, UpTo<N / 4>{});
+  return as<To>(words);
+}
+
 template <class To, class From, int N>
 OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
   constexpr From kLowest = kMinInteger<To>;
@@ -58,7 +75,12 @@ OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
     // Both bounds are exact. x86 makes 0x80000000 of NaN, whose low half is the zero that is wanted.
     if constexpr (!kX86 || kBytes<To> == 4) x = select(x == x, x, 0);
     using Holder = std::conditional_t<std::is_same_v<To, uint32_t>, int64_t, int32_t>;
-    return resize<To>(cast<Holder>(lesserOf(kTooHigh - 1, greaterOf(kLowest, x))));
+    const Vec<Holder, N> held = cast<Holder>(lesserOf(kTooHigh - 1, greaterOf(kLowest, x)));
+    if constexpr (kX86 && kBytes<To> == 1 && N == 4 * kLanes<int32_t>) {
+      return packBytes<To>(held);
+    } else {
+      return resize<To>(held);
+    }
   } else if constexpr (kX86 && std::is_same_v<To, int32_t>) {
     return select(x == x, cast<To>(x) ^ as<To>(x >= kTooHigh), 0);
   } else {

@@ -6,6 +6,19 @@ OPC_INLINE Mask<T, N> isnan(Vec<T, N> x) {
 }
 
 template <class T, int N>
+OPC_INLINE bool anyNan(Vec<T, N> x) {
+  if constexpr (kAvx512 && N >= kLanes<T>) {
+    return x86::ordered(x) != detail::kAllLanes<kLanes<T>>;
+  } else if constexpr (kSse2 && N == 2 * kLanes<T>) {
+    return any(x86::unordered(low(x), high(x)));
+  } else if constexpr (kSse2 && N == 4 * kLanes<T>) {
+    return any(x86::unordered(low(low(x)), high(low(x))) || x86::unordered(low(high(x)), high(high(x))));
+  } else {
+    return any(isnan(x));
+  }
+}
+
+template <class T, int N>
 OPC_INLINE Mask<T, N> isinf(Vec<T, N> x) {
   return abs(x) == kInfinity<T>;
 }
@@ -106,35 +119,6 @@ OPC_INLINE Vec<T, N> operator/(Vec<T, N> a, Vec<T, N> b) {
   }
 }
 OPC_SIMD_BROADCASTING(operator/)
-
-template <class T>
-struct Divisor {
-  T value;
-  Part<T> reciprocal;  // NaN unless it serves
-
-  OPC_INLINE explicit Divisor(Scalar<T> divisor) : value(divisor), reciprocal() {
-    if constexpr (kAvx512 && kIsFloat<T>) {
-      reciprocal = value > kTwoTo<T, -60> && value < kTwoTo<T, 60> ? 1 / value : kNan<T>;
-    }
-  }
-};
-
-// A product with the rounded reciprocal, corrected once by its residual, is the correctly rounded quotient unless
-// something overflows or underflows. It pays only against the widest divider.
-template <class T, int N>
-OPC_INLINE Vec<T, N> operator/(Vec<T, N> x, Divisor<T> divisor) {
-  if constexpr (kAvx512 && kIsFloat<T> && detail::kSplit<T, N>) {
-    return join(x.raw.low / divisor, x.raw.high / divisor);
-  } else {
-    if constexpr (kAvx512 && kIsFloat<T> && N == kLanes<T>) {
-      const Vec<T, N> reciprocal(divisor.reciprocal);
-      const Vec<T, N> estimate = x * reciprocal;
-      const Vec<T, N> quotient = mulAdd(mulAdd(estimate, divisor.value, -x), -reciprocal, estimate);
-      if (__builtin_expect(!x86::anyTinyOrNan(x, quotient), 1)) return quotient;
-    }
-    return x / divisor.value;
-  }
-}
 
 template <class T, int N>
 OPC_INLINE Vec<T, N> copySign(Vec<T, N> size, Vec<T, N> sign) {

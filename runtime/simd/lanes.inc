@@ -173,12 +173,13 @@ OPC_INLINE Vec<To, N> resizeMask(Vec<From, N> mask) {
   }
 }
 
-// Applies Function::of to whole registers, so that a lane's result never depends on N. Two at a time interleave their
-// long chains of dependent instructions, which is a fifth faster than one after the other; four are slower again.
+// Applies Function::of to whole registers, so that a lane's result never depends on N. Several at a time interleave
+// their long chains of dependent instructions, which is a fifth faster. The chains are longest with AVX2.
 template <class Function, class T, int N, class... Rest>
 OPC_INLINE Vec<T, N> byRegister(Vec<T, N> x, Rest... rest) {
   constexpr int kFull = kRegisterLanes<T>;
-  if constexpr (N == kFull || (N == 2 * kFull && kFull > 1)) {
+  constexpr int kMost = kFull == 1 ? 1 : kAvx2 && !kAvx512 ? 4 * kFull : 2 * kFull;
+  if constexpr (N >= kFull && N <= kMost) {
     return Function::of(x, rest...);
   } else if constexpr (N > kFull) {
     return join(byRegister<Function>(x.raw.low, rest.raw.low...), byRegister<Function>(x.raw.high, rest.raw.high...));

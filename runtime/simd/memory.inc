@@ -233,11 +233,3 @@ OPC_INLINE void stream(Plain<T>* p, Vec<T, N> x) {
     __builtin_expect(reinterpret_cast<uintptr_t>(p) % sizeof(x.raw) == 0, 1) ? x86::stream(p, x) : store(p, x);
   }
 }
-
-// Makes streamed stores visible to other threads.
-OPC_INLINE void streamFence() {
-  if constexpr (kSse2) x86::fenceStores();
-}
-
-// Never faults.
-OPC_INLINE void prefetch(const void* p) { __builtin_prefetch(p); }

@@ -160,26 +160,56 @@ OPC_INLINE Vec<float, N> lookUp(const float (&table)[32], Vec<uint32_t, N> index
   return r;
 }
 
-// AVX-512: whether a lane of `x` is not zero and yet has its two top exponent bits clear, or one of `y` is NaN.
+// The lanes in which `a` or `b` is NaN. Not for AVX-512.
 template <class T, int N>
-OPC_INLINE bool anyTinyOrNan(Vec<T, N> x, Vec<T, N> y) {
-  const Vec<UintOf<T>, N> top(UintOf<T>{3} << (kBits<T> - 3));
-  const Vec<IntOf<T>, N> magnitude(kMaxInteger<IntOf<T>>);
-  [[maybe_unused]] uint16_t tiny;
-  [[maybe_unused]] uint16_t nan;
-  bool none = false;
-#define OPC_TEST(size, type)                                                              \
-  OPC_ASM("vptestnm" size " %5, %3, %1; vptestm" size " %6, %3, %1%{%1%}; vcmpunord" type \
-          " %4, %4, %2;"                                                                  \
-          "kortestw %1, %2" : "=@ccz"(none),                                              \
-          "=Yk"(tiny), "=Yk"(nan) : "v"(x.raw), "v"(y.raw), "v"(top.raw), "v"(magnitude.raw))
-  if constexpr (kBytes<T> == 4) {
-    OPC_TEST("d", "ps");
+OPC_INLINE Mask<T, N> unordered(Vec<T, N> a, Vec<T, N> b) {
+  Mask<T, N> r;
+  OPC_FLOAT(OPC_BINARY, "cmpunord")
+  return r;
+}
+
+// AVX-512: a bit for each lane of a register, which is set unless that lane is NaN in any of the registers of `x`.
+template <class T, int N>
+OPC_INLINE uint16_t ordered(Vec<T, N> x, uint16_t among = 0xffff) {
+  if constexpr (detail::kSplit<T, N / 2>) {
+    return ordered(x.raw.high, ordered(x.raw.low, among));
   } else {
-    OPC_TEST("q", "pd");
+    const auto compare = [&](auto a, auto b) OPC_INLINE_LAMBDA {
+#define OPC_ORDERED(name) OPC_ASM(name " %2, %1, %0%{%3%}" : "=Yk"(among) : "v"(a.raw), "v"(b.raw), "Yk"(among))
+      OPC_FLOAT(OPC_ORDERED, "vcmpord")
+#undef OPC_ORDERED
+    };
+    if constexpr (detail::kSplit<T, N>) {
+      compare(x.raw.low, x.raw.high);
+    } else {
+      compare(x, x);
+    }
+    return among;
   }
+}
+
+// AVX-512: the same for lanes that have one of the bits.
+template <class T, int N>
+OPC_INLINE uint16_t havingBits(Vec<T, N> x, Plain<T> bits, uint16_t among) {
+  if constexpr (detail::kSplit<T, N>) {
+    return havingBits(x.raw.high, bits, havingBits(x.raw.low, bits, among));
+  } else {
+    [[maybe_unused]] const Vec<T, N> wanted(bits);
+#define OPC_TEST(name) OPC_ASM(name " %2, %1, %0%{%3%}" : "=Yk"(among) : "v"(x.raw), "v"(wanted.raw), "Yk"(among))
+    if constexpr (kBytes<T> == 4) OPC_TEST("vptestmd");
+    if constexpr (kBytes<T> == 8) OPC_TEST("vptestmq");
 #undef OPC_TEST
-  return !none;
+    return among;
+  }
+}
+
+// Saturates the lanes of `a` and `b` to bytes, each 128 bits of the two into those of the result.
+template <class To, int N>
+OPC_INLINE Vec<To, 2 * N> packBytes(Vec<int16_t, N> a, Vec<int16_t, N> b) {
+  Vec<To, 2 * N> r;
+  if constexpr (kIsSigned<To>) OPC_BINARY("packsswb");
+  if constexpr (!kIsSigned<To>) OPC_BINARY("packuswb");
+  return r;
 }
 
 // AVX2.
@@ -322,8 +352,6 @@ OPC_INLINE void stream(T* p, Vec<T, N> a) {
   [[maybe_unused]] Bytes& target = *reinterpret_cast<Bytes*>(p);
   OPC_ASM(OPC_VEX "movntdq %1, %0" : "=m"(target) : OPC_REG(a.raw));
 }
-
-OPC_INLINE void fenceStores() { OPC_ASM("sfence" : : : "memory"); }
 
 // The same value, of which the compiler now knows nothing.
 template <class T, int N>

@@ -1,5 +1,10 @@
 // Loads, stores, shuffles and reductions.
 
+template <class T, int N>
+OPC_INLINE Vec<T, N> withLane(Vec<T, N> x, int lane, Plain<T> value) {
+  return select(iota<IntOf<Part<T>>, N>() == lane, value, x);
+}
+
 // A page between two that cannot be touched.
 struct GuardedPage {
   const size_t size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
@@ -62,7 +67,7 @@ void testAccess(const Access& access, const char* type, int size, const void* va
 
 template <class T, class Offset>
 void testMemory() {
-  CHECK_ACCESS(1, false, load<N>(p), (stream(p, x), streamFence()))
+  CHECK_ACCESS(1, false, load<N>(p), stream(p, x))
   CHECK_ACCESS(1, true, load<N>(p, count), store(p, x, count))
   CHECK_ACCESS(1, true, loadWhere(p, firstLanes<float, N>(count)), storeWhere(p, x, firstLanes<T, N>(count)))
   CHECK_ACCESS(-3, true, loadStrided<N>(p, -3, count), storeStrided(p, -3, x, count))
