@@ -57,7 +57,12 @@ class ColdStart:
         """The seconds that it takes and what it prints. It must leave the right y.npy."""
         start = time.perf_counter()
         done = subprocess.run(
-            command, cwd=self.folder, env=self.environment | variables, stdout=subprocess.PIPE, text=True, check=True
+            list(command),
+            cwd=self.folder,
+            env=self.environment | variables,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
         )
         seconds = time.perf_counter() - start
         np.testing.assert_allclose(np.load(self.folder / "y.npy"), self.wanted, rtol=1e-4, atol=1e-5)

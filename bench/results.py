@@ -64,5 +64,9 @@ def chart(results: Sequence[Result]) -> str:
     ]
     for number, (shape, group) in enumerate(groups.items()):
         row, column = divmod(number, PANELS_ACROSS)
-        parts += [f'<g transform="translate({column * PANEL_WIDTH} {top + row * height})">', panel(shape, group), "</g>"]
+        parts += [
+            f'<g transform="translate({column * PANEL_WIDTH} {top + row * height})">',
+            panel(shape, group),
+            "</g>",
+        ]
     return "\n".join([*parts, "</svg>\n"])

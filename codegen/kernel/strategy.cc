@@ -108,9 +108,10 @@ Strategy chooseStrategy(const Facts& facts) {
     vectorizeLoops(facts, main.schedule);
     main.divisible = divisibleLoop(facts, main.schedule);
     main.readsAhead = loopToReadAhead(facts, main.schedule);
-    strategy.revisitsRows = std::ranges::count_if(main.schedule.scopes[Schedule::kElement].items, [&](const Item& item) {
-                              return item.nest && !main.schedule.nests[item.nest].loops.empty();
-                            }) > 1;
+    strategy.revisitsRows =
+        std::ranges::count_if(main.schedule.scopes[Schedule::kElement].items, [&](const Item& item) {
+          return item.nest && !main.schedule.nests[item.nest].loops.empty();
+        }) > 1;
   }
   strategy.work = workWithin(facts, main.schedule, Schedule::kElement);
   if (main.divisible) strategy.divisibleWork = workWithin(facts, main.schedule, main.divisible);

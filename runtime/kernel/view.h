@@ -40,8 +40,8 @@ struct View {
   Index sizes;
   Index strides;
   bool streams = false;  // its stores are to bypass the cache
-  int64_t ahead = 0;   // the distance to what is to be prefetched, if anything is
-  int64_t next = 0;    // the distance to the next batch element of the run
+  int64_t ahead = 0;     // the distance to what is to be prefetched, if anything is
+  int64_t next = 0;      // the distance to the next batch element of the run
 
   OPC_INLINE void advance() { data += next; }
 

@@ -174,16 +174,17 @@ OPC_INLINE uint16_t ordered(Vec<T, N> x, uint16_t among = 0xffff) {
   if constexpr (detail::kSplit<T, N / 2>) {
     return ordered(x.raw.high, ordered(x.raw.low, among));
   } else {
-    const auto compare = [&](auto a, auto b) OPC_INLINE_LAMBDA {
-#define OPC_ORDERED(name) OPC_ASM(name " %2, %1, %0%{%3%}" : "=Yk"(among) : "v"(a.raw), "v"(b.raw), "Yk"(among))
-      OPC_FLOAT(OPC_ORDERED, "vcmpord")
-#undef OPC_ORDERED
-    };
+    Vec<T, kLanes<T>> a;
+    Vec<T, kLanes<T>> b;
     if constexpr (detail::kSplit<T, N>) {
-      compare(x.raw.low, x.raw.high);
+      a = x.raw.low;
+      b = x.raw.high;
     } else {
-      compare(x, x);
+      a = b = x;
     }
+#define OPC_ORDERED(name) OPC_ASM(name " %2, %1, %0%{%3%}" : "=Yk"(among) : "v"(a.raw), "v"(b.raw), "Yk"(among))
+    OPC_FLOAT(OPC_ORDERED, "vcmpord")
+#undef OPC_ORDERED
     return among;
   }
 }
