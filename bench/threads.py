@@ -31,7 +31,7 @@ def seconds(op: str, threads: int) -> float:
 
 def main() -> bool:
     print(f"| {SHAPE} | one thread, µs | two | speed-up |\n|---|---|---|---|")
-    speedups = []
+    speedups: list[float] = []
     for op in OPS:
         one, two = map(min, zip(*((seconds(op, 1), seconds(op, 2)) for _ in range(ROUNDS)), strict=True))
         speedups.append(one / two)
