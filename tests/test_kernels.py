@@ -188,11 +188,11 @@ def test_extremes_are_the_first(m):
 
 
 def test_extremes_of_long_rows(m):
-    places = [0, 63, 64, 2047, 2048, 2049, 4095, 4096, 4990, 4999]
+    places = [0, 63, 64, 100, 16383, 16384, 16385, 32767, 32768, 39990, 39999]
     for t in (np.float32, np.int8):
-        x = np.tile(np.linspace(-50, 50, 5000).astype(t), (len(places), 1))
+        x = np.tile(np.linspace(-50, 50, 40000).astype(t), (len(places), 1))
         for row, place in zip(x, places, strict=True):
-            row[place::1500] = 99
+            row[place::15000] = 99
         for view in layouts(x):
             assert_array_equal(m.Extremes(view)[1], places)
             assert_array_equal(m.Extremes(-view)[2], places)

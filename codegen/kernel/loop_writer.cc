@@ -204,14 +204,7 @@ class LoopWriter {
       width = fmt::format("kWidth<{}>, kWidth<{}>", widths(pass.innermost()), cppType(loop.laneKind));
     const std::string name = code_.declare(info(node.reduction).spelling);
     const Kind element = facts_.node(node.operands[0]).kind;
-    const std::string type = fmt::format("{}<{}, {}>", accumulatorOf(node.reduction), cppType(element), width);
-    if (loop.isVector() && info(node.reduction).givesIndex) {
-      const std::string memory = code_.declare("seen");
-      code_.line(fmt::format("{}::Memory {};", type, memory));
-      code_.line(fmt::format("{} {}({});", type, name, memory));
-    } else {
-      code_.line(fmt::format("{} {};", type, name));
-    }
+    code_.line(fmt::format("{}<{}, {}> {};", accumulatorOf(node.reduction), cppType(element), width, name));
     return name;
   }
 

@@ -30,21 +30,15 @@ class SearchInEachLane {
   int64_t fallback_ = -1;  // without a filter, nothing is taken when every value is the identity
 };
 
-// The lanes share one search. Each remembers only the iteration in which it last saw a better value, and the position
-// is then looked up among the values of that iteration.
+// The lanes share one search. An unrolled vector is folded first, so each lane remembers only the iteration in which it
+// last saw a better value, and enough of that iteration's values to tell later which of them it was.
 template <class Rule, int Wide, int Narrow>
 class SearchAcrossLanes {
  public:
   using T = typename Rule::Element;
-  static constexpr int kStretch = 2048;
 
-  // The latest values. As a member it would keep the others out of registers.
-  struct Memory {
-    alignas(rt::kCacheLine) T values[kStretch + Wide];
-  };
-
-  OPC_INLINE explicit SearchAcrossLanes(Memory& memory)
-      : seen_(memory.values), leaders_(Rule::identity()), offsets_{}, best_(Rule::identity()) {}
+  OPC_INLINE SearchAcrossLanes()
+      : leaders_(Rule::identity()), offsets_{}, part0_{}, part1_{}, part2_{}, best_(Rule::identity()) {}
 
   template <class L, class Value, class Filter = Always>
   OPC_INLINE void addLanes(L lanes, int64_t position, Value value, Filter filter = {}) {
@@ -59,10 +53,15 @@ class SearchAcrossLanes {
       if (OPC_UNLIKELY(anyNan(x)) && firstNan_ < 0) firstNan_ = position + firstTrue(isnan(x));
     }
     if (OPC_UNLIKELY(position - base_ >= kStretch)) endStretch(position);
-    store(seen_ + (position - base_), x);
-    const Vec<T, Narrow> folded = foldTo<Rule, Narrow>(x);
-    offsets_ = select(Rule::beats(folded, leaders_), static_cast<Offset>(position - base_), offsets_);
+    const Part folded = foldTo<Rule, Narrow>(x);
+    const auto takes = Rule::beats(folded, leaders_);
+    offsets_ = select(takes, static_cast<Offset>(position - base_), offsets_);
     leaders_ = Rule::combine(folded, leaders_);
+    if constexpr (Wide > Narrow) part0_ = select(takes, partOf<0>(x), part0_);
+    if constexpr (L::kSize > 2 * Narrow) {
+      part1_ = select(takes, partOf<1>(x), part1_);
+      part2_ = select(takes, partOf<2>(x), part2_);
+    }
   }
 
   OPC_INLINE Vec<int64_t, 1> result() {
@@ -71,22 +70,43 @@ class SearchAcrossLanes {
   }
 
  private:
+  static_assert(Wide <= 4 * Narrow);
+  using Part = Vec<T, Narrow>;
   using Offset = simd::Int<(simd::kBytes<T> > 1 ? simd::kBytes<T> : 2)>;
+  // Lanes count from the start of a stretch, so that offsets take about as many registers as the values do.
+  static constexpr Offset kStretch = sizeof(Offset) == 2 ? 1 << 14 : 1 << 30;
+
+  template <int Number, int N>
+  OPC_INLINE static Part partOf(Vec<T, N> x) {
+    if constexpr (N == Narrow) {
+      return x;
+    } else if constexpr (Number * Narrow < N / 2) {
+      return partOf<Number>(low(x));
+    } else {
+      return partOf<Number - N / 2 / Narrow>(high(x));
+    }
+  }
 
   OPC_INLINE void endStretch(int64_t nextBase) {
     const Vec<T, 1> winner = foldTo<Rule, 1>(leaders_);
     if (Rule::beats(winner[0], best_)) {
-      const int64_t offset = reduceMin(select(leaders_ == winner, offsets_, Offset{kStretch}))[0];
+      Vec<Offset, Narrow> within(Wide - Narrow);
+      if constexpr (Wide > 2 * Narrow) {
+        within = select(part1_ == leaders_, Offset{Narrow}, select(part2_ == leaders_, Offset{2 * Narrow}, within));
+      }
+      within = select(part0_ == leaders_, Offset{0}, within) + iota<Offset, Narrow>();
       best_ = winner[0];
-      where_ = base_ + offset + firstTrue(load<Wide>(seen_ + offset) == winner);
+      where_ = base_ + reduceMin(select(leaders_ == winner, offsets_ + within, simd::kMaxInteger<Offset>))[0];
     }
     base_ = nextBase;
   }
 
-  T* seen_;
-  Vec<T, Narrow> leaders_;
+  Part leaders_;
   Vec<Offset, Narrow> offsets_;  // from base_, in the lanes whose leaders beat best_
-  T best_;                       // of the stretches before this one
+  Part part0_;
+  Part part1_;
+  Part part2_;
+  T best_;  // of the stretches before this one
   int64_t base_ = 0;
   int64_t where_ = -1;  // stays so if every value is the identity
   int64_t first_ = -1;

@@ -128,7 +128,10 @@ OPC_INLINE Vec<Narrow, N> narrow(Vec<float, N> x) {
   using Bits = typename Narrow::Bits;
   constexpr int kShift = 23 - Narrow::kFractionBits;
   if constexpr (Narrow::kExponentBits == 8) {
-    const auto bits = select(x == x, addRounding<kShift>(bitsOf(x)), Narrow::kNan << kShift);
+    auto bits = addRounding<kShift>(bitsOf(x));
+    if (!kSse2 || !kSplit<float, N> || __builtin_expect(anyNan(x), false)) {
+      bits = select(x == x, bits, Narrow::kNan << kShift);
+    }
     if constexpr (kRegisterBytes == 0 || N == 1 || (kAvx512 && !kSplit<float, N>)) {
       return as<Narrow>(resize<Bits>(shiftRight(bits, kShift)));
     } else {

@@ -98,6 +98,14 @@ struct Exp {
       const Vec<T, N> sum = mulAdd(x, Fitted<T>::kLog2E, kTableRounder);
       return expByTable(sum, subtractLn2Times(x, sum - kTableRounder), fitted::kExpBetweenEntries);
     } else {
+      if constexpr (kAvx2 && !kAvx512 && N > kLanes<T>) {
+        // The same bits, where 2^n can simply be added to the exponent.
+        if (__builtin_expect(all(abs(x) < (kExponentBias<T> - 3) * Fitted<T>::kLn2), true)) {
+          const Vec<T, N> sum = mulAdd(x, Fitted<T>::kLog2E, kRounder<T>);
+          const Vec<T, N> reduced = polynomial(subtractLn2Times(x, sum - kRounder<T>), Fitted<T>::kExp);
+          return as<T>(bitsOf(reduced) + shiftLeft(bitsOf(sum), kFractionBits<T>));
+        }
+      }
       x = lesserOf(kExpLimit<T>, greaterOf(-kExpLimit<T>, x));
       const Exponent<T, N> n{mulAdd(x, Fitted<T>::kLog2E, Exponent<T, N>::kOffset)};
       return n.scale(polynomial(subtractLn2Times(x, n.value()), Fitted<T>::kExp));
