@@ -16,6 +16,8 @@ namespace {
 using ir::BufferId;
 using ir::Form;
 
+constexpr uint64_t kLongestUnrolled = 5;
+
 std::string_view accumulatorOf(Reduction reduction) {
   constexpr std::string_view kNames[] = {"SumOf",    "ProdOf",   "MeanOf", "MaxOf", "MinOf",
                                          "ArgMaxOf", "ArgMinOf", "AnyOf",  "AllOf"};
@@ -210,6 +212,15 @@ class LoopWriter {
 
   std::string extentOf(ScopeId loop) const { return values_.first(schedule_.scopes[loop].extent).text; }
 
+  // Unrolled, a sum of a few terms loses its counter and its compensation.
+  bool isShortWindow(ScopeId id) const {
+    constexpr size_t kMostItems = 12;
+    const Scope& loop = schedule_.scopes[id];
+    const ir::Node& extent = nodeOf(loop.extent);
+    return extent.form == Form::Constant && extent.bits.real <= kLongestUnrolled && loop.items.size() <= kMostItems &&
+           schedule_.scopesWithin(id).size() == 1;
+  }
+
   void openLoop(ScopeId id) {
     const Scope& loop = schedule_.scopes[id];
     const ir::Node& index = facts_.node(loop.index);
@@ -224,6 +235,7 @@ class LoopWriter {
       code_.line(fmt::format("const rt::Range share = task.share(rt::upTo({}), 1);", extentOf(id)));
       code_.open(fmt::format("for (int64_t {0} = share.begin; {0} < share.end; ++{0}) {{", counter));
     } else {
+      if (isShortWindow(id)) code_.line(fmt::format("#pragma GCC unroll {}", kLongestUnrolled));
       code_.open(fmt::format("for (int64_t {0} = 0; {0} < {1}; ++{0}) {{", counter, extentOf(id)));
     }
     for (size_t i = 0; id == variant_.readsAhead && i < buffers_.size(); ++i) {
