@@ -104,7 +104,10 @@ def test_include_cycle(tmp_path):
     assert codes(tmp_path, files) == ["invalid-op-name"]
 
 
-@pytest.mark.parametrize("fault", ["TWO(1)", "TWO(1, 2, 3)", "QUOTE(TWO(1))", "#endif", "#else"])
+FAULTS = ["TWO(1)", "TWO(1, 2, 3)", "QUOTE(TWO(1))", "#endif", "#else", "TWO(_Prag, ma)", "TWO(#, #)", "TWO(a ## b, c)"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
 def test_reading_goes_on_after_a_preprocessing_fault(tmp_path, fault):
     macros = "#define TWO(a, b) a##b\n#define QUOTE_(x) #x\n#define QUOTE(x) QUOTE_(x)\n"
     found = check(tmp_path, {"a.cc": f'{macros}{fault}\n;\nREGISTER_OP("a"){SHAPED}'})
@@ -114,6 +117,89 @@ def test_reading_goes_on_after_a_preprocessing_fault(tmp_path, fault):
 def test_both_branches_are_never_read(tmp_path):
     source = f'#define TWO(a, b) 1\n#if TWO(1)\nREGISTER_OP("A"){SHAPED}#else\nREGISTER_OP("A"){SHAPED}#endif'
     assert codes(tmp_path, {"a.cc": source}) == ["unresolved-registration"]
+
+
+LEAST = "(-9223372036854775807 - 1)"
+# The value of each condition; None if it cannot be evaluated.
+CONDITIONS = {
+    f"{LEAST} % -1": None,
+    f"{LEAST} / -1": None,
+    f"{LEAST} MODULO (1 - 2)": None,
+    f"1 / ({LEAST} % 0xFFFFFFFFFFFFFFFF)": None,
+    "1 / 0": None,
+    "1" + "/1" * 16: True,
+    "1" + "/1" * 17: None,
+    "9223372036854775807 + 1": None,
+    "1 || 1 / 0": True,
+    "defined": None,
+    "defined(": None,
+    "__has_include": None,
+    "__has_include(": None,
+    "7 % -4 == 3 && 12 / (1 - 4) - 1 == -5 && 3 / (1 < 2) == 3": True,
+    "true && !false": True,
+    "NOTHING 1 NOTHING": True,
+    'HAS("a.cc") && HAS(<tensorflow/core/framework/op.h>)': True,
+    'HAS("missing.h") || HAS(<a.cc>)': False,
+}
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_condition(tmp_path, condition):
+    macros = "#define MODULO %\n#define NOTHING\n#define HAS(name) __has_include(name)\n"
+    source = f'{macros}#if {condition}\nREGISTER_OP("a"){SHAPED}#endif'
+    expected = {None: ["unresolved-registration"], True: ["invalid-op-name"], False: []}
+    assert codes(tmp_path, {"a.cc": source}) == expected[CONDITIONS[condition]]
+
+
+# In each, NAME comes to "Right".
+EXPANSIONS = {
+    "empty macros in a row": f'#define E()\n#define NAME {"E()" * 50_000} "Right"',
+    "macros that name each other": f'#define A() B\n#define B() A\nA{"()" * 50_000}\n#define NAME "Right"',
+    "optional parts in a row": f'#define F(...) __VA_OPT__(,)\n#define NAME {"F()" * 300} "Right"',
+    "dots in a variadic macro": '#define F(a, ...) catch (...) a\nF(1)\n#define NAME "Right"',
+    "parameter named as a directive": "#define F(lines, iface) #lines #iface\n#define NAME F(Ri, ght)",
+    "after a malformed definition": '#define F(a b)\n#ifndef NAME\n#define NAME "Right"\n#endif',
+    "after an empty include": '#include\n#ifndef NAME\n#define NAME "Right"\n#endif',
+    "after an empty test": '#ifdef\n#else\n#define NAME "Right"\n#endif',
+    "header named by a macro": '#define HEADER "name.h"\n#include HEADER',
+}
+
+
+@pytest.mark.parametrize("name", EXPANSIONS)
+def test_expansion(tmp_path, name):
+    (tmp_path / "name.h").write_text('#define NAME "Right"')
+    (tmp_path / "a.cc").write_text(EXPANSIONS[name] + "\nREGISTER_OP(NAME);")
+    done = opc("export", tmp_path / "a.cc")
+    assert (done.stdout, done.stderr) == ('op {\n  name: "Right"\n}\n', "")
+
+
+@pytest.mark.parametrize("rest", ["(...) __VA_OPT__(a (b)", " __VA_OPT__(a b", "(a b)", "(a..., b)", "(a, "])
+def test_malformed_definition(tmp_path, rest):
+    found = check(tmp_path, {"a.cc": f'#define M{rest} REGISTER_OP("B"\nREGISTER_OP("a"){SHAPED}'})
+    assert [(d["line"], d["code"]) for d in found] == [(1, "unresolved-registration"), (2, "invalid-op-name")]
+
+
+def test_pasted_optional_part_is_refused(tmp_path):
+    [found] = check(tmp_path, {"a.cc": f'#define F(a, ...) a ## __VA_OPT__(b)\nF(1)\n;REGISTER_OP("A"){SHAPED}'})
+    assert (found["line"], found["message"]) == (2, "this cannot be preprocessed: __VA_OPT__ follows # or ##")
+
+
+@pytest.mark.parametrize("length, found", [(500, []), (600, ["unresolved-registration"])])
+def test_constants_of_a_namespace_with_a_huge_name_are_unknown(tmp_path, length, found):
+    source = f'namespace {"n" * length} {{\nconst char kName[] = "A";\nREGISTER_OP(kName){SHAPED}}}'
+    assert codes(tmp_path, {"a.cc": source}) == found
+
+
+def test_last_key_of_an_entry_counts(tmp_path):
+    (tmp_path / "a.cc").write_text(
+        """REGISTER_OP("A").Attr("f: func = { attr { key: 'U' value { i: 1 } key: 'T' } }");"""
+    )
+    assert 'attr { key: "T" value { i: 1 } }' in " ".join(opc("export", tmp_path / "a.cc").stdout.split())
+
+
+def test_a_registration_is_no_call_of_the_one_before(tmp_path):
+    found = check(tmp_path, {"a.cc": 'REGISTER_OP("A").REGISTER_OP("B").REGISTER_OP("C")' + SHAPED})
+    assert [d["message"] for d in found] == ["the rest of this registration cannot be resolved"] * 2
 
 
 def chain(template, length):
@@ -127,6 +213,12 @@ PAST_A_LIMIT = {
     "doubling macros": {"a.cc": chain("#define M{n} M{p} M{p}\n", 64) + "REGISTER_OP(M64);"},
     "copied argument": {"a.cc": f"#define M(x) {'x ' * 2000}\nREGISTER_OP(M(M(M(M(1)))));"},
     "doubling token": {"a.cc": f"#define P(x) x##x\n#define D(x) P(x)\nREGISTER_OP({'D(' * 64}a{')' * 64});"},
+    "chain of pastes": {"a.cc": f"#define P(x) {'x##' * 20_000}x\nREGISTER_OP(P(a));"},
+    "many pastes": {"a.cc": "#define M0 a##b\n" + chain("#define M{n} M{p} M{p}\n", 15) + "REGISTER_OP(M15);"},
+    "many numbers": {"a.cc": f"#define M {'1 ' * 300}\nREGISTER_OP({'M ' * 300});"},
+    "huge quotation": {"a.cc": f"#define Q(x) #x\nREGISTER_OP(Q({'a ' * 50_000}));"},
+    "many parameters": {"a.cc": f"#define M({chain('p{n}, ', 1024)}last)\nREGISTER_OP(1);"},
+    "many optional parts": {"a.cc": f"#define M(...) {'__VA_OPT__() ' * 1025}\nREGISTER_OP(1);"},
     "doubling includes": {"a.cc": 'REGISTER_OP("A");\n#include "40.h"'}
     | {f"{n + 1}.h": f'#include "{n}.h"\n' * 2 for n in range(40)},
 }
@@ -144,8 +236,10 @@ def test_deep_condition(tmp_path, depth):
     assert codes(tmp_path, {"a.cc": source}) == ([] if depth < 256 else ["unresolved-registration"])
 
 
-def test_condition_made_deep_by_macros(tmp_path):
-    source = f'#define OPEN {"(" * 500}\n#if {"OPEN " * 200}\n#endif\nREGISTER_OP("A");'
+@pytest.mark.parametrize("directive", [f"#if {'OPEN ' * 200}", f"#if {'MAYBE() ' * 100}", "#include OPEN OPEN OPEN"])
+def test_directive_made_deep_by_macros(tmp_path, directive):
+    macros = f"#define OPEN {'(' * 500}\n#define MAYBE(...) __VA_OPT__(1) OPEN\n"
+    source = f'{macros}{directive}\n#endif\nREGISTER_OP("A");'
     assert codes(tmp_path, {"a.cc": source}) == ["unresolved-registration"]
 
 

@@ -74,30 +74,28 @@ class DefaultParser {
 
   // `closer` is '\0' for the outermost message.
   void readFields(Message& message, char closer, int depth) {
+    std::optional<Field> key;  // of several in one entry of a map, TensorFlow takes the last
     for (;;) {
       cursor_.skipBlanksAndComments();
-      if (closer == '\0' ? cursor_.atEnd() : cursor_.take({&closer, 1})) return;
+      if (closer == '\0' ? cursor_.atEnd() : cursor_.take({&closer, 1})) break;
       const std::string_view name = cursor_.takeWhile(isWordCharacter);
       if (name.empty()) refuse(name, unexpected(closer));
       cursor_.skipBlanksAndComments();
       const bool colon = cursor_.take(":");
       cursor_.skipBlanksAndComments();
       if (const FieldSchema* schema = findField(message.type(), name)) {
-        if (schema->name == "key") forgetKey(message);
         if (message.conflictWith(*schema) != nullptr) refuse(name, "this gives a second value");
         if (!colon && !isMessage(schema->type)) refuse(here(), fmt::format("expected `:` after {}", name));
-        readField(*schema, message, depth);
+        if (schema->name == "key") {
+          key = readValue(*schema, depth);
+        } else {
+          readField(*schema, message, depth);
+        }
       } else if (!std::exchange(dropped_, true)) {
         warnings.push_back({code::kDefaultTextIgnored, span(name), fmt::format("TensorFlow ignores `{}` here", name)});
       }
     }
-  }
-
-  // Of several keys in one entry of a map, TensorFlow takes the last.
-  static void forgetKey(Message& entry) {
-    Message rest(Type::AttrEntry);
-    if (const Field* value = entry.find("value")) rest.add(*value);
-    entry = std::move(rest);
+    if (key) message.add(std::move(*key));
   }
 
   std::string unexpected(char closer) const {

@@ -13,6 +13,7 @@ namespace {
 
 // Beyond these a value is unknown, which keeps the time linear.
 constexpr size_t kMostScopes = 16;
+constexpr size_t kLongestScopeName = 512;
 constexpr size_t kLongestStatement = 256;
 
 bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -58,7 +59,8 @@ void Definitions::enterOrLeaveScope(CppTokens rest) {
   } else if (take(rest, "extern")) {
     nextScope_ = "";
   } else if (take(rest, "{")) {
-    if (localDepth_ == 0 && nextScope_ && scopes_.size() < kMostScopes) {
+    if (localDepth_ == 0 && nextScope_ && scopes_.size() < kMostScopes &&
+        scopes_.back().size() + nextScope_->size() <= kLongestScopeName) {
       scopes_.push_back(scopes_.back() + *nextScope_);
     } else {
       ++localDepth_;
@@ -97,7 +99,8 @@ void Definitions::readUsing(CppTokens rest) {
   const std::string name = takeName(rest);
   if (isNamespace) {
     const bool isNew = std::ranges::find(usedNamespaces_, name + "::") == usedNamespaces_.end();
-    if (isNew && usedNamespaces_.size() < kMostScopes) usedNamespaces_.push_back(name + "::");
+    const bool fits = usedNamespaces_.size() < kMostScopes && name.size() <= kLongestScopeName;
+    if (isNew && fits) usedNamespaces_.push_back(name + "::");
   } else if (take(rest, "=")) {
     if (const std::optional<Kind> kind = type(rest)) define(name, *kind);
   } else if (const Kind* kind = find<Kind>(name)) {

@@ -49,6 +49,10 @@ FileId CppFiles::findHeader(std::string_view name, FileId includer) {
   return {};
 }
 
+bool CppFiles::hasHeader(std::string_view name, FileId includer) {
+  return comesWithTensorFlow(withoutDelimiters(name)) || static_cast<bool>(findHeader(name, includer));
+}
+
 // Reads every `#include` line, whatever condition or comment it stands in.
 std::vector<FileId> CppFiles::headersOf(FileId file) {
   std::vector<FileId> headers;
@@ -85,9 +89,7 @@ bool CppFiles::mayRegister(FileId file) {
 
 const PreparedFile& CppFiles::prepared(FileId file) {
   if (const auto known = prepared_.find(file); known != prepared_.end()) return known->second;
-  const auto hasInclude = [&](std::string_view name) {
-    return comesWithTensorFlow(withoutDelimiters(name)) || static_cast<bool>(findHeader(name, file));
-  };
+  const auto hasInclude = [&](std::string_view name) { return hasHeader(name, file); };
   return prepared_.emplace(file, prepare(file, sources_[file].text, hasInclude)).first->second;
 }
 

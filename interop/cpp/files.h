@@ -26,6 +26,8 @@ class CppFiles {
   // The header that `includer` means by a name with its quotes or brackets. No id if it is missing, or is one of
   // TensorFlow's own, which are large and define nothing that the prelude lacks.
   FileId findHeader(std::string_view name, FileId includer);
+  // For __has_include, to which TensorFlow's own headers are there too.
+  bool hasHeader(std::string_view name, FileId includer);
 
   // False only if neither the file nor any header that it reaches has the name of a registration macro.
   bool mayRegister(FileId file);

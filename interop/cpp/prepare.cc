@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "interop/characters.h"
 #include "interop/cpp/lexer.h"
 
 namespace opc::interop {
@@ -15,8 +16,8 @@ namespace {
 using Lexemes = std::span<const Lexeme>;
 using LineForm = PreparedFile::LineForm;
 
-// Wave evaluates a condition recursively.
-constexpr size_t kLongestCondition = 512;
+// Wave evaluates a condition recursively, and takes quadratic time to spell out a condition or the name of a header.
+constexpr size_t kLongestDirective = 512;
 
 bool isWordAt(Lexemes line, size_t index) { return index < line.size() && line[index].form == Lexeme::Form::Word; }
 bool hasTextAt(Lexemes line, size_t index, std::string_view text) {
@@ -32,6 +33,60 @@ std::optional<Lexeme> headerName(Lexemes line) {
   return Lexeme{Lexeme::Form::String, "", line.front().begin, close->end, true};
 }
 
+// The number of lexemes in the `(a, b, rest...)` that they start with; 0 if it is malformed.
+size_t parameterListLength(Lexemes list) {
+  if (hasTextAt(list, 1, ")")) return 2;
+  for (size_t i = 1;; i += 2) {
+    const size_t dots = isWordAt(list, i) ? i + 1 : i;
+    if (hasTextAt(list, dots, "...")) return hasTextAt(list, dots + 1, ")") ? dots + 2 : 0;
+    if (!isWordAt(list, i)) return 0;
+    if (!hasTextAt(list, i + 1, ",")) return hasTextAt(list, i + 1, ")") ? i + 2 : 0;
+  }
+}
+
+bool startsLikeDirective(std::string_view word) {
+  constexpr std::string_view kNames[] = {"define",  "elif", "else",   "endif",  "endregion", "error",  "if",
+                                         "include", "line", "pragma", "region", "undef",     "warning"};
+  return std::ranges::any_of(kNames, [&](std::string_view name) { return word.starts_with(name); });
+}
+
+// Wave sees a directive even in the middle of a line, as in `#line_count`. Such a word is a macro's parameter, whose
+// name does not matter.
+void renameFalseDirectives(std::vector<Lexeme>& line) {
+  std::set<std::string> words;
+  for (size_t i = 2; i < line.size(); ++i) {
+    if (line[i - 1].text == "#" && startsLikeDirective(line[i].text)) words.insert(line[i].text);
+  }
+  for (size_t i = line.front().text == "#" ? 3 : 0; i < line.size(); ++i) {
+    if (words.contains(line[i].text)) line[i].text.insert(0, "OPC_");
+  }
+}
+
+// GNU's `, ## __VA_ARGS__`
+bool isOptionalComma(Lexemes body, size_t index, std::string_view variadic) {
+  return !variadic.empty() && body[index].text == "," && hasTextAt(body, index + 1, "##") &&
+         hasTextAt(body, index + 2, variadic);
+}
+
+// Wave reads past the end of a definition with such a __VA_OPT__.
+bool hasUnclosedOptionalPart(Lexemes body) {
+  size_t depth = 0;  // inside the outermost one
+  for (size_t i = 0; i < body.size(); ++i) {
+    const bool opens = i > 0 && body[i - 1].text == "__VA_OPT__";
+    if (body[i].text == "(" && (opens || depth > 0)) ++depth;
+    if (body[i].text == ")" && depth > 0) --depth;
+  }
+  return depth > 0;
+}
+
+size_t countOptionalParts(Lexemes body, std::string_view variadic) {
+  size_t count = 0;
+  for (size_t i = 0; i < body.size(); ++i) {
+    if (body[i].text == "__VA_OPT__" || isOptionalComma(body, i, variadic)) ++count;
+  }
+  return count;
+}
+
 class Preparer {
  public:
   Preparer(FileId file, std::string_view source, const std::function<bool(std::string_view)>& hasInclude)
@@ -41,8 +96,9 @@ class Preparer {
 
   PreparedFile run() && {
     for (CppLexer lexer(source_); !lexer.atEnd();) {
-      const std::vector<Lexeme> line = lexer.nextLine();
+      std::vector<Lexeme> line = lexer.nextLine();
       if (line.empty()) continue;
+      renameFalseDirectives(line);
       const std::string tested = std::exchange(testedMacro_, "");
       if (line.front().text != "#") {
         writeLine(LineForm::Code, "", line.front(), line);
@@ -57,9 +113,11 @@ class Preparer {
   uint32_t offset() const { return static_cast<uint32_t>(result_.text.size()); }
 
   void write(const Lexeme& lexeme, std::string_view text) {
-    // Keeps Wave from seeing the digraphs `<:` and `%:`, and trigraphs.
     const char last = result_.text.empty() ? ' ' : result_.text.back();
-    if (lexeme.afterBlank || last == '?' || (text == ":" && (last == '<' || last == '%'))) result_.text += ' ';
+    // Keeps Wave from seeing the digraphs `<:` and `%:`, trigraphs, and a prefix on a reference.
+    const bool joins = last == '?' || (text == ":" && (last == '<' || last == '%')) ||
+                       (text.starts_with('"') && isWordCharacter(last));
+    if (lexeme.afterBlank || joins) result_.text += ' ';
     result_.places.push_back({offset(), lexeme.begin, lexeme.end});
     result_.text += text;
   }
@@ -96,7 +154,8 @@ class Preparer {
       writeLine(LineForm::OtherDirective, name, directive, {});
     } else if (name == "include" || name == "include_next" || name == "import") {
       const std::optional<Lexeme> header = headerName(rest);
-      writeLine(LineForm::OtherDirective, "include", directive, header ? Lexemes(&*header, 1) : rest);
+      if (header) rest = {&*header, 1};
+      if (!rest.empty() && rest.size() <= kLongestDirective) writeLine(LineForm::Include, "include", directive, rest);
     } else if (name == "pragma") {
       result_.once = result_.once || hasTextAt(rest, 0, "once");
     } else if ((name == "define" || name == "undef") && isWordAt(rest, 0) && !isRegistrationMacro(rest[0].text)) {
@@ -123,7 +182,9 @@ class Preparer {
     const std::string macro = isWordAt(rest, 0) ? rest[0].text : "";
     const bool negated = directive.text.ends_with("ndef");
     const bool first = directive.text.starts_with("if");
-    if (isRegistrationMacro(macro)) {
+    if (macro.empty()) {
+      startBranch(directive, first ? "if ?" : "elif ?");
+    } else if (isRegistrationMacro(macro)) {
       startBranch(directive, fmt::format("{} {}", first ? "if" : "elif", negated ? 0 : 1));
     } else if (first) {
       startBranch(directive, fmt::format("{} {}", directive.text, macro));
@@ -136,7 +197,7 @@ class Preparer {
 
   void writeCondition(const Lexeme& directive, Lexemes rest) {
     startBranch(directive, directive.text);
-    if (rest.empty() || rest.size() > kLongestCondition) {
+    if (rest.empty() || rest.size() > kLongestDirective) {
       result_.text += "?\n";
       return;
     }
@@ -158,28 +219,43 @@ class Preparer {
       return isRegistrationMacro(lexeme.text) || result_.registeringMacros.contains(lexeme.text);
     });
     if (registers) result_.registeringMacros.insert(definition[0].text);
-    startLine(registers ? LineForm::RegisteringDefinition : LineForm::OtherDirective, "define", directive);
-    size_t body = 1;
-    std::string_view variadic;
-    if (hasTextAt(definition, 1, "(") && !definition[1].afterBlank) {
-      while (body < definition.size() && definition[body - 1].text != ")") ++body;
-      if (body >= 4 && definition[body - 2].text == "...") {
-        variadic = isWordAt(definition, body - 3) ? std::string_view(definition[body - 3].text) : "__VA_ARGS__";
-      }
+    const LineForm form = registers ? LineForm::RegisteringDefinition : LineForm::OtherDirective;
+    const bool isFunction = hasTextAt(definition, 1, "(") && !definition[1].afterBlank;
+    const Lexemes head = definition.first(1 + (isFunction ? parameterListLength(definition.subspan(1)) : 0));
+    const Lexemes body = definition.subspan(head.size());
+    if ((isFunction && head.size() == 1) || hasUnclosedOptionalPart(body)) {
+      return writeMalformedDefinition(form, directive, definition[0]);
     }
-    for (const Lexeme& lexeme : definition.first(body)) {
-      if (variadic.empty() || lexeme.text != variadic) write(lexeme);
+    const bool isVariadic = isFunction && head[head.size() - 2].text == "...";
+    const Lexeme* named = isVariadic && isWordAt(head, head.size() - 3) ? &head[head.size() - 3] : nullptr;
+    std::string_view variadic = isVariadic ? "__VA_ARGS__" : "";
+    if (named != nullptr) variadic = named->text;
+    if (std::max((head.size() - 1) / 2, countOptionalParts(body, variadic)) > kMostMacroParameters) {
+      return writeLine(LineForm::HugeDefinition, "error", definition[0], {});
     }
-    writeBody(definition.subspan(body), variadic);
+    startLine(form, "define", directive);
+    for (const Lexeme& lexeme : head) {
+      if (&lexeme != named) write(lexeme);
+    }
+    writeBody(body, variadic);
+  }
+
+  // Just enough for Wave to complain, and a line for it to stumble over: it would miss a directive there.
+  void writeMalformedDefinition(LineForm form, const Lexeme& directive, const Lexeme& name) {
+    startLine(form, "define", directive);
+    write(name);
+    result_.text += "(\n";
+    writeLine(LineForm::Code, "", directive, {});
   }
 
   void writeBody(Lexemes body, std::string_view variadic) {
     for (size_t i = 0; i < body.size(); ++i) {
-      if (!variadic.empty() && body[i].text == "," && hasTextAt(body, i + 1, "##") &&
-          hasTextAt(body, i + 2, variadic)) {
+      if (isOptionalComma(body, i, variadic)) {
         write(body[i++], " __VA_OPT__(,)");
       } else if (!variadic.empty() && body[i].text == variadic) {
         write(body[i], "__VA_ARGS__");
+      } else if (!variadic.empty() && body[i].text == "...") {
+        write(body[i], ". . .");  // Wave would take it for the parameter, even if there is no argument
       } else {
         write(body[i]);
       }

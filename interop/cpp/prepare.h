@@ -18,8 +18,12 @@ namespace opc::interop {
 
 using MacroNames = std::set<std::string, std::less<>>;
 
+// Wave's time is quadratic in a macro's parameters, and in its uses of __VA_OPT__. With more of either than this, the
+// definition becomes an #error, on a line of the form HugeDefinition.
+constexpr size_t kMostMacroParameters = 1024;
+
 struct PreparedFile {
-  enum class LineForm : uint8_t { Code, Condition, RegisteringDefinition, OtherDirective };
+  enum class LineForm : uint8_t { Code, Condition, Include, RegisteringDefinition, HugeDefinition, OtherDirective };
   struct Line {
     LineForm form;
     uint32_t offset;

@@ -20,8 +20,19 @@ constexpr size_t kFreeWork = 2 * Limits::kOperations;
 constexpr size_t kWorkPerByte = 64;
 constexpr size_t kWorkPerFault = 1000;
 constexpr size_t kWorkPerInclude = 100;
-// Wave evaluates a condition recursively.
-constexpr size_t kHeaviestCondition = 1024;
+constexpr size_t kWorkPerLexer = 32;  // Wave starts one for each `##`, and for each number of the output
+// Wave evaluates a condition recursively, and takes quadratic time to spell out any part of a directive.
+constexpr size_t kHeaviestDirective = 1024;
+constexpr size_t kHeaviestStepInDirective = 16 * kHeaviestDirective;
+
+// Each `##` reads the whole of its result again, and `#` copies its result for each token that it adds.
+size_t workOf(const WaveUse& use) {
+  const size_t copied = use.argumentWeight * std::max<size_t>(use.copies, 1);
+  if (copied > Limits::kOperations) return copied;
+  const size_t pasting = use.pastes * (kWorkPerLexer + ((use.definitionWeight + copied) / 16));
+  const size_t quoting = std::min(use.quotes, use.copies) * use.argumentWeight * use.argumentWeight / 1024;
+  return copied + pasting + quoting;
+}
 
 struct PastLimit {
   std::string what;
@@ -42,13 +53,15 @@ class Host final : public WaveHost {
 
   uint32_t resolve(std::string_view name) override {
     if (open_.empty()) return static_cast<uint32_t>(std::stoul(std::string(name.substr(1))));
-    if (std::string_view reference = name.substr(1); reference.starts_with('@')) {
-      name = sources_.text(takeLiteralReference(reference));
-    }
-    const FileId file = cache_.findHeader(name, open_.back());
+    const FileId file = cache_.findHeader(spelled(name), open_.back());
     if (!file || (unit.files.contains(file) && cache_.prepared(file).once)) return 0;
     // A cycle without a guard would not compile.
     return std::ranges::find(open_, file) == open_.end() ? numberOf(file) : 0;
+  }
+
+  bool hasHeader(std::string_view name) override {
+    spend(kWorkPerInclude);
+    return cache_.hasHeader(spelled(name), open_.back());
   }
 
   std::string open(uint32_t number) override {
@@ -60,57 +73,66 @@ class Host final : public WaveHost {
     }
     spend(kWorkPerInclude + file.text.size());
     open_.push_back(file.file);
-    conditionWeight_ = 0;
+    directiveWeight_ = 0;
     return file.text;
   }
 
   void close() override { open_.pop_back(); }
 
   void token(std::string_view text, WavePlace place) override {
-    copies_.clear();
+    expanding_.clear();
     if (text.empty()) return;
+    if (isDigit(text.front())) spend(kWorkPerLexer);
     const bool written = formAt(place) == LineForm::Code;
     // A type from one of the prelude's lists has no better place than the use of the list.
     const bool hidden = !written && sources_[spanAt(place).file].path.starts_with('<');
     unit.tokens.push_back({std::string(text), hidden ? site : spanAt(place), written ? Span() : site});
   }
 
-  void beginMacro(WavePlace call, size_t argumentWeight, size_t copies) override {
-    if (copies_.empty()) {
+  void beginMacro(const WaveUse& use) override {
+    if (expanding_.empty()) {
       // A macro named by the last token of an expansion is still part of the use that began it.
-      if (const LineForm form = formAt(call); form == LineForm::Condition || form == LineForm::Code) {
-        inCondition_ = form == LineForm::Condition;
-        site = spanAt(call);
-        const std::pair line(call.file, call.line);
-        if (std::exchange(siteLine_, line) != line) conditionWeight_ = 0;
+      const LineForm form = formAt(use.call);
+      if (form == LineForm::Code || form == LineForm::Condition || form == LineForm::Include) {
+        siteForm_ = form;
+        site = spanAt(use.call);
+        const std::pair line(use.call.file, use.call.line);
+        if (std::exchange(siteLine_, line) != line) directiveWeight_ = 0;
       }
       expansion_ = 0;
     }
-    if (copies_.size() >= Limits::kNesting)
+    if (expanding_.size() >= Limits::kNesting)
       throw PastLimit{fmt::format("macros nest deeper than {}", Limits::kNesting)};
-    copies_.push_back(copies);
-    expand(argumentWeight * std::max<size_t>(copies, 1));
+    const bool inherits = use.isOptional && !expanding_.empty();
+    expanding_.push_back({inherits ? expanding_.back().copies : use.copies, use.isOptional});
+    expand(workOf(use));
   }
 
   void substituted(size_t weight) override {
-    if (!copies_.empty()) copies_.back() = 0;
     expand(weight);
+    limitDirective(weight, kHeaviestStepInDirective);
+    if (expanding_.empty()) return;
+    expanding_.back().copies = 0;
+    if (expanding_.back().isOptional) expanding_.pop_back();
   }
 
-  // What an argument expands to is paid for before Wave copies it.
+  // What an argument expands to is paid for before Wave copies it. Any result is also handed up, which costs less.
   void endMacro(size_t weight) override {
-    if (!copies_.empty()) copies_.pop_back();
-    expand(1 + (copies_.empty() ? 0 : weight * copies_.back()));
-    if (!inCondition_ || !copies_.empty()) return;
-    conditionWeight_ += weight;
-    if (conditionWeight_ <= kHeaviestCondition) return;
-    unit.gaps.push_back({site, "the macros make this condition too long to evaluate"});
-    throw LostTrack();
+    if (!expanding_.empty()) expanding_.pop_back();
+    expand(1 + (weight / 8) + (expanding_.empty() ? 0 : weight * expanding_.back().copies));
+    if (!expanding_.empty()) return;
+    directiveWeight_ += weight;
+    limitDirective(directiveWeight_, kHeaviestDirective);
   }
 
   void fault(WavePlace place, std::string_view description, bool abandoned) override {
     spend(kWorkPerFault);
     const LineForm form = formAt(place);
+    if (form == LineForm::HugeDefinition) {
+      site = spanAt(place);
+      throw PastLimit{
+          fmt::format("this macro has more than {} parameters or uses of __VA_OPT__", kMostMacroParameters)};
+    }
     if (form == LineForm::Condition && !abandoned) {
       if (!guardsRegistration(place)) return;
       unit.gaps.push_back(
@@ -118,15 +140,33 @@ class Host final : public WaveHost {
       return;
     }
     // A faulty #include or #define matters only if it is of a macro that registers.
-    if (form == LineForm::OtherDirective && !abandoned && description.find("#if") == std::string_view::npos) return;
+    const bool isMinor = form == LineForm::Include || form == LineForm::OtherDirective;
+    if (isMinor && !abandoned && description.find("#if") == std::string_view::npos) return;
     const std::string_view reason = description.substr(description.find(": ") + 2);
     unit.gaps.push_back(
-        {copies_.empty() ? spanAt(place) : site, fmt::format("this cannot be preprocessed: {}", reason)});
-    if (form == LineForm::Condition || (inCondition_ && !copies_.empty())) throw LostTrack();
-    copies_.clear();
+        {expanding_.empty() ? spanAt(place) : site, fmt::format("this cannot be preprocessed: {}", reason)});
+    if (form == LineForm::Condition || (siteForm_ == LineForm::Condition && !expanding_.empty())) throw LostTrack();
+    expanding_.clear();
   }
 
  private:
+  struct Expansion {
+    size_t copies;  // how often it will copy an argument; 0 once it has
+    bool isOptional;
+  };
+
+  // Of a header, whose name may be a reference to a literal.
+  std::string_view spelled(std::string_view name) const {
+    std::string_view reference = name.substr(1);
+    return reference.starts_with('@') ? sources_.text(takeLiteralReference(reference)) : name;
+  }
+
+  void limitDirective(size_t weight, size_t most) {
+    if (siteForm_ == LineForm::Code || weight <= most) return;
+    unit.gaps.push_back({site, "the macros make this directive too long"});
+    throw LostTrack();
+  }
+
   const PreparedFile* fileAt(WavePlace place) {
     const FileId file{place.file - 1};
     return unit.files.contains(file) ? &cache_.prepared(file) : nullptr;
@@ -148,8 +188,8 @@ class Host final : public WaveHost {
     const PreparedFile::Line& line = *file.lineAt(condition.line);
     Cursor cursor(std::string_view(file.text).substr(0, line.blockEnd), line.offset);
     for (; !cursor.atEnd(); cursor.advance()) {
-      spend(1);
       const std::string_view word = cursor.takeWhile(isWordCharacter);
+      spend(1 + (word.size() / 16));
       if (isRegistrationMacro(word) || unit.registeringMacros.contains(word)) return true;
     }
     return false;
@@ -172,11 +212,10 @@ class Host final : public WaveHost {
   CppFiles& cache_;
   const Sources& sources_;
   std::vector<FileId> open_;
-  // For each macro being expanded, how often it will copy an argument; 0 once it has.
-  std::vector<size_t> copies_;
-  bool inCondition_ = false;
+  std::vector<Expansion> expanding_;
+  LineForm siteForm_ = LineForm::Code;
   std::pair<uint32_t, size_t> siteLine_;
-  size_t conditionWeight_ = 0;
+  size_t directiveWeight_ = 0;
   size_t expansion_ = 0;
   size_t allowance_ = kFreeWork;
 };

@@ -26,7 +26,7 @@ std::optional<Call> takeCall(CppTokens& tokens) {
   CppTokens rest = tokens;
   if (!take(rest, ".")) return std::nullopt;
   take(rest, "template");
-  if (rest.empty() || !isWord(rest[0].text)) return std::nullopt;
+  if (rest.empty() || !isWord(rest[0].text) || isRegistrationMacro(rest[0].text)) return std::nullopt;
   Call call{rest[0].text, rest[0].span};
   rest = rest.subspan(1);
   call.type = takeTemplateArguments(rest);

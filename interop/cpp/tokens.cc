@@ -50,10 +50,11 @@ std::optional<std::vector<CppToken>> takeTemplateArguments(CppTokens& tokens) {
 }
 
 std::string takeName(CppTokens& tokens) {
+  constexpr size_t kMostParts = 32;
   std::string name;
   CppTokens rest = tokens;
   take(rest, "::");
-  while (!rest.empty() && isWord(rest[0].text)) {
+  for (size_t parts = 0; parts < kMostParts && !rest.empty() && isWord(rest[0].text); ++parts) {
     name.append(name.empty() ? "" : "::").append(rest[0].text);
     tokens = rest = rest.subspan(1);
     if (!take(rest, "::")) break;

@@ -31,7 +31,7 @@ bool take(CppTokens& tokens, std::string_view text);
 std::optional<CppTokens> takeGroup(CppTokens& tokens, std::string_view opener);
 // What stands between `<` and `>`, with its brackets balanced again if it ended in `>>`.
 std::optional<std::vector<CppToken>> takeTemplateArguments(CppTokens& tokens);
-// `a::b::c`, without a leading `::`; empty if there is none.
+// `a::b::c`, without a leading `::`; empty if there is none. Of a name with very many parts, only the first ones.
 std::string takeName(CppTokens& tokens);
 
 std::string_view withoutQualifiers(std::string_view name);

@@ -4,11 +4,20 @@
 #include <boost/wave/cpplexer/cpp_lex_iterator.hpp>
 #include <boost/wave/cpplexer/cpp_lex_token.hpp>
 #include <charconv>
+#include <utility>
 
 namespace opc::interop {
 namespace {
 
 namespace wave = boost::wave;
+
+// These are the ones that libboost_wave holds ready-made.
+using Token = wave::cpplexer::lex_token<>;
+using Lexer = wave::cpplexer::lex_iterator<Token>;
+using Evaluator = wave::grammars::expression_grammar_gen<Token>;
+using Tokens = Evaluator::token_sequence_type;
+
+using Fault = wave::preprocess_exception;
 
 // Wave knows a file by its name, so the file 7 is called "/7".
 std::string fileName(uint32_t file) { return "/" + std::to_string(file); }
@@ -19,18 +28,102 @@ uint32_t fileNumber(std::string_view name) {
   return file;
 }
 
-template <class Token>
 WavePlace placeOf(const Token& token) {
   const auto& position = token.get_position();
   return {fileNumber(position.get_file().c_str()), position.get_line(), position.get_column()};
 }
 
-template <class Tokens>
 size_t weightOf(const Tokens& tokens) {
   constexpr size_t kBytesPerUnit = 16;
   size_t weight = 0;
   for (const auto& token : tokens) weight += 1 + (token.get_value().size() / kBytesPerUnit);
   return weight;
+}
+
+bool is(const Token& token, wave::token_id id) { return BASE_TOKEN(wave::token_id(token)) == id; }
+
+// Abandons the expansion.
+[[noreturn]] void refuse(const Token& token, const std::string& reason) {
+  const auto& position = token.get_position();
+  throw Fault(("error: " + reason).c_str(), Fault::ill_formed_operator, position.get_line(), position.get_column(),
+              position.get_file().c_str());
+}
+
+// Wave would take a `##` that no definition spells for an operator, and reads out of bounds after a faulty _Pragma.
+void refuseMadeOperators(const Tokens& tokens) {
+  for (const Token& token : tokens) {
+    if (is(token, wave::T_POUND_POUND)) refuse(token, "## is the argument or the result of a macro");
+    if (token.get_value() == "_Pragma") refuse(token, "_Pragma is made by pasting");
+  }
+}
+
+WaveUse useOf(const Token& call, const Tokens& definition) {
+  WaveUse use{placeOf(call), weightOf(definition)};
+  bool isOperand = false;
+  for (const Token& token : definition) {
+    const wave::token_id id = token;
+    if (IS_CATEGORY(id, wave::WhiteSpaceTokenType)) continue;
+    // Wave would take the variable arguments for the operand, even if there are none.
+    if (isOperand && IS_EXTCATEGORY(id, wave::OptParameterTokenType)) refuse(call, "__VA_OPT__ follows # or ##");
+    if (IS_CATEGORY(id, wave::ParameterTokenType)) ++use.copies;
+    if (id == wave::T_POUND_POUND) ++use.pastes;
+    if (id == wave::T_POUND) ++use.quotes;
+    isOperand = id == wave::T_POUND_POUND || id == wave::T_POUND;
+  }
+  return use;
+}
+
+struct Outcome {
+  bool holds;
+  bool faulty;  // it overflows, or divides by zero
+};
+
+// A malformed condition does not hold.
+Outcome evaluate(const Tokens& condition) {
+  wave::grammars::value_error fault = wave::grammars::error_noerror;
+  const bool holds = Evaluator::evaluate(condition.begin(), condition.end(), Token::position_type(), false, fault);
+  return {holds, fault != wave::grammars::error_noerror};
+}
+
+// Wave's evaluator traps on the least integer divided by -1. From the right, so that a divisor's own are tried first.
+bool mayTrap(const Tokens& condition) {
+  constexpr int kMostDivisions = 16;  // each takes an evaluation
+  int divisions = 0;
+  for (auto sign = condition.rbegin(); sign != condition.rend(); ++sign) {
+    if (!is(*sign, wave::T_DIVIDE) && !is(*sign, wave::T_PERCENT)) continue;
+    if (++divisions > kMostDivisions) return true;
+    const auto& place = sign->get_position();
+    Tokens test = {{wave::T_MINUS, "-", place},
+                   {wave::T_INTLIT, "1", place},
+                   {wave::T_EQUAL, "==", place},
+                   {wave::T_INTLIT, "0", place},
+                   {wave::T_PLUS, "+", place}};
+    int depth = 0;
+    for (auto token = sign.base(); token != condition.end(); ++token) {
+      test.push_back(*token);
+      if (is(*token, wave::T_LEFTPAREN)) ++depth;
+      if (is(*token, wave::T_RIGHTPAREN)) --depth;
+      const bool isPrefix =
+          is(*token, wave::T_MINUS) || is(*token, wave::T_PLUS) || is(*token, wave::T_COMPL) || is(*token, wave::T_NOT);
+      if (depth <= 0 && !isPrefix) break;
+    }
+    if (evaluate(test).holds) return true;
+  }
+  return false;
+}
+
+// From a condition whose macros are expanded, makes one that Wave can evaluate or refuse.
+void finishCondition(Tokens& condition) {
+  condition.remove_if([](const Token& token) { return IS_CATEGORY(wave::token_id(token), wave::WhiteSpaceTokenType); });
+  for (Token& token : condition) {
+    const wave::token_id id = token;
+    if (IS_CATEGORY(id, wave::IdentifierTokenType) || IS_CATEGORY(id, wave::KeywordTokenType) ||
+        IS_CATEGORY(id, wave::BoolLiteralTokenType)) {
+      token = Token(wave::T_INTLIT, id == wave::T_TRUE ? "1" : "0", token.get_position());
+    }
+  }
+  // Wave would complain of a faulty condition, and yet go by some value. An empty one is false.
+  if (mayTrap(condition) || evaluate(condition).faulty) condition.clear();
 }
 
 template <class Exception>
@@ -40,13 +133,16 @@ void reportFault(WaveHost& host, const Exception& error, bool abandoned) {
 
 template <class Exception>
 bool spoilsExpansion(const Exception& error) {
-  using Fault = wave::preprocess_exception;
   const int code = error.get_errorcode();
+  // After a faulty `defined`, Wave would try the same token again.
+  const std::string_view description = error.description();
+  const bool stalls = description.find("defined(): ") != std::string_view::npos ||
+                      description.find("__has_include(): ") != std::string_view::npos;
   return std::is_base_of_v<Fault, Exception> &&
          (code == Fault::too_few_macroarguments || code == Fault::too_many_macroarguments ||
           code == Fault::empty_macroarguments || code == Fault::improperly_terminated_macro ||
           code == Fault::invalid_concat || code == Fault::ill_formed_operator || code == Fault::misplaced_operator ||
-          code == Fault::bad_has_include_expression);
+          code == Fault::bad_has_include_expression || stalls);
 }
 
 // NOLINTBEGIN(readability-identifier-naming): Wave names these.
@@ -60,9 +156,12 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
     return resolved == 0;
   }
 
+  // Without a directive before it, this is for __has_include.
   template <class Context>
-  bool locate_include_file(Context&, std::string& path, bool, const char*, std::string& folder, std::string& native) {
-    path = folder = native = fileName(resolved);
+  bool locate_include_file(Context&, std::string& path, bool isSystem, const char*, std::string& folder,
+                           std::string& native) {
+    if (resolved == 0) return host->hasHeader(isSystem ? '<' + path + '>' : '"' + path + '"');
+    path = folder = native = fileName(std::exchange(resolved, 0));
     return true;
   }
 
@@ -71,34 +170,39 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
     host->close();
   }
 
-  template <class Context, class Token, class Tokens, class Iterator>
-  bool expanding_function_like_macro(const Context&, const Token&, const std::vector<Token>&, const Tokens& definition,
-                                     const Token& call, const std::vector<Tokens>& arguments, const Iterator&,
-                                     const Iterator&) {
-    size_t weight = 0;
-    for (const Tokens& argument : arguments) weight += weightOf(argument);
-    size_t copies = 0;
-    for (const Token& token : definition) {
-      if (IS_CATEGORY(wave::token_id(token), wave::ParameterTokenType)) ++copies;
+  template <class Context, class Iterator>
+  bool expanding_function_like_macro(const Context&, const Token& name, const std::vector<Token>&,
+                                     const Tokens& definition, const Token& call, const std::vector<Tokens>& arguments,
+                                     const Iterator&, const Iterator&) {
+    WaveUse use = useOf(call, definition);
+    use.isOptional = name.get_value() == "__VA_OPT__";
+    for (const Tokens& argument : arguments) {
+      use.argumentWeight += weightOf(argument);
+      if (use.pastes > 0) refuseMadeOperators(argument);
     }
-    host->beginMacro(placeOf(call), weight, copies);
+    host->beginMacro(use);
     return false;
   }
 
-  template <class Context, class Token, class Tokens>
-  bool expanding_object_like_macro(const Context&, const Token&, const Tokens&, const Token& call) {
-    host->beginMacro(placeOf(call), 0, 0);
+  template <class Context>
+  bool expanding_object_like_macro(const Context&, const Token&, const Tokens& definition, const Token& call) {
+    host->beginMacro(useOf(call, definition));
     return false;
   }
 
-  template <class Context, class Tokens>
+  template <class Context>
   void expanded_macro(const Context&, const Tokens& result) {
+    refuseMadeOperators(result);
     host->substituted(weightOf(result));
   }
 
-  template <class Context, class Tokens>
+  // Wave recurses until it has a token to hand out, and keeps the last one of a result for the next round. So that
+  // `E()E()E()...` cannot overflow the stack, no result has fewer than two. The list is a variable of Wave's.
+  template <class Context>
   void rescanned_macro(const Context&, const Tokens& result) {
     host->endMacro(weightOf(result));
+    if (result.size() == 1)
+      const_cast<Tokens&>(result).emplace_front(wave::T_PLACEHOLDER, "", result.back().get_position());
   }
 
   // Returning, rather than throwing, is what keeps Wave's stack of conditions right. But after a fault in an
@@ -129,8 +233,6 @@ struct TextFromHost {
 };
 // NOLINTEND(readability-identifier-naming)
 
-// This is the lexer that libboost_wave holds ready-made.
-using Lexer = wave::cpplexer::lex_iterator<wave::cpplexer::lex_token<>>;
 using Context = wave::context<std::string::iterator, Lexer, TextFromHost, Hooks>;
 
 bool isBlank(wave::token_id id) {
@@ -139,6 +241,16 @@ bool isBlank(wave::token_id id) {
 }
 
 }  // namespace
+}  // namespace opc::interop
+
+// Wave has no hook between the expansion of a condition and its evaluation, but this step comes there.
+template <>
+void boost::wave::impl::pp_iterator_functor<opc::interop::Context>::replace_undefined_identifiers(
+    token_sequence_type& expanded) {
+  opc::interop::finishCondition(expanded);
+}
+
+namespace opc::interop {
 
 void runWave(std::string text, WaveHost& host) {
   Hooks hooks;

@@ -1,4 +1,5 @@
-// Boost.Wave behind a plain interface. Wave is very slow to compile, so every decision is left to the host.
+// Boost.Wave behind a plain interface, and kept from the constructs that crash it. Wave is very slow to compile, so
+// every limit is left to the host.
 #pragma once
 
 #include <cstddef>
@@ -15,13 +16,25 @@ struct WavePlace {
   size_t column;
 };
 
-// Any of these may throw to end the run. A weight is a number of tokens, in which long tokens count more.
+// The use of a macro. A weight is a number of tokens, in which long tokens count more.
+struct WaveUse {
+  WavePlace call;
+  size_t definitionWeight = 0;
+  size_t argumentWeight = 0;
+  size_t copies = 0;        // how often the definition uses a parameter
+  size_t pastes = 0;        // its `##`
+  size_t quotes = 0;        // its `#`
+  bool isOptional = false;  // a __VA_OPT__, which ends when it is substituted
+};
+
+// Any of these may throw to end the run.
 class WaveHost {
  public:
   virtual ~WaveHost() = default;
 
   // The file for `#include name`, where the name has its quotes or brackets; 0 passes the directive over.
   virtual uint32_t resolve(std::string_view name) = 0;
+  virtual bool hasHeader(std::string_view name) = 0;
   virtual std::string open(uint32_t file) = 0;
   virtual void close() = 0;
 
@@ -29,8 +42,7 @@ class WaveHost {
   virtual void token(std::string_view text, WavePlace place) = 0;
 
   // An expansion begins, has its arguments substituted, and ends; after a fault the later steps may be missing.
-  // `copies` is how often the definition uses a parameter.
-  virtual void beginMacro(WavePlace call, size_t argumentWeight, size_t copies) = 0;
+  virtual void beginMacro(const WaveUse& use) = 0;
   virtual void substituted(size_t weight) = 0;
   virtual void endMacro(size_t weight) = 0;
 
