@@ -49,7 +49,9 @@ class ColdStart:
         places = {name: str(self.folder / name) for name in ("XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR")}
         for place in places.values():
             os.mkdir(place)
-        self.environment: dict[str, str] = os.environ | places | {"CXX": os.environ.get("CXX", "g++"), "CCACHE_DISABLE": "1"}
+        self.environment: dict[str, str] = (
+            os.environ | places | {"CXX": os.environ.get("CXX", "g++"), "CCACHE_DISABLE": "1"}
+        )
         for name in ("LD_PRELOAD", "TORCHINDUCTOR_COMPILE_THREADS"):  # as another benchmark may have set them
             self.environment.pop(name, None)
 

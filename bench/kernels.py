@@ -103,6 +103,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="a workload, `cache` or `memory`; by default, all")
     parser.add_argument("--chart", type=Path, default=Path("build/speed.svg"))
     arguments = parser.parse_args()
+    if unknown := set(arguments.names) - {*COMMON, *FURTHER, *ROUNDS_AND_TURN}:
+        parser.error(f"there is no workload called {min(unknown)}")
     prepare_process()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)

@@ -28,7 +28,9 @@ Words targetNames() {
 Choices choicesToComplete() {
   Choices choices = {{"--target", targetNames()}, {"--format", kFormats}, {"--for", kBindings},
                      {"--color", kColours},       {"-W", {"error"}},      {"SHELL", kShells}};
-  choices["--target"].push_back("all");
+  Words several = targetNames();
+  several.emplace_back("all");
+  choices["check --target"] = choices["lsp --target"] = several;
   for (const CatalogueEntry& entry : catalogue()) {
     choices["CODE"].push_back(entry.code.name);
     if (entry.code.severity != Severity::Error) choices["--allow"].push_back(entry.code.name);

@@ -26,7 +26,8 @@ size_t choose(std::string_view what, std::string_view word, const Words& choices
 // Each target once, where `all` stands for every one.
 std::vector<const Target*> chooseTargets(const std::vector<std::string>& names);
 
-// By the name of an option or a positional argument. No word needs quoting in a shell.
+// By the name of an option or a positional argument, after that of a command if they hold only for it.
+// No word needs quoting in a shell.
 using Choices = std::map<std::string, Words>;
 Choices choicesToComplete();
 

@@ -36,12 +36,13 @@ Takes takenBy(std::string_view placeholder) {
   return Takes::Text;
 }
 
-Parameter describe(const CLI::Option& option, const Choices& choices) {
+Parameter describe(const std::string& command, const CLI::Option& option, const Choices& choices) {
   Parameter parameter{.help = option.get_description(), .repeats = option.get_expected_max() > 1};
   for (const std::string& name : option.get_snames()) parameter.names.push_back("-" + name);
   for (const std::string& name : option.get_lnames()) parameter.names.push_back("--" + name);
   if (option.get_expected_min() == 0) return parameter;
-  const auto found = choices.find(option.get_name());
+  auto found = choices.find(command + " " + option.get_name());
+  if (found == choices.end()) found = choices.find(option.get_name());
   if (found == choices.end()) {
     parameter.takes = takenBy(option.get_positional() ? option.get_name() : option.get_type_name());
   } else if (!option.get_positional() && found->second.size() == 1) {
@@ -56,7 +57,8 @@ Parameter describe(const CLI::Option& option, const Choices& choices) {
 Command describe(const CLI::App& app, const Choices& choices) {
   Command command{app.get_name(), app.get_description()};
   for (const CLI::Option* option : app.get_options()) {
-    (option->get_positional() ? command.positionals : command.options).push_back(describe(*option, choices));
+    (option->get_positional() ? command.positionals : command.options)
+        .push_back(describe(command.name, *option, choices));
   }
   return command;
 }

@@ -232,7 +232,7 @@ void testCommand(Session& session, const TestOptions& options) {
       session.print(tally.passed
                         ? fmt::format("ok    {}: {}, {}, {}, {}{}\n", name, counted(instantiations, "instantiation"),
                                       counted(tally.calls, "call"), counted(tally.values, "value"),
-                                      counted(tally.errors, "error"),
+                                      counted(tally.errors, "expected error"),
                                       forwards.ops.empty() ? "" : ", " + counted(tally.derivatives, "derivative"))
                         : fmt::format("FAIL  {}\n", name));
       const nlohmann::ordered_json row{{"op", name},

@@ -13,7 +13,10 @@ using Names = std::unordered_set<std::string_view>;
 void keepFloats(Attribute& attribute) {
   std::vector<AttrValue> floats;
   for (const Kind kind : allowedKinds(attribute)) {
-    if (is(kind, kFloat)) floats.push_back({kind, attribute.span});
+    if (!is(kind, kFloat)) continue;
+    AttrValue& allowed = floats.emplace_back();  // GCC 12 warns wrongly about moving a temporary one
+    allowed.value = kind;
+    allowed.span = attribute.span;
   }
   attribute.allowed = std::move(floats);
   const Kind* byDefault = attribute.defaultValue ? std::get_if<Kind>(&attribute.defaultValue->value) : nullptr;

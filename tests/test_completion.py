@@ -19,6 +19,8 @@ COMPLETIONS = {
     "check --target ri": "check --target riscv64",
     "check --target=ri": "check --target=riscv64",
     "check --target arm,mi": "check --target arm,mips",
+    "check --target al": "check --target all",
+    "build a.op --target al": "build a.op --target al",
     "check --format s": "check --format sarif",
     "check --allow constant-u": "check --allow constant-underflow",
     "build a.op --for to": "build a.op --for torch",
