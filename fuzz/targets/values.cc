@@ -57,7 +57,8 @@ void tryInput(std::string_view input) {
   const auto op = std::ranges::find(package.ops, lines.front(), [](const auto& each) { return each.signature.name; });
   if (op == package.ops.end()) return;
   try {
-    const auto call = driver::readArguments(session, file, op->signature, std::span(lines).subspan(1));
+    const auto call =
+        driver::readArguments(session, file, op->signature, std::span(lines).subspan(1), driver::Shapes::Refused);
     require(call.has_value() != session.failed(), "values are refused exactly if there is an error");
     for (size_t i = 0; call && i < call->inputs.size(); ++i) std::ranges::for_each(call->inputs[i], show);
   } catch (const EnvironmentError&) {
