@@ -20,6 +20,8 @@ using Status = reference::Outcome::Status;
 
 // It leaves room for the float32 constants of a gradient that a user wrote.
 constexpr Number kTolerance = 1e-5;
+constexpr Number kStep = 0x1p-20;
+constexpr Number kStepInFloat32 = 0x1p-10;
 
 Kind widest(Kind kind) { return is(kind, kFloat) ? Kind::Float64 : kind; }
 constant::Bits bitsOf(Number value) { return {reference::encode(Kind::Float64, value)}; }
@@ -71,6 +73,7 @@ struct Measure {
   void add(Number weight, const reference::Range& range) {
     value += weight * (range.low + range.high) / 2;
     doubt += std::abs(weight) * (range.high - range.low) / 2;
+    doubt += std::abs(value) * std::numeric_limits<Number>::epsilon();  // a huge term swallows the small ones
     if (range.nan) value = std::numeric_limits<Number>::quiet_NaN();
   }
 };
@@ -81,7 +84,7 @@ class Comparison {
       : subject_(gradient),
         signature_(signature),
         random_(random),
-        step_(coarsestBitcast(forward) < 64 ? 0x1p-10 : 0x1p-20),
+        step_(coarsestBitcast(forward) < 64 ? kStepInFloat32 : kStep),
         forwardKernel_(inFloat64(forward)),
         gradientKernel_(inFloat64(gradient.kernel)),
         forward_(forwardKernel_, signature),
@@ -194,13 +197,14 @@ class Comparison {
   }
 
   // A kink or a jump nearby shows in the doubt: the differences over a step and over half of one then disagree.
-  std::optional<Measure> slope(reference::Arguments arguments, size_t input, const std::vector<int>& direction) const {
+  std::optional<Measure> slope(reference::Arguments arguments, size_t input, const std::vector<int>& direction,
+                               Number step) const {
     const std::vector<constant::Bits> start = arguments.inputs[input].elements;
     std::array<Number, 5> f{};
     Number noise = 0;
     bool partial = false;
     for (size_t k = 0; k < f.size(); ++k) {
-      const Number distance = (static_cast<Number>(k) - 2) * step_ / 2;
+      const Number distance = (static_cast<Number>(k) - 2) * step / 2;
       for (size_t i = 0; i < start.size(); ++i) {
         arguments.inputs[input].elements[i] = bitsOf(numberOf(start[i]) + direction[i] * distance);
       }
@@ -210,30 +214,51 @@ class Comparison {
       noise = std::max(noise, here->doubt);
       partial = partial || here->partial;
     }
-    const Number near = (f[3] - f[1]) / step_;
-    const Number far = (f[4] - f[0]) / (2 * step_);
+    const Number near = (f[3] - f[1]) / step;
+    const Number far = (f[4] - f[0]) / (2 * step);
     const Number bend = (f[4] - 2 * f[2] + f[0]) - 4 * (f[3] - 2 * f[2] + f[1]);
-    return Measure{near, 4 * std::abs(far - near) + (4 * std::abs(bend) + 2 * noise) / step_, partial};
+    return Measure{near, 4 * std::abs(far - near) + (4 * std::abs(bend) + 2 * noise) / step, partial};
   }
 
-  static Agreement agreement(const Results& results, const std::vector<int>& direction,
-                             const std::optional<Measure>& found) {
-    constexpr Number kMostDoubt = 1e-3;
+  static Measure claimOf(const Results& results, const std::vector<int>& direction) {
     Measure claimed;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (direction[i] != 0) claimed.add(direction[i], results[i].value_or(reference::Estimate{}).real);
+    }
+    return claimed;
+  }
+
+  static Agreement agreement(const Results& results, const std::vector<int>& direction, const Measure& found) {
+    constexpr Number kMostDoubt = 1e-3;
+    constexpr Number kSteepest = 0x1p512;  // beyond it, a product on the way to a slope can overflow
+    const Measure claimed = claimOf(results, direction);
     Number scale = 0;
     for (size_t i = 0; i < results.size(); ++i) {
       const reference::Range range = results[i].value_or(reference::Estimate{}).real;
       if (range.isFinite()) scale = std::max(scale, range.magnitude());
       if (direction[i] == 0) continue;
       if (range.hasNumbers() && !range.isPoint() && !range.isFinite()) return Agreement::Unknown;
-      claimed.add(direction[i], range);
     }
     // The slope of an infinite output may be infinite too, and no weight of zero then takes it out.
-    if (!found || (found->partial && !std::isfinite(claimed.value))) return Agreement::Unknown;
-    scale += std::abs(found->value);
-    const Number doubt = found->doubt + (std::isfinite(claimed.doubt) ? claimed.doubt : 0);
+    const bool mayOverflow = found.partial || std::abs(found.value) > kSteepest;
+    if (mayOverflow && !std::isfinite(claimed.value)) return Agreement::Unknown;
+    scale += std::abs(found.value);
+    const Number doubt = found.doubt + (std::isfinite(claimed.doubt) ? claimed.doubt : 0);
     if (doubt > kMostDoubt * (scale + kMostDoubt)) return Agreement::Unknown;
-    return std::abs(claimed.value - found->value) <= doubt + kTolerance * scale ? Agreement::Yes : Agreement::No;
+    return std::abs(claimed.value - found.value) <= doubt + kTolerance * scale ? Agreement::Yes : Agreement::No;
+  }
+
+  // A fine staircase, such as round(1 / x) near 0, looks like a slope, but not like the same one over a shorter step.
+  std::pair<Agreement, Number> judgeSlope(const Trial& trial, size_t input, const Results& results,
+                                          const std::vector<int>& direction) const {
+    const std::optional<Measure> found = slope(trial.arguments, input, direction, step_);
+    if (!found) return {Agreement::Unknown, 0};
+    const Agreement verdict = agreement(results, direction, *found);
+    if (verdict != Agreement::No || step_ != kStep) return {verdict, found->value};
+    const Number closer = slope(trial.arguments, input, direction, 0x1p-12 * kStep).value_or(*found).value;
+    const bool stairs =
+        std::abs(closer - found->value) > std::abs(claimOf(results, direction).value - found->value) / 2;
+    return {stairs ? Agreement::Unknown : Agreement::No, found->value};
   }
 
   // One random direction tests all the elements. Only if that says no, or nothing, are they taken one by one.
@@ -243,21 +268,19 @@ class Comparison {
     if (!subject_.buffer(input).present || results.empty()) return;
     std::vector<int> direction(results.size());
     for (int& sign : direction) sign = random_.oneIn(2) ? 1 : -1;
-    const Agreement whole = agreement(results, direction, slope(trial.arguments, input, direction));
+    const Agreement whole = judgeSlope(trial, input, results, direction).first;
     if (whole == Agreement::Yes) verdict.compared += std::ssize(results);
     const size_t singles = whole == Agreement::No ? kMostSingles : whole == Agreement::Unknown ? 4 : 0;
     for (size_t i = 0; i < std::min(results.size(), singles); ++i) {
       std::ranges::fill(direction, 0);
       direction[i] = 1;
-      const std::optional<Measure> found = slope(trial.arguments, input, direction);
-      const Agreement single = agreement(results, direction, found);
+      const auto [single, found] = judgeSlope(trial, input, results, direction);
       if (single == Agreement::Yes) ++verdict.compared;
-      if (single != Agreement::No || !found) continue;
-      Measure claimed;
-      claimed.add(1, results[i].value_or(reference::Estimate{}).real);
+      if (single != Agreement::No) continue;
+      const Measure claimed = claimOf(results, direction);
       verdict.difference = fmt::format("{} is {:.6g}, but finite differences give {:.6g}",
                                        nameElement(subject_, trial, output, static_cast<int64_t>(i)),
-                                       static_cast<double>(claimed.value), static_cast<double>(found->value));
+                                       static_cast<double>(claimed.value), static_cast<double>(found));
       return;
     }
     if (whole == Agreement::No && results.size() > singles) {

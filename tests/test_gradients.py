@@ -17,6 +17,11 @@ op Root(x float32[...]) (y float32[...]) { y = select(x > 0, sqrt(x), x) }
 @grad
 op Sigmoid(x float32[...]) (y float32[...]) { y = 1 / (1 + exp(-x)) }
 @grad
+op Limits(a, b float32[...]) (angle, power float32[...]) {
+    angle = atan2(a, b)
+    power = pow(a, b)
+}
+@grad
 op Largest(a, b, c float32[...]) (y float32[...]) { y = max(a, b, c) }
 @grad
 op Clamp(x float32[...], low, high float32[]) (y float32[...]) { y = clamp(x, low, high) }
@@ -162,6 +167,10 @@ class TestRules:
     def test_a_saturated_sigmoid_is_flat(self, ops):
         assert_array_equal(ops.SigmoidGrad(np.float32([-200, 0, 200]), np.float32(1)), [0, 0.25, 0])
 
+    def test_atan2_and_pow_are_flat_at_infinity(self, ops):
+        a, b = np.float32([np.inf, 0.5, 2, 1]), np.float32([-1, np.inf, -np.inf, 1])
+        assert_allclose(ops.LimitsGrad(a, b, np.float32(1), np.float32(1)), [[0, 0, 0, 1.5], [0, 0, 0, -0.5]], 1e-6)
+
     def test_ties_share_evenly_and_nan_wins(self, ops):
         a, b, c = np.float32([[1, 1, 1, 0, 0], [1, 1, 0, 1, np.nan], [1, 0, 1, 2, 5]])
         assert_array_equal(ops.LargestGrad(a, b, c, np.float32(6)), [[2, 3, 3, 0, 0], [2, 3, 0, 0, 6], [2, 0, 3, 6, 0]])
@@ -254,6 +263,21 @@ def test_a_huge_mask_hides_no_slope(tmp_path):
         }""")
     done = opc("test", tmp_path / "masks.op", "Back", "--format", "json", env={"OPC_ISA": "baseline"})
     assert json.loads(done.stdout)["tests"][0]["derivatives"] > 0
+
+
+def test_slopes_that_no_difference_can_show_are_left_out(tmp_path):
+    (tmp_path / "far.op").write_text("""
+        @grad
+        op Swallowed(x, w float64[...]) (small, large float64[...]) {
+            small = x * 1e-30
+            large = w * 1e30
+        }
+        @grad
+        op Steep(x float64[]) (y float64[]) { y = 1e308 * sin(4 * x) }
+        @grad
+        op Stairs(x, w float64[...]) (y float64[...]) { y = w + floor(x * 16777216) / 16777216 }""")
+    names = ["SwallowedGrad", "SteepGrad", "StairsGrad"]
+    assert opc("test", tmp_path / "far.op", *names, env={"OPC_ISA": "baseline"}).stdout.count("\nok ") == 3
 
 
 def test_a_gradient_may_be_nan_only_where_an_output_is_infinite(tmp_path):

@@ -76,11 +76,13 @@ Adjoint Derivatives::ofPower(TermId id, size_t operand, const Adjoint& d) {
   const TermId base = terms_[id].operands[0];
   const TermId exponent = terms_[id].operands[1];
   if (operand == 0) {
-    const TermId slope = times(exponent, terms_.apply(Pow, {base, terms_.applyWith(Sub, exponent, 1)}));
-    return terms_.restrict({times(d.value, slope), d.mask}, terms_.applyWith(Ne, exponent, 0));
+    const TermId power = terms_.apply(Pow, {base, terms_.applyWith(Sub, exponent, 1)});
+    return terms_.restrict({times(d.value, times(exponent, power)), d.mask},
+                           terms_.both(terms_.applyWith(Ne, exponent, 0), terms_.applyWith(Ne, power, 0)));
   }
   const TermId varies = terms_.apply(LogicalOr, {terms_.applyWith(Ne, base, 0), terms_.applyWith(Lt, exponent, 0)});
-  return terms_.restrict({times(d.value, times(id, terms_.apply(Log, {base}))), d.mask}, varies);
+  return terms_.restrict({times(d.value, times(id, terms_.apply(Log, {base}))), d.mask},
+                         terms_.both(varies, terms_.applyWith(Ne, id, 0)));
 }
 
 // Scaled, so that the squares neither overflow nor vanish.
@@ -91,7 +93,8 @@ Adjoint Derivatives::ofAngle(const Term& term, size_t operand, const Adjoint& d)
   const TermId x = over(term.operands[1], scale);
   const TermId norm = terms_.apply(Add, {times(y, y), times(x, x)});
   const TermId slope = over(over(operand == 0 ? x : minus(y), norm), scale);
-  return terms_.restrict({times(d.value, slope), d.mask}, terms_.applyWith(Ne, scale, 0));
+  const TermId varies = terms_.both(terms_.applyWith(Ne, scale, 0), terms_.apply(Not, {terms_.apply(IsInf, {scale})}));
+  return terms_.restrict({times(d.value, slope), d.mask}, varies);
 }
 
 Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
