@@ -218,6 +218,15 @@ class Author:
         guarded = self.pick(f"({{0}} {operator} ({{1}} | 1))", f"select({{1}} != 0, {{0}} {operator} {{1}}, 1)")
         return want.node(guarded, dividend, by)
 
+    def quantization(self, want: Want) -> Node | None:
+        """A rounded quotient and a saturating conversion have code of their own too."""
+        if want.kind.family not in ("integer", "float"):
+            return None
+        kind = want.kind if want.kind.family == "float" else self.some_kind("float")
+        scale = self.constant(kind) if self.chance(0.3) else self.value(Want(kind, (), want.budget // 4))
+        form = self.pick("round({} / {})", "round({} / {})", "clamp(round({} / {} + 3), 0, 100)", "round(-({} / {}))")
+        return want.node(f"{want.kind}({form})", self.value(want.part(1, kind)), scale)
+
     def shift(self, want: Want) -> Node | None:
         if want.kind.family != "integer":
             return None
@@ -562,6 +571,7 @@ STORED: Productions = {Author.leaf: 3, Author.conversion: 6, Author.bitcast: 1, 
 COMPUTED: Productions = {
     Author.arithmetic: 20,
     Author.division: 9,
+    Author.quantization: 2.5,
     Author.shift: 6,
     Author.unary: 7,
     Author.function: 12,
