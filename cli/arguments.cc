@@ -303,7 +303,7 @@ class Parser {
 
   void addLanguageServer() {
     CLI::App& app = *app_.add_subcommand("lsp", "Serve an editor, on standard input and output")->group("Commands");
-    app.add_flag("--stdio", "Changes nothing; some editors pass it");
+    app.add_flag("--stdio")->description("Changes nothing; some editors pass it");
     app.callback([this] {  // standard output and the exit status belong to the protocol
       request_.command = [](Session& session) { std::exit(lsp::serveStandardStreams(session.options)); };
     });
