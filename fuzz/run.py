@@ -34,6 +34,8 @@ def main() -> int:
     parser.add_argument("target", nargs="?", choices=[*TARGETS, "all"], default="all")
     parser.add_argument("seconds", nargs="?", type=int, default=60, help="for each target")
     arguments = parser.parse_args()
+    # Noting where each block was allocated takes much of the time. Repeating a finding shows it.
+    os.environ.setdefault("ASAN_OPTIONS", "malloc_context_size=0")
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     for target in TARGETS if arguments.target == "all" else [arguments.target]:
         if subprocess.run(command(target, arguments.seconds), check=False).returncode != 0:

@@ -43,7 +43,31 @@ def pbtxt() -> Iterator[str]:
         yield from re.split(r"(?<=\n)(?=op\b)", text)
 
 
+def tangled_macros(seed: int) -> str:
+    """Macros that use each other at random. A change of bytes seldom gets that far."""
+    chance = random.Random(seed)
+    names = ["A", "B", "F", "G", "V", "N", "x", "y"]
+    plain = ["1", "-1", "'a'", '"s"', ",", ",", "##", "##"]
+    rare = ["#", "...", "/", "%", "<", ">", "__VA_ARGS__", "__LINE__", "_Prag", "ma", "defined", "(", ")"]
+    calls = ["F", "G", "V", "N", "", "__VA_OPT__", "defined", "__has_include"]
+
+    def part(depth: int) -> str:
+        if depth > 0 and chance.random() < 0.35:
+            return f"{chance.choice(calls)}({text(depth - 1)})"
+        return chance.choice(chance.choice([names, names + plain, names + plain + rare]))
+
+    def text(depth: int = 2) -> str:
+        return "".join(part(depth) + chance.choice([" ", " ", ""]) for _ in range(chance.randrange(5)))
+
+    heads = ["A", "B", "F(x)", "G(x, y)", chance.choice(["V(...)", "V(x, ...)", "V(x...)"]), "N()"]
+    uses = ["{}", "{}", "{}", "REGISTER_OP({});", 'REGISTER_OP("A").Doc(F({}));', "#include {}"]
+    lines = [f"#define {head} {text()}" for head in heads] + [chance.choice(uses).format(text(3)) for _ in range(20)]
+    # A faulty condition may end the reading.
+    return "\n".join([*lines, 'REGISTER_OP("B");', *(f"#if {text()}\n#endif" for _ in range(4))])
+
+
 def cc() -> Iterator[str]:
+    yield from map(tangled_macros, range(40))
     yield '#include "header.h"\nREGISTER_OP(kName).Attr("T: {half, float}");\nTF_CALL_half(SERVE)\n'
     for text in sources("cc", "tests/cases/**/*.cc"):
         if "REGISTER" in text:

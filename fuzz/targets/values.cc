@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kOps = R"(const Third = 1.0 / 3
 op Any[T any](x T) (y T)
-op Fixed(h float16, c complex64, b bool, s string, q qint8, u uintptr)
+op Fixed(h float16, c complex64, b bool, s string, q qint8, u uint64)
 op Lists[T Float, Ts ...any](x [N]T, w wide(T), mixed Ts) { attr N int64 }
 op Attributes() {
     attr i uint64 = 0
