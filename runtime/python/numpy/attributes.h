@@ -53,7 +53,8 @@ class AttributeReader {
   }
 
   bool truth(PyObject* value) {
-    if (!PyBool_Check(value) && !PyArray_IsScalar(value, Bool)) scope_.failKind(name_, value, "a bool");
+    if (!PyBool_Check(value) && !PyObject_TypeCheck(value, &PyBoolArrType_Type))
+      scope_.failKind(name_, value, "a bool");
     return PyObject_IsTrue(value) == 1;
   }
 
@@ -69,7 +70,7 @@ class AttributeReader {
   }
 
   double real(PyObject* value) {
-    if (PyArray_IsScalar(value, ComplexFloating)) scope_.failKind(name_, value, "a real number");
+    if (PyObject_TypeCheck(value, &PyComplexFloatingArrType_Type)) scope_.failKind(name_, value, "a real number");
     const double number = PyFloat_AsDouble(value);
     if (number == -1 && PyErr_Occurred() != nullptr) scope_.blame(name_);
     return number;

@@ -7,8 +7,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #define NPY_TARGET_VERSION NPY_1_22_API_VERSION
 #include <Python.h>
-#include <numpy/arrayobject.h>
-#include <numpy/arrayscalars.h>
+#include <numpy/arrayobject.h>  // and not arrayscalars.h, which in NumPy 1.24 needs the full API
 
 #include <cstring>
 #include <vector>
