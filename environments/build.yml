@@ -1,6 +1,7 @@
 # What `./dev build` and `./dev test` need.
 channels: [conda-forge]
 dependencies:
+  - binutils=2.46.1
   - gxx=14.4.0
   - cmake=4.4.4
   - ninja=1.13.2
