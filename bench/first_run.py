@@ -61,7 +61,7 @@ class ColdStart:
         done = subprocess.run(
             list(command),
             cwd=self.folder,
-            env=self.environment | variables,
+            env={**self.environment, **variables},
             stdout=subprocess.PIPE,
             text=True,
             check=True,

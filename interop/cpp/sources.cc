@@ -28,7 +28,9 @@ std::string commandLineText(std::span<const std::string> macros) {
   return text;
 }
 
-bool isHeader(const std::filesystem::path& path) { return path.extension().string().find_first_of("hH") != std::string::npos; }
+bool isHeader(const std::filesystem::path& path) {
+  return path.extension().string().find_first_of("hH") != std::string::npos;
+}
 
 class Program {
  public:
