@@ -46,8 +46,8 @@ class Generator {
       std::optional<Trial> trial = attemptAt(aim, attempt);
       const Status status = trial ? trial->expected.status : Status::Undecided;
       if (status == Status::Succeeds || (aim.mayFail && status != Status::Undecided)) return trial;
-      if (status != Status::Undecided && !failing) failing = std::move(trial);
       const bool tooLong = trial && status == Status::Undecided && attempt >= kAttempts / 4;
+      if (status != Status::Undecided && !failing) failing = std::move(trial);
       if (aim.large || tooLong || attempt >= kAttempts / 2) aim.length = aim.length / 2 + 1;
     }
     return failing;
