@@ -47,15 +47,24 @@ class __attribute__((visibility("hidden"))) ThreadPool {
     }
     state_.busy = true;
     if (state_.workerCount < count - 1) startWorkers(count - 1);
+    if (const int processor = sched_getcpu(); processor != state_.avoided) keepWorkersOff(processor);
     state_.job = {function, closure, count, 0, count};
     for (int i = 1; i < count; ++i) pthread_cond_signal(&state_.wake);
     takeTasks();
+    // The others are about to finish, and to sleep and wake again would take longer.
+    for (int turns = 0; turns < kTurnsAwake && state_.job.unfinished > 0; ++turns) {
+      pthread_mutex_unlock(&state_.mutex);
+      sched_yield();
+      pthread_mutex_lock(&state_.mutex);
+    }
     while (state_.job.unfinished > 0) pthread_cond_wait(&state_.done, &state_.mutex);
     state_.busy = false;
     pthread_mutex_unlock(&state_.mutex);
   }
 
  private:
+  static constexpr int kTurnsAwake = 1000;
+
   struct Job {
     Function function;
     void* closure;
@@ -70,6 +79,7 @@ class __attribute__((visibility("hidden"))) ThreadPool {
     pthread_cond_t done = PTHREAD_COND_INITIALIZER;
     Job job{};
     int workerCount = 0;
+    int avoided = -1;  // the processor that the workers keep off
     bool busy = false;
     bool stopping = false;
   };
@@ -89,6 +99,17 @@ class __attribute__((visibility("hidden"))) ThreadPool {
       ++state_.workerCount;
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    state_.avoided = -1;
+  }
+
+  // In a virtual machine, Linux may wake a worker on the caller's processor and leave it waiting there, call after
+  // call.
+  __attribute__((cold)) void keepWorkersOff(int processor) {
+    state_.avoided = processor;
+    cpu_set_t others;
+    if (processor < 0 || sched_getaffinity(0, sizeof others, &others) != 0) return;
+    CPU_CLR(processor, &others);
+    for (int i = 0; i < state_.workerCount; ++i) pthread_setaffinity_np(workers_[i], sizeof others, &others);
   }
 
   static void* serve(void* self) {
