@@ -25,7 +25,7 @@ def prepare_process() -> None:
         "OPC_NUM_THREADS": "1",
         "OMP_NUM_THREADS": "1",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+        "XLA_FLAGS": os.environ.get("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false"),
     }
     # With conda-forge's PyTorch, torch.compile emits scalar code unless SLEEF's symbols are global.
     if (sleef := Path(sys.prefix, "lib", "libsleef.so.3")).exists():

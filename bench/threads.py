@@ -11,7 +11,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).with_name("raced.op")
 COMPUTE_BOUND = ("Softplus", "GeluTanh")
-NEAR_BANDWIDTH = ("LogSoftmax",)
+LIGHT = ("LogSoftmax",)
 SHAPE = "2048x1024"
 ROUNDS = 5
 
@@ -33,7 +33,7 @@ def seconds(op: str, threads: int) -> float:
 def main() -> bool:
     print(f"| {SHAPE} | one thread, µs | two | speed-up |\n|---|---|---|---|")
     speedups: dict[str, float] = {}
-    for op in COMPUTE_BOUND + NEAR_BANDWIDTH:
+    for op in COMPUTE_BOUND + LIGHT:
         one, two = map(min, zip(*((seconds(op, 1), seconds(op, 2)) for _ in range(ROUNDS)), strict=True))
         speedups[op] = one / two
         print(f"| {op} | {one * 1e6:.0f} | {two * 1e6:.0f} | {one / two:.2f}x |")
