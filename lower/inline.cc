@@ -7,13 +7,12 @@
 #include <stdexcept>
 
 #include "lower/graph.h"
+#include "types/stored_kind.h"
 
 namespace opc::lower {
 namespace {
 
 using check::Form;
-
-Kind storedKind(Kind kind) { return is(kind, kQuantized) ? info(kind).base : kind; }
 
 TermForm termForm(Form form) {
   // clang-format off
