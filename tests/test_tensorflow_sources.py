@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import subprocess
 
 import pytest
 
@@ -125,10 +127,32 @@ CONDITIONS = {
     f"{LEAST} % -1": None,
     f"{LEAST} / -1": None,
     f"{LEAST} MODULO (1 - 2)": None,
-    f"1 / ({LEAST} % 0xFFFFFFFFFFFFFFFF)": None,
+    f"1 / ({LEAST} % 0xFFFFFFFFFFFFFFFF)": False,
     "1 / 0": None,
-    "1" + "/1" * 16: True,
-    "1" + "/1" * 17: None,
+    "1" + "/1" * 200: True,
+    "(" * 250 + "1" + ")" * 250: True,
+    "6 / -1 == -6": True,
+    "(1 < 2) + 5 == 6": True,
+    "(1 < 2) == 2": False,
+    "~0 < 0": True,
+    "-1 < 0u": False,
+    "0u - 1 == 18446744073709551615u": True,
+    "(1 ? -1 : 0u / 0) > 0": True,
+    "0 && 1 / 0": False,
+    "1 / (1 / 0 + 1)": None,
+    "1 << 64": None,
+    "18446744073709551616": None,
+    "1.5": None,
+    "09": None,
+    "(1": None,
+    "1 ? 1": None,
+    "1 1": None,
+    "1'000 == 0x3e8 && 010 == 0b1000": True,
+    "not 0 and (6 bitand 3) not_eq compl 0": True,
+    r"'\n' == 10 && '+' == 43 && '\'' == 39 && 'a' == 97 && !'\0'": True,
+    "'é' < 0": None,
+    "L'a' == 97": True,
+    "'ab' > 0": None,
     "9223372036854775807 + 1": None,
     "1 || 1 / 0": True,
     "defined": None,
@@ -149,6 +173,29 @@ def test_condition(tmp_path, condition):
     source = f'{macros}#if {condition}\nREGISTER_OP("a"){SHAPED}#endif'
     expected = {None: ["unresolved-registration"], True: ["invalid-op-name"], False: []}
     assert codes(tmp_path, {"a.cc": source}) == expected[CONDITIONS[condition]]
+
+
+def random_condition(rng, depth):
+    """Its operands are so small, and its shifts and divisors such, that its value is defined."""
+    if depth == 0:
+        return rng.choice(["0", "1", "2", "5", "0u", "1u", "3UL", "0x9", "07", "true", "UNKNOWN"])
+    x, y, z = (random_condition(rng, rng.randrange(depth)) for _ in range(3))
+    sign = rng.choice(["+", "-", "*", "&", "|", "^", "&&", "||", "==", "!=", "<", "<=", ">", ">="])
+    bounded = rng.choice(["<< 2", ">> 1u", "<< true", "/ -1", "/ 2u", "% -3"])
+    forms = [f"{rng.choice('+-~!')} {x}", f"(({x}) {bounded})", f"({x} ? {y} : {z})", f"{x} ? {y} : {z}"]
+    return rng.choice(forms + [f"{x} {sign} {y}", f"({x} {sign} {y})"] * 3)
+
+
+def test_conditions_agree_with_the_compiler(tmp_path):
+    rng = random.Random(1)
+    conditions = [f"({random_condition(rng, 4)}) {test}" for _ in range(500) for test in ("", "< 0", "& 2")]
+    source = "".join(f'#if {text}\nREGISTER_OP("A{i}");\n#endif\n' for i, text in enumerate(conditions))
+    (tmp_path / "a.cc").write_text(source)
+    expected = subprocess.check_output(["c++", "-E", "-w", tmp_path / "a.cc"], text=True)
+    done = opc("export", tmp_path / "a.cc")
+    taken = [{conditions[int(i)] for i in re.findall(r'"A(\d+)"', text)} for text in (done.stdout, expected)]
+    assert (taken[0], done.stderr) == (taken[1], "")
+    assert 200 < len(taken[1]) < 1000
 
 
 # In each, NAME comes to "Right".
@@ -188,6 +235,11 @@ def test_pasted_optional_part_is_refused(tmp_path):
 def test_constants_of_a_namespace_with_a_huge_name_are_unknown(tmp_path, length, found):
     source = f'namespace {"n" * length} {{\nconst char kName[] = "A";\nREGISTER_OP(kName){SHAPED}}}'
     assert codes(tmp_path, {"a.cc": source}) == found
+
+
+def test_quoted_words_survive_stringizing(tmp_path):
+    (tmp_path / "a.cc").write_text("#define S(...) #__VA_ARGS__\nREGISTER_OP(\"A\").Attr(S(m: {'sum', 'a+b'}));")
+    assert 's: "sum" s: "a+b"' in " ".join(opc("export", tmp_path / "a.cc").stdout.split())
 
 
 def test_last_key_of_an_entry_counts(tmp_path):

@@ -1,13 +1,25 @@
 #include "interop/cpp/lexer.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "interop/characters.h"
+#include "interop/escapes.h"
 
 namespace opc::interop {
 namespace {
 
 bool isNameCharacter(char c) { return isWordCharacter(c) || c == '$' || !isAscii(c); }
+
+// Plain text keeps its spelling, for `#`, and an ASCII character its value, for a condition, which refuses all else.
+std::string harmlessCharacter(std::string_view inside) {
+  const auto isPlain = [](char c) { return c >= ' ' && c <= '~' && c != '\\' && c != '"' && c != '?'; };
+  if (!inside.empty() && std::ranges::all_of(inside, isPlain)) return fmt::format("'{}'", inside);
+  const std::string value = unescape(inside, HexDigits::Any).bytes;
+  return value.size() == 1 && isAscii(value[0]) ? fmt::format("'\\{:03o}'", int{value[0]}) : "'  '";
+}
 
 bool isLiteralPrefix(std::string_view word) {
   return word.empty() || word == "L" || word == "u" || word == "U" || word == "u8";
@@ -143,9 +155,7 @@ void CppLexer::scanQuoted(Lexeme& lexeme) {
     lexeme.form = Lexeme::Form::String;
     return;
   }
-  // Only a condition cares for the value of a character.
-  const std::string_view literal = text_.substr(begin, end_ - begin);
-  lexeme.text = closed && literal.size() == 3 && isAlphanumeric(literal[1]) ? literal : "' '";
+  lexeme.text = harmlessCharacter(closed ? text_.substr(begin + 1, end_ - begin - 2) : "");
 }
 
 }  // namespace opc::interop

@@ -16,7 +16,7 @@ namespace {
 using Lexemes = std::span<const Lexeme>;
 using LineForm = PreparedFile::LineForm;
 
-// Wave evaluates a condition recursively, and takes quadratic time to spell out a condition or the name of a header.
+// A condition is evaluated recursively, and Wave takes quadratic time to spell out a condition or the name of a header.
 constexpr size_t kLongestDirective = 512;
 
 bool isWordAt(Lexemes line, size_t index) { return index < line.size() && line[index].form == Lexeme::Form::Word; }

@@ -21,7 +21,7 @@ constexpr size_t kWorkPerByte = 64;
 constexpr size_t kWorkPerFault = 1000;
 constexpr size_t kWorkPerInclude = 100;
 constexpr size_t kWorkPerLexer = 32;  // Wave starts one for each `##`, and for each number of the output
-// Wave evaluates a condition recursively, and takes quadratic time to spell out any part of a directive.
+// A condition is evaluated recursively, and Wave takes quadratic time to spell out any part of a directive.
 constexpr size_t kHeaviestDirective = 1024;
 constexpr size_t kHeaviestStepInDirective = 16 * kHeaviestDirective;
 

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <utility>
 
+#include "interop/cpp/condition.h"
+
 namespace opc::interop {
 namespace {
 
@@ -14,8 +16,7 @@ namespace wave = boost::wave;
 // These are the ones that libboost_wave holds ready-made.
 using Token = wave::cpplexer::lex_token<>;
 using Lexer = wave::cpplexer::lex_iterator<Token>;
-using Evaluator = wave::grammars::expression_grammar_gen<Token>;
-using Tokens = Evaluator::token_sequence_type;
+using Tokens = wave::grammars::expression_grammar_gen<Token>::token_sequence_type;
 
 using Fault = wave::preprocess_exception;
 
@@ -73,57 +74,24 @@ WaveUse useOf(const Token& call, const Tokens& definition) {
   return use;
 }
 
-struct Outcome {
-  bool holds;
-  bool faulty;  // it overflows, or divides by zero
-};
-
-// A malformed condition does not hold.
-Outcome evaluate(const Tokens& condition) {
-  wave::grammars::value_error fault = wave::grammars::error_noerror;
-  const bool holds = Evaluator::evaluate(condition.begin(), condition.end(), Token::position_type(), false, fault);
-  return {holds, fault != wave::grammars::error_noerror};
-}
-
-// Wave's evaluator traps on the least integer divided by -1. From the right, so that a divisor's own are tried first.
-bool mayTrap(const Tokens& condition) {
-  constexpr int kMostDivisions = 16;  // each takes an evaluation
-  int divisions = 0;
-  for (auto sign = condition.rbegin(); sign != condition.rend(); ++sign) {
-    if (!is(*sign, wave::T_DIVIDE) && !is(*sign, wave::T_PERCENT)) continue;
-    if (++divisions > kMostDivisions) return true;
-    const auto& place = sign->get_position();
-    Tokens test = {{wave::T_MINUS, "-", place},
-                   {wave::T_INTLIT, "1", place},
-                   {wave::T_EQUAL, "==", place},
-                   {wave::T_INTLIT, "0", place},
-                   {wave::T_PLUS, "+", place}};
-    int depth = 0;
-    for (auto token = sign.base(); token != condition.end(); ++token) {
-      test.push_back(*token);
-      if (is(*token, wave::T_LEFTPAREN)) ++depth;
-      if (is(*token, wave::T_RIGHTPAREN)) --depth;
-      const bool isPrefix =
-          is(*token, wave::T_MINUS) || is(*token, wave::T_PLUS) || is(*token, wave::T_COMPL) || is(*token, wave::T_NOT);
-      if (depth <= 0 && !isPrefix) break;
-    }
-    if (evaluate(test).holds) return true;
+// A name that is left in a condition is 0, and `and` is `&&`.
+std::string spellingInCondition(const Token& token) {
+  const wave::token_id id = token;
+  if (IS_CATEGORY(id, wave::IdentifierTokenType) || IS_CATEGORY(id, wave::KeywordTokenType) ||
+      IS_CATEGORY(id, wave::BoolLiteralTokenType)) {
+    return id == wave::T_TRUE ? "1" : "0";
   }
-  return false;
+  return IS_CATEGORY(id, wave::OperatorTokenType) ? wave::get_token_value(BASE_TOKEN(id)) : token.get_value().c_str();
 }
 
-// From a condition whose macros are expanded, makes one that Wave can evaluate or refuse.
+// Leaves Wave a 1, a 0, or an empty condition, which it reports and takes as false.
 void finishCondition(Tokens& condition) {
-  condition.remove_if([](const Token& token) { return IS_CATEGORY(wave::token_id(token), wave::WhiteSpaceTokenType); });
-  for (Token& token : condition) {
-    const wave::token_id id = token;
-    if (IS_CATEGORY(id, wave::IdentifierTokenType) || IS_CATEGORY(id, wave::KeywordTokenType) ||
-        IS_CATEGORY(id, wave::BoolLiteralTokenType)) {
-      token = Token(wave::T_INTLIT, id == wave::T_TRUE ? "1" : "0", token.get_position());
-    }
+  std::vector<std::string> spellings;
+  for (const Token& token : condition) {
+    if (!IS_CATEGORY(wave::token_id(token), wave::WhiteSpaceTokenType)) spellings.push_back(spellingInCondition(token));
   }
-  // Wave would complain of a faulty condition, and yet go by some value. An empty one is false.
-  if (mayTrap(condition) || evaluate(condition).faulty) condition.clear();
+  const std::optional<bool> holds = evaluateCondition(spellings);
+  condition = holds ? Tokens{Token(wave::T_INTLIT, *holds ? "1" : "0", condition.front().get_position())} : Tokens();
 }
 
 template <class Exception>
