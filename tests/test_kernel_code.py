@@ -40,6 +40,11 @@ def test_a_temporary_is_summed_as_it_is_written(loops_of):
     assert (code.count("forLanes"), code.count("exp(")) == (3, 1)
 
 
+@pytest.mark.parametrize("value, unroll", [("tanh(x)", 8), ("x * x + 1", 4), ("tanh(x) + erf(x) + 1", 2)])
+def test_a_short_body_with_a_polynomial_is_unrolled_most(loops_of, value, unroll):
+    assert f"forLanes<float, {unroll}>" in loops_of(f"op F(x float32[...]) (y float32[...]) {{ y = {value} }}")
+
+
 def test_what_the_batch_shares_is_computed_ahead_of_it(loops_of):
     code = loops_of("op F(x float32[..., D], w float32[D]) (y float32[..., D]) { y = x * log(w) / sqrt(sum(w)) }")
     ahead, batch = code.split("task.nextRun()")

@@ -146,7 +146,9 @@ class Vectorizer {
   // Enough to hide latencies, while the body still fits the registers and compiles quickly.
   int chooseUnroll(int bits) const {
     constexpr int kGatherCost = 60;
+    constexpr int kLongChainCost = 14;  // a polynomial
     int64_t cost = 0;
+    bool hasLongChain = false;
     for (const ValueId id : values_) {
       const Value& value = schedule_.values[id];
       const ir::Node& node = facts_.node(value.node);
@@ -155,8 +157,10 @@ class Vectorizer {
           node.form == Form::Load && accessOf(facts_, schedule_, node.buffer, value.operands) > Access::Contiguous;
       const int widest = node.form != Form::Load && usesRamp(value) ? 64 : laneBits(node.kind);
       cost += int64_t{gathers ? kGatherCost : costOf(node)} * std::max(1, widest / bits);
+      hasLongChain = hasLongChain || (is(node.kind, kFloat) && costOf(node) >= kLongChainCost);
     }
-    return cost <= 48 ? 4 : cost <= 80 ? 2 : 1;
+    const bool isElementWise = loop_ == Schedule::kElement && schedule_.scopesWithin(loop_).size() == 1;
+    return cost <= 48 ? (hasLongChain && isElementWise ? 8 : 4) : cost <= 80 ? 2 : 1;
   }
 
   void markInvariants(const Value& value) {

@@ -206,11 +206,17 @@ OPC_INLINE auto below(L /*lanes*/, int64_t first, int64_t bound) {
   return firstLanes<T, L::kSize>(bound <= first ? 0 : bound - first < L::kSize ? bound - first : L::kSize);
 }
 
+// The math of AVX2 has the longest chains of dependent instructions, and eight at once make it a tenth faster.
+inline constexpr int kMostUnrolled = kAvx2 && !kAvx512 ? 8 : 4;
+
+OPC_INLINE constexpr int lanesOfUnrolled(int lanes, int unroll) {
+  lanes *= unroll == 0 ? 1 : unroll < kMostUnrolled ? unroll : kMostUnrolled;
+  return lanes < rt::kMaxLanes ? lanes : rt::kMaxLanes;
+}
+
 // The lanes of `Unroll` vectors of T, and at least one.
 template <class T, int Unroll = 1>
-inline constexpr int kWidth = Unroll == 0                          ? kLanes<T>
-                              : kLanes<T> * Unroll < rt::kMaxLanes ? kLanes<T> * Unroll
-                                                                   : rt::kMaxLanes;
+inline constexpr int kWidth = lanesOfUnrolled(kLanes<T>, Unroll);
 
 template <class Body, class L>
 OPC_INLINE bool iterate(Body& body, int64_t index, L lanes) {

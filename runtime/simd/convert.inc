@@ -71,6 +71,8 @@ OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
   constexpr bool kX86 = kSse2 && N > 1;
   if constexpr (kBytes<To> > kBytes<From>) {
     return saturate<To>(cast<double>(x));
+  } else if constexpr (kX86 && N > 4 * kLanes<int32_t>) {
+    return join(saturate<To>(low(x)), saturate<To>(high(x)));
   } else if constexpr (kBytes<To> < kBytes<From>) {
     // Both bounds are exact. x86 makes 0x80000000 of NaN, whose low half is the zero that is wanted.
     if constexpr (!kX86 || kBytes<To> == 4) x = select(x == x, x, 0);

@@ -9,10 +9,8 @@ template <class T, int N>
 OPC_INLINE bool anyNan(Vec<T, N> x) {
   if constexpr (kAvx512 && N >= kLanes<T>) {
     return x86::ordered(x) != detail::kAllLanes<kLanes<T>>;
-  } else if constexpr (kSse2 && N == 2 * kLanes<T>) {
+  } else if constexpr (kSse2 && N >= 2 * kLanes<T>) {
     return any(x86::unordered(low(x), high(x)));
-  } else if constexpr (kSse2 && N == 4 * kLanes<T>) {
-    return any(x86::unordered(low(low(x)), high(low(x))) || x86::unordered(low(high(x)), high(high(x))));
   } else {
     return any(isnan(x));
   }

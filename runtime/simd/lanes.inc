@@ -178,7 +178,7 @@ OPC_INLINE Vec<To, N> resizeMask(Vec<From, N> mask) {
 template <class Function, class T, int N, class... Rest>
 OPC_INLINE Vec<T, N> byRegister(Vec<T, N> x, Rest... rest) {
   constexpr int kFull = kRegisterLanes<T>;
-  constexpr int kMost = kFull == 1 ? 1 : kAvx2 && !kAvx512 ? 4 * kFull : 2 * kFull;
+  constexpr int kMost = kFull == 1 ? 1 : kAvx2 && !kAvx512 ? 8 * kFull : 2 * kFull;
   if constexpr (N >= kFull && N <= kMost) {
     return Function::of(x, rest...);
   } else if constexpr (N > kFull) {

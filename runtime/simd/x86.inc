@@ -164,7 +164,11 @@ OPC_INLINE Vec<float, N> lookUp(const float (&table)[32], Vec<uint32_t, N> index
 template <class T, int N>
 OPC_INLINE Mask<T, N> unordered(Vec<T, N> a, Vec<T, N> b) {
   Mask<T, N> r;
-  OPC_FLOAT(OPC_BINARY, "cmpunord")
+  if constexpr (detail::kSplit<T, N>) {
+    r.raw = {unordered(a.raw.low, b.raw.low), unordered(a.raw.high, b.raw.high)};
+  } else {
+    OPC_FLOAT(OPC_BINARY, "cmpunord")
+  }
   return r;
 }
 
