@@ -1,5 +1,6 @@
-"""Ops on two threads and on one, through `opc bench`. Exits 1 unless those that are compute-bound gain 1.7 times.
+"""Ops on two threads and on one, through `opc bench`. Exits 1 unless each gains 1.7 times.
 
+Two processes of one thread each, side by side, show what the machine itself gives a second thread.
 Run it from the project's root: ./dev in torch-jax python bench/threads.py
 """
 
@@ -7,13 +8,13 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SOURCE = Path(__file__).with_name("raced.op")
-COMPUTE_BOUND = ("Softplus", "GeluTanh")
-LIGHT = ("LogSoftmax",)
+OPS = ("Softplus", "GeluTanh", "LogSoftmax")
 SHAPE = "2048x1024"
-ROUNDS = 5
+ROUNDS = 30  # on a shared machine, both cores are seldom undisturbed at once
 
 
 def seconds(op: str, threads: int) -> float:
@@ -30,14 +31,21 @@ def seconds(op: str, threads: int) -> float:
     return float(figures["fastest_seconds"])
 
 
+def side_by_side(op: str) -> float:
+    """The seconds for each call that two processes make between them."""
+    with ThreadPoolExecutor(2) as pool:
+        return 1 / sum(1 / taken for taken in pool.map(seconds, [op, op], [1, 1]))
+
+
 def main() -> bool:
-    print(f"| {SHAPE} | one thread, µs | two | speed-up |\n|---|---|---|---|")
-    speedups: dict[str, float] = {}
-    for op in COMPUTE_BOUND + LIGHT:
-        one, two = map(min, zip(*((seconds(op, 1), seconds(op, 2)) for _ in range(ROUNDS)), strict=True))
-        speedups[op] = one / two
-        print(f"| {op} | {one * 1e6:.0f} | {two * 1e6:.0f} | {one / two:.2f}x |")
-    return min(speedups[op] for op in COMPUTE_BOUND) < 1.7
+    print(f"| {SHAPE} | one thread, µs | two | speed-up | of two processes |\n|---|---|---|---|---|")
+    speedups: list[float] = []
+    for op in OPS:
+        rounds = [(seconds(op, 1), seconds(op, 2), side_by_side(op)) for _ in range(ROUNDS)]
+        one, two, apart = map(min, zip(*rounds, strict=True))
+        speedups.append(one / two)
+        print(f"| {op} | {one * 1e6:.0f} | {two * 1e6:.0f} | {one / two:.2f}x | {one / apart:.2f}x |")
+    return min(speedups) < 1.7
 
 
 if __name__ == "__main__":
