@@ -4,10 +4,11 @@ import json
 import random
 import re
 import subprocess
+import sys
 
 import pytest
 
-from support import ROOT, opc
+from support import OPC, ROOT, opc
 
 SHAPED = ".SetShapeFn(F);\n"
 
@@ -235,6 +236,23 @@ def test_pasted_optional_part_is_refused(tmp_path):
 def test_constants_of_a_namespace_with_a_huge_name_are_unknown(tmp_path, length, found):
     source = f'namespace {"n" * length} {{\nconst char kName[] = "A";\nREGISTER_OP(kName){SHAPED}}}'
     assert codes(tmp_path, {"a.cc": source}) == found
+
+
+def test_memory_is_reused_from_one_source_to_the_next(tmp_path):
+    (tmp_path / "h.h").write_text(
+        "".join(f"#if 0\n{'a ' * 50}\n#endif\n#define A{i} {'b ' * 50}\n" for i in range(200))
+    )
+    sources = [tmp_path / f"a{i}.cc" for i in range(40)]
+    for source in sources:
+        source.write_text(f'#include "h.h"\nREGISTER_OP("{source.stem.upper()}"){SHAPED}')
+
+    def peak_kib(files):
+        # A child's peak starts at its parent's size, so the parent is a fresh interpreter.
+        script = "import resource as r, subprocess, sys\nsubprocess.check_call(sys.argv[1:])\n"
+        script += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        return int(subprocess.check_output([sys.executable, "-c", script, OPC, "check", *files]))
+
+    assert peak_kib(sources) - peak_kib(sources[:2]) < 20_000
 
 
 def test_quoted_words_survive_stringizing(tmp_path):

@@ -6,6 +6,11 @@
 #include <charconv>
 #include <utility>
 
+// The lexer and the grammar of directives are compiled here, although libboost_wave has them. It has its own pool of
+// tokens, and a token that is made in one pool and freed into the other is never reused.
+#include <boost/wave/cpplexer/re2clex/cpp_re2c_lexer.hpp>
+#include <boost/wave/grammars/cpp_grammar.hpp>
+
 #include "interop/cpp/condition.h"
 
 namespace opc::interop {
@@ -13,7 +18,7 @@ namespace {
 
 namespace wave = boost::wave;
 
-// These are the ones that libboost_wave holds ready-made.
+// These are the ones for which libboost_wave holds the other grammars ready-made.
 using Token = wave::cpplexer::lex_token<>;
 using Lexer = wave::cpplexer::lex_iterator<Token>;
 using Tokens = wave::grammars::expression_grammar_gen<Token>::token_sequence_type;
