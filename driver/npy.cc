@@ -11,6 +11,7 @@
 
 #include "driver/tensor.h"
 #include "runtime/abi.h"
+#include "types/stored_kind.h"
 
 namespace opc::driver {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 
 // The letter of a kind in a descriptor such as <f4. V is for the kinds that NumPy itself lacks.
 char letterOf(Kind kind) {
-  if (is(kind, kQuantized)) kind = info(kind).base;
+  kind = storedKind(kind);
   if (is(kind, kBoolean)) return 'b';
   if (is(kind, kInteger)) return is(kind, kUnsigned) ? 'u' : 'i';
   if (is(kind, kComplex)) return 'c';
@@ -199,7 +200,7 @@ size_t dataBytes(const std::vector<int64_t>& shape, size_t elementBytes) {
 }  // namespace
 
 bool NpyArray::canBe(Kind kind) const {
-  if (unnamedBytes == 0) return kind == tensor.kind || (is(kind, kQuantized) && info(kind).base == tensor.kind);
+  if (unnamedBytes == 0) return kind == tensor.kind || storedKind(kind) == tensor.kind;
   return is(kind, kNarrow) && letterOf(kind) == 'V' && elementBytes(kind) == unnamedBytes;
 }
 

@@ -159,8 +159,9 @@ class Vectorizer {
       cost += int64_t{gathers ? kGatherCost : costOf(node)} * std::max(1, widest / bits);
       hasLongChain = hasLongChain || (is(node.kind, kFloat) && costOf(node) >= kLongChainCost);
     }
+    if (cost > 48) return cost <= 80 ? 2 : 1;
     const bool isElementWise = loop_ == Schedule::kElement && schedule_.scopesWithin(loop_).size() == 1;
-    return cost <= 48 ? (hasLongChain && isElementWise ? 8 : 4) : cost <= 80 ? 2 : 1;
+    return hasLongChain && isElementWise ? 8 : 4;
   }
 
   void markInvariants(const Value& value) {

@@ -72,6 +72,7 @@ OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
   if constexpr (kBytes<To> > kBytes<From>) {
     return saturate<To>(cast<double>(x));
   } else if constexpr (kX86 && N > 4 * kLanes<int32_t>) {
+    // packBytes takes four registers at a time.
     return join(saturate<To>(low(x)), saturate<To>(high(x)));
   } else if constexpr (kBytes<To> < kBytes<From>) {
     // Both bounds are exact. x86 makes 0x80000000 of NaN, whose low half is the zero that is wanted.
