@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "check/dependencies.h"
+#include "check/division_comments.h"
 #include "check/gradients.h"
 #include "check/instantiate.h"
 #include "check/signatures.h"
+#include "check/unused_inputs.h"
 #include "diagnostics/codes/constant.h"
 
 namespace opc::check {
@@ -31,7 +33,11 @@ class Declarations {
     declareAll(Of::Func, file_.funcs.size());
     declareAll(Of::Op, file_.ops.size());
     findGradientOps(module_);
+    DivisionComments comments;
+    run_.divisionComments = &comments;
     for (uint32_t i = 0; i < module_.symbols.size() && !run_.stopped; ++i) visit({i});
+    run_.divisionComments = nullptr;
+    if (!run_.stopped) checkUseOfInputs(comments.report(run_, module_));
     for (const syntax::Assertion& assertion : file_.assertions) {
       if (!run_.stopped) checkAssertion(assertion);
     }
@@ -117,6 +123,16 @@ class Declarations {
     callable->attributes = AttributeIndex(callable->signature);
     return callable->func != nullptr ? instantiateFunc(run_, module_, *callable)
                                      : instantiateOp(run_, module_, *callable, file_.ops[symbol.index]);
+  }
+
+  // A gradient's inputs are those of its forward op, whether it needs them or not.
+  void checkUseOfInputs(const std::set<const Callable*>& faulty) {
+    for (const Symbol& symbol : module_.symbols) {
+      if (symbol.of != Of::Op || symbol.state != State::Valid) continue;
+      const Callable& op = module_.ops[symbol.index];
+      if (!op.signature.hasBody || faulty.contains(&op) || module_.gradientOps.contains(op.signature.name)) continue;
+      warnOfUnusedInputs(file_, file_.ops[symbol.index], op.signature, run_.diagnostics);
+    }
   }
 
   static void checkConst(ExprChecker& checker, const syntax::Const& declaration, Symbol& symbol) {

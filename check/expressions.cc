@@ -3,12 +3,14 @@
 #include <boost/container/small_vector.hpp>
 
 #include "check/call_folder.h"
+#include "check/division_comments.h"
 #include "check/expr_checker.h"
 #include "consteval/fold.h"
 #include "consteval/print.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/codes/source.h"
+#include "frontend/division.h"
 #include "frontend/literals.h"
 #include "support/limits.h"
 
@@ -16,11 +18,21 @@ namespace opc::check {
 
 using Mode = Operand::Mode;
 
+namespace {
+
+void noteComment(ExprChecker& checker, ExprId expr, const Operand& x) {
+  const bool inBody = checker.graph.instance.owner != nullptr;  // and not in a call that is being folded
+  if (inBody && x.mode == Mode::Value && is(x.kind, kInteger)) checker.run.divisionComments->note(checker, expr);
+}
+
+}  // namespace
+
 Operand ExprChecker::operand(ExprId expr) {
   ++depth_;
   Operand x = byForm(expr);
   --depth_;
   if (expr) x.span = file.spanOf(expr);
+  noteComment(*this, expr, x);
   return x;
 }
 
@@ -103,6 +115,7 @@ Operand ExprChecker::chain(ExprId expr) {
   for (; !spine.empty(); spine.pop_back()) {
     left = binary(spine.back(), std::move(left));
     left.span = file.spanOf(spine.back());
+    if (spine.size() > 1) noteComment(*this, spine.back(), left);
   }
   return left;
 }
@@ -148,7 +161,11 @@ Operand ExprChecker::condition(ExprId expr) {
   Operand x = value(expr);
   if (x.invalid()) return x;
   if (!is(x.kind, kBoolean)) {
-    return fail(x.span, code::kTypeMismatch, fmt::format("a condition must be a boolean, but is {}", describe(x)));
+    Diagnostic& fault = faults.report(x.span, code::kTypeMismatch,
+                                      fmt::format("a condition must be a boolean, but is {}", describe(x)));
+    if (const auto division = syntax::findDivision(file.text, x.span))
+      syntax::suggestDivision(division->slashes, fault);
+    return {};
   }
   if (x.mode == Mode::Value && !graph.shapeOf(x.node).empty()) {
     faults.report(x.span, code::kRankMismatch, "a condition must be a scalar, but this is an array")

@@ -7,6 +7,7 @@
 #include "check/body_checker.h"
 #include "check/dependencies.h"
 #include "check/gradients.h"
+#include "check/late_widening.h"
 #include "check/reach.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/source.h"
@@ -68,6 +69,7 @@ class Combinations {
       instance.owner = &callable;
       check(checker, attributes, key.second);
       checkReach(checker, signature_);
+      warnOfLateWidening(checker);
       checkDifferentiable(checker, signature_);
       if (faults.errors() > 0) continue;
       if (!run.keepBodies) {

@@ -150,6 +150,8 @@ struct Folded {
   size_t operations = 0;
 };
 
+class DivisionComments;
+
 // What all declarations share while they are checked for one word size.
 struct Run {
   const Sources* sources = nullptr;
@@ -160,7 +162,8 @@ struct Run {
   Diagnostics diagnostics;
   std::set<std::pair<Span, Severity>> reported;
   std::unordered_map<std::string, Folded> folded;
-  Record* record = nullptr;  // if one is wanted
+  Record* record = nullptr;                      // if one is wanted
+  DivisionComments* divisionComments = nullptr;  // of the file whose declarations are being checked
 };
 
 }  // namespace opc::check

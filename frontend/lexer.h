@@ -13,6 +13,9 @@ class Lexer {
   // The text has passed checkEncoding.
   Lexer(FileId file, std::string_view text) : file_(file), text_(text) {}
 
+  // A lexer to which the text ends at `end`.
+  Lexer upTo(uint32_t end) const { return {file_, text_.substr(0, end)}; }
+
   // The first token at or after `offset`, which is 0 or the end of a token.
   Token scan(uint32_t offset) const;
   Token after(const Token& token) const { return scan(token.end); }

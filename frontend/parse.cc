@@ -16,10 +16,10 @@ using Kind = TokenKind;
 
 class FileParser {
  public:
-  FileParser(File& file, Diagnostics& diagnostics)
+  FileParser(File& file, uint32_t begin, Diagnostics& diagnostics)
       : file_(file),
         lexer_(file.id, file.text),
-        cursor_(lexer_),
+        cursor_(lexer_, begin),
         errors_(lexer_, cursor_, diagnostics),
         line_(file, lexer_, cursor_, errors_) {}
 
@@ -368,11 +368,12 @@ class FileParser {
   std::optional<uint32_t> indent_;
 };
 
-// Runs `parse` on the file unless it cannot be read as text, and stops it at a limit.
+// Runs `parse` on the file from `begin` on, and stops it at a limit.
 template <class Parse>
-void parseGuarded(File& file, Diagnostics& diagnostics, Parse parse) {
+void parseGuarded(File& file, uint32_t begin, Diagnostics& diagnostics, Parse parse) {
   try {
-    if (checkEncoding(file.id, file.text, diagnostics)) return parse(FileParser(file, diagnostics));
+    // A file that cannot be read as text is refused at its start.
+    if (begin > 0 || checkEncoding(file.id, file.text, diagnostics)) return parse(FileParser(file, begin, diagnostics));
   } catch (const TooDeep& error) {
     diagnostics.report(error.span, code::kLimitExceeded, fmt::format("nesting is deeper than {}", Limits::kNesting))
         .note("brackets, blocks, prefix operators and chains of calls, indices and selectors count");
@@ -385,17 +386,19 @@ void parseGuarded(File& file, Diagnostics& diagnostics, Parse parse) {
 
 File parseFile(const Sources& sources, FileId id, Diagnostics& diagnostics) {
   File file{id, sources[id].text};
-  parseGuarded(file, diagnostics, [](FileParser parser) { parser.parseDeclarations(); });
+  parseGuarded(file, 0, diagnostics, [](FileParser parser) { parser.parseDeclarations(); });
   return file;
 }
 
 Expression parseExpression(const Sources& sources, FileId id, Diagnostics& diagnostics) {
-  Expression expression{{id, sources[id].text}};
+  return parseExpressionAt(sources, {id, 0, static_cast<uint32_t>(sources[id].text.size())}, diagnostics);
+}
+
+Expression parseExpressionAt(const Sources& sources, Span span, Diagnostics& diagnostics) {
+  Expression expression{{span.file, sources.text({span.file, 0, span.end})}};
   File& file = expression.file;
-  parseGuarded(file, diagnostics, [&](FileParser parser) { expression.root = parser.parseValue(); });
-  if (!expression.root) {
-    expression.root = file.exprs.add({Form::Invalid, {}, 0, static_cast<uint32_t>(file.text.size()), 0, 0});
-  }
+  parseGuarded(file, span.begin, diagnostics, [&](FileParser parser) { expression.root = parser.parseValue(); });
+  if (!expression.root) expression.root = file.exprs.add({Form::Invalid, {}, span.begin, span.end, 0, 0});
   return expression;
 }
 

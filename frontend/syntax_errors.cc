@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "diagnostics/codes/syntax.h"
+#include "frontend/division.h"
 #include "frontend/slips.h"
 
 namespace opc::syntax {
@@ -170,6 +171,7 @@ void SyntaxErrors::recover(const Mismatch& mismatch) {
   const Token fault = cursor_.current();
   Diagnostic diagnostic = cursor_.atBrokenLine() ? describeBrokenLine() : describe(mismatch.expected, false);
   if (skipLine()) diagnostic = describe(lacking(cursor_), true);
+  explainSwallowedCode(lexer_, cursor_.first(), fault, diagnostic);
   // A second error on one line of text is nearly always the first one again.
   const uint32_t line = lexer_.lineStart(diagnostic.span.begin);
   if (std::exchange(lastLine_, line) == line && count_ + 1 < kMostErrors) {

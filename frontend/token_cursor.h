@@ -21,7 +21,7 @@ TokenKind leadingKeyword(std::string_view word, Place place);
 
 class TokenCursor {
  public:
-  explicit TokenCursor(const Lexer& lexer) : lexer_(lexer), current_(lexer.scan(0)) {}
+  explicit TokenCursor(const Lexer& lexer, uint32_t begin = 0) : lexer_(lexer), current_(lexer.scan(begin)) {}
 
   // Makes the current token the first of a line that lies within `depth` blocks or groups.
   void startLine(Place place, int depth);

@@ -22,7 +22,8 @@ def number_before(words, report):
 
 def test_generated_ops_are_well_typed_and_become_code(tmp_path):
     (tmp_path / "many.op").write_text(fuzz("show", "--count", 1000))
-    assert opc("gen", tmp_path / "many.op", "-o", tmp_path).stderr == ""
+    # Random ops are legal, but need not be sensible.
+    assert opc("gen", tmp_path / "many.op", "-o", tmp_path, "--allow", "late-widening,unused-input").stderr == ""
     assert "many_f999_run" in (tmp_path / "many.h").read_text()
 
 

@@ -69,7 +69,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_long_input_is_ordinary(name, tmp_path):
-    assert report(tmp_path, ACCEPTED[name], "check")["diagnostics"] == []
+    assert report(tmp_path, ACCEPTED[name], "check", "--allow", "unused-input")["diagnostics"] == []
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -89,7 +89,7 @@ def test_a_constant_reaches_the_outputs_chained_after_it(output, errors, tmp_pat
         f"op F({inputs} float32[]) (y float16[]) {{\n"
         f"{results} := Outer({inputs.replace(' x5,', ' 1e9,')})\ny = y{output}\n}}"
     )
-    diagnostics = report(tmp_path, source, "check")["diagnostics"]
+    diagnostics = report(tmp_path, source, "check", "--allow", "unused-input")["diagnostics"]
     assert [diagnostic["code"] for diagnostic in diagnostics] == ["constant-overflow"] * errors
 
 
