@@ -27,15 +27,6 @@ bool contains(std::span<const uint32_t> bounds, uint32_t character) {
   return (std::upper_bound(bounds.begin(), bounds.end(), character) - bounds.begin()) % 2 == 1;
 }
 
-// Known by its byte order mark, or else by the zero bytes of two ASCII characters.
-std::string_view wideEncodingOf(std::string_view text) {
-  using namespace std::string_view_literals;
-  if (text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return "UTF-16";
-  const auto zero = [&](size_t i) { return text[i] == '\0'; };
-  return text.size() >= 4 && zero(0) != zero(1) && zero(0) == zero(2) && zero(1) == zero(3) ? "UTF-16" : "";
-}
-
 // To Go a carriage return is a blank, so the first comment of such a file would silently swallow the rest.
 size_t findLoneCarriageReturn(std::string_view text) {
   if (text.find('\n') != kNowhere) return kNowhere;
@@ -44,6 +35,14 @@ size_t findLoneCarriageReturn(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view wideEncodingOf(std::string_view text) {
+  using namespace std::string_view_literals;
+  if (text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return "UTF-16";
+  const auto zero = [&](size_t i) { return text[i] == '\0'; };
+  return text.size() >= 4 && zero(0) != zero(1) && zero(0) == zero(2) && zero(1) == zero(3) ? "UTF-16" : "";
+}
 
 bool checkEncoding(FileId file, std::string_view text, Diagnostics& diagnostics) {
   const auto refuse = [&](size_t at, size_t length, std::string message, std::string help) {

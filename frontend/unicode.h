@@ -9,6 +9,9 @@ namespace opc::syntax {
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+// "UTF-16", "UTF-32" or nothing. It is known by its byte order mark, or else by the zero bytes of two ASCII characters.
+std::string_view wideEncodingOf(std::string_view text);
+
 // Whether the text is UTF-8 without NUL or an inner byte order mark. Reports the first fault if not.
 bool checkEncoding(FileId file, std::string_view text, Diagnostics& diagnostics);
 

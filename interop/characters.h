@@ -8,8 +8,6 @@ namespace opc::interop {
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-constexpr bool isUtf16(std::string_view text) { return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"); }
-
 constexpr bool isDigit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool isLower(char c) { return c >= 'a' && c <= 'z'; }
 constexpr bool isUpper(char c) { return c >= 'A' && c <= 'Z'; }

@@ -96,10 +96,54 @@ def test_a_folder_may_hold_other_files(tmp_path):
     assert codes(tmp_path, {}, "graph.pbtxt") == ["unknown-field"]
 
 
-@pytest.mark.parametrize("name", ["a.cc", "a.pbtxt"])
-def test_utf16_is_named(tmp_path, name):
-    [found] = check(tmp_path, {name: 'REGISTER_OP("A");'.encode("utf-16")}, name)
-    assert "UTF-16" in found["message"]
+def failures(folder, *flags):
+    """The errors that each command gives for `src`, which must be the same."""
+    (folder / "old.pbtxt").write_text('op { name: "B" }')
+    found = set()
+    for command in (["check"], ["export", "-o", "out.pbtxt"], ["import", "-o", "out.op"], ["compat", "old.pbtxt"]):
+        done = opc(*command, "src", *flags, "--format", "json", status=1, cwd=folder)
+        errors = [d for d in json.loads(done.stdout)["diagnostics"] if d["severity"] == "error"]
+        found.add(tuple((d["code"], d["file"], d["line"], d["message"]) for d in errors))
+    assert not list(folder.glob("out.*"))
+    [same] = found
+    return list(same)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.cc", 'REGISTER_OP("A");'),
+        ("a.h", 'REGISTER_OP("A");'),
+        ("included.h", "#define WITH_A"),
+        ("a.pbtxt", 'op { name: "A" }'),
+    ],
+)
+def test_wide_text_is_refused(tmp_path, name, text, encoding):
+    files = {
+        f"src/{name}": text.encode(encoding),
+        "src/b.cc": f'#include "included.h"\nREGISTER_OP("B"){SHAPED}',
+        "src/resource.h": "#define IDI_ICON 1".encode(encoding),
+        "src/graph.pbtxt": 'node { name: "x" }'.encode(encoding),
+    }
+    check(tmp_path, files)
+    assert failures(tmp_path) == [("bad-encoding", f"src/{name}", 1, f"the file is {encoding[:6].upper()}, not UTF-8")]
+
+
+def test_a_reached_error_directive_fails(tmp_path):
+    files = {
+        "src/b.cc": f'#include "gpu.h"\nREGISTER_OP("B"){SHAPED}',
+        "src/gpu.h": '#if !GPU\n  #  error "needs a GPU" // why\n#elif __cplusplus < 201703L\n#error\n#endif',
+    }
+    assert codes(tmp_path, files, "src", "-DGPU") == []
+    assert failures(tmp_path) == [("error-directive", "src/gpu.h", 2, '#error "needs a GPU" is reached')]
+
+
+@pytest.mark.parametrize("condition", ["UNKNOWN(1)", "TWO(1)"])
+def test_an_export_does_not_leave_out_ops(tmp_path, condition):
+    source = f'#define TWO(a, b) 1\nREGISTER_OP("B"){SHAPED}#if {condition}\nREGISTER_OP("A"){SHAPED}#endif'
+    assert codes(tmp_path, {"a.cc": source}) == ["unresolved-registration"]
+    assert "error[incomplete-registration]" in opc("export", tmp_path / "a.cc", status=1).stderr
 
 
 def test_include_cycle(tmp_path):

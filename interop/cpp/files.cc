@@ -4,6 +4,7 @@
 
 #include "diagnostics/load.h"
 #include "interop/cursor.h"
+#include "interop/wide_text.h"
 
 namespace opc::interop {
 namespace {
@@ -94,6 +95,7 @@ const PreparedFile& CppFiles::prepared(FileId file) {
 }
 
 bool mentionsRegistration(std::string_view text) {
+  if (isWide(text)) return mentionsRegistration(asciiOf(text));
   // A macro from a header that is missing, or is TensorFlow's own, may register too.
   if (text.find("REGISTER") != std::string_view::npos && text.find("tensorflow") != std::string_view::npos) return true;
   for (Cursor cursor(text); !cursor.atEnd();) {

@@ -156,6 +156,10 @@ class Preparer {
       const std::optional<Lexeme> header = headerName(rest);
       if (header) rest = {&*header, 1};
       if (!rest.empty() && rest.size() <= kLongestDirective) writeLine(LineForm::Include, "include", directive, rest);
+    } else if (name == "error") {
+      Lexeme whole = directive;  // its place takes in the message, which Wave need not see
+      if (!rest.empty()) whole.end = rest.back().end;
+      writeLine(LineForm::Error, "error", whole, {});
     } else if (name == "pragma") {
       result_.once = result_.once || hasTextAt(rest, 0, "once");
     } else if ((name == "define" || name == "undef") && isWordAt(rest, 0) && !isRegistrationMacro(rest[0].text)) {

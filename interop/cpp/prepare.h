@@ -23,7 +23,15 @@ using MacroNames = std::set<std::string, std::less<>>;
 constexpr size_t kMostMacroParameters = 1024;
 
 struct PreparedFile {
-  enum class LineForm : uint8_t { Code, Condition, Include, RegisteringDefinition, HugeDefinition, OtherDirective };
+  enum class LineForm : uint8_t {
+    Code,
+    Condition,
+    Include,
+    RegisteringDefinition,
+    HugeDefinition,
+    Error,
+    OtherDirective
+  };
   struct Line {
     LineForm form;
     uint32_t offset;

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "diagnostics/codes/source.h"
+#include "diagnostics/codes/tensorflow.h"
 #include "interop/cpp/wave.h"
 #include "interop/cursor.h"
+#include "interop/wide_text.h"
 #include "support/limits.h"
 
 namespace opc::interop {
@@ -54,6 +56,10 @@ class Host final : public WaveHost {
   uint32_t resolve(std::string_view name) override {
     if (open_.empty()) return static_cast<uint32_t>(std::stoul(std::string(name.substr(1))));
     const FileId file = cache_.findHeader(spelled(name), open_.back());
+    if (file && isWide(sources_[file].text)) {
+      unit.errors.add(wideTextFault(file, sources_[file].text));
+      return 0;
+    }
     if (!file || (unit.files.contains(file) && cache_.prepared(file).once)) return 0;
     // A cycle without a guard would not compile.
     return std::ranges::find(open_, file) == open_.end() ? numberOf(file) : 0;
@@ -133,10 +139,23 @@ class Host final : public WaveHost {
       throw PastLimit{
           fmt::format("this macro has more than {} parameters or uses of __VA_OPT__", kMostMacroParameters)};
     }
+    if (form == LineForm::Error) {
+      const Span span = spanAt({place.file, place.line, 1});
+      constexpr size_t kLongest = 200;
+      const std::string_view text = sources_.text(span).substr(0, kLongest);
+      unit.errors
+          .report(span, code::kErrorDirective,
+                  fmt::format("#{} is reached", text.substr(0, text.find_first_of("\r\n"))))
+          .help("pass the -D and -I of your build");
+      return;
+    }
     if (form == LineForm::Condition && !abandoned) {
-      if (!guardsRegistration(place)) return;
-      unit.gaps.push_back(
-          {spanAt({place.file, place.line, 1}), "this condition cannot be evaluated, and is taken as false"});
+      const auto registers = [&](std::string_view word) {
+        return isRegistrationMacro(word) || unit.registeringMacros.contains(word);
+      };
+      if (!guards(place, registers)) return;
+      unit.gaps.push_back({spanAt({place.file, place.line, 1}),
+                           "this condition cannot be evaluated, and is taken as false", guards(place, isOpMacro)});
       return;
     }
     // A faulty #include or #define matters only if it is of a macro that registers.
@@ -183,14 +202,16 @@ class Host final : public WaveHost {
     return file != nullptr ? file->spanAt(place.line, place.column) : site;
   }
 
-  bool guardsRegistration(WavePlace condition) {
+  // Whether the branches from the condition on hold a word that is wanted.
+  template <class Wanted>
+  bool guards(WavePlace condition, Wanted wanted) {
     const PreparedFile& file = *fileAt(condition);
     const PreparedFile::Line& line = *file.lineAt(condition.line);
     Cursor cursor(std::string_view(file.text).substr(0, line.blockEnd), line.offset);
     for (; !cursor.atEnd(); cursor.advance()) {
       const std::string_view word = cursor.takeWhile(isWordCharacter);
       spend(1 + (word.size() / 16));
-      if (isRegistrationMacro(word) || unit.registeringMacros.contains(word)) return true;
+      if (wanted(word)) return true;
     }
     return false;
   }
@@ -234,6 +255,7 @@ Unit preprocess(std::span<const FileId> files, CppFiles& cache, const Sources& s
     host.unit.finished = false;
   } catch (const LostTrack&) {
     host.unit.gaps.back().message += "; the rest of the file is not read";
+    host.unit.gaps.back().losesOps = true;
   }
   matchBrackets(host.unit.tokens);
   return std::move(host.unit);

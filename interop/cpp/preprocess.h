@@ -15,11 +15,13 @@ namespace opc::interop {
 struct Unresolved {
   Span span;
   std::string message;
+  bool losesOps = false;  // of a gap: it is no mere suspicion that ops are missing
 };
 
 struct Unit {
   std::vector<CppToken> tokens;
   std::vector<Unresolved> gaps;  // where whole registrations may have been lost
+  Diagnostics errors;            // what a compiler would refuse
   MacroNames registeringMacros;
   std::unordered_set<FileId> files;
   bool finished = true;  // false past a limit, which has been reported

@@ -220,7 +220,8 @@ Registrations findRegistrations(const Unit& unit, const Sources& sources) {
     CppTokens rest = CppTokens(unit.tokens).subspan(i + 1);
     const std::optional<CppTokens> arguments = takeGroup(rest, "(");
     if (!arguments) {
-      found.gaps.push_back({token.span, fmt::format("the arguments of {} cannot be found", token.text)});
+      found.gaps.push_back(
+          {token.span, fmt::format("the arguments of {} cannot be found", token.text), isOpMacro(token.text)});
     } else if (isOpMacro(token.text)) {
       found.ops.push_back(OpChain(token, definitions).read(*arguments, rest));
     } else {

@@ -8,11 +8,11 @@
 #include <tuple>
 
 #include "diagnostics/codes/tensorflow.h"
-#include "interop/characters.h"
 #include "interop/cpp/kernels.h"
 #include "interop/cpp/ops.h"
 #include "interop/cpp/prelude.h"
 #include "interop/opdef/rules.h"
+#include "interop/wide_text.h"
 
 namespace opc::interop {
 namespace {
@@ -59,15 +59,18 @@ class Program {
   using Origin = std::tuple<Span, Span, std::string>;
 
   void readFile(FileId file) {
-    if (isUtf16(sources_[file].text)) {
-      reportGap({{file}, "this file is UTF-16, and is not read; save it as UTF-8"});
-      return;
+    // A header that registers nothing matters only where it is included.
+    if (const auto& [path, text] = sources_[file]; isWide(text) && (!isHeader(path) || mentionsRegistration(text))) {
+      Diagnostics found;
+      found.add(wideTextFault(file, text));
+      return reportErrors(found);
     }
     if (!files_.mayRegister(file) && !mentionsRegistration(sources_[commandLine_].text)) return;
     const FileId parts[] = {prelude_, commandLine_, file};
     const Unit unit = preprocess(parts, files_, sources_, diagnostics_);
     included_.insert(unit.files.begin(), unit.files.end());
     kernelsKnown_ = kernelsKnown_ && unit.finished;
+    reportErrors(unit.errors);
     if (!unit.finished) return;
     Registrations found = findRegistrations(unit, sources_);
     for (const Unresolved& gap : found.gaps) reportGap(gap);
@@ -97,9 +100,16 @@ class Program {
         .help("-I finds the headers that define it, and -D defines a macro");
   }
 
+  void reportErrors(const Diagnostics& found) {
+    publish(found, {});
+    kernelsKnown_ = kernelsKnown_ && found.errorCount() == 0;
+  }
+
   void reportGap(const Unresolved& gap) {
+    const bool fails = gap.losesOps && options_.purpose != Purpose::Check;
     Diagnostics found;
-    found.report(gap.span, code::kUnresolvedRegistration, gap.message).note("registrations here may have been missed");
+    found.report(gap.span, fails ? code::kIncompleteRegistration : code::kUnresolvedRegistration, gap.message)
+        .note("registrations here may have been missed");
     publish(found, {});
     kernelsKnown_ = false;
   }

@@ -12,6 +12,7 @@
 #include "interop/opdef/rules.h"
 #include "interop/opdef/values.h"
 #include "interop/proto/text.h"
+#include "interop/wide_text.h"
 
 namespace opc::interop {
 namespace {
@@ -167,6 +168,7 @@ class OpReader {
 }  // namespace
 
 bool looksLikeOpList(std::string_view text) {
+  if (isWide(text)) return looksLikeOpList(asciiOf(text));
   Cursor cursor(text);
   cursor.take(kByteOrderMark);
   cursor.skipBlanksAndComments();
@@ -182,6 +184,10 @@ bool looksLikeOpList(std::string_view text) {
 }
 
 std::vector<Signature> readOpList(const Sources& sources, FileId file, Diagnostics& diagnostics) {
+  if (isWide(sources[file].text)) {
+    diagnostics.add(wideTextFault(file, sources[file].text));
+    return {};
+  }
   std::vector<Signature> signatures;
   OpNames names;
   proto::parseFile(sources, file, proto::Type::OpList, diagnostics, [&](const Field& op) {

@@ -36,12 +36,7 @@ size_t punctuation(char c) {
 // A token's stop index is its end here: one past its last byte.
 class Lexer {
  public:
-  explicit Lexer(std::string_view text) : cursor_(text) {
-    if (isUtf16(text)) {
-      throw Stop{code::kProtoSyntax, 0, 0, "this file is UTF-16; save it as UTF-8"};
-    }
-    cursor_.take(kByteOrderMark);
-  }
+  explicit Lexer(std::string_view text) : cursor_(text) { cursor_.take(kByteOrderMark); }
 
   bool atEnd() {
     cursor_.skipBlanksAndComments();

@@ -14,7 +14,9 @@
 #define SHAPELESS 1
 #define SHAPELESS .SetShapeFn(shape_inference::UnknownShape)
 #if !defined(SOME_PLATFORM)
-#error don't build this here
+#error don't build this here // error: error-directive "don't build"
+#else
+#error not reached
 #endif
 #if 0
 Prose isn't C++: "unclosed, \q, @, `.
