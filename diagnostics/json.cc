@@ -2,12 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
+#include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
 
 namespace opc {
 namespace {
+
+namespace fs = std::filesystem;
 
 using Json = nlohmann::ordered_json;
 
@@ -70,7 +74,27 @@ std::string doubleBraces(std::string_view text) {
 
 Json sarifText(std::string_view text) { return {{"text", doubleBraces(text)}}; }
 
-Json sarifArtifact(const Report& report, Span span) { return {{"uri", uriOf(report.file(span.file).path)}}; }
+// SARIF forbids `..` in a URI, since where it leads depends on links. A relative path stays so if it ends within the
+// current folder.
+fs::path withoutDots(const fs::path& path) {
+  if (std::find(path.begin(), path.end(), "..") == path.end()) return path.lexically_normal();
+  std::error_code ignored;
+  const fs::path here = fs::current_path(ignored);
+  fs::path resolved;
+  for (const fs::path& part : here / path) {
+    resolved /= part;
+    if (part != "..") continue;
+    const fs::path real = fs::weakly_canonical(resolved, ignored);
+    resolved = real.empty() ? resolved : real;
+  }
+  resolved = resolved.lexically_normal();
+  const fs::path relative = resolved.lexically_relative(here);
+  return path.is_relative() && !relative.empty() && *relative.begin() != ".." ? relative : resolved;
+}
+
+Json sarifArtifact(const Report& report, Span span) {
+  return {{"uri", uriOf(withoutDots(report.file(span.file).path).string())}};
+}
 
 Json sarifRegion(const Report& report, Span span) {
   const auto [begin, end] = extentOf(report, span);
