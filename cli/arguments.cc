@@ -11,11 +11,13 @@
 #include <cstdlib>
 #include <memory>
 #include <sstream>
+#include <type_traits>
 
 #include "cli/choices.h"
 #include "cli/completion.h"
 #include "diagnostics/catalogue.h"
 #include "driver/commands.h"
+#include "driver/overwrite_guard.h"
 #include "driver/process.h"
 #include "lsp/standard_streams.h"
 #include "support/files.h"
@@ -74,6 +76,15 @@ void shieldPaths(std::vector<std::string>& arguments) {
   for (std::string& word : arguments) {
     if (word.starts_with('[') && word.ends_with(']')) word += '/';
   }
+}
+
+template <class Options>
+void runGuarded(void (*command)(Session&, const Options&), Session& session, const Options& options) {
+  if (std::is_same_v<Options, FmtOptions>) return command(session, options);  // it is meant to rewrite its inputs
+  OverwriteGuard guard(session);
+  if constexpr (requires { options.kernels; }) session.otherInputs = options.kernels;
+  if constexpr (requires { options.depfile; }) guard.expectDepfile(options.depfile);
+  command(session, options);
 }
 
 class Parser {
@@ -153,7 +164,7 @@ class Parser {
     const auto options = std::make_shared<Options>();
     CLI::App& app = *app_.add_subcommand(name, help)->group("Commands");
     app.callback([this, command, options] {
-      request_.command = [command, options](Session& session) { command(session, *options); };
+      request_.command = [command, options](Session& session) { runGuarded(command, session, *options); };
     });
     return {app, *options};
   }
@@ -271,6 +282,7 @@ class Parser {
     auto [app, options] = addCommand("compat", "Find changes that break callers or saved graphs", compatCommand);
     addPath(app, "OLD", "", "The earlier version: a .op, .pbtxt or C++ file, or a folder", options.older)->required();
     addPath(app, "NEW", "", "The later version, likewise", options.newer)->required();
+    app.add_flag("--forward", request_.common.notesAreErrors, "Also fail if graphs saved by NEW may not load in OLD");
     addPreprocessor(app);
     app.footer("Example: opc compat released.pbtxt src/");
   }
@@ -304,14 +316,18 @@ class Parser {
   void addLanguageServer() {
     CLI::App& app = *app_.add_subcommand("lsp", "Serve an editor, on standard input and output")->group("Commands");
     app.add_flag("--stdio")->description("Changes nothing; some editors pass it");
+    app.add_option("--clientProcessId", editor_, "End when this process, the editor, has ended")->type_name("PID");
     app.callback([this] {  // standard output and the exit status belong to the protocol
-      request_.command = [](Session& session) { std::exit(lsp::serveStandardStreams(session.options)); };
+      request_.command = [editor = editor_](Session& session) {
+        std::exit(lsp::serveStandardStreams(session.options, editor));
+      };
     });
   }
 
   CLI::App app_{"Check tensor ops for every type and target, and compile them to native kernels", "opc"};
   Request request_;
   std::vector<std::string> targets_;
+  pid_t editor_ = 0;
 };
 
 }  // namespace

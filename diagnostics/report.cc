@@ -70,7 +70,8 @@ Report::Report(const Sources& sources, const Diagnostics& diagnostics, WarningPo
   for (const Diagnostic* diagnostic : sortedWithoutDuplicates(sources, diagnostics)) {
     const Severity severity = diagnostic->code.severity;
     if (severity != Severity::Error && isSilenced(*diagnostic)) continue;
-    entries_.push_back({diagnostic, severity == Severity::Warning && policy.asErrors ? Severity::Error : severity});
+    const bool fails = severity == Severity::Warning ? policy.asErrors : policy.notesAsErrors;
+    entries_.push_back({diagnostic, fails ? Severity::Error : severity});
   }
 }
 

@@ -13,6 +13,7 @@ namespace opc {
 struct WarningPolicy {
   bool asErrors = false;
   std::span<const std::string> silenced;  // codes
+  bool notesAsErrors = false;
 };
 
 // The diagnostics that a user gets to see: by file and position, without duplicates and without what the policy or an

@@ -20,6 +20,9 @@ struct NpyArray {
 
   // Whether the elements can be of the kind, just as they are.
   bool canBe(Kind kind) const;
+  // Whether only the user can say what they are. Of ml_dtypes, bfloat16 alone has two bytes, but a dozen types have
+  // one.
+  bool isAmbiguous() const { return unnamedBytes == 1; }
 };
 
 // Takes the bytes of a file. Throws NpyError.

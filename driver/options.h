@@ -16,6 +16,7 @@ struct CommonOptions {
   std::vector<const Target*> targets = {&hostTarget()};  // several only for `check`
   Format format = Format::Text;
   bool warningsAreErrors = false;
+  bool notesAreErrors = false;        // `compat --forward`
   std::vector<std::string> silenced;  // codes of warnings
   // For C++ sources.
   std::vector<std::string> includeFolders;

@@ -29,7 +29,17 @@ struct Given {
   TensorLiteral literal;  // without elements if only the shape is given
 };
 
+// The kind of `x.npy:float8_e4m3fn`, which is taken off the text.
+std::optional<Kind> takeStatedKind(std::string_view& text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::optional<Kind> kind = findKind(text.substr(colon + 1));
+  if (kind) text = text.substr(0, colon);
+  return kind;
+}
+
 bool namesAFile(std::string_view text) {
+  takeStatedKind(text);
   if (text.find_first_of("[{\"`") == 0) return false;
   if (const std::string extension = extensionOf(text); extension == ".npy" || extension == ".npz") return true;
   if (text.starts_with('/') || text.starts_with("./") || text.starts_with("../")) return true;
@@ -150,18 +160,37 @@ class ArgumentReader {
   }
 
   void takeTensor(const Argument& input, size_t item, const Literal& literal) {
-    if (const std::string_view path = text(literal.span); namesAFile(path)) {
-      try {
-        tensors_.push_back({&input, item, literal.span, parseNpy(readFile(path))});
-      } catch (const NpyError& error) {
-        report(literal.span, code::kInvalidNpy, fmt::format("{} {}", path, error.what()));
-      }
-    } else if (shapes_ == Shapes::Allowed && looksLikeShape(input, path)) {
+    if (namesAFile(text(literal.span))) {
+      takeFile({&input, item, literal.span});
+    } else if (shapes_ == Shapes::Allowed && looksLikeShape(input, text(literal.span))) {
       if (auto shape = readShape(literal.span))
         tensors_.push_back({&input, item, literal.span, std::nullopt, {*shape}});
     } else if (std::optional<TensorLiteral> flat = literals_.flatten(literal)) {
       tensors_.push_back({&input, item, literal.span, std::nullopt, std::move(*flat)});
     }
+  }
+
+  void takeFile(Given given) {
+    std::string_view path = text(given.span);
+    const std::optional<Kind> stated = takeStatedKind(path);
+    try {
+      given.file = parseNpy(readFile(path));
+    } catch (const NpyError& error) {
+      report(given.span, code::kInvalidNpy, fmt::format("{} {}", path, error.what()));
+      return;
+    }
+    if (stated) {  // an opaque kind is refused later, for what it is
+      if (!is(*stated, kOpaque) && !given.file->canBe(*stated))
+        return reportFileType(given, std::string(name(*stated)));
+      given.file->tensor.kind = *stated;
+      given.file->unnamedBytes = 0;
+    }
+    // With `-o`, a `ref` is updated in place if its file has its name. No other input may be replaced.
+    const std::string& input = given.argument->name;
+    const bool list = codegen::isList(signature_, *given.argument);
+    const std::string own = list ? fmt::format("{}.{}.npy", input, given.item) : input + ".npy";
+    if (!given.argument->ref || std::filesystem::path(path).filename() != own) session_.otherInputs.emplace_back(path);
+    tensors_.push_back(std::move(given));
   }
 
   std::optional<std::vector<int64_t>> readShape(Span span) const {
@@ -293,6 +322,12 @@ class ArgumentReader {
     if (given.file && !given.file->canBe(*kind)) {
       const std::string source = argument.widened ? "wide(" + argument.typeAttr + ")" : argument.typeAttr;
       return reportFileType(given, std::string(name(*kind)) + (source.empty() ? "" : ", as " + source + " is"));
+    }
+    if (given.file && given.file->isAmbiguous() && !seen_.contains(argument.typeAttr)) {
+      report(given.span, code::kArgumentType, fmt::format("{} does not say what type it holds", text(given.span)))
+          .note("NumPy saves float8_e4m3fn, float8_e4m3fnuz, int4 and other types of ml_dtypes as the same plain bytes")
+          .help(fmt::format("if it holds {0}, write {1}:{0}", name(*kind), text(given.span)));
+      return;
     }
     std::optional<NativeTensor> tensor =
         given.file ? std::move(given.file->tensor) : literals_.tensor(given.literal, *kind);

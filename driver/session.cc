@@ -27,7 +27,8 @@ void putResult(std::string_view text) {
 }
 
 Report reportOf(const Session& session) {
-  return {session.sources, session.diagnostics, {session.options.warningsAreErrors, session.options.silenced}};
+  const CommonOptions& options = session.options;
+  return {session.sources, session.diagnostics, {options.warningsAreErrors, options.silenced, options.notesAreErrors}};
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ struct Package;
 
 namespace opc::driver {
 
+class DefinitionFinder;
+
 // One run of a command: its sources, its diagnostics and its results.
 class Session {
  public:
@@ -23,9 +25,12 @@ class Session {
   const CommonOptions options;
   Sources sources;
   Diagnostics diagnostics;
+  std::vector<std::filesystem::path> otherInputs;  // files that are read but are no sources; see OverwriteGuard
 
   const Target& target() const { return *options.targets.front(); }
   check::Checker& checker();
+  // It knows of the files that are checked after the first call.
+  DefinitionFinder& definitions();
 
   struct Checked {
     FileId file;
@@ -50,6 +55,7 @@ class Session {
  private:
   int conclude(std::string_view failure);
 
+  std::shared_ptr<DefinitionFinder> definitions_;  // the checker writes to it
   std::shared_ptr<check::Checker> checker_;
   std::vector<std::pair<std::string, std::string>> fields_;
 };

@@ -1,6 +1,7 @@
 // The part of Session that needs the checker.
 #include "check/checker.h"
 #include "diagnostics/load.h"
+#include "driver/definitions.h"
 #include "driver/session.h"
 
 namespace opc::driver {
@@ -8,6 +9,11 @@ namespace opc::driver {
 check::Checker& Session::checker() {
   if (!checker_) checker_ = std::make_shared<check::Checker>(sources, options.targets, diagnostics);
   return *checker_;
+}
+
+DefinitionFinder& Session::definitions() {
+  if (!definitions_) definitions_ = std::make_shared<DefinitionFinder>(checker());
+  return *definitions_;
 }
 
 Session::Checked Session::checkFile(const std::filesystem::path& path) {

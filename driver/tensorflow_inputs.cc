@@ -1,15 +1,12 @@
 #include "driver/tensorflow_inputs.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <iterator>
 
 #include "check/checker.h"
-#include "consteval/print.h"
 #include "diagnostics/json.h"
 #include "diagnostics/load.h"
-#include "frontend/parse.h"
+#include "driver/definitions.h"
 #include "interop/interop.h"
 #include "support/files.h"
 
@@ -38,46 +35,6 @@ std::vector<Signature> readTensorFlowOps(Session& session, std::span<const Input
   return ops;
 }
 
-interop::ConstantTexts constantTexts(const check::Package& package) {
-  interop::ConstantTexts texts;
-  for (const check::Constant& named : package.constants) {
-    const std::string text = constant::exactText(named.value, named.kind);
-    texts.emplace(named.name, is(named.kind, kInteger | kBoolean) ? text : fmt::format("({})", text));
-  }
-  return texts;
-}
-
-// Without its comments.
-void appendBlock(const syntax::File& file, const syntax::Block& block, std::string& text) {
-  text += " {";
-  for (const syntax::Statement& statement : block) {
-    for (const syntax::ExprId target : statement.targets) text += fmt::format(" {} =", file.textOf(target));
-    for (const syntax::ExprId value : statement.values) text += fmt::format(" {},", file.textOf(value));
-    for (const syntax::Branch& branch : statement.branches) {
-      text += fmt::format(" if {}", branch.condition ? file.textOf(branch.condition) : "true");
-      appendBlock(file, branch.body, text);
-    }
-    text += ';';
-  }
-  text += " }";
-}
-
-interop::FunctionTexts functionTexts(const Sources& sources, FileId id) {
-  Diagnostics reportedAlready;
-  const syntax::File file = syntax::parseFile(sources, id, reportedAlready);
-  interop::FunctionTexts texts;
-  if (reportedAlready.errorCount() > 0) return texts;
-  for (const syntax::Func& function : file.funcs) {
-    std::string& text = texts[std::string(function.name.text)];
-    for (const syntax::Parameter& parameter : function.parameters) {
-      text += fmt::format("{} {}, ", parameter.name.text, file.textOf(parameter.type));
-    }
-    if (function.result) text += file.textOf(function.result);
-    appendBlock(file, function.body, text);
-  }
-  return texts;
-}
-
 }  // namespace
 
 void checkTensorFlowInputs(Session& session, std::span<const Input> inputs) {
@@ -89,20 +46,17 @@ void checkTensorFlowParts(Session& session, const Signature& signature) {
 }
 
 std::vector<interop::DeclaredOp> readOps(Session& session, std::span<const Input> inputs, interop::Purpose purpose) {
+  DefinitionFinder* finder = purpose == interop::Purpose::Compare ? &session.definitions() : nullptr;
   std::vector<interop::DeclaredOp> ops;
   for (const Input& input : inputs) {
     if (input.kind != InputKind::Op) continue;
-    const auto [file, package] = session.checkFile(input.path);
+    const check::Package* package = session.checkFile(input.path).package;
     if (package == nullptr) continue;
-    const auto constants = std::make_shared<interop::ConstantTexts>();
-    const auto functions = std::make_shared<interop::FunctionTexts>();
-    if (purpose == interop::Purpose::Compare) {
-      *constants = constantTexts(*package);
-      *functions = functionTexts(session.sources, file);
-    }
+    const bool sound = finder != nullptr && session.diagnostics.errorCount() == 0;
+    const auto definitions = sound ? finder->of(*package) : nullptr;
     for (const check::Op& op : package->ops) {
       checkTensorFlowParts(session, op.signature);
-      ops.push_back({op.signature, package->name, constants, functions});
+      ops.push_back({op.signature, package->name, definitions});
     }
   }
   for (Signature& signature : readTensorFlowOps(session, inputs, purpose)) ops.push_back({std::move(signature)});
@@ -111,10 +65,6 @@ std::vector<interop::DeclaredOp> readOps(Session& session, std::span<const Input
 
 void convertOps(Session& session, std::span<const Input> inputs, const std::filesystem::path& output,
                 const std::function<std::string(std::span<const Signature>)>& write) {
-  for (const Input& input : inputs) {
-    if (std::error_code missing; !std::filesystem::equivalent(input.path, output, missing)) continue;
-    throw EnvironmentError(fmt::format("{} is both the input and the output", output.string()));
-  }
   std::vector<Signature> signatures;
   for (interop::DeclaredOp& op : readOps(session, inputs, interop::Purpose::Convert)) {
     signatures.push_back(std::move(op.signature));

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "driver/session.h"
@@ -19,6 +20,17 @@ constexpr int kForever = -1;
 bool isReady(int descriptor, short event, int milliseconds) {
   pollfd wanted{descriptor, event, 0};
   return poll(&wanted, 1, milliseconds) > 0;
+}
+
+bool isAlive(pid_t process) { return process > 0 && (kill(process, 0) == 0 || errno == EPERM); }
+
+// Returns false if the editor ends first. A child of the editor may keep the stream open after that.
+bool awaitInput(pid_t editor) {
+  constexpr int kBetweenLooks = 500;
+  while (!isReady(STDIN_FILENO, POLLIN, kBetweenLooks)) {
+    if (!isAlive(editor)) return false;
+  }
+  return true;
 }
 
 // An editor may hand over streams that do not block.
@@ -44,11 +56,13 @@ bool send(std::string_view bytes) {
 
 }  // namespace
 
-int serveStandardStreams(const driver::CommonOptions& options) {
+int serveStandardStreams(const driver::CommonOptions& options, pid_t editor) {
   Server server(disk(), options);
+  const bool watches = isAlive(editor);  // from inside a container, the editor's process cannot be seen
   std::array<char, 1 << 16> block;
   while (!server.finished()) {
     if (!isReady(STDIN_FILENO, POLLIN, 0) && !send(server.idle())) break;
+    if (watches && !awaitInput(editor)) break;
     const ssize_t got = read(STDIN_FILENO, block.data(), block.size());
     if (got < 0) {
       waitToRetry(STDIN_FILENO, POLLIN, "read standard input");

@@ -109,7 +109,10 @@ void keepOwner(const fs::path& original, int descriptor) {
   }
 }
 
+WriteWatcher* watcher = nullptr;
+
 void replace(const fs::path& path, std::string_view text, bool executable) {
+  if (watcher != nullptr) watcher->beforeWrite(path);
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   const bool exists = fs::exists(status);
@@ -155,5 +158,9 @@ std::string readStandardInput(size_t most) {
 void writeFile(const fs::path& path, std::string_view text) { replace(path, text, false); }
 
 void writeExecutable(const fs::path& path, std::string_view bytes) { replace(path, bytes, true); }
+
+WriteWatcher::WriteWatcher() : outer_(std::exchange(watcher, this)) {}
+
+WriteWatcher::~WriteWatcher() { watcher = outer_; }
 
 }  // namespace opc

@@ -22,4 +22,18 @@ void writeFile(const std::filesystem::path& path, std::string_view text);
 // The same for a program or a library.
 void writeExecutable(const std::filesystem::path& path, std::string_view bytes);
 
+// While one lives, those two call it first, and it may throw to keep the file as it is.
+class WriteWatcher {
+ public:
+  WriteWatcher();
+  WriteWatcher(const WriteWatcher&) = delete;
+  WriteWatcher& operator=(const WriteWatcher&) = delete;
+  virtual ~WriteWatcher();
+
+  virtual void beforeWrite(const std::filesystem::path& path) = 0;
+
+ private:
+  WriteWatcher* outer_;
+};
+
 }  // namespace opc

@@ -101,7 +101,7 @@ def test_fish_completes(folder):
 
 def test_every_script_has_every_command_and_option():
     commands = re.findall(r"^  ([a-z]+)  ", opc("--help").stdout.partition("Commands:")[2], re.MULTILINE)
-    options = {name for command in commands for name in re.findall(r"--([a-z]+)", opc(command, "--help").stdout)}
+    options = {name for command in commands for name in re.findall(r"--(\w+)", opc(command, "--help").stdout)}
     assert {"check", "fmt", "completion", "depfile", "seed"} < {*commands, *options}
     for shell in ("bash", "zsh", "fish"):
         assert {*commands, *options} <= set(re.findall(r"\w+", opc("completion", shell).stdout))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 from lsp_client import Client, framed
@@ -120,6 +121,8 @@ def test_diagnostics_are_those_of_opc_check(client):
     [
         ([], [("constant-underflow", 2)]),
         (["--stdio", "-Werror"], [("constant-underflow", 1)]),
+        (["--clientProcessId=1"], [("constant-underflow", 2)]),
+        (["--clientProcessId", "2147483647"], [("constant-underflow", 2)]),
         (["--allow", "constant-underflow", "--target", "amd64,386"], [("constant-overflow", 1)]),
     ],
 )
@@ -127,6 +130,13 @@ def test_options(main, options, expected):
     with Client(*options, *([] if "--target" in options else ["--target", "amd64"])) as client:
         client.start().open(main, "const a float32 = 1e-50\nconst b int = 1 << 40\n")
         assert [(each["code"], each["severity"]) for each in client.published()[main]] == expected
+
+
+def test_the_server_ends_with_its_editor():
+    with subprocess.Popen("cat", stdin=subprocess.PIPE) as editor, Client(f"--clientProcessId={editor.pid}") as client:
+        client.start()
+        editor.communicate()
+        assert client.ending() == (1, "")
 
 
 @pytest.mark.parametrize(

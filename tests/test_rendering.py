@@ -86,3 +86,33 @@ def test_sarif_is_valid_and_agrees_with_json(check):
 def test_sarif_of_a_run_that_could_not_finish(tmp_path):
     run = valid_sarif(opc("check", tmp_path / "missing.op", "--format", "sarif", status=2).stdout)
     assert run["results"] == [] and run["invocations"][0]["executionSuccessful"] is False
+
+
+def uris(*args, **options):
+    run = valid_sarif(opc(*args, "--format", "sarif", status=1, **options).stdout)
+    return [result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in run["results"]]
+
+
+def test_sarif_uris_have_no_dots(tmp_path):
+    (tmp_path / "repo/src/deep").mkdir(parents=True)
+    (tmp_path / "repo/link").symlink_to("src/deep")
+    for name in ("outside.op", "repo/src/a.op"):
+        (tmp_path / name).write_text("const a uint8 = 256")
+    inside = tmp_path.resolve() / "repo/src/a.op"
+    for path, uri in {
+        "./src/./a.op": "src/a.op",
+        "src/deep/../a.op": "src/a.op",
+        "link/../a.op": "src/a.op",
+        "../repo/src/a.op": "src/a.op",
+        "../outside.op": (tmp_path.resolve() / "outside.op").as_uri(),
+        tmp_path / "repo/link/../a.op": inside.as_uri(),
+    }.items():
+        assert uris("check", path, cwd=tmp_path / "repo") == [uri]
+
+
+@pytest.mark.parametrize("old", ["old", "old/ops.pbtxt"])
+def test_sarif_places_an_empty_baseline(tmp_path, old):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/ops.pbtxt").touch()
+    (tmp_path / "new.op").write_text("op A()")
+    assert uris("compat", old, "new.op", cwd=tmp_path) == ["old/ops.pbtxt"]

@@ -180,6 +180,47 @@ def test_npy_without_a_type_is_not_guessed(tmp_path):
     assert "argument-type" in errors("Copy", "x=x.npy", "T=float16", cwd=tmp_path)[0]
 
 
+def test_npy_of_one_byte_needs_its_type_named(tmp_path):
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    file = tmp_path / "a.op"
+    file.write_text(
+        "op Fixed(x float8_e4m3fn[...]) (y float32[...]) { y = x }\n"
+        "op Either[T float8_e4m3fn | float32](x T[...]) (y float32[...]) { y = x }\n"
+        "op Pair[T float8_e4m3fn | float8_e5m2](w, x T[...]) (y float32[...]) { y = w + x }\n"
+    )
+    here = {"file": (file,), "cwd": tmp_path}
+    np.save(tmp_path / "w.npy", np.ones(2, ml_dtypes.float8_e5m2))
+    for name in ["float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e4m3b11fnuz", "float8_e4m3", "float4_e2m1fn", "int4"]:
+        np.save(tmp_path / "x.npy", np.ones(2, getattr(ml_dtypes, name)))
+        for call in (["Fixed"], ["Either"], ["Pair", "w=w.npy"]):
+            assert errors(*call, "x=x.npy", **here) == ["argument-type: x.npy does not say what type it holds"]
+    assert "holds float8_e4m3fnuz, but x must be" in errors("Fixed", "x=x.npy:float8_e4m3fnuz", **here)[0]
+    assert "holds float8_e5m2, but x must be" in errors("Fixed", "x=w.npy:float8_e4m3fn", **here)[0]
+    np.save(tmp_path / "x.npy", np.array([1, -3], ml_dtypes.float8_e4m3fn))
+    assert run("Fixed", "x=x.npy:float8_e4m3fn", **here).stdout == "y float32[2] = [1, -3]\n"
+
+
+def test_an_output_replaces_no_input_but_its_own_ref(tmp_path):
+    file = tmp_path / "a.op"
+    file.write_text("op Step(x float32[], ref total float32[]) (y float32[]) { y = x + 1; total = total + x }")
+
+    def step(*values, **options):
+        return run("Step", *values, "-o", ".", file=(file,), cwd=tmp_path, **options)
+
+    for name in ("y.npy", "total.npy"):
+        np.save(tmp_path / name, np.float32(5))
+    assert "the output ./y.npy is the input y.npy" in step("x=y.npy", "total=0", status=2).stderr
+    step("x=1", "total=y.npy", status=2)
+    assert np.load(tmp_path / "y.npy") == 5
+    step("x=total.npy", "total=0", status=2)
+    step("x=1", "total=total.npy")
+    assert np.load(tmp_path / "total.npy") == 6
+    (tmp_path / "total.npy").unlink()
+    (tmp_path / "total.npy").symlink_to("y.npy")
+    assert "are one file" in step("x=1", "total=10", status=2).stderr
+    assert np.load(tmp_path / "y.npy") == 2
+
+
 def with_header(header):
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode()
 

@@ -7,13 +7,12 @@ import pytest
 from support import opc
 
 NOTE = "needs-new-version"
-WARNINGS = {NOTE, "inputs-swapped", "statefulness-changed"}
+WARNINGS = {NOTE, "statefulness-changed"}
 
 # These hold in every format.
 TENSORFLOW = [
     ("A(x float32)", "A(renamed float32)", []),
     ("A()", "B()", ["op-removed", NOTE]),
-    ("A() { attr a, b }", "A() { attr b, a }", []),
     ("A() { attr a }", "A()", ["attribute-changed"]),
     ("A()", "A() { attr a }", ["attribute-changed"]),
     ("A()", "A() { attr a int64 = 1 }", [NOTE]),
@@ -54,6 +53,8 @@ TENSORFLOW = [
     ("A(ref x bool)", "A(x bool)", [NOTE]),
     ("A() (ref y bool)", "A() (y bool)", ["argument-changed"]),
     ("A(x, y bool)", "A(y, x bool)", ["inputs-swapped"]),
+    ("A(x, y bool)", "A(y, z bool)", ["inputs-swapped"]),
+    ("A(x, y bool)", "A(y [N]bool) { attr N int64 >= 0 = 2 }", [NOTE]),
     ("A()", "@stateful A()", ["statefulness-changed"]),
 ]
 
@@ -90,6 +91,13 @@ OP_LANGUAGE = [
     ("A() { attr a int64 in {1, 2} }", "A() { attr a int64 in {1} }", ["attribute-changed"]),
     ("A() { attr a float64 >= 0 }", "A() { attr a float64 >= 0.5 }", ["attribute-changed"]),
     ("A()", '@tf(name = "A") B()', ["op-removed"]),
+    ("A(x, y F[D])", "A(x, z F[D], y F[D] = nil)", ["inputs-swapped", NOTE]),
+    ("A() { attr a, b }", "A() { attr b, a }", ["attribute-changed"]),
+    ("A[T, U Float](x T, y U)", "A[U, T Float](x T, y U)", ["attribute-changed"]),
+    ("A() { attr a }", "A() { attr b int64 = 1; attr a }", ["attribute-changed", NOTE]),
+    ("A() { attr a }", "A() { attr a int64; attr b int64 = 1 }", [NOTE]),
+    ("A(x F) { attr a }", "A[T Float = float32](x T) { attr a }", ["attribute-changed", NOTE]),
+    ("A(x F) { attr a }", "A(x T) { attr a int64; attr T type in Float = float32 }", [NOTE]),
 ]
 
 
@@ -155,6 +163,68 @@ op B(x float32[D]) { require size(D) > 0 }
     (tmp_path / "old.op").write_text(text)
     (tmp_path / "new.op").write_text(text.replace(before, after))
     assert_codes(tmp_path / "old.op", tmp_path / "new.op", ["shape-changed", "requirement-added"] if breaks else [])
+
+
+IMPORTS = {
+    "ops.op": """import "lib.op"
+const Local = lib.Direct
+func size(n int) int { return lib.part(n) }
+op Constant(x float32[lib.K]) (y float32[Local])
+op Called(x float32[D]) (y float32[lib.part(D)])
+op Wrapped(x float32[D]) (y float32[size(D)])
+op Bounded(x float32[D]) { require D < lib.Index.max }
+""",
+    "lib.op": """import "base.op"
+const K, Direct, Unused = 3, 5, 7
+type Index = int32
+func part(n int) int { return half(n) + base.pad[base.Word]() }
+func half(n int) int { return n / base.Two }
+""",
+    "base.op": """const Two = 2
+type Word = uint16
+func pad[T Integer]() int { return T.bits }
+func other() int { return 1 }
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "codes"),
+    [
+        ("3, 5, 7", "4, 5, 7", ["shape-changed"]),
+        ("3, 5, 7", "3, 6, 7", ["shape-changed"]),
+        ("3, 5, 7", "1 + 2, 5, 8", []),
+        ("float32[lib.K]", "float32[3]", []),
+        ("n / base", "n * base", ["shape-changed"] * 2),
+        ("Two = 2", "Two = 4", ["shape-changed"] * 2),
+        ("T.bits", "T.bits / 8", ["shape-changed"] * 2),
+        ("uint16", "uint32", ["shape-changed"] * 2),
+        ("Index = int32", "Index = int8", ["requirement-added"]),
+        ("return 1", "return 2", []),
+    ],
+)
+def test_a_change_in_an_imported_file(tmp_path, before, after, codes):
+    for version in ("old", "new"):
+        (tmp_path / version).mkdir()
+        for name, text in IMPORTS.items():
+            (tmp_path / version / name).write_text(text.replace(before, after) if version == "new" else text)
+    assert_codes(tmp_path / "old/ops.op", tmp_path / "new/ops.op", codes)
+    assert_codes(tmp_path / "old", tmp_path / "new", codes)
+
+
+def test_tensorflow_knows_attributes_by_name(tmp_path):
+    opc("export", op_file(tmp_path / "old.op", "A() { attr a, b }"), "-o", tmp_path / "old.pbtxt")
+    assert_codes(tmp_path / "old.pbtxt", op_file(tmp_path / "new.op", "A() { attr b, a }"), [])
+
+
+def test_forward_fails_on_what_the_old_version_lacks(tmp_path):
+    old = op_file(tmp_path / "old.op", "A()")
+    new = op_file(tmp_path / "new.op", "A() { attr a int64 = 1 }")
+    assert "note[needs-new-version]" in opc("compat", "-Werror", old, new).stderr
+    assert "error[needs-new-version]" in opc("compat", "--forward", old, new, status=1).stderr
+    opc("compat", "--forward", new, new)
+    opc("compat", "--forward", old, op_file(new, "A() { attr a int64 = 1 }  // opc: allow needs-new-version"))
+    assert "warning[statefulness" in opc("compat", "--forward", old, op_file(new, "@stateful A()")).stderr
 
 
 def test_folder_of_mixed_formats(tmp_path):

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "diagnostics/codes/compat.h"
 #include "interop/compat/change.h"
@@ -120,11 +120,22 @@ class ArgumentComparer {
     }
   }
 
+  // An input may be renamed, and a list may take over the places of several. But an old name must not move, whether to
+  // another's place or among the optional inputs at the end.
   void findSwaps(std::span<const ArgumentPair> pairs) const {
-    std::unordered_map<std::string_view, const Argument*> oldInputs;
-    for (const ArgumentPair& pair : pairs) oldInputs.emplace(pair.older->name, pair.older);
+    std::unordered_set<std::string_view> oldNames;
+    std::unordered_set<std::string_view> stayed;
+    std::unordered_set<std::string_view> optionalNow;
+    for (const ArgumentPair& pair : pairs) {
+      oldNames.insert(pair.older->name);
+      if (pair.older->name == pair.newer->name) stayed.insert(pair.older->name);
+    }
+    for (const Argument& input : change_.newer.inputs) {
+      if (input.optional) optionalNow.insert(input.name);
+    }
     const auto moved = std::ranges::find_if(pairs, [&](const ArgumentPair& pair) {
-      return pair.older->name != pair.newer->name && oldInputs.contains(pair.newer->name);
+      const bool cameHere = oldNames.contains(pair.newer->name) && !stayed.contains(pair.newer->name);
+      return cameHere || (optionalNow.contains(pair.older->name) && !stayed.contains(pair.older->name));
     });
     if (moved == pairs.end()) return;
     change_

@@ -127,4 +127,19 @@ bool compareAttributes(const Change& change) {
          std::ranges::all_of(argumentsOf(change.newer), isSound);
 }
 
+void compareAttributeOrder(const Change& change) {
+  const std::vector<Attribute>& before = change.older.attributes;
+  const auto isKept = [&](const Attribute& each) { return change.newAttributes.find(each.name) != nullptr; };
+  if (!std::ranges::all_of(before, isKept)) return;  // its removal has been reported
+  const auto [old, now] =
+      std::ranges::mismatch(before, change.newer.attributes, {}, &Attribute::name, &Attribute::name);
+  if (old == before.end()) return;
+  Diagnostic& fault = change.report(code::kAttributeChanged, now->span, old->span,
+                                    fmt::format("the attribute {} stands where {} stood", now->name, old->name));
+  fault.note("C callers pass attributes by position, so they would silently set the wrong ones");
+  if (change.oldAttributes.find(now->name) != nullptr) return;
+  fault.help(now->typeParameter ? fmt::format("declare it after the others, as `attr {} type in ...`", now->name)
+                                : "declare it after the others");
+}
+
 }  // namespace opc::interop

@@ -45,6 +45,8 @@ struct ArgumentPair {
 
 // False if attributes came or went in a way that leaves the arguments' types without meaning.
 bool compareAttributes(const Change& change);
+// For two versions in the op language, whose attributes are the fields of a struct in C.
+void compareAttributeOrder(const Change& change);
 
 enum class Side : uint8_t { Input, Output };
 // Adds the arguments that take each other's place to `pairs`. False if the lists do not match.

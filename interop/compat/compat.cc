@@ -40,53 +40,25 @@ void compareSignatures(const Signature& older, const Signature& newer, Diagnosti
   if (inputsMatch) compareShapes(change, inputs, outputs);
 }
 
-Words definitionOf(std::string_view function, const DeclaredOp& inFile) {
-  const auto found = inFile.functions->find(function);
-  if (found == inFile.functions->end()) return {};
-  Words words;
-  for (const std::string& word : wordsOf(found->second)) {
-    words.push_back(word);
-    // A parameter may hide the constant, so its name stays.
-    if (const auto constant = inFile.constants->find(word); constant != inFile.constants->end()) {
-      words.push_back(constant->second);
-    }
-  }
-  return words;
-}
-
-// The constants of the new version, and another name for each of its functions that differs or calls one that does.
-ConstantTexts replacementsIn(const DeclaredOp& newer, const DeclaredOp& older) {
-  std::vector<std::string> changed;
-  std::map<std::string, std::vector<std::string>> callers;
-  for (const auto& [name, text] : *newer.functions) {
-    const Words definition = definitionOf(name, newer);
-    if (older.functions->contains(name) && definition != definitionOf(name, older)) changed.push_back(name);
-    for (const std::string& word : definition) {
-      if (newer.functions->contains(word)) callers[word].push_back(name);
-    }
-  }
-  ConstantTexts replacements = *newer.constants;
-  while (!changed.empty()) {
-    const std::string name = std::move(changed.back());
-    changed.pop_back();
-    if (replacements.emplace(name, "changed." + name).second) {
-      changed.insert(changed.end(), callers[name].begin(), callers[name].end());
-    }
-  }
-  return replacements;
-}
-
-// For each pair of files, by their functions.
-using ReplacementCache = std::map<std::pair<const FunctionTexts*, const FunctionTexts*>, ConstantTexts>;
-
-// A size or condition that is written alike in both versions still differs if a constant or function in it does.
-Signature withConstantsReplaced(Signature signature, const ConstantTexts& constants) {
+// A size or condition that is written alike in both versions still differs if a constant, a type or a func in it does.
+// So the first two are replaced by their values, and a func that `before` defines otherwise becomes `changed.f`.
+Signature withNamesReplaced(const DeclaredOp& op, const Definitions& before) {
+  Signature signature = spelledOut(op.signature);
+  const Definitions& own = *op.definitions;
   std::set<std::string, std::less<>> hiding(signature.sizeNames.begin(), signature.sizeNames.end());
-  for (const Attribute& attribute : signature.attributes) hiding.insert(attribute.name);
+  std::set<std::string, std::less<>> typeParameters;
+  for (const Attribute& attribute : signature.attributes) {
+    (attribute.type.of == AttrClass::Type ? typeParameters : hiding).insert(attribute.name);
+  }
   for (const Argument& input : signature.inputs) hiding.insert(input.name);
-  const auto valueOf = [&](std::string_view word) -> std::string_view {
-    const auto constant = constants.find(word);
-    return constant == constants.end() || hiding.contains(word) ? word : constant->second;
+  const auto valueOf = [&](std::string_view word) {
+    const auto now = own.functions.find(word);
+    const auto old = before.functions.find(word);
+    if (now != own.functions.end() && old != before.functions.end() && now->second != old->second) {
+      return fmt::format("changed.{}", word);
+    }
+    const bool hidden = hiding.contains(word) || typeParameters.contains(word.substr(0, word.find('.')));
+    return hidden ? std::string(word) : own.spelledOut(word);
   };
   for (std::string& requirement : signature.requirements) requirement = replaceWords(requirement, valueOf);
   for (Argument* argument : argumentsOf(signature)) {
@@ -97,12 +69,12 @@ Signature withConstantsReplaced(Signature signature, const ConstantTexts& consta
 }
 
 // Against one of TensorFlow's formats, a `.op` file counts for what it exports.
-void compareOps(const DeclaredOp& older, const DeclaredOp& newer, ReplacementCache& cache, Diagnostics& diagnostics) {
+void compareOps(const DeclaredOp& older, const DeclaredOp& newer, Diagnostics& diagnostics) {
   if (!older.package.empty() && !newer.package.empty()) {
-    const auto [replacements, isNew] = cache.try_emplace({older.functions.get(), newer.functions.get()});
-    if (isNew) replacements->second = replacementsIn(newer, older);
-    compareSignatures(withConstantsReplaced(spelledOut(older.signature), *older.constants),
-                      withConstantsReplaced(spelledOut(newer.signature), replacements->second), diagnostics);
+    const Signature before = withNamesReplaced(older, *older.definitions);
+    const Signature after = withNamesReplaced(newer, *older.definitions);
+    compareSignatures(before, after, diagnostics);
+    compareAttributeOrder(Change(before, after, diagnostics));
     return;
   }
   const std::optional<Signature> before = inTensorFlowTerms(older.signature, diagnostics);
@@ -138,8 +110,15 @@ class OpKeys {
 
 }  // namespace
 
+std::string Definitions::spelledOut(std::string_view word) const {
+  for (const std::string_view name : {word, word.substr(0, word.rfind('.'))}) {
+    const auto found = values.find(name);
+    if (found != values.end()) return found->second + std::string(word.substr(name.size()));
+  }
+  return std::string(word);
+}
+
 void compareVersions(std::span<const DeclaredOp> older, std::span<const DeclaredOp> newer, Diagnostics& diagnostics) {
-  ReplacementCache cache;
   OpKeys keys;
   keys.noteRepeatedNames(older);
   keys.noteRepeatedNames(newer);
@@ -147,7 +126,7 @@ void compareVersions(std::span<const DeclaredOp> older, std::span<const Declared
   const auto after = keys.index(newer, diagnostics);
   for (const auto& [name, op] : before) {
     if (const auto kept = after.find(name); kept != after.end()) {
-      compareOps(*op, *kept->second, cache, diagnostics);
+      compareOps(*op, *kept->second, diagnostics);
     } else {
       diagnostics.report(op->signature.span, code::kOpRemoved, fmt::format("{} was removed", name))
           .help("keep it, and mark it as deprecated");

@@ -95,8 +95,7 @@ Words wordsOf(std::string_view expression) {
   return unwrapped(words);
 }
 
-std::string replaceWords(std::string_view expression,
-                         const std::function<std::string_view(std::string_view)>& replacement) {
+std::string replaceWords(std::string_view expression, const std::function<std::string(std::string_view)>& replacement) {
   std::string text;
   for (Cursor cursor(withoutTrailingBlanks(expression)); !cursor.atEnd();) {
     text += cursor.takeWhile(isBlank);

@@ -15,8 +15,7 @@ Words wordsOf(std::string_view expression);
 bool isName(std::string_view word);
 
 // The expression with each word replaced by what `replacement` makes of it.
-std::string replaceWords(std::string_view expression,
-                         const std::function<std::string_view(std::string_view)>& replacement);
+std::string replaceWords(std::string_view expression, const std::function<std::string(std::string_view)>& replacement);
 
 // The operands of the outermost `&&`s, or the condition itself.
 std::vector<Words> conjuncts(const Words& condition);
