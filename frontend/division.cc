@@ -27,16 +27,21 @@ std::vector<Token> codeIn(const Lexer& whole, uint32_t slashes) {
   return tokens;
 }
 
-// The length of the arithmetic that the tokens start with, comparisons included.
+// The length of the arithmetic that the tokens start with, comparisons included. Python's `**` ends it.
 size_t expressionLength(Tokens tokens) {
-  int depth = 0;
-  const auto ends = [&](const Token& token) {
-    depth += isOpener(token.kind) ? 1 : isCloser(token.kind) ? -1 : 0;
-    const bool logical = token.kind == Infix && (token.op == Operator::LogicalAnd || token.op == Operator::LogicalOr);
-    return depth < 0 ||
-           (depth == 0 && (logical || token.kind == Comma || token.kind == Semicolon || token.kind == For));
+  const auto isInfix = [&](size_t i, Operator op) {
+    return i < tokens.size() && tokens[i].kind == Infix && tokens[i].op == op;
   };
-  return static_cast<size_t>(std::ranges::find_if(tokens, ends) - tokens.begin());
+  int depth = 0;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const TokenKind kind = tokens[i].kind;
+    depth += isOpener(kind) ? 1 : isCloser(kind) ? -1 : 0;
+    const bool logical = isInfix(i, Operator::LogicalAnd) || isInfix(i, Operator::LogicalOr);
+    const bool power = isInfix(i, Operator::Mul) && isInfix(i + 1, Operator::Mul);
+    const bool separates = kind == Comma || kind == Semicolon || kind == For;
+    if (depth < 0 || (depth == 0 && (logical || power || separates))) return i;
+  }
+  return tokens.size();
 }
 
 // Whether code could go on so after a division. `1, 2, 3` cannot end a statement, so it is a remark there.
