@@ -221,3 +221,17 @@ typedef struct opc_library {
 /* NOLINTEND(modernize-*,performance-enum-size) */
 
 #endif
+
+/* This has its own guard, as the copy of this file that came first may be another library's, and lack it. */
+#ifndef OPC_RUNTIME_ABI_FIELD
+#define OPC_RUNTIME_ABI_FIELD
+
+/* A field of an op's struct of attributes, as the caller was compiled. One with a null name ends a table of them. */
+typedef struct opc_field { /* NOLINT(modernize-*): this is C */
+  const char* name;        /* of the attribute */
+  opc_class of;
+  bool list; /* it holds `items` and `count` */
+  size_t offset;
+} opc_field;
+
+#endif

@@ -7,7 +7,8 @@
 
 /* NOLINTBEGIN(modernize-*): this is C */
 
-/* Any function may be null: the library then uses its own allocator or threads. */
+/* Any function may be null: the library then uses its own allocator or threads. They are called in the standard float
+ * mode, whatever the caller's. */
 typedef struct opc_context {
   uint32_t size; /* sizeof(opc_context) as the host was compiled */
   void* user;    /* the first argument of the functions below */
@@ -20,8 +21,9 @@ typedef struct opc_context {
   void* stream;    /* for devices other than the CPU */
   /* Memory for tensor number `item` of output number `output`, which the caller left blank: row-major, of this shape
    * and opc_type, and aligned for it. It stays the host's, also if the call fails. Null means that there is none,
-   * unless `bytes` is 0. The blank tensor gets it as `data`, with `dtype` and `ndim`; its `shape` stays null.
-   * Without this function the tensor gets a shape too, and after a call that succeeds free(tensor.data) frees both. */
+   * unless `bytes` is 0. The blank tensor gets it as `data`, with `dtype` and `ndim`; its `shape` and `strides`
+   * are left for the host to set, here or later. Without this function the tensor gets those too, and after a call that
+   * succeeds free(tensor.data) frees all three. */
   void* (*allocate_output)(void* user, size_t output, size_t item, int32_t type, int32_t ndim, const int64_t* shape,
                            size_t bytes);
   /* After a call that succeeds, each string in a written tensor is a new copy, made here or else by malloc.

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "runtime/context.h"
+#include "runtime/strict_math.h"  // every generated source reaches this before its first float
 
 namespace opc::rt {
 

@@ -69,9 +69,8 @@ def test_that_program_is_clean_under_sanitizers(tmp_path):
 
 def test_only_the_interface_is_exported(folder, lib):
     listing = subprocess.check_output(["nm", "-D", "--defined-only", folder / "libprobe.so"], text=True)
-    functions = {
-        f"probe_{op.symbol.decode()}_{role}" for op in lib.ops.values() for role in ("defaults", "infer", "run")
-    }
+    roles = [role + form for role in ("defaults", "infer", "run") for form in ("", "_described")]
+    functions = {f"probe_{op.symbol.decode()}_{role}" for op in lib.ops.values() for role in roles}
     assert {line.split()[-1] for line in listing.splitlines()} == functions | {"probe_ops"}
 
 
@@ -277,6 +276,31 @@ def test_the_host_lends_memory_and_threads(lib):
     assert "size is 0" in fault(lib.run, "RunningSum", X, None, i64(1), context=context)
     context = abi.Context(ctypes.sizeof(abi.Context), allocate_output=abi.AllocateOutput(lambda *_: None))
     assert "no memory for its 24 bytes" in fault(lib.run, "Scale", X, W, None, context=context, status=OUT_OF_MEMORY)
+
+
+def test_an_allocated_output_has_strides(lib):
+    blank = abi.tensors(Tensor())
+    lib.call(lib.table.run, "Scale", [ones(5, 2, 3), W, None], abi.items([blank]), {}, None)
+    assert (blank[0].shape[:3], blank[0].strides and blank[0].strides[:3]) == ([5, 2, 3], [6, 3, 1])
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "options"), [("Fill", [i32(2), ones(2)], {}), ("Misbehave", [], {"how": "idle"})]
+)
+def test_what_a_hand_written_kernel_leaves_unwritten_is_zero(lib, op, inputs, options):
+    perturb, libc = -6, ctypes.CDLL(None)  # with M_PERTURB, malloc fills what it gives
+    libc.mallopt(perturb, 0x55)
+    try:
+        [allocated] = lib.run(op, *inputs, **options)
+    finally:
+        libc.mallopt(perturb, 0)
+    rows, columns = allocated.shape
+    lent, given = ones(rows, columns), ones(rows, 2 * columns)
+    allocator = abi.AllocateOutput(lambda *_: lent.ctypes.data)
+    lib.run(op, *inputs, **options, context=abi.Context(ctypes.sizeof(abi.Context), allocate_output=allocator))
+    lib.run(op, *inputs, **options, out=[given[:, ::-2]])
+    assert allocated.tolist() == lent.tolist() == [[0] * columns] * rows
+    assert given.tolist() == [[1, 0] * columns] * rows
 
 
 def test_types_that_look_alike_are_named(lib):

@@ -13,6 +13,10 @@ std::string array(std::string_view type, std::string_view name, const std::vecto
   return fmt::format("  {} {}[] = {{{}}};\n", type, name, fmt::join(items, ", "));
 }
 
+constexpr std::string_view kRoles[] = {"defaults", "infer", "run"};
+
+std::string_view roleOf(bool run) { return run ? "run" : "infer"; }
+
 }  // namespace
 
 CFunctions::CFunctions(const Interface& interface, size_t op)
@@ -20,7 +24,8 @@ CFunctions::CFunctions(const Interface& interface, size_t op)
       op_(op),
       signature_(interface.module.ops[op].signature),
       struct_(interface.cName(op, "attributes")),
-      names_(signature_, std::vector<std::string_view>{"context", "attributes", "error", struct_}) {}
+      names_(signature_, std::vector<std::string_view>{"context", "attributes", "error", struct_, name("fields"),
+                                                       name("infer_described"), name("run_described")}) {}
 
 // The length of a list of inputs is given with the list.
 bool CFunctions::hasField(const Attribute& attribute) const {
@@ -57,7 +62,7 @@ std::string CFunctions::argumentDocs() const {
   return docs.empty() ? docs : "\n" + docs;
 }
 
-std::string CFunctions::prototype(bool run) const {
+std::string CFunctions::prototype(bool run, std::string_view suffix) const {
   std::vector<std::string> parameters(run ? 1 : 0, "const opc_context* context");
   for (size_t i = 0; i < signature_.inputs.size(); ++i) {
     const bool list = isList(signature_, signature_.inputs[i]);
@@ -69,48 +74,54 @@ std::string CFunctions::prototype(bool run) const {
         run ? (list ? "opc_outputs " : "DLTensor* ") : (list ? "opc_tensor_infos* " : "opc_tensor_info* ");
     parameters.push_back(type + names_.outputs[i]);
   }
-  return fmt::format("opc_status {}(\n    {}{}const {}* attributes, opc_error* error)",
-                     interface_.cName(op_, run ? "run" : "infer"), fmt::join(parameters, ", "),
-                     parameters.empty() ? "" : ",\n    ", struct_);
+  const std::string attributes = suffix == "_described" ? "const void* attributes, const opc_field* opc_fields"
+                                                        : fmt::format("const {}* attributes", struct_);
+  return fmt::format("opc_status {}{}(\n    {}{}{}, opc_error* error)", name(roleOf(run)), suffix,
+                     fmt::join(parameters, ", "), parameters.empty() ? "" : ",\n    ", attributes);
+}
+
+std::string CFunctions::describedDefaults() const {
+  return fmt::format("void {}(void* attributes, size_t size, const opc_field* fields)", name("defaults_described"));
+}
+
+// A function that takes the struct as its own header declares it, and describes that to the library.
+std::string CFunctions::forwarder(bool run, std::string_view suffix) const {
+  std::vector<std::string> arguments(run ? 1 : 0, "context");
+  for (const auto* names : {&names_.inputs, &names_.outputs})
+    arguments.insert(arguments.end(), names->begin(), names->end());
+  arguments.insert(arguments.end(), {"attributes", name("fields"), "error"});
+  return fmt::format("{} {{\n  return {}_described({});\n}}\n", prototype(run, suffix), name(roleOf(run)),
+                     fmt::join(arguments, ", "));
 }
 
 std::string CFunctions::declarations() const {
   const std::string doc = (signature_.doc.empty() ? "" : signature_.doc + "\n\n") + declaration(signature_);
   return fmt::format("{}{}OPC_EXPORT {} {}(void);\nOPC_EXPORT {};\nOPC_EXPORT {};\n", cppComment(doc + argumentDocs()),
-                     attributesStruct(), struct_, interface_.cName(op_, "defaults"), prototype(false), prototype(true));
+                     attributesStruct(), struct_, interface_.cName(op_, "defaults"), prototype(false, ""),
+                     prototype(true, ""));
 }
 
-std::string CFunctions::defaultsBody(std::string_view op) const {
-  std::string text = fmt::format("  {} attributes = {{}};\n", struct_);
-  for (size_t i = 0; i < signature_.attributes.size(); ++i) {
-    const Attribute& attribute = signature_.attributes[i];
-    if (!attribute.defaultValue || signature_.isInferred(attribute)) continue;
-    const std::string value = fmt::format("{}.attributes[{}].default_value", op, i);
-    const std::string items = fmt::format("static_cast<const {}*>({}.items)", storageOf(attribute.type).cType, value);
-    text += fmt::format("  attributes.{} = {};\n", names_.attributes[i],
-                        attribute.type.list ? fmt::format("{{{}, {}.count}}", items, value) : "*" + items);
-  }
-  return text + "  return attributes;\n";
-}
-
-std::string CFunctions::valuesFunction() const {
-  std::string text;
+std::string CFunctions::fieldsTable() const {
+  std::string rows;
   for (size_t i = 0; i < signature_.attributes.size(); ++i) {
     const Attribute& attribute = signature_.attributes[i];
     if (!hasField(attribute)) continue;
-    const std::string field = "attributes->" + names_.attributes[i];
-    if (attribute.type.list) {
-      text += fmt::format("  values[{0}] = {{{1}.items, {1}.count, {2}}};\n", i, field,
-                          signature_.isInferred(attribute) ? field + ".count != 0" : "true");
-    } else {
-      text += fmt::format("  values[{}] = {{&{}, 1, {}}};\n", i, field,
-                          attribute.type.of == AttrClass::Type ? field + " != 0" : "true");
-    }
+    rows += fmt::format("    {{{}, {}, {}, offsetof({}, {})}},\n", cppString(attribute.name),
+                        storageOf(attribute.type).classMacro, attribute.type.list, struct_, names_.attributes[i]);
   }
-  return fmt::format(
-      "static const opc_value* {}(const {}* attributes, opc_value* values) {{\n"
-      "  if (attributes == nullptr) return nullptr;\n{}  return values;\n}}\n",
-      interface_.cName(op_, "values"), struct_, text);
+  return fmt::format("static const opc_field {}[] = {{\n{}    {{NULL, 0, false, 0}}}};\n", name("fields"), rows);
+}
+
+std::string CFunctions::inlineFunctions() const {
+  std::string text = fmt::format(
+      "{0}OPC_EXPORT {1};\nstatic inline {2} {3}_inline(void) {{\n  {2} attributes;\n"
+      "  {3}_described(&attributes, sizeof attributes, {4});\n  return attributes;\n}}\n",
+      fieldsTable(), describedDefaults(), struct_, name("defaults"), name("fields"));
+  for (const bool run : {false, true}) {
+    text += fmt::format("OPC_EXPORT {};\nstatic inline {}", prototype(run, "_described"), forwarder(run, "_inline"));
+  }
+  for (const std::string_view role : kRoles) text += fmt::format("#define {0} {0}_inline\n", name(role));
+  return text;
 }
 
 // Its locals start with opc_, as no name of the author's does without ending in _.
@@ -135,20 +146,28 @@ std::string CFunctions::body(std::string_view op, bool run) const {
     }
   }
   return fmt::format(
-      "{}{}  opc_value opc_values[{}] = {{}};\n"
-      "  const opc_status opc_result =\n      opc::rt::{}(&{}, {}::{}(attributes, opc_values), opc_in, opc_out, "
-      "error);\n"
-      "{}  return opc_result;\n",
+      "{0}{1}  opc_value opc_values[{2}] = {{}};\n"
+      "  opc_status opc_result = opc::rt::readFields({4}, opc_fields, attributes, opc_values, error);\n"
+      "  if (opc_result != OPC_OK) return opc_result;\n"
+      "  opc_result = opc::rt::{3}(&{4}, {5}opc_values, opc_in, opc_out, error);\n"
+      "{6}  return opc_result;\n",
       array("const opc_inputs", "opc_in", inputs),
       array(run ? "const opc_outputs" : "opc_tensor_infos", "opc_out", outputs),
-      std::max<size_t>(signature_.attributes.size(), 1), run ? "run" : "infer", op, run ? "context, " : "",
-      interface_.cName(op_, "values"), counts);
+      std::max<size_t>(signature_.attributes.size(), 1), roleOf(run), op, run ? "context, " : "", counts);
 }
 
+// The plain names are exported too, and take the struct as this library has it.
 std::string CFunctions::definitions(std::string_view op) const {
-  return fmt::format("{} {}(void) {{\n{}}}\n\n{}\n{} {{\n{}}}\n\n{} {{\n{}}}\n", struct_,
-                     interface_.cName(op_, "defaults"), defaultsBody(op), valuesFunction(), prototype(false),
-                     body(op, false), prototype(true), body(op, true));
+  std::string text;
+  for (const std::string_view role : kRoles) text += fmt::format("#undef {}\n", name(role));
+  text += fmt::format(
+      "\n{0} {{\n  opc::rt::writeDefaults({1}, fields, attributes, size);\n}}\n\n"
+      "{2} {3}(void) {{ return {3}_inline(); }}\n",
+      describedDefaults(), op, struct_, name("defaults"));
+  for (const bool run : {false, true}) {
+    text += fmt::format("\n{} {{\n{}}}\n\n{}", prototype(run, "_described"), body(op, run), forwarder(run, ""));
+  }
+  return text;
 }
 
 SourceText generateHeader(const Interface& interface) {
@@ -157,11 +176,14 @@ SourceText generateHeader(const Interface& interface) {
     if (tensorCanHold(row.kind)) types += fmt::format("#define {} {}\n", typeMacro(row.kind), typeNumber(row.kind));
   }
   std::string ops;
-  for (size_t op = 0; op < interface.module.ops.size(); ++op) ops += "\n" + CFunctions(interface, op).declarations();
+  std::string inlined;
+  for (size_t op = 0; op < interface.module.ops.size(); ++op) {
+    const CFunctions functions(interface, op);
+    ops += "\n" + functions.declarations();
+    inlined += "\n" + functions.inlineFunctions();
+  }
   const std::string& doc = interface.module.doc;
-  return {
-      interface.package + ".h",
-      fmt::format(R"({banner}{doc}//
+  return {interface.package + ".h", fmt::format(R"({banner}{doc}//
 // Each op has three functions. `_defaults` gives its attributes' defaults. `_infer` describes its outputs. `_run`
 // checks its arguments and computes them; an output that is all zero is allocated, and free(output.data) frees it.
 // `context`, `attributes`, `error` and optional inputs may be null. runtime/abi.h has the details.
@@ -179,14 +201,19 @@ extern "C" {{
 // Describes every op, for hosts that call them by name.
 OPC_EXPORT const opc_library* {package}_ops(void);
 {ops}
+// The rest needs no reading. It makes each call above tell the library which fields its struct has, so that a program
+// keeps working with a later library whose ops have more attributes.
+{inlined}
 #ifdef __cplusplus
 }}
 #endif
 
 #endif
 )",
-                  fmt::arg("banner", interface.banner()), fmt::arg("doc", doc.empty() ? "" : "//\n" + cppComment(doc)),
-                  fmt::arg("package", interface.package), fmt::arg("types", types), fmt::arg("ops", ops))};
+                                                fmt::arg("banner", interface.banner()),
+                                                fmt::arg("doc", doc.empty() ? "" : "//\n" + cppComment(doc)),
+                                                fmt::arg("package", interface.package), fmt::arg("types", types),
+                                                fmt::arg("ops", ops), fmt::arg("inlined", inlined))};
 }
 
 }  // namespace opc::codegen

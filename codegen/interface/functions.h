@@ -10,16 +10,20 @@ class CFunctions {
   CFunctions(const Interface& interface, size_t op);
 
   std::string declarations() const;
+  // What the header turns a call of those into: a call that also describes the caller's struct of attributes.
+  std::string inlineFunctions() const;
   // `op` is an expression for its opc_op.
   std::string definitions(std::string_view op) const;
 
  private:
+  std::string name(std::string_view role) const { return interface_.cName(op_, role); }
   bool hasField(const Attribute& attribute) const;
   std::string attributesStruct() const;
   std::string argumentDocs() const;
-  std::string prototype(bool run) const;
-  std::string defaultsBody(std::string_view op) const;
-  std::string valuesFunction() const;
+  std::string prototype(bool run, std::string_view suffix) const;
+  std::string describedDefaults() const;
+  std::string forwarder(bool run, std::string_view suffix) const;
+  std::string fieldsTable() const;
   std::string body(std::string_view op, bool run) const;
 
   const Interface& interface_;

@@ -272,6 +272,8 @@ constexpr std::string_view kHeader = R"({banner}// The functions to implement fo
 #ifndef OPC_PACKAGE_{package}_KERNELS_H
 #define OPC_PACKAGE_{package}_KERNELS_H
 
+#include "runtime/strict_math.h"
+
 #include "{package}.h"
 #include "runtime/stub/call.h"
 #include "{types}"

@@ -2,9 +2,11 @@
 #include <exception>
 #include <new>
 
+#include "runtime/call/fields.h"
 #include "runtime/call/memory.h"
 #include "runtime/call/overlap.h"
 #include "runtime/call/types.h"
+#include "runtime/kernel/float_mode.h"
 
 namespace opc::rt {
 namespace {
@@ -58,13 +60,6 @@ const int64_t* declaredStrides(Invocation& call, const Tensor& tensor) {
     strides[call.batchRank + d] = moves ? tensor.strides[tensor.layout(ownBatch + d)] : 0;
   }
   return strides;
-}
-
-bool isEmpty(const Tensor& tensor) {
-  for (int d = 0; d < tensor.rank; ++d) {
-    if (tensor.shape[d] == 0) return true;
-  }
-  return false;
 }
 
 class Launcher {
@@ -188,26 +183,10 @@ void takeOutput(Invocation& call, Tensor& output) {
   checkMemory(call, output);
 }
 
-void clear(const Tensor& tensor, size_t bytes, char* data, int d) {
-  if (d == tensor.rank) return static_cast<void>(std::memset(data, 0, bytes));
-  const int64_t size = tensor.shape[d];
-  if (d + 1 == tensor.rank && tensor.strides[d] == 1)
-    return clear(tensor, bytes * static_cast<size_t>(size), data, d + 1);
-  for (int64_t i = 0; i < size; ++i)
-    clear(tensor, bytes, data + i * tensor.strides[d] * static_cast<int64_t>(bytes), d + 1);
-}
-
-// A hand-written gradient only adds to its outputs. With an empty batch it could not even reach them.
-void clearGradients(const Invocation& call) {
-  for (size_t i = call.first[call.op->input_count]; i < call.tensorCount; ++i) {
-    const Tensor& output = call.tensors[i];
-    if (output.argument->batch_of < 0 || !output.ready || isEmpty(output)) continue;
-    clear(output, call.info(output.type).bytes, output.data, 0);
-  }
-}
-
 void runStub(Invocation& call) {
-  clearGradients(call);
+  for (size_t i = call.first[call.op->input_count]; i < call.tensorCount; ++i) {
+    if (call.tensors[i].ready) clearOutput(call, call.tensors[i]);
+  }
   call.kernels().stub(call);
   bool strings = false;
   for (size_t i = 0; i < call.tensorCount; ++i) {
@@ -350,11 +329,32 @@ RawView allocateChosen(Invocation& call, Tensor& tensor, size_t rank, const int6
   tensor.rank = chosen.rank;
   tensor.shape = kept;
   makeReady(call, tensor);
+  clearOutput(call, tensor);
   return {tensor.data, tensor.rank, tensor.shape, tensor.strides, tensor.type, call.info(tensor.type).bytes};
+}
+
+opc_status readFields(const opc_op& op, const opc_field* fields, const void* attributes, opc_value* values,
+                      opc_error* error) {
+  size_t position = 0;
+  for (const opc_field* field = fields; attributes != nullptr && field->name != nullptr; ++field, ++position) {
+    if (!findAttribute(op, *field, position)) return refuseField(op, *field, error);
+    values[position] = valueOfField(op.attributes[position], static_cast<const char*>(attributes) + field->offset);
+  }
+  return OPC_OK;
+}
+
+void writeDefaults(const opc_op& op, const opc_field* fields, void* attributes, size_t size) {
+  std::memset(attributes, 0, size);
+  size_t position = 0;
+  for (const opc_field* field = fields; field->name != nullptr; ++field, ++position) {
+    if (findAttribute(op, *field, position))
+      writeDefault(op.attributes[position], static_cast<char*>(attributes) + field->offset);
+  }
 }
 
 opc_status infer(const opc_op* op, const opc_value* attributes, const opc_inputs* inputs, opc_tensor_infos* outputs,
                  opc_error* error) {
+  const StandardFloatMode mode;
   Invocation call;
   call.op = op;
   call.context = nullptr;
@@ -369,6 +369,7 @@ opc_status infer(const opc_op* op, const opc_value* attributes, const opc_inputs
 
 opc_status run(const opc_op* op, const opc_context* context, const opc_value* attributes, const opc_inputs* inputs,
                const opc_outputs* outputs, opc_error* error) {
+  const StandardFloatMode mode;
   opc_context own = {};
   Invocation call;
   call.op = op;

@@ -25,6 +25,13 @@ inline bool onCpu(const DLTensor& tensor) {
   return type == kDLCPU;
 }
 
+inline bool isEmpty(const Tensor& tensor) {
+  for (int d = 0; d < tensor.rank; ++d) {
+    if (tensor.shape[d] == 0) return true;
+  }
+  return false;
+}
+
 // Returns the number of elements.
 inline int64_t setStrides(Invocation& call, Tensor& tensor, const int64_t* given) {
   int64_t* own = given == nullptr ? call.arena.take<int64_t>(tensor.rank) : nullptr;
@@ -88,14 +95,18 @@ inline void findScalarData(Invocation& call, Tensor& tensor) {
   if (scalar && tensor.given->data != nullptr && onCpu(*tensor.given)) checkMemory(call, tensor);
 }
 
-// One block, which starts with the data and ends with the shape.
+// One block, which starts with the data and ends with the shape and the strides.
 inline void* allocateWithShape(const Tensor& tensor, size_t bytes, DLTensor& blank) {
   const size_t shapeAt = (bytes + 7) & ~size_t{7};
   const size_t shapeBytes = static_cast<size_t>(tensor.rank) * sizeof(int64_t);
-  auto* block = static_cast<char*>(std::aligned_alloc(64, (shapeAt + shapeBytes + 64) & ~size_t{63}));
+  auto* block = static_cast<char*>(std::aligned_alloc(64, (shapeAt + 2 * shapeBytes + 64) & ~size_t{63}));
   if (block == nullptr) return nullptr;
   blank.shape = reinterpret_cast<int64_t*>(block + shapeAt);
-  for (int d = 0; d < tensor.rank; ++d) blank.shape[d] = tensor.shape[d];
+  blank.strides = blank.shape + tensor.rank;
+  for (int d = 0; d < tensor.rank; ++d) {
+    blank.shape[d] = tensor.shape[d];
+    blank.strides[d] = tensor.strides[d];
+  }
   return block;
 }
 
@@ -142,8 +153,23 @@ template <class Visit>
 // Once an output's shape is settled.
 inline void makeReady(Invocation& call, Tensor& tensor) {
   if (tensor.blank) allocate(call, tensor);
-  if (holdsStrings(call, tensor)) forEachString(tensor, [](opc_string& string) { string = {}; });
   tensor.ready = true;
+}
+
+inline void clear(const Tensor& tensor, size_t bytes, char* data, int d) {
+  if (d == tensor.rank) return static_cast<void>(std::memset(data, 0, bytes));
+  const int64_t size = tensor.shape[d];
+  if (tensor.rowMajor || (d + 1 == tensor.rank && tensor.strides[d] == 1))
+    return clear(tensor, bytes * static_cast<size_t>(size), data, d + 1);
+  for (int64_t i = 0; i < size; ++i)
+    clear(tensor, bytes, data + i * tensor.strides[d] * static_cast<int64_t>(bytes), d + 1);
+}
+
+// For a hand-written kernel, so that what it leaves unwritten shows nothing of the heap. The caller's own tensor is
+// cleared too, since hosts pass fresh memory that way. Zero bytes are also an empty string, and the start of a
+// gradient.
+inline void clearOutput(const Invocation& call, const Tensor& output) {
+  if (!isEmpty(output)) clear(output, call.info(output.type).bytes, output.data, 0);
 }
 
 // A kernel's strings point into its inputs or into the arena. Without memory, the rest are left empty.

@@ -1,4 +1,4 @@
-// The private part of a library's tables, and the two functions behind its C interface.
+// The private part of a library's tables, and the functions behind its C interface.
 #ifndef OPC_RUNTIME_CALL_TABLES_H
 #define OPC_RUNTIME_CALL_TABLES_H
 
@@ -41,6 +41,12 @@ opc_status infer(const opc_op* op, const opc_value* attributes, const opc_inputs
                  opc_error* error);
 opc_status run(const opc_op* op, const opc_context* context, const opc_value* attributes, const opc_inputs* inputs,
                const opc_outputs* outputs, opc_error* error);
+
+// Between a caller's struct of attributes, which `fields` describes, and the op's own attributes. The caller may have
+// been compiled for another version of the op, so they are matched by name. `values` starts with none given.
+opc_status readFields(const opc_op& op, const opc_field* fields, const void* attributes, opc_value* values,
+                      opc_error* error);
+void writeDefaults(const opc_op& op, const opc_field* fields, void* attributes, size_t size);
 
 }  // namespace opc::rt
 

@@ -9,8 +9,11 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 
 #include "runtime/context.h"
+#include "runtime/kernel/cpu_quota.h"
+#include "runtime/kernel/float_mode.h"
 
 namespace opc::rt {
 
@@ -141,24 +144,47 @@ class __attribute__((visibility("hidden"))) ThreadPool {
 // Made as the library loads, so that no fork can fall in the middle of making it.
 __attribute__((visibility("hidden"))) inline ThreadPool& threadPool = ThreadPool::instance();
 
-// The host's threads, or else the processors that this thread may run on; at most $OPC_NUM_THREADS.
+// The number that an environment variable holds, or the first of a list such as 4,2. Otherwise -1.
+inline long threadsNamedBy(const char* variable) {
+  const char* text = std::getenv(variable);
+  if (text == nullptr) return -1;
+  char* end = nullptr;
+  const long count = std::strtol(text, &end, 10);
+  if (end == text) return -1;
+  end += std::strspn(end, " \t\r\n");
+  return *end == '\0' || *end == ',' ? count : -1;
+}
+
+// The host's threads, or else the processors that this thread may keep busy. $OPC_NUM_THREADS caps both. Without it,
+// $OMP_NUM_THREADS caps the second: a host has settled the number of its own threads already.
 inline int availableThreads(const opc_context& context) {
   long count = context.threads;
+  long cap = threadsNamedBy("OPC_NUM_THREADS");
   if (context.parallel_for == nullptr) {
     cpu_set_t allowed;
     count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    if (const int quota = CpuQuota::processors(); quota < count) count = quota;
+    if (cap < 0) cap = threadsNamedBy("OMP_NUM_THREADS");
   }
-  const char* text = std::getenv("OPC_NUM_THREADS");
-  const long cap = text == nullptr ? 0 : std::strtol(text, nullptr, 10);
   if (cap > 0 && cap < count) count = cap;
   return count < 1 ? 1 : count > kMaxThreads ? kMaxThreads : static_cast<int>(count);
 }
 
+// Every task runs in the standard float mode, on whichever thread.
 inline void parallelFor(const opc_context& context, int count, ThreadPool::Function function, void* closure) {
+  struct Work {
+    ThreadPool::Function function;
+    void* closure;
+  } work = {function, closure};
+  const auto task = [](void* shared, int64_t i) {
+    const StandardFloatMode mode;
+    const Work& own = *static_cast<const Work*>(shared);
+    own.function(own.closure, i);
+  };
   if (context.parallel_for != nullptr) {
-    context.parallel_for(context.user, count, function, closure);
+    context.parallel_for(context.user, count, task, &work);
   } else {
-    threadPool.run(count, function, closure);
+    threadPool.run(count, task, &work);
   }
 }
 

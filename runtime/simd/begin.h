@@ -71,6 +71,7 @@ namespace opc::simd::OPC_SIMD_NAMESPACE {
 #include "runtime/simd/x86.inc"
 #include "runtime/simd/lanes.inc"
 #include "runtime/simd/arithmetic.inc"
+#include "runtime/simd/unfused.inc"
 #include "runtime/simd/reduce.inc"
 #include "runtime/simd/float.inc"
 #include "runtime/simd/divisor.inc"
