@@ -67,12 +67,30 @@ std::string makePrivateFolder(const fs::path& folder) {
   return "";
 }
 
-// Each source is its hash, its path and a zero byte.
+struct Stamp {
+  std::string hash;  // changes whenever the file does, also if its size and its time of writing are kept
+  std::chrono::system_clock::time_point changed;
+};
+
+Stamp stampOf(const fs::path& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) return {hashOf("missing")};
+  const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) + std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+  return {hashOf(fmt::format("{} {} {} {}", status.st_dev, status.st_ino, status.st_size, changed.count())),
+          std::chrono::system_clock::time_point(std::chrono::floor<std::chrono::system_clock::duration>(changed))};
+}
+
+// Each source is its stamp, the hash of its text, its path and a zero byte. The stamp saves reading it.
 bool sourcesAreUnchanged(std::string_view list) {
   while (!list.empty()) {
     const std::string_view source = list.substr(0, list.find('\0'));
-    const auto text = source.size() > kHashSize ? tryRead(source.substr(kHashSize)) : std::nullopt;
-    if (!text || !source.starts_with(hashOf(*text))) return false;
+    if (source.size() <= 2 * kHashSize) return false;
+    const fs::path path = source.substr(2 * kHashSize);
+    if (!source.starts_with(stampOf(path).hash)) {
+      std::error_code ignored;
+      const auto text = fs::is_regular_file(path, ignored) ? tryRead(path) : std::nullopt;
+      if (!text || !source.substr(kHashSize).starts_with(hashOf(*text))) return false;
+    }
     list.remove_prefix(std::min(source.size() + 1, list.size()));
   }
   return true;
@@ -103,16 +121,19 @@ std::optional<std::string> Cache::load(const CacheKey& key) const {
   return entry;
 }
 
-bool Cache::store(const CacheKey& key, std::string bytes, std::span<const fs::path> sources) {
+bool Cache::store(const CacheKey& key, std::string bytes, std::span<const fs::path> sources,
+                  std::span<const fs::path> missing) {
   std::error_code ignored;
+  const std::string unknown(kHashSize, '?');
   bytes += kTrailer;
   for (const fs::path& source : sources) {
     const std::optional<std::string> text = tryRead(source);
-    const auto changed = fs::last_write_time(source, ignored);
+    const Stamp stamp = stampOf(source);
     // The compiler may have read an earlier version.
-    const bool inDoubt = !text || (made_ < changed && changed <= fs::file_time_type::clock::now());
-    bytes += (inDoubt ? std::string(kHashSize, '?') : hashOf(*text)) + fs::absolute(source).string() + '\0';
+    const bool inDoubt = !text || (made_ < stamp.changed && stamp.changed <= std::chrono::system_clock::now());
+    bytes += (inDoubt ? unknown + unknown : stamp.hash + hashOf(*text)) + source.string() + '\0';
   }
+  for (const fs::path& path : missing) bytes += stampOf("").hash + unknown + path.string() + '\0';
   try {
     if (!obstacle_.empty()) throw EnvironmentError(obstacle_);
     if (const auto status = fs::symlink_status(pathOf(key), ignored);

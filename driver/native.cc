@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "codegen/library.h"
+#include "driver/dependencies.h"
 #include "driver/tensor.h"
 #include "driver/wire.h"
 #include "driver/workshop.h"
@@ -50,15 +51,23 @@ class RunnerBuild {
     const Objects objects = workshop_.compile(compilations, folder, library_.files, "runner");
     // Statically linked, a program needs none of its target's libraries under qemu.
     const bool cross = options_.kernels.target != &hostTarget();
-    const fs::path linked = workshop_.link(objects.files, "program", cross ? Command{"-static"} : Command{});
-    return workshop_.cache().store(key_, readFile(linked), objects.usersFiles) && canRun(cached()) ? cached() : linked;
+    const Program linked = workshop_.linkProgram(objects, cross ? Command{"-static"} : Command{});
+    std::vector<fs::path> searched = workshop_.toolchain().given().folders();
+    for (const fs::path& file : options_.handWritten) searched.push_back(fs::absolute(file).parent_path());
+    const std::vector<fs::path> rivals = possibleRivals(linked.sources, searched);
+    const bool stored = workshop_.cache().store(key_, readFile(linked.file), linked.sources, rivals);
+    return stored && canRun(cached()) ? cached() : linked.file;
   }
 
  private:
   static bool canRun(const fs::path& program) { return access(program.c_str(), X_OK) == 0; }
 
   Command flagsOf(const Unit& unit, const fs::path& folder) const {
-    if (unit.role == Unit::Role::Dispatch) return handWrittenFlags(library_, folder, options_.handWritten);
+    if (unit.role == Unit::Role::Dispatch) {
+      Command flags = handWrittenFlags(library_, folder, options_.handWritten);
+      flags.emplace_back(kListAllHeaders);
+      return flags;
+    }
     // These run once for each call, so the time to compile them is all that counts.
     const bool plumbing = unit.path.starts_with("runtime/call/") || unit.path.starts_with("runtime/runner/") ||
                           unit.path == library_.name + ".cc";

@@ -6,8 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
-#include <utility>
 
 #include "support/files.h"
 
@@ -17,27 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 void append(Command& command, const Command& words) { command.insert(command.end(), words.begin(), words.end()); }
-
-// Splits at blanks. Quotes and backslashes keep blanks in a word, as in a shell, but nothing is expanded.
-Command wordsOf(std::string_view text) {
-  Command words;
-  bool inWord = false;
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
-      inWord = false;
-      continue;
-    }
-    if (!std::exchange(inWord, true)) words.emplace_back();
-    if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
-      quote = c == quote ? '\0' : c;
-    } else {
-      words.back() += c == '\\' && quote != '\'' && i + 1 < text.size() ? text[++i] : c;
-    }
-  }
-  return words;
-}
 
 // Changes when the file does. Empty unless there is one.
 std::string stampOf(const fs::path& file) {
@@ -65,11 +42,22 @@ Toolchain::Toolchain(const Target& target) : targetFlags_(wordsOf(target.compile
   linkFlags_ = wordsOf(environmentVariable("LDFLAGS" + suffix));
   const bool named = !compiler_.empty();
   if (!named) compiler_ = {cross ? fmt::format("{}-g++", target.triple) : "c++"};
+  for (const Command& words : {Command(compiler_.begin() + 1, compiler_.end()), userFlags_, linkFlags_})
+    given_.add(words);
   if (findProgram(compiler_.front())) return;
   if (named)
     throw EnvironmentError(fmt::format("cannot find the compiler {}, which $CXX{} names", compiler_.front(), suffix));
   throw EnvironmentError(fmt::format("cannot find the compiler {}: install Debian's package g++{}{}, or set $CXX{}",
                                      compiler_.front(), cross ? "-" : "", cross ? target.triple : "", suffix));
+}
+
+// These follow the user's flags, so that none of those can change a result.
+Command Toolchain::strictFlags() const {
+  Command flags = {"-ffp-contract=off", "-fno-fast-math"};
+  // Not every compiler and target knows these.
+  if (given_.has("-fsingle-precision-constant")) flags.emplace_back("-fno-single-precision-constant");
+  if (given_.has("-mfpmath=")) flags.emplace_back("-mfpmath=sse");
+  return flags;
 }
 
 Command Toolchain::compile(const fs::path& folder, const std::string& source, const fs::path& object,
@@ -78,8 +66,9 @@ Command Toolchain::compile(const fs::path& folder, const std::string& source, co
   // With -I, the header of a package called `math` would hide the system's.
   append(command, {"-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-pthread", "-iquote", fs::absolute(folder)});
   for (const Command* more : {&targetFlags_, &flags, &userFlags_}) append(command, *more);
-  append(command,
-         {"-MMD", "-MT", "object", "-MF", object.string() + ".d", "-c", fs::absolute(folder / source), "-o", object});
+  append(command, strictFlags());
+  if (std::ranges::find(flags, kListAllHeaders) == flags.end()) command.emplace_back("-MMD");
+  append(command, {"-MT", "object", "-MF", object.string() + ".d", "-c", fs::absolute(folder / source), "-o", object});
   return command;
 }
 
@@ -91,6 +80,10 @@ Command Toolchain::link(std::span<const fs::path> objects, const fs::path& outpu
   append(command, {"-pthread", "-o", output});
   append(command, flags);
   append(command, linkFlags_);
+  // Fast math would link in code that makes the whole process flush subnormals. Only a later -O takes back -Ofast.
+  append(command, strictFlags());
+  command.emplace_back("-fno-unsafe-math-optimizations");
+  if (given_.has("-Ofast") || !given_.has("-O")) command.emplace_back("-O2");
   return command;
 }
 
@@ -104,14 +97,12 @@ std::string Toolchain::identity() const {
     question.emplace_back("--version");
     text += runProcess(question).output;
   }
-  for (const Command* words : {&compiler_, &userFlags_, &linkFlags_}) {
-    for (const std::string& word : *words) {
-      text += stampOf(word.substr(word.starts_with('@') ? 1 : 0));  // a file of flags, or a static library
-      // Several machines may share a home folder.
-      if (utsname machine = {}; word.ends_with("=native") && uname(&machine) == 0) text += machine.nodename;
-    }
-  }
-  for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LIBRARY_PATH"})
+  text += given_.responseText();
+  for (const fs::path& file : given_.files()) text += stampOf(file);
+  // Several machines may share a home folder.
+  if (utsname machine = {}; given_.mentions("native") && uname(&machine) == 0) text += machine.nodename;
+  for (const char* name :
+       {"CPATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LIBRARY_PATH", "LD_RUN_PATH"})
     text += "\n" + environmentVariable(name);
   return text;
 }
@@ -133,23 +124,6 @@ Command handWrittenFlags(const codegen::Library& library, const fs::path& folder
     append(flags, {"-include", fs::absolute(file)});
   }
   return flags;
-}
-
-std::vector<fs::path> filesRead(const fs::path& object) {
-  const std::string rule = readFile(object.string() + ".d");
-  std::vector<fs::path> files;
-  std::string word;
-  for (size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
-    const std::string_view pair = std::string_view(rule).substr(i, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
-      word += rule[++i];
-    } else if (pair != "\\\n" && rule[i] != ' ' && rule[i] != '\n') {
-      word += rule[i];
-    } else if (!word.empty()) {
-      files.emplace_back(std::exchange(word, {}));
-    }
-  }
-  return files;
 }
 
 }  // namespace opc::driver

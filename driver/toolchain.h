@@ -4,13 +4,18 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "codegen/library.h"
 #include "driver/process.h"
+#include "driver/user_flags.h"
 #include "types/target.h"
 
 namespace opc::driver {
+
+// Among the flags of Toolchain::compile, it lists the system's headers too.
+inline constexpr std::string_view kListAllHeaders = "-MD";
 
 // For this machine: $CXX or c++, with $CXXFLAGS and $LDFLAGS. For another target the variables end in its name, as
 // $CXX_arm64 does, and the default is Debian's cross compiler.
@@ -29,11 +34,16 @@ class Toolchain {
   // Changes when opc's version, the compiler or a flag does. It starts a process only to see behind a wrapper.
   std::string identity() const;
 
+  const UserFlags& given() const { return given_; }
+
  private:
+  Command strictFlags() const;
+
   Command compiler_;
   Command targetFlags_;
   Command userFlags_;
   Command linkFlags_;
+  UserFlags given_;  // all of them, also those in $CXX
 };
 
 // What goes before a program of the target to run it here: nothing, or qemu-user.
@@ -42,8 +52,5 @@ Command emulatorFor(const Target& target);
 // The flags with which a library's Dispatch unit takes its kernels from these files; none if there are none.
 Command handWrittenFlags(const codegen::Library& library, const std::filesystem::path& folder,
                          std::span<const std::filesystem::path> files);
-
-// The source and the headers, but for the system's, that went into an object from Toolchain::compile.
-std::vector<std::filesystem::path> filesRead(const std::filesystem::path& object);
 
 }  // namespace opc::driver

@@ -7,6 +7,8 @@
 #include <map>
 #include <set>
 
+#include "driver/dependencies.h"
+#include "driver/run_path.h"
 #include "driver/run_tools.h"
 #include "support/files.h"
 
@@ -107,16 +109,49 @@ Objects Workshop::compile(std::span<const Compilation> compilations, const fs::p
     const CacheKey key = keyOf(compilations[i], mayMention(bytes, mention) ? place : kAnyPlace);
     cache_.store(key, std::move(bytes));
   }
+  for (const fs::path& file : toolchain_.given().files()) origins.usersFiles.insert(file);
   objects.usersFiles.assign(origins.usersFiles.begin(), origins.usersFiles.end());
   return objects;
 }
 
-fs::path Workshop::link(std::span<const fs::path> objects, const fs::path& name, const Command& flags) {
+fs::path Workshop::runLinker(std::span<const fs::path> objects, const fs::path& name, const Command& flags) {
   fs::path binary = folder() / name;
   const Command command = toolchain_.link(objects, binary, flags);
   runTools({&command, 1}, folder());
   expectOutput(command, binary);
   return binary;
+}
+
+// conda's compilers, among others, write their own folder into whatever they link. That is where their C++ library is,
+// which may be newer than the system's. So what is needed of it is linked in, unless a framework will bring its own.
+fs::path Workshop::link(std::span<const fs::path> objects, const fs::path& name, const Command& flags) {
+  UserFlags asked = toolchain_.given();
+  asked.add(flags);
+  asked.add({environmentVariable("LD_RUN_PATH")});
+  const auto isAskedFor = [&](std::string_view place) { return asked.mentions(place); };
+  fs::path binary = runLinker(objects, name, flags);
+  std::string bytes = readFile(binary);
+  if (!pruneRunPath(bytes, isAskedFor)) return binary;
+  if (std::ranges::none_of(flags, [](const std::string& flag) { return flag.starts_with("-l"); })) {
+    Command standalone = flags;
+    standalone.emplace_back("-static-libstdc++");
+    bytes = readFile(runLinker(objects, name, standalone));
+    pruneRunPath(bytes, isAskedFor);
+  }
+  writeExecutable(binary, bytes);
+  return binary;
+}
+
+Program Workshop::linkProgram(const Objects& objects, Command flags) {
+  const fs::path list = folder() / "linked.d";
+  flags.insert(flags.end(), {"-Xlinker", "--dependency-file=" + list.string()});
+  Program program = {runLinker(objects.files, "program", flags)};
+  std::set<fs::path> sources(objects.usersFiles.begin(), objects.usersFiles.end());
+  for (const fs::path& file : filesLinked(list)) {
+    if (!file.lexically_normal().native().starts_with(folder().lexically_normal().native())) sources.insert(file);
+  }
+  program.sources.assign(sources.begin(), sources.end());
+  return program;
 }
 
 }  // namespace opc::driver

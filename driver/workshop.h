@@ -28,7 +28,13 @@ struct Compilation {
 
 struct Objects {
   std::vector<std::filesystem::path> files;
-  std::vector<std::filesystem::path> usersFiles;  // what the compiler read that is neither opc's nor the system's
+  // What the flags name, and what the compiler listed as read that is not opc's.
+  std::vector<std::filesystem::path> usersFiles;
+};
+
+struct Program {
+  std::filesystem::path file;
+  std::vector<std::filesystem::path> sources;  // what went into it from outside, the system's libraries too
 };
 
 // The functions throw EnvironmentError if a tool is missing or fails.
@@ -37,6 +43,7 @@ class Workshop {
   explicit Workshop(const Target& target);
 
   Cache& cache() { return cache_; }
+  const Toolchain& toolchain() const { return toolchain_; }
   // The start of every key: opc's version, the compiler and its flags.
   CacheKey key() const { return key_; }
   // It is made when first asked for.
@@ -46,11 +53,15 @@ class Workshop {
   // does, is reused only by builds that name the same `place`.
   Objects compile(std::span<const Compilation> compilations, const std::filesystem::path& sources,
                   std::span<const codegen::SourceText> generated, std::string_view place);
-  // Gives a file in folder().
+  // Gives a library in folder(). Its run path has only the folders that a flag asks for.
   std::filesystem::path link(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
                              const Command& flags);
+  // Gives a program in folder(), for this machine alone.
+  Program linkProgram(const Objects& objects, Command flags);
 
  private:
+  std::filesystem::path runLinker(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
+                                  const Command& flags);
   CacheKey keyOf(const Compilation& compilation, std::string_view place) const;
 
   Toolchain toolchain_;

@@ -160,6 +160,88 @@ def test_it_follows_the_headers_of_hand_written_kernels(project):
     assert project.gives(6, "--kernels", "k.cc") > 0
 
 
+LINKED = """#include "a_kernels.h"
+#include <value.h>
+extern "C" int value();
+opc::Status a_kernels::get(opc::Call&, opc::Out<int32_t, 0> y, const GetAttributes&) {
+  y() = kValue + value();
+  return opc::ok();
+}
+"""
+
+
+def replace_quietly(path, write):
+    """Keeps the file's time, as `cp -p` and package managers do."""
+    path.parent.mkdir(exist_ok=True)
+    write(path)
+    os.utime(path, (1e9, 1e9))
+
+
+def write_header(path, number):
+    replace_quietly(path, lambda path: path.write_text(f"constexpr int kValue = {number};\n"))
+
+
+def write_code(path, number):
+    """An object, an archive or a shared library, by the suffix."""
+
+    def write(path):
+        output, kind = (path, "-shared") if path.suffix == ".so" else (path.with_suffix(".o"), "-c")
+        source = f"int value(void) {{ return {number}; }}".encode()
+        subprocess.run(["cc", "-fPIC", kind, "-xc", "-", "-o", output], input=source, check=True)
+        if path.suffix == ".a":
+            subprocess.run(["ar", "rcs", path, output], check=True)
+
+    replace_quietly(path, write)
+
+
+def test_it_follows_what_the_flags_lead_to(project):
+    folder = project.folder
+    (folder / "a.op").write_text("op Get() (y int32[])\n")
+    (folder / "k.cc").write_text(LINKED)
+    (folder / "outer").write_text("-Learly '-Lmy libs' @inner")
+    (folder / "inner").write_text("-lvalue -Wl,-rpath," + str(folder / "early"))
+    write_header(folder / "system" / "value.h", 10)
+    write_code(folder / "my libs" / "libvalue.a", 1)
+
+    def gives(number):
+        return project.gives(number, "--kernels", "k.cc", CXXFLAGS="-O0 -Ifirst -isystem system", LDFLAGS="@outer")
+
+    assert gives(11) > 0 and gives(11) == 0
+    write_code(folder / "my libs" / "libvalue.a", 2)
+    gives(12)
+    write_header(folder / "system" / "value.h", 20)
+    gives(22)
+    write_header(folder / "first" / "value.h", 30)  # a new file hides the one that was read
+    gives(32)
+    write_code(folder / "early" / "libvalue.so", 3)
+    gives(33)
+    write_code(folder / "value.o", 4)
+    (folder / "script").write_text("INPUT(value.o)")
+    (folder / "inner").write_text("-Wl,script")
+    gives(34)
+    write_code(folder / "value.o", 5)  # no flag names it
+    assert gives(35) > 0 and gives(35) == 0
+
+
+def test_a_relative_folder_is_that_of_each_run(project):
+    (project.folder / "a.op").write_text("op Get() (y int32[])\n")
+    (project.folder / "k.cc").write_text(LINKED.replace(" + value()", ""))
+    for number in (1, 2):
+        write_header(project.folder / str(number) / "value.h", number)
+    for number in (1, 2):
+        arguments = (project.folder / "a.op", "Get", "--kernels", project.folder / "k.cc")
+        done = opc("run", *arguments, cwd=project.folder / str(number), env=project.env | {"CXXFLAGS": "-O0 -I."})
+        assert done.stdout == f"y int32[] = {number}\n"
+
+
+def test_the_depfile_lists_what_the_flags_name(project):
+    write_code(project.folder / "libs" / "libvalue.a", 1)
+    (project.folder / "flags").write_text("-L libs -lvalue")
+    project.build("out", "--depfile", "d", LDFLAGS="@flags")
+    listed = (project.folder / "d").read_text().replace("\\\n", "").split()[1:]
+    assert listed == [str(project.folder / name) for name in ("a.op", "flags", "libs/libvalue.a")]
+
+
 def test_it_is_private(project, warm):
     assert warm.cache.stat().st_mode & 0o777 == 0o700
     project.cache.chmod(0o777)
