@@ -162,8 +162,12 @@ inline void takeAttributes(Invocation& call, const opc_value* given) {
   call.attributes = call.arena.take<opc_value>(op.attribute_count);
   call.scalars = call.arena.take<Scalar>(op.attribute_count);
   for (size_t i = 0; i < op.attribute_count; ++i) {
-    call.attributes[i] = given != nullptr ? given[i] : opc_value{};
-    if (call.attributes[i].given) checkAttribute(call, op.attributes[i], call.attributes[i]);
+    // Field by field: the caller has just written them so, and a wider load would wait for those stores.
+    opc_value& value = call.attributes[i];
+    value.given = given != nullptr && given[i].given;
+    value.items = value.given ? given[i].items : nullptr;
+    value.count = value.given ? given[i].count : 0;
+    if (value.given) checkAttribute(call, op.attributes[i], value);
   }
 }
 

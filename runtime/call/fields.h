@@ -11,12 +11,20 @@ struct ListField {
   size_t count;
 };
 
+// Names are so short that a call of strcmp would take longer.
+inline bool sameName(const char* a, const char* b) {
+  for (; *a == *b; ++a, ++b) {
+    if (*a == '\0') return true;
+  }
+  return false;
+}
+
 // Moves `position` to the op's attribute of the field's name and type. It is usually there already.
 inline bool findAttribute(const opc_op& op, const opc_field& field, size_t& position) {
   for (size_t tried = 0; tried < op.attribute_count; ++tried, ++position) {
     if (position >= op.attribute_count) position = 0;
     const opc_attribute& attribute = op.attributes[position];
-    if (attribute.of == field.of && isList(attribute) == field.list && std::strcmp(attribute.name, field.name) == 0)
+    if (attribute.of == field.of && isList(attribute) == field.list && sameName(attribute.name, field.name))
       return true;
   }
   return false;
