@@ -35,6 +35,18 @@ std::vector<fs::path> pathsIn(std::string_view rule) {
   return files;
 }
 
+// A thin archive only names its members, in lines that end in a slash, and not every linker lists them.
+void addMembers(const fs::path& archive, std::vector<fs::path>& files) {
+  constexpr std::string_view kThin = "!<thin>\n";
+  if (!isThere(archive) || readFile(archive, kThin.size()) != kThin) return;
+  std::istringstream lines(readFile(archive));
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.ends_with('/')) continue;
+    line.pop_back();
+    if (fs::path member = archive.parent_path() / line; isThere(member)) files.push_back(std::move(member));
+  }
+}
+
 }  // namespace
 
 std::vector<fs::path> filesRead(const fs::path& object) {
@@ -52,7 +64,9 @@ std::vector<fs::path> filesLinked(const fs::path& list) {
     if (line.ends_with(" \\")) line.resize(line.size() - 2);
     line.erase(0, line.find_first_not_of(' '));
     const std::vector<fs::path> unescaped = pathsIn(line + "\n");
-    files.push_back(isThere(line) || unescaped.size() != 1 ? fs::path(line) : unescaped.front());
+    const fs::path file = isThere(line) || unescaped.size() != 1 ? fs::path(line) : unescaped.front();
+    files.push_back(file);
+    addMembers(file, files);
   }
   return files;
 }

@@ -216,10 +216,11 @@ def test_it_follows_what_the_flags_lead_to(project):
     write_code(folder / "early" / "libvalue.so", 3)
     gives(33)
     write_code(folder / "value.o", 4)
-    (folder / "script").write_text("INPUT(value.o)")
+    subprocess.run(["ar", "rcsT", "thin.a", "value.o"], cwd=folder, check=True)
+    (folder / "script").write_text("INPUT(thin.a)")
     (folder / "inner").write_text("-Wl,script")
     gives(34)
-    write_code(folder / "value.o", 5)  # no flag names it
+    write_code(folder / "value.o", 5)  # no flag names it, and the archive stays as it is
     assert gives(35) > 0 and gives(35) == 0
 
 
