@@ -196,7 +196,7 @@ Operand ExprChecker::subscript(ExprId expr) {
   for (const ExprId index : file.children(expr).subspan(1)) positions.push_back(integer(index));
   if (array.invalid() || std::ranges::any_of(positions, &Operand::invalid)) return {};
   if (!checkRank(array, positions.size(), span) || !spend(1, span)) return {};
-  const NodeId source = node(array);
+  const NodeId source = node(uncovered(array));
   const std::optional<std::vector<NodeId>> shape = joinShapes(positions);
   if (!source || !shape) return {};
 
@@ -255,7 +255,7 @@ Operand ExprChecker::builder(ExprId expr) {
     element = adapt(element, Kind::Uint64);  // as in [T.max for i in N]
     element.weak = true;
   }
-  const NodeId id = node(element);
+  const NodeId id = node(uncovered(element));
   if (!id || !spend(1, span)) return {};
   if (indices->size() + graph.shapeOf(id).size() > Limits::kNesting) {
     return fail(span, code::kLimitExceeded, fmt::format("an array is nested more than {} deep", Limits::kNesting));
@@ -273,7 +273,7 @@ Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span
     if (!array.isConstant()) fault.note("a body sees one batch element: `x T[...]` is a scalar, `x T[..., D]` a row");
     return {};
   }
-  const NodeId whole = node(array);
+  const NodeId whole = node(uncovered(array));
   if (!whole) return {};
   const std::vector<NodeId> indices = graph.indicesOver(graph.shapeOf(whole), span);
   const Operand element = Operand::ofNode(array.span, array.kind, graph.subscript(whole, indices, span), array.weak);
@@ -306,10 +306,17 @@ Operand ExprChecker::reduction(Reduction reduction, Operand element, NodeId filt
   if (!is(element.kind, row.accepts)) return undefinedOn(row.spelling, element, span);
 
   // A generator of arrays is reduced element by element.
-  const NodeId each = node(element);
+  NodeId each = node(uncovered(element));
+  const bool grows = reduction == Reduction::Sum || reduction == Reduction::Prod;
+  if (grows && is(element.kind, kInteger) && info(graph[each].kind).bits < 64) {
+    // A sum has room for a sign, so that `sum(x) - 1` can be negative. A product may need every bit.
+    const bool unsignedProduct = reduction == Reduction::Prod && is(element.kind, kUnsigned);
+    each = graph.convert(Form::Convert, each, unsignedProduct ? Kind::Uint64 : Kind::Int64, span);
+  }
   const std::vector<NodeId> outer = graph.indicesOver(graph.shapeOf(each), span);
   const Kind kind = row.givesIndex ? Kind::Int64 : element.kind;
-  Node node{.form = Form::Reduce, .kind = kind, .reduction = reduction, .span = span};
+  Node node{
+      .form = Form::Reduce, .kind = row.givesIndex ? kind : graph[each].kind, .reduction = reduction, .span = span};
   node.operands = {graph.subscript(each, outer, span), filter};
   node.operands.insert(node.operands.end(), indices.begin(), indices.end());
   return Operand::ofNode(span, kind, graph.build(graph.add(std::move(node)), outer, span), weak && !row.givesIndex);

@@ -76,6 +76,7 @@ Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments
   operands.reserve(arguments.size());
   for (const ExprId argument : arguments) operands.push_back(value(argument));
   if (std::ssize(operands) == info(op).arity) return apply(op, operands, span);
+  const Kind carried = uncover(operands);
   if (!unify(operands, span)) return {};
   Operand extreme = operands[0];
   for (const Operand& next : std::span(operands).subspan(1)) {
@@ -86,7 +87,7 @@ Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments
     }
     extreme = apply(op, pair, span);
   }
-  return extreme;
+  return cover(extreme, carried);
 }
 
 Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
@@ -107,10 +108,11 @@ Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
     }
     return Operand::ofNode(span, kind, graph.choice(std::move(choice)), true);
   }
+  const Kind carried = uncover(branches);
   if (!unify(branches, span)) return {};
   if (is(branches[0].kind, kString) && place != Place::Func) return undefinedOn("select", branches[0], span);
   const Kind kind = branches[0].isUntyped() ? computingKind(branches[0].kind) : branches[0].kind;
-  return elementwise({.form = Form::Select, .kind = kind, .span = span}, operands, false);
+  return cover(elementwise({.form = Form::Select, .kind = kind, .span = span}, operands, false), carried);
 }
 
 Operand ExprChecker::length(ExprId argument, Span span) {

@@ -21,6 +21,8 @@ class CallChecker {
   bool matchArguments(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments);
   bool matchKeyword(ExprId keyword);
   bool inferType(size_t attribute, std::span<const size_t> inputsOfType);
+  Kind carryThrough(size_t attribute, std::span<const size_t> inputsOfType);
+  Callable::Key key() const;
   bool convertInputs();
   Operand callFunc();
   Operand foldFunc(bool& folded);

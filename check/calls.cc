@@ -73,14 +73,39 @@ std::vector<Operand> CallChecker::check(std::span<const ExprId> typeArguments, s
   for (size_t i = 0; i < attributes_.size(); ++i) {
     if (isTypeVariable(signature_.attributes[i]) && !inferType(i, inputsOfType[i])) return {};
   }
+  Kind carried = Kind::Invalid;
+  for (size_t i = typeArguments.size(); i < attributes_.size() && callee_.func != nullptr; ++i) {
+    const Kind kind = carryThrough(i, inputsOfType[i]);
+    if (signature_.outputs[0].typeAttr == signature_.attributes[i].name) carried = kind;
+  }
   if (!convertInputs()) return {};
+  instance_ = callee_.instances.at(key());
+  if (callee_.func == nullptr) return callOp();
+  const Operand result = ExprChecker::cover(callFunc(), carried);
+  return result.invalid() ? std::vector<Operand>{} : std::vector{result};
+}
+
+Callable::Key CallChecker::key() const {
   Callable::Key key;
   for (const Operand& x : attributes_) key.first.push_back(x.mode == Mode::Type ? x.kind : Kind::Invalid);
   std::ranges::transform(inputs_, std::back_inserter(key.second), given);
-  instance_ = callee_.instances.at(key);
-  if (callee_.func == nullptr) return callOp();
-  const Operand result = callFunc();
-  return result.invalid() ? std::vector<Operand>{} : std::vector{result};
+  return key;
+}
+
+// A generic func takes carried integers in 64 bits, unless that could change what it means, as it would for T.max.
+// Returns what ExprChecker::uncover does.
+Kind CallChecker::carryThrough(size_t attribute, std::span<const size_t> inputsOfType) {
+  std::vector<Operand> operands;
+  for (const size_t i : inputsOfType) operands.push_back(inputs_[i]);
+  const Kind kind = c_.uncover(operands);
+  if (kind == Kind::Invalid) return kind;
+  Callable::Key wide = key();
+  wide.first[attribute] = std::ranges::find_if_not(operands, &Operand::adapts)->kind;
+  const auto found = callee_.instances.find(wide);
+  if (found == callee_.instances.end() || found->second->namesTypeParameters) return Kind::Invalid;
+  attributes_[attribute].kind = wide.first[attribute];
+  for (size_t i = 0; i < operands.size(); ++i) inputs_[inputsOfType[i]] = operands[i];
+  return kind;
 }
 
 bool CallChecker::isCallable() {
@@ -250,6 +275,7 @@ Operand CallChecker::callFunc() {
     if (!operands_.back()) return {};
   }
   graph_.instance.handlesStrings |= instance_->handlesStrings;
+  graph_.instance.namesTypeParameters |= instance_->namesTypeParameters;
   inheritSinks(*instance_, operands_, {});
   return Operand::ofNode(span_, kind, funcResult(*instance_, operands_, std::move(*batch)),
                          isWeak(signature_.outputs[0]));

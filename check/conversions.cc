@@ -174,6 +174,10 @@ bool ExprChecker::unify(std::span<Operand> operands, Span span) {
 }
 
 NodeId ExprChecker::node(const Operand& x) {
+  if (isCarried(x)) {
+    sinks.emplace_back(x.node, Sink{x.kind, {}, fmt::format("the type {}", opc::name(x.kind)), true});
+    return graph.convert(Form::Convert, x.node, x.kind, x.span);
+  }
   if (x.mode == Mode::Value) return graph.isChoice(x.node) ? settle(x.node, x.kind) : x.node;
   if (x.invalid()) return {};
   if (x.isUntyped()) return node(adapt(x, computingKind(x.kind)));
@@ -274,7 +278,7 @@ Operand ExprChecker::convert(const Operand& x, const Operand& type, Span span) {
     if (is(x.kind, kNumeric) && is(kind, kBoolean)) fault.help("compare it with 0");
     return {};
   }
-  const NodeId from = node(x);
+  const NodeId from = node(x.kind == kind ? x : uncovered(x));
   if (!from) return {};
   if (is(kind, kNumeric | kQuantized) && is(x.kind, kNumeric) && x.kind != kind) {
     sinks.emplace_back(from, Sink{kind, span, "the conversion"});

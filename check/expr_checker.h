@@ -79,7 +79,7 @@ class ExprChecker {
   // As `assign`, but a narrow `kind` rounds any float. `owner` is where the target is named.
   Operand store(const Operand& x, Kind kind, const std::string& role, Span owner);
   bool unify(std::span<Operand> operands, Span span);
-  // What adapts gets the type that it computes in.
+  // What adapts gets the type that it computes in, and what is carried wraps to its own.
   NodeId node(const Operand& x);
   Operand fitConstant(const Operand& x, Kind kind, bool silently);
   NodeId nonFinite(Kind kind, bool isNan, bool negative, Span span);
@@ -87,6 +87,17 @@ class ExprChecker {
   Diagnostic* checkRange(const constant::Value& value, Kind kind, Span span);
   // Reports a float kind that has no infinity.
   Diagnostic* checkInfinity(bool negative, Kind kind, Span span);
+
+  // carry.cc
+  // Whether x is a sum or a product of integers, or is made from one, and its node has more bits than its kind.
+  bool isCarried(const Operand& x) const;
+  // Gives x the kind of its node, if it is carried.
+  Operand uncovered(Operand x) const;
+  // If some operands are carried and the rest do not make them wrap, gives them all the kind that they are carried in,
+  // and returns the one that they had. Otherwise it returns Kind::Invalid.
+  Kind uncover(std::span<Operand> operands);
+  // Makes an integer that was computed from such operands a carried one of `kind`, unless that is Kind::Invalid.
+  static Operand cover(Operand x, Kind kind);
 
   // arrays.cc
   NodeId size(ExprId expr);
@@ -133,6 +144,7 @@ class ExprChecker {
   // operators.cc
   Operand binary(ExprId expr, Operand&& left);
   Operand apply(Operator op, std::span<Operand> operands, Span span);
+  Operand applyUncovered(Operator op, std::span<Operand> operands, Span span);
   Operand shift(Operator op, std::span<Operand, 2> operands, Span span);
   Operand compareEntities(Operator op, const Operand& a, const Operand& b, Span span);
   Operand compareText(Operator op, const Operand& text, const Operand& other, Span span);

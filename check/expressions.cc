@@ -128,6 +128,7 @@ Operand ExprChecker::asValue(Operand x) {
       if (inIndex_ && is(x.kind, kInteger)) x.kind = Kind::UntypedInt;
       return x;
     case Mode::Value:
+      if (inIndex_) x = uncovered(std::move(x));
       x.weak |= inIndex_ && is(x.kind, kInteger);
       x.optional = false;
       return x;

@@ -29,6 +29,7 @@ Operand ExprChecker::name(ExprId expr, Wanted wanted) {
     }
     if (local->operand.invalid()) faults.inherit();
     const Operand& x = local->operand;
+    graph.instance.namesTypeParameters |= local->role == Local::Role::Type;
     graph.instance.readsLists |= local->role == Local::Role::Attribute && x.node && !graph.shapeOf(x.node).empty();
     return x;
   }

@@ -123,6 +123,11 @@ void ExprChecker::promote(Operator op, std::span<Operand> operands) {
 }
 
 Operand ExprChecker::apply(Operator op, std::span<Operand> operands, Span span) {
+  const Kind carried = accepts(op, Kind::Int64) ? uncover(operands) : Kind::Invalid;
+  return cover(applyUncovered(op, operands, span), carried);
+}
+
+Operand ExprChecker::applyUncovered(Operator op, std::span<Operand> operands, Span span) {
   if (std::ranges::any_of(operands, &Operand::invalid) || !spend(1, span)) return {};
   promote(op, operands);
   if (!unify(operands, span)) return {};
@@ -154,7 +159,7 @@ Operand ExprChecker::apply(Operator op, std::span<Operand> operands, Span span) 
 Operand ExprChecker::shift(Operator op, std::span<Operand, 2> operands, Span span) {
   if (!spend(1, span)) return {};
   Operand& x = operands[0];
-  Operand& count = operands[1];
+  Operand& count = operands[1] = uncovered(operands[1]);
   if (x.isConstant() && x.isUntyped() && is(x.kind, kFloat | kComplex)) x = fitConstant(x, Kind::UntypedInt, false);
   if (x.invalid()) return x;
   if (!is(x.kind, kInteger)) return undefinedOn(info(op).spelling, x, span);
@@ -187,7 +192,8 @@ Operand ExprChecker::shift(Operator op, std::span<Operand, 2> operands, Span spa
   }
   const bool weak = x.adapts();
   if (weak) x = adapt(x, Kind::Int64);
-  return elementwise({.form = Form::Apply, .kind = x.kind, .op = op, .span = span}, operands, weak);
+  const Kind carried = uncover({&x, 1});
+  return cover(elementwise({.form = Form::Apply, .kind = x.kind, .op = op, .span = span}, operands, weak), carried);
 }
 
 Operand ExprChecker::undefinedOn(std::string_view operation, const Operand& x, Span span) {

@@ -61,7 +61,8 @@ struct Instantiation : Instance {
   std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;
-  bool handlesStrings = false;  // then it can only be folded
+  bool handlesStrings = false;       // then it can only be folded
+  bool namesTypeParameters = false;  // its body does, or that of a func that it calls
 };
 
 struct Module;

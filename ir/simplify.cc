@@ -117,12 +117,25 @@ NodeId simplifySelect(Builder& b, NodeId condition, NodeId then, NodeId otherwis
   return {};
 }
 
+// A sum or a product that only wraps to its elements' kind can be computed in that kind, which fills vectors better.
+NodeId wrapEarly(Builder& b, Kind kind, Node reduce) {
+  const bool wraps = reduce.reduction == Reduction::Sum || reduce.reduction == Reduction::Prod;
+  const Node& element = b[reduce.operands[0]];
+  if (!wraps || element.form != Form::Convert || b.kindOf(element.operands[0]) != kind) return {};
+  reduce.kind = kind;
+  reduce.operands[0] = element.operands[0];
+  return b.add(std::move(reduce));
+}
+
 NodeId simplifyConvert(Builder& b, Kind kind, NodeId value) {
   const Kind from = b.kindOf(value);
   if (from == kind) return value;
   if (auto number = b.integerOf(value)) {
     if (kind == Kind::Bool) return b.boolean(*number != 0);
     if (is(kind, kInteger)) return b.integer(*number, kind);
+  }
+  if (b[value].form == Form::Reduce && is(kind, kInteger) && is(from, kInteger) && info(kind).bits < info(from).bits) {
+    return wrapEarly(b, kind, b[value]);
   }
   // There and back again through a kind that holds every value.
   if (b[value].form == Form::Convert && b.kindOf(b[value].operands[0]) == kind) {

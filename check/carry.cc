@@ -1,0 +1,42 @@
+// A `sum` or `prod` of integers keeps its kind, but is computed in 64 bits until something needs that kind: with
+// x uint8[D], `sum(x) / D` is a uint8 whose node is an int64.
+#include <algorithm>
+
+#include "check/expr_checker.h"
+
+namespace opc::check {
+
+bool ExprChecker::isCarried(const Operand& x) const {
+  return x.mode == Operand::Mode::Value && is(x.kind, kInteger) && !x.weak &&
+         graph[x.node].kind != sized(x.kind, *run.target);
+}
+
+Operand ExprChecker::uncovered(Operand x) const {
+  if (isCarried(x)) x.kind = graph[x.node].kind;
+  return x;
+}
+
+Kind ExprChecker::uncover(std::span<Operand> operands) {
+  const auto first = std::ranges::find_if(operands, [&](const Operand& x) { return isCarried(x); });
+  if (first == operands.end()) return Kind::Invalid;
+  const Kind kind = first->kind;
+  Kind carrier = graph[first->node].kind;
+  for (const Operand& x : operands) {
+    const bool takesKind = x.isUntyped() ? is(x.kind, kNumeric) : x.weak && is(x.kind, kInteger);
+    if (!takesKind && !(x.kind == kind && (x.isConstant() || isCarried(x)))) return Kind::Invalid;
+    if (isCarried(x) && graph[x.node].kind == Kind::Int64) carrier = Kind::Int64;
+  }
+  for (Operand& x : operands) {
+    if (x.adapts()) continue;
+    if (!x.isConstant()) x.node = graph.convert(Form::Convert, x.node, carrier, x.span);
+    x.kind = carrier;
+  }
+  return kind;
+}
+
+Operand ExprChecker::cover(Operand x, Kind kind) {
+  if (kind != Kind::Invalid && is(x.kind, kInteger)) x.kind = kind;
+  return x;
+}
+
+}  // namespace opc::check
