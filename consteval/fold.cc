@@ -183,6 +183,8 @@ Result<Value> foldReals(Operator op, std::span<const Value> operands) {
       return real::larger(a, b);
     case Operator::Clamp:
       return real::smaller(real::larger(a, operands[1]), b);
+    case Operator::Fma:
+      return real::add(real::multiply(a, operands[1]), b);
     default:
       return info(op).notation == Notation::Infix ? comparison(op, real::compare(a, b)) : foldFunction(op, a, b);
   }

@@ -9,8 +9,8 @@ namespace opc::ir {
 namespace {
 
 auto identityOf(const Node& node) {
-  return std::tie(node.form, node.kind, node.op, node.reduction, node.proven, node.number, node.buffer, node.bits,
-                  node.operands);
+  return std::tie(node.form, node.kind, node.op, node.reduction, node.proven, node.running, node.number, node.buffer,
+                  node.bits, node.operands);
 }
 
 size_t hashOf(const Node& node) {
@@ -66,10 +66,11 @@ NodeId Builder::index(NodeId extent, uint32_t number) {
   return intern({.form = Form::Index, .kind = Kind::Int64, .number = number, .operands = {extent}});
 }
 
-NodeId Builder::load(BufferId buffer, std::vector<NodeId> indices, bool proven) {
+NodeId Builder::load(BufferId buffer, std::vector<NodeId> indices, bool proven, bool running) {
   return intern({.form = Form::Load,
                  .kind = kernel_.buffers[buffer].kind,
                  .proven = proven || indices.empty(),
+                 .running = running,
                  .buffer = buffer,
                  .operands = std::move(indices)});
 }

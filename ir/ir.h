@@ -55,6 +55,8 @@ struct Node {
   // A Load whose indices are in range for every value of its Indexes, whatever guards it, once the preconditions have
   // passed. (A Reduce's Indexes take values only while the Indexes that the Reduce is a function of have some.)
   bool proven = false;
+  // A Load from a `ref` without `...` that sees what has been written so far. Any other sees the `ref` as at the call.
+  bool running = false;
   uint32_t number = 0;
   BufferId buffer;
   constant::Bits bits;
@@ -100,8 +102,9 @@ struct Write {
   std::vector<NodeId> indices;
   NodeId value;
   NodeId guard;
-  bool accumulate = false;
+  bool accumulate = false;  // what is added to one element is summed as a Reduce sums, in any order
   uint32_t line = 0;
+  BufferId excess;  // where a back end keeps the rounding error of each sum, if it does
 };
 
 // In each iteration, every operand is read before anything is written. An iteration never reads what another
@@ -122,6 +125,14 @@ struct Kernel {
   std::vector<Check> preconditions;
   std::vector<Stage> stages;  // none if the op has no body
 };
+
+// Whether the node is a sum or a mean of products of floats. Those are the only products that may be added unrounded.
+inline bool addsProducts(const Kernel& kernel, const Node& node) {
+  if (node.form != Form::Reduce || !is(node.kind, kFloat)) return false;
+  const Node& element = kernel.nodes[node.operands[0]];
+  const bool adds = node.reduction == Reduction::Sum || node.reduction == Reduction::Mean;
+  return adds && element.form == Form::Apply && element.op == Operator::Mul;
+}
 
 struct Op {
   Signature signature;

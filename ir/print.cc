@@ -70,7 +70,8 @@ class Printer {
       case Form::Index:
         return fmt::format("index {} below {}", node.number, list(operands));
       case Form::Load:
-        return fmt::format("{}[{}]{}", bufferName(node.buffer), list(operands), node.proven ? "" : " or 0");
+        return fmt::format("{}{}[{}]{}", node.running ? "running " : "", bufferName(node.buffer), list(operands),
+                           node.proven ? "" : " or 0");
       case Form::Apply:
         if (info(node.op).notation != Notation::Infix)
           return fmt::format("{}({})", info(node.op).spelling, list(operands));

@@ -199,7 +199,7 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
     case TermForm::Constant:
       return {build_.constant(term.kind, term.bits), {}};
     case TermForm::Input:
-      return {build_.load({term.number}, scope.axes), {}};
+      return {build_.load({term.number}, scope.axes, false, term.running), {}};
     case TermForm::Attribute:
       return attribute(term, operands);
     case TermForm::Size:

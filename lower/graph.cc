@@ -39,6 +39,13 @@ std::string heading(const Graph& graph, const Term& term) {
 
 }  // namespace
 
+bool hasBatch(const Graph& graph, const Signature& signature) {
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    if (graph.tensors[i].present && isBatched(signature.inputs[i])) return true;
+  }
+  return false;
+}
+
 std::string escapeBraces(std::string_view text) {
   std::string escaped;
   for (char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);

@@ -50,7 +50,9 @@ struct Term {
   std::vector<TermId> shape;
   std::string_view name;
   uint32_t line = 0;
-  bool kept = false;  // its readers must see the same bits, so it is stored if it can be
+  bool kept = false;     // its readers must see the same bits, so it is stored if it can be
+  bool bounded = false;  // an Exp that is at most 1
+  bool running = false;  // an Input that the updates of `ref`s read; see accumulate.cc
 };
 
 struct Graph {
@@ -90,6 +92,10 @@ struct Origin {
 };
 
 Graph inlineCalls(const check::Instance& instance, const Signature& signature, const Origin& origin);
+
+inline bool isBatched(const Argument& argument) { return argument.shape && argument.shape->batched; }
+// Whether an input that is present has `...`.
+bool hasBatch(const Graph& graph, const Signature& signature);
 
 // Text that stands for itself in an ir::Check.
 std::string escapeBraces(std::string_view text);

@@ -27,18 +27,23 @@ void dump(std::string_view pass, const Printed&... printed) {
 
 ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin) {
   const auto [forward, forwardSignature] = instance.forward;
-  Graph graph =
-      forward != nullptr ? inlineCalls(*forward, *forwardSignature, origin) : inlineCalls(instance, signature, origin);
+  const Signature& body = forward != nullptr ? *forwardSignature : signature;
+  Graph graph = inlineCalls(forward != nullptr ? *forward : instance, body, origin);
   dump("inline", graph);
 
-  limitExtents(graph, forward != nullptr ? *forwardSignature : signature);
+  limitExtents(graph, body);
   dump("limit", graph);
+
+  stabilizeLogistics(graph, body);
+  stabilizeNorms(graph, body);
+  dump("stabilize", graph);
 
   if (forward != nullptr) {
     graph = differentiate(std::move(graph), *forwardSignature, signature);
     dump("differentiate", graph);
   }
   markSums(graph, signature);
+  markReadsOfUpdates(graph, signature);
 
   Workspace work(signature);
   work.kernel.types = instance.types;

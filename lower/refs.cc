@@ -1,5 +1,6 @@
 // An input reads as it was at the call. Where a write could come first, the read moves to a copy made before it.
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "ir/walk.h"
@@ -42,12 +43,15 @@ void rewrite(Workspace& work, size_t first, Remake&& remake) {
 // A `ref` without `...` needs a Snapshot if another batch element may have written it, or if a loop's extent reads it.
 void takeSnapshots(Workspace& work) {
   ir::Kernel& kernel = work.kernel;
+  const std::unordered_set<NodeId> running = findRunningLoads(work);
   const bool batched = std::any_of(kernel.buffers.begin(), kernel.buffers.end(), [](auto& b) { return b.batched; });
   const std::vector<size_t> writers = firstWriters(kernel);
   std::unordered_map<BufferId, BufferId> snapshots;
   const auto consider = [&](NodeId id) {
     const BufferId read = kernel.nodes[id].buffer;
-    if (!read || writers[read.index] == kNever || kernel.buffers[read].batched || snapshots.contains(read)) return;
+    if (!read || running.contains(id) || writers[read.index] == kNever || kernel.buffers[read].batched ||
+        snapshots.contains(read))
+      return;
     ir::Buffer copy = kernel.buffers[read];
     copy.role = Role::Snapshot;
     snapshots[read] = kernel.buffers.add(std::move(copy));
@@ -60,14 +64,17 @@ void takeSnapshots(Workspace& work) {
   };
   for (const ir::Stage& stage : kernel.stages)
     ir::forEachNodeOfStage(stage, [&](NodeId root) { all.from(root, visit); });
-  if (snapshots.empty()) return;
-  rewrite(work, 0, [&](NodeId, ir::Node node) {
-    if (auto found = snapshots.find(node.buffer); found != snapshots.end()) node.buffer = found->second;
+  if (snapshots.empty() && std::ranges::none_of(kernel.nodes, &ir::Node::running)) return;
+  rewrite(work, 0, [&](NodeId id, ir::Node node) {
+    node.running = running.contains(id);
+    if (auto found = snapshots.find(node.buffer); found != snapshots.end() && !node.running)
+      node.buffer = found->second;
     return work.build.add(std::move(node));
   });
 }
 
-// Moves the Loads and Reduces that could see a write into temporaries, which are filled before any `ref` is written.
+// Moves the Loads and Reduces that could see a write into temporaries, which are filled before any `ref` is
+// written. What waits for earlier updates is moved no further up than it must be.
 class Spiller {
  public:
   explicit Spiller(Workspace& work)
@@ -98,22 +105,29 @@ class Spiller {
       const auto found = copies_.find(id);
       return found != copies_.end() ? found->second : work_.build.add(std::move(node));
     });
-    stages_.insert(stages_.begin() + static_cast<ptrdiff_t>(first_), spills_.begin(), spills_.end());
+    for (const auto& [position, stages] : spills_) {
+      stages_.insert(stages_.begin() + static_cast<ptrdiff_t>(position), stages.begin(), stages.end());
+    }
   }
 
  private:
+  static bool waits(const ir::Node& node) { return node.running && node.number > 0; }
+  size_t writerOf(const ir::Node& load) const { return waits(load) ? load.number : writers_[load.buffer.index]; }
+
   void findOverwrites() {
     for (const ir::Node& node : work_.kernel.nodes) {
-      size_t stage = node.buffer ? writers_[node.buffer.index] : kNever;
+      size_t stage = node.buffer ? writerOf(node) : kNever;
       for (NodeId operand : node.operands) stage = std::min(stage, overwritten_[operand.index]);
       overwritten_.push_back(stage);
+      waiting_.push_back(waits(node) ||
+                         std::ranges::any_of(node.operands, [&](NodeId id) { return waiting_[id.index]; }));
     }
   }
 
   bool isAtRisk(NodeId id, size_t reader) const {
     const ir::Node& node = work_.build[id];
     if (node.form != ir::Form::Load && node.form != ir::Form::Reduce) return false;
-    const size_t writer = node.form == ir::Form::Load ? writers_[node.buffer.index] : overwritten_[id.index];
+    const size_t writer = node.form == ir::Form::Load ? writerOf(node) : overwritten_[id.index];
     if (writer != reader) return writer < reader;
     // Within a stage, an iteration may read the very element that it writes.
     const ir::Stage& stage = stages_[writer];
@@ -127,7 +141,8 @@ class Spiller {
     const std::vector<NodeId> loops = work_.nest(work_.dependence.freeIndexes(id));
     const ir::Node node = work_.build[id];
     const BufferId buffer = work_.addTemporary(node.name.empty() ? "old" : node.name, node.kind, loops);
-    spills_.push_back({.loops = loops, .writes = {{buffer, loops, id, {}, false, node.line}}});
+    spills_[waiting_[id.index] ? overwritten_[id.index] : first_].push_back(
+        {.loops = loops, .writes = {{buffer, loops, id, {}, false, node.line}}});
     copies_[id] = work_.build.load(buffer, loops, true);
   }
 
@@ -136,7 +151,8 @@ class Spiller {
   const std::vector<size_t> writers_;
   const size_t first_;               // the first stage that writes any `ref`
   std::vector<size_t> overwritten_;  // by node: the first stage that writes something it reads
-  std::vector<ir::Stage> spills_;
+  std::vector<bool> waiting_;        // by node: it reads something that waits
+  std::map<size_t, std::vector<ir::Stage>, std::greater<>> spills_;  // by the stage that they go before
   std::unordered_map<NodeId, NodeId> copies_;
 };
 

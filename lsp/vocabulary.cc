@@ -56,6 +56,7 @@ constexpr Word kBuiltins[] = {
     {"min", "min(a, b, ...), min(array)", "The least of several values, an array or a generator. NaN propagates."},
     {"max", "max(a, b, ...), max(array)", "The greatest of several values, an array or a generator. NaN propagates."},
     {"clamp", "clamp(x, low, high)", "`x`, kept between `low` and `high`. NaN propagates."},
+    {"fma", "fma(a, b, c)", "`a * b + c`, rounded once."},
     {"floor", "floor(x)", "Rounds down."},
     {"ceil", "ceil(x)", "Rounds up."},
     {"trunc", "trunc(x)", "Rounds toward zero."},

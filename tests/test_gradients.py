@@ -38,6 +38,12 @@ op Unread(x float32[..., N], s float32[...], keep bool[..., N]) (first float32[.
 }
 @grad
 op Times[T float16 | float32](a, b T[...]) (y T[...]) { y = a * b }
+@grad
+op Gather(x float32[..., N], table float32[V], at int32[K]) (y float32[..., K]) { y = x[at] + table[at] }
+@grad
+op Lookup(table float32[V, D], bias float32[D], shift float32[..., D], id int32[...]) (y float32[..., D]) {
+    y = table[id] + bias + shift
+}
 """
 rng = np.random.default_rng(0)
 
@@ -213,6 +219,15 @@ class TestRules:
         assert_allclose(ops.TimesGrad(np.float32(1), tenth, np.float32(1))[0], 300_000, rtol=2e-6)
         assert_allclose(ops.TimesGrad(np.float32([1, 1, 1]), tenth, np.float32(1))[0], 100_000, rtol=2e-6)
         assert_allclose(ops.RMSNormGrad(np.ones(3, np.float32), normal(3), tenth, eps=1e-20)[1], 100_000, rtol=2e-6)
+
+    def test_a_gather_sums_as_accurately(self, ops):
+        count = 3_000_000
+        at, tenth = np.ones(count, np.int32), np.float32(0.1)
+        for found in ops.GatherGrad(normal(3), normal(3), at, np.broadcast_to(tenth, count)):
+            assert_allclose(found, [0, 300_000, 0], rtol=2e-6)
+        d_table, d_bias, d_shift = ops.LookupGrad(normal(1_000_000, 2), normal(2), normal(2), at, np.full(2, tenth))
+        assert_allclose([d_table[1], d_bias, d_shift], 300_000, rtol=2e-6)
+        assert np.count_nonzero(d_table) == 2
 
     def test_the_thread_count_changes_no_bit(self, ops):
         x, w, d = normal(9, 701, 203), normal(203), normal(9, 701, 203)

@@ -30,6 +30,12 @@ def test_the_code_keeps_the_authors_names_and_lines(loops_of):
     assert_snapshot(ROOT / "tests" / "snapshots" / "layer_norm_loops.txt", loops_of(source))
 
 
+@pytest.mark.parametrize("name", ["w", "w" * 80])
+def test_only_the_term_of_a_sum_is_fused_whatever_its_names(loops_of, name):
+    code = loops_of(f"op F(x, {name} float32[..., D]) (y float32[..., D]) {{ p := x * {name}; y = x * x + sum(p) }}")
+    assert code.count("termOf(") == 1 and "mulAdd" not in code
+
+
 def test_independent_reductions_share_a_pass(loops_of):
     code = loops_of("op F(x float32[..., D]) (y, z float32[...]) { y = max(x) - min(x); z = sum(x * x) }")
     assert (code.count("forLanes"), code.count("lanes.read(x_")) == (1, 1)

@@ -87,6 +87,25 @@ def test_scalars_broadcast_in_every_way(m):
                 assert_allclose(m.Affine(x, scale, bias), np.maximum(x * scale + bias, -1), atol=2e-6)
 
 
+@pytest.mark.parametrize(("kind", "bits"), [(np.float32, 12), (np.float64, 27)])
+def test_only_fma_adds_a_product_unrounded(m, kind, bits):
+    for n in LENGTHS:
+        x = np.full(n, 1 + 2.0**-bits, kind)
+        assert_array_equal(m.MultiplyAdd(x, x, -(x * x)), [[0] * n, [2.0 ** (-2 * bits)] * n])
+        row = np.float32([1e11] + [0] * n)
+        assert_array_equal(m.ScaledSoftmax(row, np.float32(0.3)), [1] + [0] * n)
+
+
+def test_the_mean_of_equal_values_is_that_value(m):
+    for x in rows(lambda batch, n: np.repeat(np.abs(normal(batch, 1)) * 1000, n, 1)):
+        assert_array_equal(m.Means(x), [x[:, 0], x[:, 0] * x[:, 0], x[:, 0]])
+    assert m.Means(np.full(3, 3e38, np.float32))[0] == np.float32(3e38)
+    for x in rows(lambda batch, n: np.where(np.arange(n) == rng.integers(n, size=(batch, 1)), -1, np.float32(0.7))):
+        plain, _, some = m.Means(x)
+        assert_allclose(plain, x.mean(-1, np.float64), atol=1e-6)
+        assert_array_equal(some, np.float32(0.7 if x.shape[1] > 1 else np.nan))
+
+
 def test_a_bias_serves_many_rows(m):
     x, scale, bias = normal(101, 203), normal(406)[::-2], normal(203)
     assert_allclose(m.Affine(x, scale, bias), np.maximum(x * scale + bias, -1), atol=2e-6)

@@ -233,10 +233,44 @@ class TestAgainstNumPy:
             assert_array_equal(found, expected)
         counts = i32([10, 20])
         assert_array_equal(ops.Bump(i32([1, 1, 0]), counts), [20, 20, 10])
-        assert_array_equal(counts, [11, 21])
+        assert_array_equal(counts, [11, 22])
         table = i32([[1, 2], [3, 4]])
         ops.MoveRow(i32(0), i32(1), table)
         assert_array_equal(table, [[103, 104], [1, 2]])
         with faults("index 2"):
             ops.MoveRow(i32(2), i32(1), table)
         assert_array_equal(table, [[103, 104], [1, 2]])
+
+    def test_updates_of_a_shared_ref_accumulate_in_batch_order(self, ops):
+        degree = i32([0, 0, 0])
+        ops.Edges(i32([0, 0, 2]), i32([1, 0, 2]), degree)
+        assert_array_equal(degree, [3, 1, 2])
+        filled, queue = i32([0, 1]), np.zeros((2, 2), i32)
+        assert_array_equal(ops.Route(i32([0, 1, 0, 1, 0]), i32([5, 6, 7, 8, 9]), filled, queue), [0, 1, 1, 2, 2])
+        assert (filled.tolist(), queue.tolist()) == ([2, 2], [[5, 7], [0, 6]])
+        best, previous = i32([1, 0]), i32([0, 0])
+        ops.Best(i32([0, 0, 1, 0]), i32([7, 3, 2, 5]), best, previous)
+        assert (best.tolist(), previous.tolist()) == ([7, 2], [1, 1])  # best[0] is another part
+        u, v = rng.integers(0, 3, (2, 12), i32)
+        x, rows = rng.integers(-9, 9, (12, 37), i32), rng.integers(-9, 9, (3, 37), i32)
+        wanted = rows.copy()
+        for k in range(12):
+            wanted[u[k]] = 2 * wanted[u[k]] + x[k]
+            wanted[v[k]] = wanted[v[k], ::-1] + wanted[v[k]].sum(dtype=i32)
+        ops.Mix(u, v, x, rows)
+        assert_array_equal(rows, wanted)
+
+    def test_integer_sums_are_carried_in_64_bits(self, ops):
+        assert ops.Carried(np.uint8([200, 100])) == [-100, 10_000, 150, 300, 1000, 100, 300, 150, 255]
+        assert ops.Wrapped(np.uint8([200, 100])) == [244, 44, 0, 44]
+        assert ops.Large(i32([2**31 - 1] * 2), np.uint32([2**32 - 1] * 2)) == [2**31 - 1, float((2**32 - 1) ** 2)]
+
+
+def test_an_accumulating_ref_is_not_copied(lowered):
+    signature = "op F(id int64[...], g float32[..., D], ref table float32[V, D])"
+    assert "snapshot" not in lowered(signature + "{ table[id] = table[id] / sum(table[id]) + g }")
+    assert "snapshot" in lowered(signature + "{ table[id] = table[0] + g }")
+
+
+def test_a_sum_that_only_wraps_stays_narrow(lowered):
+    assert "convert" not in lowered("op F(x int8[..., D]) (y int8[...]) { y = sum(x) }")

@@ -42,6 +42,7 @@ constexpr OperatorInfo kOperators[] = {
     {Min, "min", Builtin, 2, kOrdered, Same, 0},
     {Max, "max", Builtin, 2, kOrdered, Same, 0},
     {Clamp, "clamp", Builtin, 3, kReal, Same, 0},
+    {Fma, "fma", Builtin, 3, kFloat, Same, 0},
     {Floor, "floor", Builtin, 1, kFloat, Same, 0},
     {Ceil, "ceil", Builtin, 1, kFloat, Same, 0},
     {Trunc, "trunc", Builtin, 1, kFloat, Same, 0},

@@ -38,6 +38,7 @@ enum class Operator : uint8_t {
   Min,
   Max,
   Clamp,
+  Fma,
   Floor,
   Ceil,
   Trunc,

@@ -72,33 +72,49 @@ class EffectWriter {
     return byLane;
   }
 
+  // Writes `value` to the Write's buffer, or adds it. `read` and `store` spell an access to the Write's place in a
+  // buffer.
+  template <class Read, class Store>
+  void writeWith(const ir::Write& write, const std::string& guard, const std::string& value, Read read, Store store) {
+    code_.cite(write.line);
+    if (!write.excess) {
+      const std::string sum = fmt::format("accumulated({}, {})", read(write.buffer), value);
+      return code_.line(guard + store(write.buffer, write.accumulate ? sum : value));
+    }
+    code_.open(guard + "{");
+    code_.line(fmt::format("const auto sum = compensated({}, {}, {});", read(write.buffer), read(write.excess), value));
+    code_.line(store(write.buffer, "sum.total"));
+    code_.line(store(write.excess, "sum.excess"));
+    code_.close();
+  }
+
   void writeWhole(const PlacedWrite& placed) {
     const ir::Write& write = *placed.write;
     const std::string_view lanes = inLanes_ ? "lanes." : "";
-    const std::string place = values_.view(write.buffer) + ", " + values_.subscripts(write.buffer, placed.indices);
+    const auto place = [&](ir::BufferId id) {
+      return values_.view(id) + ", " + values_.subscripts(id, placed.indices);
+    };
     const bool masked = placed.guard && schedule_.values[placed.guard].spread != Spread::Uniform;
-    std::string value = values_.lanes(placed.value).text;
-    if (write.accumulate) {
-      value = fmt::format("accumulated({}{}({}), {})", lanes, masked ? "readOrZero" : "read", place, value);
-    }
-    code_.cite(write.line);
-    if (masked) {
-      code_.line(fmt::format("lanes.writeWhere({}, {}, {});", place, value, values_.first(placed.guard).text));
-      return;
-    }
     const bool once = inLanes_ && facts_.buffer(write.buffer).role == ir::Buffer::Role::Output &&
                       !facts_.of(write.buffer).read && !facts_.of(write.buffer).changes;
-    code_.line(fmt::format("{}{}{}({}, {});", guardOf(placed), lanes, once ? "writeOnce" : "write", place, value));
+    writeWith(
+        write, masked ? "" : guardOf(placed), values_.lanes(placed.value).text,
+        [&](ir::BufferId id) { return fmt::format("{}{}({})", lanes, masked ? "readOrZero" : "read", place(id)); },
+        [&](ir::BufferId id, std::string_view value) {
+          if (masked)
+            return fmt::format("lanes.writeWhere({}, {}, {});", place(id), value, values_.first(placed.guard).text);
+          return fmt::format("{}{}({}, {});", lanes, once ? "writeOnce" : "write", place(id), value);
+        });
   }
 
   void writeLane(const PlacedWrite& placed) {
-    const ir::Write& write = *placed.write;
-    const std::string place =
-        values_.view(write.buffer) + ", " + values_.subscripts(write.buffer, placed.indices, true);
-    std::string value = values_.inLane(placed.value);
-    if (write.accumulate) value = fmt::format("accumulated(read({}), {})", place, value);
-    code_.cite(write.line);
-    code_.line(fmt::format("{}write({}, {});", guardOf(placed), place, value));
+    const auto place = [&](ir::BufferId id) {
+      return values_.view(id) + ", " + values_.subscripts(id, placed.indices, true);
+    };
+    writeWith(
+        *placed.write, guardOf(placed), values_.inLane(placed.value),
+        [&](ir::BufferId id) { return fmt::format("read({})", place(id)); },
+        [&](ir::BufferId id, std::string_view value) { return fmt::format("write({}, {});", place(id), value); });
   }
 
   std::string guardOf(const PlacedWrite& write) const {

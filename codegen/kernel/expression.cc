@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <optional>
 #include <vector>
 
 #include "codegen/quote.h"
@@ -52,17 +51,6 @@ Expression infix(Operator op, const Expression& left, const Expression& right) {
           binding};
 }
 
-std::optional<Expression> fused(Operator op, const Expression& left, const Expression& right) {
-  const bool subtracts = op == Operator::Sub;
-  if (!left.factors.empty()) {
-    return Expression{
-        fmt::format("mulAdd({}, {})", fmt::join(left.factors, ", "), subtracts ? "-" + right.atom() : right.text)};
-  }
-  if (right.factors.empty()) return {};
-  const std::string first = subtracts ? fmt::format("-({})", right.factors[0]) : right.factors[0];
-  return Expression{fmt::format("mulAdd({}, {}, {})", first, right.factors[1], left.text)};
-}
-
 Expression apply(const ir::Kernel& kernel, const ir::Node& node, std::span<const Expression> operands) {
   const bool divides = node.op == Operator::Div || node.op == Operator::Rem;
   if (divides && is(node.kind, kInteger)) {
@@ -71,9 +59,6 @@ Expression apply(const ir::Kernel& kernel, const ir::Node& node, std::span<const
       const std::string_view function = node.op == Operator::Div ? "divideBy" : "remainderBy";
       return call(fmt::format("{}<{}>", function, operands[1].text), operands.first(1));
     }
-  }
-  if (node.op == Operator::Add || node.op == Operator::Sub) {
-    if (std::optional<Expression> sum = fused(node.op, operands[0], operands[1])) return *sum;
   }
   if (node.op == Operator::AndNot) return call("andNot", operands);
   const OperatorInfo& op = info(node.op);

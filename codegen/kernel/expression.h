@@ -5,7 +5,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "ir/ir.h"
 
@@ -18,8 +17,7 @@ struct Expression {
   Binding binding = Binding::Atom;
   bool plain = false;  // it has a C++ type and not a Vec, so C++'s operators would not follow the language's rules
 
-  std::vector<std::string> factors;  // both, of a product that may be fused into a sum
-  std::string quotient;              // both operands, of a division by a Divisor
+  std::string quotient;  // both operands, of a division by a Divisor
 
   // With no operator outside brackets.
   std::string atom() const;

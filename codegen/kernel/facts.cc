@@ -38,6 +38,7 @@ void Facts::studyStages() {
       facts.changes = facts.changes || writtenBefore || write.accumulate || buffer(write.buffer).role == Role::Input;
       facts.written = true;
       facts.ready = next;
+      if (write.excess) buffers_[write.excess.index] = facts;
       writesShared_ = writesShared_ || !isPerElement(write.buffer);
     }
   }

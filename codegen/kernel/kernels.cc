@@ -90,8 +90,9 @@ class ModuleWriter {
     };
     KernelSymbols symbols{.prepare = namespace_ + "::prepareNothing"};
     if (!needsPrepare(kernel) && !signature.hasBody) return symbols;
-    const SummedKernel summed = hasSums(kernel) ? withSums(kernel) : SummedKernel{};
-    const ir::Kernel& plain = summed.sums.empty() ? kernel : summed.kernel;
+    const bool adds = hasSums(kernel);
+    const SummedKernel summed = adds ? withSums(kernel) : SummedKernel{};
+    const ir::Kernel& plain = adds ? summed.kernel : kernel;
     sums_ = sums_ || !summed.sums.empty();
     const std::optional<ir::Kernel> tabled = withTables(Facts(plain));
     const Facts facts(tabled ? *tabled : plain);

@@ -157,8 +157,8 @@ void writeRun(const Signature& signature, const Facts& facts, const Strategy& st
   } else {
     code.open("const rt::Sum sums[] = {");
     for (const Sum& sum : sums) {
-      code.line(fmt::format("rt::Sum::of<{}, {}>({}, {}, {}),", cppType(sum.kind), cppType(wide(sum.kind)),
-                            sum.output.index, sum.wide.index, sum.flag.index));
+      code.line(fmt::format("rt::Sum::of<{}, {}>({}, {}, {}, {}),", cppType(sum.kind), cppType(wide(sum.kind)),
+                            sum.output.index, sum.wide.index, sum.flag.index, sum.excess.index));
     }
     code.close("};");
     code.line(fmt::format("return rt::executeSums<{}>(launch, plan, {}, sums, {});", rows.size(),

@@ -183,10 +183,8 @@ class LoopWriter {
   }
 
   std::string elementOf(const Value& reduce) const {
-    const Expression element = values_.lanes(reduce.operands[0]);
-    const Reduction reduction = facts_.node(reduce.node).reduction;
-    const bool fuses = !element.factors.empty() && (reduction == Reduction::Sum || reduction == Reduction::Mean);
-    return fuses ? fmt::format("termOf({})", fmt::join(element.factors, ", ")) : element.text;
+    const std::string element = values_.lanes(reduce.operands[0]).text;
+    return reduce.fused ? fmt::format("termOf({}, {})", element, values_.lanes(reduce.operands[2]).text) : element;
   }
 
   uint32_t lineOf(const Nest& nest) const {

@@ -93,13 +93,19 @@ class Scheduler {
       unplaced_.pop_back();
       const ir::Node& node = facts_.node(schedule_.values[id].node);
       if (node.form == Form::Index || (node.form == Form::Reduce && joinProducer(id))) continue;
-      std::span<const NodeId> operands = node.operands;
+      std::vector<NodeId> operands = node.operands;
       ScopeId user = schedule_.values[id].scope;
       if (node.form == Form::Reduce) {
-        user = joinPass(id, operands.subspan(2));
-        operands = operands.first(2);
+        user = joinPass(id, std::span(operands).subspan(2));
+        operands.resize(2);
+        if (ir::addsProducts(facts_.kernel(), node) && facts_.of(operands[0]).uses == 1) {
+          const std::vector<NodeId>& factors = facts_.node(operands[0]).operands;
+          operands = {factors[0], operands[1], factors[1]};
+          schedule_.values[id].fused = true;
+        }
       }
       std::vector<ValueId> placed;
+      placed.reserve(operands.size());
       for (const NodeId operand : operands) placed.push_back(use(user, operand));
       schedule_.values[id].operands = std::move(placed);
     }

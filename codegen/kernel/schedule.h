@@ -43,6 +43,7 @@ struct Value {
   Spread spread = Spread::Uniform;
   Step step;
   bool divides = false;  // it is the invariant divisor of a vector
+  bool fused = false;    // a Reduce that adds products unrounded; its operands are a factor, the filter and a factor
 };
 
 // One of the two.

@@ -28,9 +28,35 @@ void storeEitherWay(ir::Builder& build, ir::Stage& stage, size_t position, Sum& 
   stage.writes.push_back(std::move(part));
 }
 
+// The gradient of a gather may add to one element any number of times, so its buffer gets a twin for the rounding
+// errors. Returns the twin of each buffer, if it has one.
+std::vector<ir::BufferId> compensateScatters(ir::Kernel& kernel, bool hasBatch) {
+  std::vector<ir::BufferId> twins(kernel.buffers.size());
+  for (const ir::Stage& stage : kernel.stages) {
+    for (const ir::Write& write : stage.writes) {
+      ir::Buffer twin = kernel.buffers[write.buffer];
+      const auto isIndex = [&](ir::NodeId loop) { return std::ranges::count(write.indices, loop) > 0; };
+      const bool batchMeets = hasBatch && twin.role == Role::Output && write.indices != stage.loops;
+      if (!write.accumulate || twins[write.buffer.index]) continue;
+      if (!batchMeets && std::ranges::all_of(stage.loops, isIndex)) continue;
+      twin.name += "_excess";
+      twins[write.buffer.index] = kernel.buffers.add(std::move(twin));
+    }
+  }
+  for (ir::Stage& stage : kernel.stages) {
+    for (ir::Write& write : stage.writes) {
+      if (write.accumulate) write.excess = twins[write.buffer.index];
+    }
+  }
+  return twins;
+}
+
 }  // namespace
 
-bool hasSums(const ir::Kernel& kernel) { return std::ranges::any_of(kernel.buffers, &ir::Buffer::summed); }
+bool hasSums(const ir::Kernel& kernel) {
+  const auto adds = [](const ir::Stage& stage) { return std::ranges::any_of(stage.writes, &ir::Write::accumulate); };
+  return std::ranges::any_of(kernel.buffers, &ir::Buffer::summed) || std::ranges::any_of(kernel.stages, adds);
+}
 
 SummedKernel withSums(const ir::Kernel& kernel) {
   SummedKernel result{kernel};
@@ -42,7 +68,7 @@ SummedKernel withSums(const ir::Kernel& kernel) {
     ir::Buffer& buffer = buffers[id];
     if (!std::exchange(buffer.summed, false)) continue;
     positions[id.index] = result.sums.size();
-    result.sums.push_back({buffer.kind, id, id, id});
+    result.sums.push_back({buffer.kind, id, id, id, id});
     if (!buffer.batched) buffer.kind = wide(buffer.kind);
   }
   for (ir::Stage& stage : result.kernel.stages) {
@@ -55,6 +81,10 @@ SummedKernel withSums(const ir::Kernel& kernel) {
       stage.writes[i].accumulate = false;
       if (is(buffers[id].kind, kNarrow)) storeEitherWay(build, stage, i, result.sums[positions[id.index]]);
     }
+  }
+  const std::vector<ir::BufferId> twins = compensateScatters(result.kernel, hasBatch);
+  for (Sum& sum : result.sums) {
+    if (twins[sum.output.index]) sum.excess = twins[sum.output.index];
   }
   return result;
 }

@@ -1,4 +1,4 @@
-// Turns summed outputs into the ordinary buffers that runtime/kernel/sums.h supplies.
+// Turns summed outputs into the ordinary buffers that runtime/kernel/sums.h supplies, and keeps long sums accurate.
 #pragma once
 
 #include <vector>
@@ -13,6 +13,7 @@ struct Sum {
   ir::BufferId output;
   ir::BufferId wide;
   ir::BufferId flag;
+  ir::BufferId excess;
 };
 
 struct SummedKernel {

@@ -98,11 +98,6 @@ Expression ValueWriter::compute(const Value& value, ValueId id) const {
   }
   Expression result = operation(facts_.kernel(), node, operands);
   if (byInvariant) result.quotient = operands[0].text + ", " + operands[1].text;
-  // A product with two users stays one value, so that x * s - max(x * s) is never above zero.
-  if (node.form == Form::Apply && node.op == Operator::Mul && is(node.kind, kFloat) &&
-      value.spread == Spread::Varying && facts_.of(value.node).uses == 1) {
-    result.factors = {operands[0].text, operands[1].text};
-  }
   return result;
 }
 

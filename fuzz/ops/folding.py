@@ -47,6 +47,7 @@ def real_operations(kind: Kind) -> Iterator[Operation]:
         yield Operation("^{0}", kind)
     else:
         yield Operation("{0} / {1}", kind)
+        yield Operation("fma({0}, {1}, {2})", kind)
         yield from (Operation(f"{name}({{0}})", kind) for name in kinds.ROUNDINGS)
         yield from (Operation(f"{name}({{0}})", BOOL) for name in ("isnan", "isinf"))
         ulps = 1 if kind.narrow else BUILTIN_ULPS  # a narrow result is a float32 that is rounded again

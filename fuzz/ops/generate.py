@@ -250,7 +250,17 @@ class Author:
     def function(self, want: Want) -> Node | None:
         if want.kind.family != "float":
             return None
-        name = self.pick(*kinds.FUNCTIONS, "pow", "atan2")
+        name = self.pick(*kinds.FUNCTIONS, "pow", "atan2", "fma", "logistic")
+        if name == "fma":
+            return want.node("fma({}, {}, {})", *self.operands(want, 3))
+        if name == "logistic":  # these spellings are replaced by stable forms
+            forms = (
+                "({1} / (1 + exp({0})))",
+                "(log1p(exp({0})) + {1})",
+                "({1} * (1 + tanh({0})))",
+                "sqrt({0} * {0} + {1} * {1})",
+            )
+            return want.node(self.pick(*forms), self.value(want.part()), self.value(want.part()))
         if name in ("pow", "atan2"):
             return want.node(f"{name}({{}}, {{}})", *self.operands(want, 2))
         positive = name.startswith(("log", "sqrt", "rsqrt")) and (self.differentiable or self.chance(0.5))

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "ir/integer.h"
+#include "ir/reference/floats.h"
 #include "ir/reference/operations.h"
 #include "ir/reference/reductions.h"
 #include "ir/walk.h"
@@ -174,7 +175,7 @@ class Evaluator::Run {
       auto& results = outcome_.results[id.index];
       for (size_t i = 0; buffer.summed && i < results.size(); ++i) {
         const Kind kind = wide(buffer.kind);
-        const Estimate sum = settle(kind, reduce(Reduction::Sum, kind, addends_[{id, i}]));
+        const Estimate sum = reduce(Reduction::Sum, kind, addends_[{id, i}]);
         Estimate& result = results[i].emplace(kind == buffer.kind ? sum : convert(buffer.kind, kind, sum));
         if (!result.real.hasZero()) continue;
         // The sign of a zero depends on whether it was added to one.
@@ -202,7 +203,10 @@ class Evaluator::Run {
     for (BufferId id{0}; id.index < kernel_.buffers.size(); ++id.index) {
       const Buffer& buffer = kernel_.buffers[id];
       auto& results = outcome_.results[id.index];
-      if (buffer.role == Role::Temporary) std::fill(results.begin(), results.end(), std::nullopt);
+      if (buffer.role == Role::Temporary) {
+        std::fill(results.begin(), results.end(), std::nullopt);
+        addends_.erase(addends_.lower_bound({id, 0}), addends_.upper_bound({id, SIZE_MAX}));
+      }
       if (!buffer.batched || !buffer.present) continue;
       starts_[id.index] =
           broadcastPosition(batchOf(buffer), arguments_.batch, position) * elementCount(shapes_[id.index]);
@@ -214,6 +218,16 @@ class Evaluator::Run {
         for (const Check& check : stage.checks) test(check);
         for (const Write& write : stage.writes) store(write);
       });
+      for (const Write& write : stage.writes) {
+        if (write.accumulate && !kernel_.buffers[write.buffer].summed) addUpTemporary(write.buffer);
+      }
+    }
+  }
+
+  // It started at zero.
+  void addUpTemporary(BufferId id) {
+    for (auto at = addends_.lower_bound({id, 0}); at != addends_.upper_bound({id, SIZE_MAX}); ++at) {
+      outcome_.results[id.index].at(at->first.second) = reduce(Reduction::Sum, kernel_.buffers[id].kind, at->second);
     }
   }
 
@@ -285,24 +299,22 @@ class Evaluator::Run {
     forEachOffset(write.buffer, write.indices, 0, [&](std::optional<int64_t> offset) {
       if (!offset && certain) broken("writes outside", write.buffer);
       if (!offset) return;
-      if (buffer.summed) return addends_[{write.buffer, *offset}].push_back({values_[write.value.index], 0, certain});
+      Estimate value = values_[write.value.index];
+      if (write.accumulate) return addends_[{write.buffer, *offset}].push_back({value, 0, certain});
       std::optional<Estimate>& slot = outcome_.results[write.buffer.index].at(*offset);
       if (!slot && buffer.role == Role::Input) slot = given(buffer, *offset);
-      if (!slot && write.accumulate) broken("adds to an unset part of", write.buffer);
-      Estimate value = values_[write.value.index];
-      if (write.accumulate) value = apply(Operator::Add, buffer.kind, std::array{*slot, value});
-      if (buffer.role != Role::Temporary) value = settle(buffer.kind, value);
       if (!certain) value.include(slot.value_or(anything(buffer.kind)));
       slot = value;
     });
   }
 
-  Estimate elementAt(BufferId id, int64_t offset) const {
+  Estimate elementAt(const Node& load, int64_t offset) const {
+    const BufferId id = load.buffer;
     const Buffer& buffer = kernel_.buffers[id];
     const auto& written = outcome_.results[id.index];
     const bool set = !written.empty() && written.at(offset).has_value();
     const bool argument = buffer.role == Role::Input || buffer.role == Role::Snapshot;
-    if (set == argument) broken(set ? "reads an overwritten part of" : "reads an unset part of", id);
+    if (set == argument && !load.running) broken(set ? "reads an overwritten part of" : "reads an unset part of", id);
     return set ? *written[offset] : given(buffer, offset);
   }
 
@@ -310,7 +322,7 @@ class Evaluator::Run {
     Estimate value{{}, {}};
     forEachOffset(node.buffer, node.operands, 0, [&](std::optional<int64_t> offset) {
       if (!offset && node.proven && arePoints(node.operands)) broken("has a proven Load outside", node.buffer);
-      value.include(offset ? elementAt(node.buffer, *offset) : estimateOf(0));
+      value.include(offset ? elementAt(node, *offset) : estimateOf(0));
     });
     return value;
   }
@@ -335,12 +347,18 @@ class Evaluator::Run {
                                                 : estimateOf((*list)[static_cast<size_t>(index.low)], node.kind);
   }
 
+  Estimate elementOf(const Node& reduce) const {
+    if (!addsProducts(kernel_, reduce)) return values_[reduce.operands[0].index];
+    const std::vector<NodeId>& factors = kernel_.nodes[reduce.operands[0]].operands;
+    return {productInSum(reduce.kind, valueOf(factors[0]), valueOf(factors[1]))};
+  }
+
   Estimate reduction(NodeId id, const Node& node) {
     std::vector<Contribution> elements;
     int64_t position = 0;
     iterate(schedule_.reductions.at(id), 0, [&] {
       const Range& filter = valueOf(node.operands[1]);
-      if (filter.mayBeTrue()) elements.push_back({values_[node.operands[0].index], position, !filter.mayBeFalse()});
+      if (filter.mayBeTrue()) elements.push_back({elementOf(node), position, !filter.mayBeFalse()});
       ++position;
     });
     return reduce(node.reduction, kernel_.nodes[node.operands[0]].kind, elements);
@@ -397,7 +415,7 @@ class Evaluator::Run {
   std::vector<Estimate> values_;  // by node
   std::vector<Sizes> shapes_;     // by buffer
   Sizes starts_;                  // by buffer: the offset of this batch element
-  std::map<std::pair<BufferId, size_t>, std::vector<Contribution>> addends_;  // of each element of a summed buffer
+  std::map<std::pair<BufferId, size_t>, std::vector<Contribution>> addends_;  // of each element that is added to
   Outcome outcome_;
 };
 

@@ -84,22 +84,22 @@ Range rounded(Operator op, Kind kind, const Range& a, const Range& b) {
   });
 }
 
-Range exact(Operator op, const Range& a, const Range& b) {
-  return image(a, b, [op](Number x, Number y) { return arithmetic(op, x, y); });
-}
-
-Range add(Kind kind, const Range& a, const Range& b) {
-  const auto isRounded = [&](const Range& x) {
-    return roundTo(kind, x.low) == x.low && roundTo(kind, x.high) == x.high;
+// Monotonic in each operand, so its extremes are at the corners.
+Range multiplyAndAdd(Kind kind, const Range& a, const Range& b, const Range& c) {
+  const bool points = a.isPoint() && b.isPoint() && c.isPoint();
+  if (!points && !(a.isFinite() && b.isFinite() && c.isFinite())) return Range::all();
+  const auto as = []<class T>(T x, Number y, Number z) -> Number {
+    return std::fma(x, static_cast<T>(y), static_cast<T>(z));
   };
-  return isRounded(a) && isRounded(b) ? rounded(Add, kind, a, b) : roundTo(kind, withSlack(exact(Add, a, b)));
-}
-
-// A quotient counts too, since dividing by a power of two is multiplying.
-Range multiply(Operator op, Kind kind, const Range& a, const Range& b) {
-  const Range unrounded = exact(op, a, b);
-  Range result = info(kind).bits == 32 ? unrounded : withSlack(unrounded);
-  result.include(rounded(op, kind, a, b));
+  Range result;
+  for (const Number x : {a.low, a.high}) {
+    for (const Number y : {b.low, b.high}) {
+      for (const Number z : {c.low, c.high}) {
+        result.include(info(kind).bits == 32 ? as(static_cast<float>(x), y, z) : as(static_cast<double>(x), y, z));
+      }
+    }
+  }
+  if (!points && result.hasZero()) result.include({-0.0L, 0.0L});
   return result;
 }
 
@@ -164,6 +164,13 @@ Range loosen(Kind kind, Range range, int ulps) {
   return roundTo(kind, range);
 }
 
+Range productInSum(Kind kind, const Range& a, const Range& b) {
+  const Range unrounded = image(a, b, [](Number x, Number y) { return x * y; });
+  Range result = info(kind).bits == 32 ? unrounded : withSlack(unrounded);
+  result.include(rounded(Mul, kind, a, b));
+  return result;
+}
+
 Range compare(Operator op, const Range& a, const Range& b) {
   if (op == Gt || op == Ge) return compare(op == Gt ? Lt : Le, b, a);
   const bool numbers = a.hasNumbers() && b.hasNumbers();
@@ -194,12 +201,13 @@ Range extreme(Operator minOrMax, const Range& a, const Range& b) {
 Range applyFloat(Operator op, Kind kind, std::span<const Range> operands) {
   if (op == Plus) return operands[0];
   if (op == Neg) return negate(operands[0]);
-  if (op == Add || op == Sub) return add(kind, operands[0], op == Add ? operands[1] : negate(operands[1]));
-  const Range a = roundTo(kind, operands[0]);
-  const Range b = operands.size() > 1 ? roundTo(kind, operands[1]) : Range::of(0);
-  if (op == Mul || op == Div) return multiply(op, kind, a, b);
+  const Range& a = operands[0];
+  const Range b = operands.size() > 1 ? operands[1] : Range::of(0);
+  if (op == Sub) return rounded(Add, kind, a, negate(b));
+  if (op == Add || op == Mul || op == Div) return rounded(op, kind, a, b);
   if (op == Min || op == Max) return extreme(op, a, b);
-  if (op == Clamp) return extreme(Min, extreme(Max, a, b), roundTo(kind, operands[2]));
+  if (op == Clamp) return extreme(Min, extreme(Max, a, b), operands[2]);
+  if (op == Fma) return multiplyAndAdd(kind, a, b, operands[2]);
   return applyBuiltin(op, kind, a, b);
 }
 

@@ -1,7 +1,4 @@
 // Arithmetic on ranges of float32 or float64, with the freedom that the language gives a kernel.
-//
-// A product or quotient stays unrounded, since an addition may be fused with it: its range covers both the exact and
-// the rounded result. Everything but an addition rounds its operands first.
 #pragma once
 
 #include <span>
@@ -16,6 +13,9 @@ inline constexpr int kBuiltinUlps = 4;
 
 // Any operator on floats but those that compare them or make a complex number.
 Range applyFloat(Operator op, Kind kind, std::span<const Range> operands);
+
+// A product as the term of a sum, which may take it rounded or exact.
+Range productInSum(Kind kind, const Range& a, const Range& b);
 
 // Of integers too.
 Range compare(Operator op, const Range& a, const Range& b);

@@ -87,8 +87,8 @@ Estimate applyToComplex(Operator op, Kind kind, std::span<const Estimate> operan
   switch (op) {
     case Add: case Sub: return {on(op, part, a.real, b.real), on(op, part, a.imag, b.imag)};
     case Mul: return multiplyComplex(part, a, b);
-    case Div: return divideComplex(part, settle(kind, a), settle(kind, b));
-    case Eq: case Ne: return {compareComplex(op, settle(kind, a), settle(kind, b))};
+    case Div: return divideComplex(part, a, b);
+    case Eq: case Ne: return {compareComplex(op, a, b)};
     case Neg: return {negated(a.real), negated(a.imag)};
     case Conj: return {a.real, negated(a.imag)};
     case Abs: return {modulus(part, a)};
@@ -115,14 +115,9 @@ Range wrap(Kind to, const Range& x) {
 
 }  // namespace
 
-Estimate settle(Kind kind, const Estimate& value) {
-  if (is(kind, kComplex)) return {roundTo(partOf(kind), value.real), roundTo(partOf(kind), value.imag)};
-  return is(kind, kFloat) && !is(kind, kNarrow) ? Estimate{roundTo(kind, value.real)} : value;
-}
-
 Estimate apply(Operator op, Kind kind, std::span<const Estimate> operands) {
   if (is(kind, kComplex)) return applyToComplex(op, kind, operands);
-  if (isComparison(op)) return {compare(op, settle(kind, operands[0]).real, settle(kind, operands[1]).real)};
+  if (isComparison(op)) return {compare(op, operands[0].real, operands[1].real)};
   if (!is(kind, kFloat)) return {applyToIntegers(op, kind, operands)};
   if (op == Complex) return {operands[0].real, operands[1].real};
   std::array<Range, 3> ranges;
@@ -130,10 +125,9 @@ Estimate apply(Operator op, Kind kind, std::span<const Estimate> operands) {
   return {applyFloat(op, kind, std::span(ranges).first(operands.size()))};
 }
 
-Estimate convert(Kind to, Kind from, const Estimate& value) {
+Estimate convert(Kind to, Kind from, const Estimate& x) {
   const auto partKind = [](Kind kind) { return is(kind, kComplex) ? partOf(kind) : kind; };
-  if (partKind(to) == partKind(from)) return is(to, kComplex) ? value : Estimate{value.real};
-  const Estimate x = settle(from, value);
+  if (partKind(to) == partKind(from)) return is(to, kComplex) ? x : Estimate{x.real};
   if (is(to, kBoolean)) return {compareComplex(Ne, x, {Range::of(0)})};
   if (is(to, kComplex)) return {roundTo(partOf(to), x.real), roundTo(partOf(to), x.imag)};
   if (is(to, kFloat)) return {roundTo(to, x.real)};
@@ -141,7 +135,7 @@ Estimate convert(Kind to, Kind from, const Estimate& value) {
 }
 
 Estimate bitcast(Kind to, Kind from, const Estimate& value) {
-  const Range x = settle(from, value).real;
+  const Range& x = value.real;
   // A NaN's payload, and which half of a complex number comes first in an integer, depend on the target.
   if (!x.isPoint() || is(from, kComplex) || is(to, kComplex)) return anything(to);
   return decode(to, {encode(from, x.low)});

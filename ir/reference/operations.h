@@ -10,10 +10,7 @@ namespace opc::ir::reference {
 
 // `kind` is that of the first operand.
 Estimate apply(Operator op, Kind kind, std::span<const Estimate> operands);
-Estimate convert(Kind to, Kind from, const Estimate& value);
+Estimate convert(Kind to, Kind from, const Estimate& x);
 Estimate bitcast(Kind to, Kind from, const Estimate& value);
-
-// Rounds what was left unrounded in case an addition followed.
-Estimate settle(Kind kind, const Estimate& value);
 
 }  // namespace opc::ir::reference

@@ -78,12 +78,23 @@ Range sumOfFloats(Kind kind, Elements elements, Range Estimate::* part) {
   return roundTo(kind, sum);
 }
 
-// It may be divided by the count, or multiplied by the reciprocal.
-Range meanOfFloats(Kind kind, Elements elements, Range Estimate::* part) {
+// The sum may be divided by the count, or multiplied by the reciprocal. Equal values give their own.
+Range meanOfFloats(Kind kind, Elements elements, Range Estimate::* part, bool byParts) {
   const auto fewest = std::count_if(elements.begin(), elements.end(), [](auto& element) { return element.certain; });
   const Range count{static_cast<Number>(fewest), static_cast<Number>(elements.size())};
   const Range sum = sumOfFloats(kind, elements, part);
-  return loosen(kind, applyFloat(Operator::Div, kind, std::array{sum, roundTo(kind, count)}), 2);
+  Range mean = loosen(kind, applyFloat(Operator::Div, kind, std::array{sum, roundTo(kind, count)}), 2);
+  Range any;                           // the values that some element may have
+  Range every{-kInfinity, kInfinity};  // and that all may
+  for (const Contribution& element : elements) {
+    const Range x = roundTo(kind, element.value.*part);
+    any.include(x);
+    if (element.certain) every = {std::max(every.low, x.low), std::min(every.high, x.high)};
+  }
+  if (fewest > 0 && any.isPoint() && any.low != 0 && !byParts) return any;
+  if (every.hasNumbers() && any.hasNumbers())
+    mean.include({std::max(every.low, any.low), std::min(every.high, any.high)});
+  return mean;
 }
 
 // Each factor is a disc in the complex plane. If a partial product could overflow, anything may come out.
@@ -113,12 +124,12 @@ Estimate productOfFloats(Kind kind, Elements elements) {
 }
 
 // The positions that may hold the first NaN or else the first extreme.
-Range positionOfExtreme(bool greatest, Kind kind, Elements elements) {
+Range positionOfExtreme(bool greatest, Elements elements) {
   std::vector<Range> values;
   Range positions;
   Number toBeat = -kInfinity;
   for (const Contribution& element : elements) {
-    const Range x = settle(kind, element.value).real;
+    const Range& x = element.value.real;
     values.push_back(greatest ? x : Range{-x.high, -x.low, x.nan});
     if (x.nan) positions.include(static_cast<Number>(element.position));
     if (element.certain && !x.hasNumbers()) return positions;
@@ -151,7 +162,8 @@ Estimate reduce(Reduction reduction, Kind kind, Elements elements) {
     case Reduction::Prod:
       return inexact ? productOfFloats(kind, elements) : fold(Operator::Mul, kind, 1, elements);
     case Reduction::Mean: {
-      const Estimate mean = byParts(meanOfFloats);
+      const Estimate mean = byParts(
+          [&](Kind each, Elements all, auto part) { return meanOfFloats(each, all, part, is(kind, kComplex)); });
       return is(kind, kComplex) && !(mean.real.isFinite() && mean.imag.isFinite()) ? anything(kind) : mean;
     }
     case Reduction::Max:
@@ -160,7 +172,7 @@ Estimate reduce(Reduction reduction, Kind kind, Elements elements) {
       return fold(Operator::Min, kind, anything(kind).real.high, elements);
     case Reduction::ArgMax:
     case Reduction::ArgMin:
-      return {positionOfExtreme(reduction == Reduction::ArgMax, kind, elements)};
+      return {positionOfExtreme(reduction == Reduction::ArgMax, elements)};
     case Reduction::Any:
       return fold(Operator::LogicalOr, kind, 0, elements);
     case Reduction::All:

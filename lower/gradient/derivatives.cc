@@ -1,6 +1,7 @@
 #include "lower/gradient/derivatives.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 #include <stdexcept>
 
@@ -11,18 +12,24 @@ using enum Operator;
 
 bool picks(const Term& term) { return term.form == TermForm::Apply && (term.op == Min || term.op == Max); }
 
-// As the x - max(x) of a softmax is, so that its exponential cannot overflow.
-bool isShifted(const Terms& terms, TermId id) {
-  const Term& term = terms[id];
-  if (term.form != TermForm::Apply || term.op != Sub) return false;
-  const Term& shift = terms[term.operands[1]];
-  return shift.form == TermForm::Reduce && shift.reduction == Reduction::Max;
+bool growsOf(const Term& term, const std::vector<bool>& active, const std::vector<bool>& grows) {
+  const auto some = [&](const std::vector<bool>& flags) {
+    return std::ranges::count_if(term.operands, [&](TermId id) { return flags[id.index]; });
+  };
+  if (term.form == TermForm::Reduce && term.reduction == Reduction::Prod) return true;
+  if (term.form != TermForm::Apply) return some(grows) > 0;
+  if (term.op == Exp || term.op == Exp2 || term.op == Expm1 || term.op == Pow) return !term.bounded;
+  if (term.op == Mul && some(active) == 2) return true;
+  if (term.op == Div) return grows[term.operands[0].index];
+  constexpr Operator kLinear[] = {Add, Sub, Neg, Mul, Fma, Abs};
+  return std::ranges::count(kLinear, term.op) > 0 && (some(grows) > 0 || (term.op == Fma && some(active) >= 2));
 }
 
 }  // namespace
 
-Derivatives::Derivatives(Terms& terms, uint32_t count) : terms_(terms) {
-  for (TermId id{0}; id.index < count; ++id.index) {
+Derivatives::Derivatives(Terms& terms, const std::vector<bool>& active) : terms_(terms) {
+  for (TermId id{0}; id.index < active.size(); ++id.index) {
+    grows_.push_back(active[id.index] && growsOf(terms_[id], active, grows_));
     const Term term = terms_[id];
     if (!picks(term) || !is(term.kind, kFloat)) continue;
     const Term first = terms_[term.operands[0]];
@@ -30,6 +37,16 @@ Derivatives::Derivatives(Terms& terms, uint32_t count) : terms_(terms) {
     const TermId winners = winnersOf(contestOf(first.op, first.operands[0], first.operands[1]), first.kind);
     winners_[term.operands[0]] = winners;
   }
+}
+
+TermId Derivatives::unlessOverflowed(TermId id) {
+  if (!grows(id)) return id;
+  return terms_.select(terms_.apply(IsInf, {id}), terms_.number(terms_[id].kind, NAN), id);
+}
+
+Adjoint Derivatives::scaled(const Adjoint& d, TermId slope) {
+  if (d.divisor) slope = times(slope, over(terms_.number(terms_[slope].kind, 1), d.divisor));
+  return {times(d.value, slope), d.mask};
 }
 
 // A NaN wins, as it does in the forward op.
@@ -71,18 +88,53 @@ Adjoint Derivatives::ofClamp(const Term& term, size_t operand, const Adjoint& d)
   return share(contestOf(Max, x[0], x[1]), operand, share(upper, 0, d));
 }
 
-// The masks give the limits where the formulas would give 0 * inf.
-Adjoint Derivatives::ofPower(TermId id, size_t operand, const Adjoint& d) {
+// p * pow(x, p - 1). The masks give the limits where that would be 0 * inf.
+Adjoint Derivatives::ofBase(TermId id, const Adjoint& d) {
+  const TermId x = unlessOverflowed(terms_[id].operands[0]);
+  const TermId p = terms_[id].operands[1];
+  const TermId lower = terms_.applyWith(Sub, p, 1);
+  const double constant = terms_.numberOf(p);
+  if (constant < 0 && grows(terms_[id].operands[0])) return {times(times(d.value, p), id), d.mask, false, x};
+  TermId power;
+  TermId slope;
+  if (std::abs(constant) <= 16 && constant * 2 == std::trunc(constant * 2)) {
+    power = terms_.apply(Pow, {x, lower});
+    slope = times(p, power);
+  } else {
+    // p - 1 may be rounded, and the power may vanish before its product with p does. Half of p has neither fault.
+    const TermId size = terms_.apply(Abs, {x});
+    const TermId ordinary = terms_.both(terms_.applyWith(Gt, size, 0), terms_.applyWith(Lt, size, INFINITY));
+    const TermId half = terms_.apply(Pow, {size, terms_.applyWith(Mul, p, 0.5)});
+    const TermId signOrLimit =
+        terms_.apply(Pow, {terms_.select(ordinary, over(x, size), x), terms_.select(ordinary, p, lower)});
+    power = terms_.select(ordinary, half, signOrLimit);
+    slope = times(terms_.select(ordinary, times(times(p, half), over(half, x)), p), signOrLimit);
+  }
+  return terms_.restrict(scaled(d, slope), terms_.both(terms_.applyWith(Ne, p, 0), terms_.applyWith(Ne, power, 0)));
+}
+
+Adjoint Derivatives::ofExponent(TermId id, const Adjoint& d) {
   const TermId base = terms_[id].operands[0];
   const TermId exponent = terms_[id].operands[1];
-  if (operand == 0) {
-    const TermId power = terms_.apply(Pow, {base, terms_.applyWith(Sub, exponent, 1)});
-    return terms_.restrict({times(d.value, times(exponent, power)), d.mask},
-                           terms_.both(terms_.applyWith(Ne, exponent, 0), terms_.applyWith(Ne, power, 0)));
-  }
   const TermId varies = terms_.apply(LogicalOr, {terms_.applyWith(Ne, base, 0), terms_.applyWith(Lt, exponent, 0)});
-  return terms_.restrict({times(d.value, times(id, terms_.apply(Log, {base}))), d.mask},
+  return terms_.restrict(scaled(d, times(id, terms_.apply(Log, {base}))),
                          terms_.both(varies, terms_.applyWith(Ne, id, 0)));
+}
+
+// 1 - tanh(x)^2 would cancel.
+TermId Derivatives::slopeOfTanh(TermId x) {
+  const TermId small = terms_.apply(Exp, {terms_.applyWith(Mul, terms_.apply(Abs, {x}), -2)});
+  const TermId sum = terms_.applyWith(Add, small, 1);
+  return over(terms_.applyWith(Mul, small, 4), times(sum, sum));
+}
+
+// The exponential would magnify the rounding error of x * x, so that is taken out again.
+TermId Derivatives::slopeOfErf(TermId x) {
+  constexpr double kFlatFrom = 32;
+  const TermId size = terms_.applyWith(Min, terms_.apply(Abs, {x}), kFlatFrom);
+  const TermId square = times(size, size);
+  const TermId correction = terms_.applyWith(Add, terms_.apply(Fma, {minus(size), size, square}), 1);
+  return times(terms_.apply(Exp, {minus(square)}), terms_.applyWith(Mul, correction, 2 * std::numbers::inv_sqrtpi));
 }
 
 // Scaled, so that the squares neither overflow nor vanish.
@@ -100,27 +152,23 @@ Adjoint Derivatives::ofAngle(const Term& term, size_t operand, const Adjoint& d)
 Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
   using std::numbers::ln2;
   const TermId x = terms_[id].operands[0];
-  const auto by = [&](TermId slope) { return Adjoint{times(d.value, slope), d.mask}; };
-  const auto byInverse = [&](TermId inverse) { return Adjoint{over(d.value, inverse), d.mask}; };
-  // In 1 / (1 + exp(-x)) the slope overflows just where the adjoint has vanished.
-  const auto byGrowth = [&](TermId slope) {
-    return isShifted(terms_, x) ? by(slope) : terms_.restrict(by(slope), terms_.applyWith(Ne, d.value, 0));
-  };
+  const auto by = [&](TermId slope) { return scaled(d, slope); };
+  const auto byInverse = [&](TermId inverse) { return Adjoint{over(terms_.divided(d).value, inverse), d.mask}; };
   // clang-format off
   switch (terms_[id].op) {
-    case Sqrt: return byInverse(terms_.applyWith(Mul, id, 2));
-    case Rsqrt: return by(over(terms_.applyWith(Mul, id, -0.5), x));
-    case Exp: return byGrowth(id);
-    case Exp2: return byGrowth(terms_.applyWith(Mul, id, ln2));
-    case Expm1: return byGrowth(terms_.apply(Exp, {x}));
-    case Log: return byInverse(x);
-    case Log2: return byInverse(terms_.applyWith(Mul, x, ln2));
-    case Log1p: return byInverse(terms_.applyWith(Add, x, 1));
+    case Sqrt: return byInverse(terms_.applyWith(Mul, grows(x) ? terms_.apply(Sqrt, {unlessOverflowed(x)}) : id, 2));
+    case Rsqrt: return {by(terms_.applyWith(Mul, id, -0.5)).value, d.mask, false, unlessOverflowed(x)};
+    case Exp: return by(id);
+    case Exp2: return by(terms_.applyWith(Mul, id, ln2));
+    case Expm1: return by(terms_.apply(Exp, {x}));
+    case Log: return byInverse(unlessOverflowed(x));
+    case Log2: return byInverse(terms_.applyWith(Mul, unlessOverflowed(x), ln2));
+    case Log1p: return byInverse(terms_.applyWith(Add, unlessOverflowed(x), 1));
     case Sin: return by(terms_.apply(Cos, {x}));
     case Cos: return by(minus(terms_.apply(Sin, {x})));
     case Tan: return by(terms_.applyWith(Add, times(id, id), 1));
-    case Tanh: return by(terms_.applyWith(Add, minus(times(id, id)), 1));
-    case Erf: return by(terms_.applyWith(Mul, terms_.apply(Exp, {minus(times(x, x))}), 2 * std::numbers::inv_sqrtpi));
+    case Tanh: return by(slopeOfTanh(x));
+    case Erf: return by(slopeOfErf(x));
     default: throw std::logic_error("an operator on floats has no derivative");
   }
   // clang-format on
@@ -135,21 +183,27 @@ Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
       return d;
     case Sub:
     case Neg:
-      return term.op == Sub && operand == 0 ? d : Adjoint{minus(d.value), d.mask, d.zeroed};
+      return term.op == Sub && operand == 0 ? d : Adjoint{minus(d.value), d.mask, d.zeroed, d.divisor};
     case Mul:
-      return {times(d.value, x[1 - operand]), d.mask};
+    case Fma:
+      if (operand == 2) return d;
+      return grows(x[operand]) ? Adjoint{times(d.value, x[1 - operand]), d.mask, false, d.divisor}
+                               : scaled(d, x[1 - operand]);
     case Div:
-      return {operand == 0 ? over(d.value, x[1]) : minus(times(over(d.value, x[1]), id)), d.mask};
+      if (operand == 0) return {over(d.value, x[1]), d.mask, false, d.divisor};
+      if (grows(x[1])) return {minus(scaled(d, id).value), d.mask, false, unlessOverflowed(x[1])};
+      return {minus(scaled({over(d.value, x[1]), {}, false, d.divisor}, id).value), d.mask};
     case Abs:
-      return terms_.restrict({terms_.select(terms_.applyWith(Lt, x[0], 0), minus(d.value), d.value), d.mask},
-                             terms_.applyWith(Ne, x[0], 0));
+      return terms_.restrict(
+          {terms_.select(terms_.applyWith(Lt, x[0], 0), minus(d.value), d.value), d.mask, false, d.divisor},
+          terms_.applyWith(Ne, x[0], 0));
     case Min:
     case Max:
       return share(contestOf(term.op, x[0], x[1]), operand, d);
     case Clamp:
       return ofClamp(term, operand, d);
     case Pow:
-      return ofPower(id, operand, d);
+      return operand == 0 ? ofBase(id, d) : ofExponent(id, d);
     case Atan2:
       return ofAngle(term, operand, d);
     default:
@@ -168,16 +222,40 @@ TermId Derivatives::countOf(const Term& reduce, TermId filter) {
   return terms_.convert(reduce.kind, count);
 }
 
-// The product of the others: that of all the factors but zeros, over this one, if no other is zero.
+// The whole product over this factor, unless some order of the factors could overflow or underflow. Then it comes from
+// logarithms, whose whole parts are summed apart so that the fractions keep their digits.
+TermId Derivatives::productOfOthers(const Term& reduce, TermId factor) {
+  const auto all = [&](Reduction reduction, TermId x) {
+    return terms_.reduce(reduction, x, reduce.operands[1], boundIndexes(reduce));
+  };
+  const auto sumOfOthers = [&](TermId x) {
+    x = terms_.convert(Kind::Float64, x);
+    return less(all(Reduction::Sum, x), x);
+  };
+  const auto twoTo = [&](TermId x) { return terms_.apply(Exp2, {terms_.convert(reduce.kind, x)}); };
+  const double range = info(reduce.kind).format.maxExponent() - 2;
+  const TermId size = terms_.apply(Abs, {factor});
+  const TermId logarithm = terms_.apply(Log2, {size});
+  const TermId whole = terms_.applyWith(Max, terms_.applyWith(Min, terms_.apply(Round, {logarithm}), range), -range);
+  const TermId fractions = sumOfOthers(terms_.apply(Log2, {times(size, twoTo(minus(whole)))}));
+  const TermId carry = terms_.apply(Round, {fractions});
+  const TermId magnitude = times(twoTo(less(fractions, carry)), twoTo(terms_.apply(Add, {sumOfOthers(whole), carry})));
+  const TermId sign =
+      terms_.select(terms_.applyWith(Lt, factor, 0), terms_.number(reduce.kind, -1), terms_.number(reduce.kind, 1));
+  const TermId safe = terms_.applyWith(Lt, all(Reduction::Sum, terms_.apply(Abs, {logarithm})), range);
+  return terms_.select(safe, over(all(Reduction::Prod, factor), factor),
+                       times(times(all(Reduction::Prod, sign), sign), magnitude));
+}
+
+// The product of the other factors but zeros, if none of them is zero.
 Adjoint Derivatives::ofProduct(const Term& reduce, const Adjoint& d) {
   const TermId x = reduce.operands[0];
   const TermId isZero = terms_.applyWith(Eq, x, 0);
   const TermId one = terms_.number(reduce.kind, 1);
   const TermId factor = terms_.select(isZero, one, x);
-  const TermId product = terms_.reduce(Reduction::Prod, factor, reduce.operands[1], boundIndexes(reduce));
   const TermId zeros = countOf(reduce, terms_.both(reduce.operands[1], isZero));
   const TermId alone = terms_.apply(Lt, {zeros, terms_.applyWith(Add, terms_.orZero(isZero, one), 0.5)});
-  return terms_.restrict({times(d.value, over(product, factor)), d.mask}, alone);
+  return terms_.restrict(scaled(d, productOfOthers(reduce, factor)), alone);
 }
 
 Adjoint Derivatives::ofExtreme(TermId id, const Adjoint& d) {
@@ -185,21 +263,21 @@ Adjoint Derivatives::ofExtreme(TermId id, const Adjoint& d) {
   const TermId x = reduce.operands[0];
   const std::span<const TermId> indexes = boundIndexes(reduce);
   TermId wins = terms_.apply(LogicalOr, {terms_.apply(Eq, {x, id}), terms_.apply(IsNan, {x})});
-  if (!terms_.isRepeatable(x)) terms_.keep(x);
+  if (!terms_.isRepeatable(x)) terms_.edit(x).kept = true;
   if (!terms_.isRepeatable(x) && !terms_.canStore(x) && indexes.size() == 1) {
     const Reduction position = reduce.reduction == Reduction::Max ? Reduction::ArgMax : Reduction::ArgMin;
     const TermId first = terms_.reduce(position, x, reduce.operands[1], indexes);
     wins = terms_.apply(LogicalOr, {wins, terms_.apply(Eq, {indexes[0], first})});
   }
   const TermId winners = terms_.applyWith(Max, countOf(reduce, terms_.both(reduce.operands[1], wins)), 1);
-  return terms_.restrict({over(d.value, winners), d.mask}, wins);
+  return terms_.restrict({over(d.value, winners), d.mask, false, d.divisor}, wins);
 }
 
 Adjoint Derivatives::ofElement(TermId id, const Adjoint& d) {
   const Term reduce = terms_[id];
   Adjoint each = d;
   if (reduce.reduction == Reduction::Mean) {
-    each = {over(d.value, countOf(reduce, reduce.operands[1])), d.mask};
+    each = {over(d.value, countOf(reduce, reduce.operands[1])), d.mask, false, d.divisor};
   } else if (reduce.reduction == Reduction::Prod) {
     each = ofProduct(reduce, d);
   } else if (reduce.reduction != Reduction::Sum) {

@@ -12,19 +12,21 @@
 namespace opc::lower {
 namespace {
 
-bool isBatched(const Argument& argument) { return argument.shape && argument.shape->batched; }
-
-bool hasBatch(const Graph& graph, const Signature& signature) {
-  for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    if (graph.tensors[i].present && isBatched(signature.inputs[i])) return true;
-  }
-  return false;
-}
-
 TermIds without(const TermIds& all, const TermIds& some) {
   TermIds rest;
   std::ranges::set_difference(all, some, std::back_inserter(rest));
   return rest;
+}
+
+// By term: whether it has a derivative by some input.
+std::vector<bool> findActive(const Graph& graph) {
+  std::vector<bool> active;
+  for (const Term& term : graph.terms) {
+    const bool varies = term.form == TermForm::Input ||
+                        std::ranges::any_of(term.operands, [&](TermId each) { return active[each.index]; });
+    active.push_back(varies && is(term.kind, kFloat) && !(term.form == TermForm::Apply && rounds(term.op)));
+  }
+  return active;
 }
 
 class Reverse {
@@ -35,13 +37,12 @@ class Reverse {
         derived_(derived),
         count_(graph.terms.size()),
         terms_(graph, derived),
-        derivatives_(terms_, count_),
-        active_(count_),
+        active_(findActive(graph)),
+        derivatives_(terms_, active_),
         sums_(count_),
         inputs_(forward.inputs.size()) {}
 
   void run() {
-    findActive();
     seed();
     for (uint32_t at = count_; at-- > 0;) {
       if (active_[at] && terms_[{at}].form != TermForm::Input) propagate({at});
@@ -53,6 +54,7 @@ class Reverse {
   // What a term has received so far.
   struct Sum {
     Adjoint dense;
+    Adjoint undivided;  // a further one, with a divisor
     std::vector<Piece> pieces;
   };
 
@@ -61,15 +63,6 @@ class Reverse {
     TermIds indexes;
     TermIds shape;
   };
-
-  void findActive() {
-    for (TermId id{0}; id.index < count_; ++id.index) {
-      const Term& term = terms_[id];
-      if (!is(term.kind, kFloat) || (term.form == TermForm::Apply && rounds(term.op))) continue;
-      active_[id.index] = term.form == TermForm::Input ||
-                          std::ranges::any_of(term.operands, [&](TermId each) { return active_[each.index]; });
-    }
-  }
 
   // Makes the differentiable outputs inputs, and the results' adjoints their values.
   void seed() {
@@ -101,7 +94,7 @@ class Reverse {
     if (lost.empty() && rank == extent.shape.size()) return adjoint;
     const TermIds axes = terms_.indexesOver(extent.shape);
     lost.insert(lost.end(), axes.begin(), axes.end() - static_cast<ptrdiff_t>(rank));
-    const Adjoint total = terms_.sum(elementAt(adjoint, axes), lost);
+    const Adjoint total = terms_.sum(elementAt(terms_.divided(adjoint), axes), lost);
     const TermId array = terms_.build(total.value, std::span(axes).last(rank));
     return total.mask ? terms_.sparse(array) : Adjoint{array};
   }
@@ -112,7 +105,11 @@ class Reverse {
 
   void add(TermId target, const Adjoint& adjoint) {
     Sum& sum = sumOf(target);
-    sum.dense = terms_.plus(sum.dense, adjoint);
+    if (adjoint.divisor && derivatives_.grows(target) && !sum.undivided.value) {
+      sum.undivided = adjoint;
+    } else {
+      sum.dense = terms_.plus(sum.dense, terms_.divided(adjoint));
+    }
   }
 
   void give(TermId target, const Adjoint& adjoint, const Extent& extent) {
@@ -138,18 +135,29 @@ class Reverse {
     Sum sum = std::move(sums_[id.index]);
     terms_.cite(term.line);
     const TermId first = term.operands[0];
-    const bool copies = term.form == TermForm::Provided || term.form == TermForm::Convert || term.form == TermForm::Fit;
-    if (copies && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
+    if (copies(term) && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
       std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
     }
-    Adjoint d = total(std::move(sum), term.shape, terms_.canStore(id));
-    if (!d.value) return;
+    const Adjoint undivided = sum.undivided;
+    for (const Adjoint& d : {total(std::move(sum), term.shape, terms_.canStore(id)), undivided}) {
+      if (d.value) giveToOperands(id, d);
+    }
+  }
+
+  static bool copies(const Term& term) {
+    return term.form == TermForm::Provided || term.form == TermForm::Convert || term.form == TermForm::Fit;
+  }
+
+  void giveToOperands(TermId id, Adjoint d) {
+    const Term term = terms_[id];
+    const TermId first = term.operands[0];
     Extent extent{terms_.freeOf(id), term.shape};
     const std::span<const TermId> bound = boundIndexes(term);
     extent.indexes.insert(extent.indexes.end(), bound.begin(), bound.end());
     std::ranges::sort(extent.indexes);
 
-    if (copies) {
+    if (copies(term)) {
+      if (wide(term.kind) != wide(terms_[first].kind)) d = terms_.divided(d);
       d.value = terms_.convert(wide(terms_[first].kind), d.value);
       give(first, d, extent);
     } else if (term.form == TermForm::Apply) {
@@ -178,9 +186,9 @@ class Reverse {
         add(x, derivatives_.ofOperand(id, i, narrow(d, extent, x)));
       } else if (term.op == Operator::Div && i == 1 && shared) {
         // A divisor that many elements share is taken out of their sum.
-        const Adjoint sum = narrow({terms_.apply(Operator::Mul, {d.value, term.operands[0]}), d.mask}, extent, x);
-        const TermId quotient = terms_.apply(Operator::Div, {terms_.apply(Operator::Div, {sum.value, x}), x});
-        add(x, {terms_.apply(Operator::Neg, {quotient}), sum.mask});
+        const Adjoint sum = narrow(derivatives_.scaled(d, term.operands[0]), extent, x);
+        const TermId quotient = terms_.apply(Operator::Neg, {terms_.apply(Operator::Div, {sum.value, x})});
+        add(x, {quotient, sum.mask, false, derivatives_.unlessOverflowed(x)});
       } else {
         give(x, derivatives_.ofOperand(id, i, d), extent);
       }
@@ -198,6 +206,7 @@ class Reverse {
     if (coverOf(terms_, piece, shape) == Cover::Whole) {
       add(array, gather(terms_, piece, shape));
     } else {
+      piece.adjoint = terms_.divided(piece.adjoint);
       sumOf(array).pieces.push_back(std::move(piece));
     }
   }
@@ -234,9 +243,9 @@ class Reverse {
   const Signature& derived_;
   uint32_t count_;  // of the forward op's terms
   Terms terms_;
+  std::vector<bool> active_;
   Derivatives derivatives_;
-  std::vector<bool> active_;  // by term: it has a derivative by some input
-  std::vector<Sum> sums_;     // by term
+  std::vector<Sum> sums_;  // by term
   std::vector<Sum> inputs_;
 };
 

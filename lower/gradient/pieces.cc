@@ -17,17 +17,7 @@ bool uses(const Terms& terms, TermId term, TermId index) {
   return std::ranges::binary_search(terms.freeOf(term), index);
 }
 
-bool sameSize(const Terms& terms, TermId a, TermId b, int depth = kDeepest / 2) {
-  if (a == b) return true;
-  const Term& x = terms[a];
-  const Term& y = terms[b];
-  if (depth == 0 || !terms.isUniform(a) || x.form != y.form || x.kind != y.kind || x.op != y.op ||
-      x.number != y.number || x.bits != y.bits) {
-    return false;
-  }
-  return std::ranges::equal(x.operands, y.operands,
-                            [&](TermId p, TermId q) { return sameSize(terms, p, q, depth - 1); });
-}
+bool sameSize(const Terms& terms, TermId a, TermId b) { return a == b || (terms.isUniform(a) && terms.same(a, b)); }
 
 // How much the expression grows with the Index, if that is a small constant.
 std::optional<int64_t> stepOf(const Terms& terms, TermId id, TermId index, int depth = kDeepest) {

@@ -2,8 +2,36 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace opc::lower {
+
+double Terms::numberOf(TermId id) const {
+  const Term& term = (*this)[id];
+  if (term.form != TermForm::Constant) return NAN;
+  if (term.kind == Kind::Float32) return std::bit_cast<float>(static_cast<uint32_t>(term.bits.real));
+  return term.kind == Kind::Float64 ? std::bit_cast<double>(term.bits.real) : NAN;
+}
+
+bool Terms::same(TermId a, TermId b, int depth) const {
+  if (a == b) return true;
+  const Term& x = (*this)[a];
+  const Term& y = (*this)[b];
+  if (depth == 0 || x.form == TermForm::Index || x.form != y.form || x.kind != y.kind || x.op != y.op ||
+      x.reduction != y.reduction || x.number != y.number || x.bits != y.bits || x.shape.size() != y.shape.size()) {
+    return false;
+  }
+  return std::ranges::equal(x.operands, y.operands, [&](TermId p, TermId q) { return same(p, q, depth - 1); });
+}
+
+TermId Terms::unwrapped(TermId id) const {
+  const auto onlyWraps = [&](const Term& term) {
+    return term.form == TermForm::Build && term.operands.size() == 1 &&
+           term.shape.size() == (*this)[term.operands[0]].shape.size();
+  };
+  while (onlyWraps((*this)[id])) id = (*this)[id].operands[0];
+  return id;
+}
 
 bool Terms::canStore(TermId id) const {
   return std::ranges::all_of(freeOf(id), [&](TermId index) { return isUniform((*this)[index].operands[0]); });
@@ -14,6 +42,12 @@ TermId Terms::add(Term term) {
   const TermId id = graph_.terms.add(std::move(term));
   domains_.extend(graph_, signature_);
   return id;
+}
+
+TermId Terms::inPlaceOf(Term term, TermId better) {
+  if (!better) return add(std::move(term));
+  edit(better).name = term.name;
+  return better;
 }
 
 TermId Terms::integer(int64_t value) {
@@ -106,13 +140,17 @@ TermId Terms::substitute(TermId value, TermId index, TermId replacement) {
   return at(build(value, {&index, 1}), {&replacement, 1});
 }
 
+Adjoint Terms::divided(const Adjoint& adjoint) {
+  return adjoint.divisor ? Adjoint{apply(Operator::Div, {adjoint.value, adjoint.divisor}), adjoint.mask} : adjoint;
+}
+
 TermId Terms::settle(const Adjoint& adjoint) {
   return !adjoint.mask || adjoint.zeroed ? adjoint.value : orZero(adjoint.mask, adjoint.value);
 }
 
 Adjoint Terms::restrict(const Adjoint& adjoint, TermId condition) {
   if (!condition || isTrue(condition)) return adjoint;
-  return {adjoint.value, both(adjoint.mask, condition)};
+  return {adjoint.value, both(adjoint.mask, condition), false, adjoint.divisor};
 }
 
 Adjoint Terms::plus(const Adjoint& a, const Adjoint& b) {

@@ -16,6 +16,9 @@ struct Adjoint {
   TermId value;
   TermId mask;          // none is true
   bool zeroed = false;  // `value` is already zero where the mask is false
+  // What `value` has yet to be divided by, or none. In 1 / exp(x), the adjoint of exp(x) underflows long before that
+  // of x does. So the division waits until it can be applied to the large slope that follows.
+  TermId divisor;
 };
 
 // Any call may invalidate references to terms and domains.
@@ -30,11 +33,21 @@ class Terms {
   bool isUniform(TermId id) const { return domains_[id].uniform; }
   bool isRepeatable(TermId id) const { return domains_[id].repeatable; }
   bool isTrue(TermId id) const { return (*this)[id].form == TermForm::Constant && (*this)[id].bits.real != 0; }
-  void keep(TermId id) { graph_.terms[id].kept = true; }
+  bool applies(TermId id, Operator op) const { return (*this)[id].form == TermForm::Apply && (*this)[id].op == op; }
+  // The value of a Constant of float32 or float64, and NaN for any other term.
+  double numberOf(TermId id) const;
+  bool isNumber(TermId id, double value) const { return numberOf(id) == value; }
+  // Whether they are the same expression. It looks only so deep.
+  bool same(TermId a, TermId b, int depth = 6) const;
+  // Without the Builds that a call of a func on scalars has left around it.
+  TermId unwrapped(TermId id) const;
+  Term& edit(TermId id) { return graph_.terms[id]; }
   // For the terms that follow.
   void cite(uint32_t line) { line_ = line; }
 
   TermId add(Term term);
+  // Gives `better`, with the term's name; or adds the term if that is none.
+  TermId inPlaceOf(Term term, TermId better);
   TermId integer(int64_t value);
   TermId truth();
   // `kind` is float32 or float64.
@@ -56,6 +69,23 @@ class Terms {
   // The scalar `value`, with `index` replaced.
   TermId substitute(TermId value, TermId index, TermId replacement);
 
+  // Applies `change`, which may give none, to the element inside any Builds, and puts the result in the same Builds.
+  template <class Change>
+  TermId inBuilds(TermId id, Change change) {
+    TermIds builds;
+    for (id = unwrapped(id); (*this)[id].form == TermForm::Build; id = unwrapped((*this)[id].operands[0]))
+      builds.push_back(id);
+    for (id = change(id); id && !builds.empty(); builds.pop_back()) {
+      Term build = (*this)[builds.back()];
+      build.operands[0] = id;
+      build.name = {};
+      id = add(std::move(build));
+    }
+    return id;
+  }
+
+  // The adjoint with no division left to do.
+  Adjoint divided(const Adjoint& adjoint);
   // The adjoint's value, zero where it is masked.
   TermId settle(const Adjoint& adjoint);
   Adjoint restrict(const Adjoint& adjoint, TermId condition);
@@ -66,11 +96,12 @@ class Terms {
   // Of a scalar.
   Adjoint sum(const Adjoint& adjoint, std::span<const TermId> indexes);
 
-  // Applies `change` to the value and to the mask.
+  // Applies `change` to each of the adjoint's terms.
   template <class Change>
   static Adjoint map(Adjoint adjoint, Change change) {
     adjoint.value = change(adjoint.value);
     if (adjoint.mask) adjoint.mask = change(adjoint.mask);
+    if (adjoint.divisor) adjoint.divisor = change(adjoint.divisor);
     return adjoint;
   }
 

@@ -60,15 +60,29 @@ Wide sumOfRow(const Wide* row, int64_t count) {
   return lanes[0];
 }
 
-// Adds a row-major array to a total. The innermost stride is 1 or 0.
+// As `compensated` in reductions.inc.
 template <class Wide>
-void addArray(void* total, const Layout& layout, const void* array) {
+void addCompensated(Wide& total, Wide& excess, Wide value) {
+  const Wide term = total == 0 ? value : value - excess;
+  const Wide next = total + term;
+  excess = __builtin_isfinite(next) ? (next - total) - term : 0;
+  total = next;
+}
+
+// Adds a row-major array to a total, with compensation if there is an `excess`. The innermost stride is 1 or 0.
+template <class Wide>
+void addArray(void* total, void* excess, const Layout& layout, const void* array) {
   const auto* row = static_cast<const Wide*>(array);
   layout.forEachRow([&](int64_t offset, int64_t stride, int64_t count) {
-    if (stride == 0) {
-      static_cast<Wide*>(total)[offset] += sumOfRow(row, count);
+    Wide* to = static_cast<Wide*>(total) + offset;
+    if (excess != nullptr) {
+      for (int64_t i = 0; i < (stride == 0 ? 1 : count); ++i) {
+        addCompensated(to[i], static_cast<Wide*>(excess)[offset + i], stride == 0 ? sumOfRow(row, count) : row[i]);
+      }
+    } else if (stride == 0) {
+      *to += sumOfRow(row, count);
     } else {
-      addRow(static_cast<Wide*>(total) + offset, row, count);
+      addRow(to, row, count);
     }
     row += count;
   });

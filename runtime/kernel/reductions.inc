@@ -14,6 +14,11 @@ struct Term {
   V right;
 };
 
+template <class Value>
+inline constexpr bool kIsTerm = false;
+template <class V>
+inline constexpr bool kIsTerm<Term<V>> = true;
+
 template <class A, class B>
 OPC_INLINE auto termOf(A a, B b) {
   return Term<decltype(a * b)>{a, b};
@@ -161,8 +166,8 @@ class Fold {
   template <class V, class L, class Value, class Filter>
   OPC_INLINE static V with(V old, L lanes, Value value, Filter filter) {
     V next;
-    if constexpr (std::is_same_v<Value, Term<V>>) {
-      next = mulAdd(value.left, value.right, old);
+    if constexpr (kIsTerm<Value>) {
+      next = mulAdd(V(value.left), V(value.right), old);
     } else {
       next = Rule::combine(old, V(value));
     }
@@ -198,11 +203,40 @@ template <class T, bool Greatest, int Wide, int Narrow>
 using ExtremeOf = std::conditional_t<simd::kIsFloat<T> && Wide != Narrow, FloatExtreme<T, Greatest, Narrow>,
                                      Fold<Extreme<T, Greatest>, Wide, Narrow>>;
 
+// An infinite total must stay infinite, and its excess would make it NaN.
+template <class T, int N>
+OPC_INLINE Vec<T, N> finiteOrZero(Vec<T, N> x) {
+  if constexpr (simd::kIsComplex<T>) {
+    return complex(finiteOrZero(real(x)), finiteOrZero(imag(x)));
+  } else {
+    return select(abs(x) < simd::kInfinity<T>, x, Vec<T, N>{});
+  }
+}
+
+// A sum with Kahan's compensation: `excess` is how much too large rounding has made `total`.
+template <class V>
+struct Compensated {
+  V total;
+  V excess;
+
+  OPC_INLINE Compensated plus(V value) const {
+    const V term = value - excess;
+    const V next = total + term;
+    return {next, finiteOrZero((next - total) - term)};
+  }
+};
+
+// Adds to a sum that is kept in memory. The excess of a zero is ignored, so only the totals need to be cleared.
+template <class V, class Value>
+OPC_INLINE Compensated<V> compensated(V total, V excess, Value value) {
+  return Compensated<V>{total, select(total == V{}, V{}, excess)}.plus(V(value));
+}
+
 // Short blocks are summed plainly, and their sums with Kahan's compensation, so the error does not grow with length.
 template <class T, int Wide, int Narrow>
 class FloatSum {
  public:
-  OPC_INLINE FloatSum() : total_{}, excess_{} {}
+  OPC_INLINE FloatSum() : blocks_{} {}
 
   template <class L, class Value, class Filter = Always>
   OPC_INLINE void addLanes(L lanes, Value value, Filter filter = {}) {
@@ -215,54 +249,55 @@ class FloatSum {
     addLanes(Lanes<Wide, true>(), value, filter);
   }
 
-  OPC_INLINE Vec<T, Narrow> results() const { return block_.results() + (total_ - excess_); }
+  OPC_INLINE Vec<T, Narrow> results() const { return block_.results() + (blocks_.total - blocks_.excess); }
   OPC_INLINE Vec<T, 1> result() const { return reduceSum(results()); }
 
  private:
   static constexpr int kBlock = 32;
 
   OPC_INLINE void endBlock() {
-    const Vec<T, Narrow> term = block_.results() - excess_;
-    const Vec<T, Narrow> total = total_ + term;
-    excess_ = finiteOrZero((total - total_) - term);
-    total_ = total;
+    blocks_ = blocks_.plus(block_.results());
     block_ = Fold<Adding<T>, Wide, Narrow>();
     left_ = kBlock;
   }
 
-  // An infinite total must stay infinite, and its excess would make it NaN.
-  template <class E>
-  OPC_INLINE static Vec<E, Narrow> finiteOrZero(Vec<E, Narrow> x) {
-    if constexpr (simd::kIsComplex<E>) {
-      return complex(finiteOrZero(real(x)), finiteOrZero(imag(x)));
-    } else {
-      return select(abs(x) < simd::kInfinity<E>, x, Vec<E, Narrow>{});
-    }
-  }
-
   Fold<Adding<T>, Wide, Narrow> block_;
-  Vec<T, Narrow> total_;
-  Vec<T, Narrow> excess_;
+  Compensated<Vec<T, Narrow>> blocks_;
   int left_ = kBlock;
 };
 
+// The mean of equal values is that value, which their rounded sum over their count need not be. So elements are
+// compared with the first, until one differs.
 template <class T, int Wide, int Narrow = Wide>
 class MeanOf {
  public:
-  OPC_INLINE MeanOf() : counts_{} {}
+  OPC_INLINE MeanOf() : counts_{}, first_{}, equal_(scalar(true)) {}
 
   template <class L, class Value, class Filter = Always>
   OPC_INLINE void addLanes(L lanes, Value value, Filter filter = {}) {
-    sum_.addLanes(lanes, value, filter);
-    if constexpr (kIsFilter<Filter>) {
-      count_ += countTrue(counted<T>(lanes, filter));
-    } else {
-      count_ += lanes.count();
+    const auto live = counted<T>(lanes, filter);
+    if (OPC_UNLIKELY(anyEqual_) && any(live)) {
+      const auto x = rounded<L::kSize>(value);
+      if (count_ == 0) first_ = Vec<T, Narrow>(x[kIsFilter<Filter> ? firstTrue(live) : 0]);
+      anyEqual_ = !any(live && x != first_[0]);
     }
+    sum_.addLanes(lanes, value, filter);
+    count_ += kIsFilter<Filter> ? countTrue(live) : lanes.count();
   }
 
   template <class Value, class Filter = Always>
   OPC_INLINE void add(Value value, Filter filter = {}) {
+    if (OPC_UNLIKELY(anyEqual_)) {
+      const auto x = rounded<Wide>(value);
+      if constexpr (kIsFilter<Filter>) {
+        first_ = select(counts_ == 0, x, first_);
+        equal_ = equal_ && (Equal(x == first_) || !Equal(filter));
+      } else {
+        if (count_ == 0) first_ = x;
+        equal_ = equal_ && Equal(x == first_);
+      }
+      anyEqual_ = any(equal_);
+    }
     sum_.add(value, filter);
     if constexpr (kIsFilter<Filter>) {
       counts_ += convert<int64_t>(Vec<bool, Wide>(filter));
@@ -271,10 +306,27 @@ class MeanOf {
     }
   }
 
-  OPC_INLINE Vec<T, Narrow> results() const { return divided(sum_.results(), counts_ + count_); }
-  OPC_INLINE Vec<T, 1> result() const { return divided(sum_.result(), scalar(count_)); }
+  OPC_INLINE Vec<T, Narrow> results() const {
+    const Vec<T, Narrow> mean = divided(sum_.results(), counts_ + count_);
+    return OPC_UNLIKELY(anyEqual_) ? select(equal_ && Equal(counts_ + count_ != 0), first_, mean) : mean;
+  }
+
+  OPC_INLINE Vec<T, 1> result() const {
+    return OPC_UNLIKELY(anyEqual_) && count_ != 0 ? scalar(first_[0]) : divided(sum_.result(), scalar(count_));
+  }
 
  private:
+  using Equal = Mask<simd::Part<T>, Narrow>;
+
+  template <int N, class Value>
+  OPC_INLINE static Vec<T, N> rounded(Value value) {
+    if constexpr (kIsTerm<Value>) {
+      return Vec<T, N>(value.left) * Vec<T, N>(value.right);
+    } else {
+      return Vec<T, N>(value);
+    }
+  }
+
   template <int N>
   OPC_INLINE static Vec<T, N> divided(Vec<T, N> sum, Vec<int64_t, N> count) {
     const auto divisor = convert<simd::Part<T>>(count);
@@ -288,6 +340,9 @@ class MeanOf {
   FloatSum<T, Wide, Narrow> sum_;
   Vec<int64_t, Narrow> counts_;
   int64_t count_ = 0;
+  Vec<T, Narrow> first_;
+  Equal equal_;           // by lane, if lanes are means of their own
+  bool anyEqual_ = true;  // some mean has had only equal elements so far
 };
 
 template <class T, int Wide, int Narrow = Wide>

@@ -20,13 +20,15 @@ struct Sum {
   int wide;
   // If `wide` is not `output`: a boolean input that tells the kernel to store to `wide` instead.
   int flag;
+  // If it is not `output`: the kernel adds with compensation, and keeps the rounding errors of `wide` in this buffer.
+  int excess;
   bool narrow;
-  void (*add)(void* total, const Layout& layout, const void* array);
+  void (*add)(void* total, void* excess, const Layout& layout, const void* array);
   void (*store)(void* output, const Layout& layout, const void* total);
 
   template <class T, class Wide>
-  static Sum of(int output, int wide, int flag) {
-    return {output, wide, flag, !std::is_same_v<T, Wide>, addArray<Wide>, storeTotal<T, Wide>};
+  static Sum of(int output, int wide, int flag, int excess) {
+    return {output, wide, flag, excess, !std::is_same_v<T, Wide>, addArray<Wide>, storeTotal<T, Wide>};
   }
 };
 
@@ -34,10 +36,12 @@ struct Sum {
 struct SumState {
   bool active;       // it goes through totals
   bool inPlace;      // the output itself is the last total
+  bool compensated;  // a leaf may add to one element too often to do so plainly
   int64_t elements;  // for one batch element
   int64_t count;     // in a total
   size_t totalOffset;
   size_t pieceOffset;
+  size_t excessOffset;
   int64_t rowMajor[Batch::kMaxRank];  // the strides of the declared dimensions
   int64_t totalStrides[Batch::kMaxRank];
   int64_t pieceStrides[Batch::kMaxRank];  // of an array with the whole batch
@@ -82,6 +86,7 @@ class Summation {
 
  private:
   static constexpr int64_t kPieceBytes = 32 << 10;
+  static constexpr int64_t kLongestRun = 128;  // of plain additions to one element
   static constexpr bool kFalse = false;
   static constexpr bool kTrue = true;
   static constexpr int64_t kZeros[Batch::kMaxRank] = {};
@@ -93,6 +98,9 @@ class Summation {
   };
 
   bool isStored(const Sum& sum) const { return plan_.buffers[sum.wide].batched; }
+  static bool isScattered(const Sum& sum) { return sum.excess != sum.output; }
+  // Whether the kernel gives the sum in pieces, which are then added to the totals.
+  bool hasPieces(int i) const { return isStored(sums_[i]) || (states_[i].compensated && !isScattered(sums_[i])); }
 
   Layout outputLayout(const Sum& sum) const {
     const Operand& output = launch_.operands[sum.output];
@@ -133,13 +141,13 @@ class Summation {
       operands_[sum.flag] = {const_cast<bool*>(state.active ? &kTrue : &kFalse), kZeros, kZeros};
       operands_[state.active ? sum.output : sum.wide] = {nullptr, state.pieceStrides, state.rowMajor};
     }
+    if (isScattered(sum)) operands_[sum.excess] = {nullptr, kZeros, state.rowMajor};
     return state.active;
   }
 
   // A leaf is long enough to pay for clearing and adding its totals, and otherwise short, since it adds in sequence.
   void chooseTree() {
     constexpr double kLeafWork = 1 << 17;
-    constexpr double kLongestRun = 128;
     double elements = 0;
     // Neighbours in a row of scalars go to different totals, or to different lanes of one.
     int64_t row = 1;
@@ -155,6 +163,13 @@ class Summation {
     if (leaf < 16 * elements / work) leaf = 16 * elements / work;
     leaf_ = leaf < static_cast<double>(count_) ? static_cast<int64_t>(leaf) : count_;
     leaves_ = (count_ - 1) / leaf_ + 1;
+    for (int i = 0; i < sumCount_; ++i) {
+      SumState& state = states_[i];
+      if (!state.active) continue;
+      const bool longRuns =
+          static_cast<double>(leaf_) > longest && count_ / (state.count / state.elements) > kLongestRun;
+      state.compensated = longRuns || isScattered(sums_[i]);
+    }
 
     const double worthwhile = work * static_cast<double>(count_) / kTaskWork;
     if (worthwhile >= 2 && leaves_ > 1) tasks_ = availableThreads(*launch_.context);
@@ -179,6 +194,9 @@ class Summation {
     if (totals > kTooMuch) return __builtin_inf();
     piece_ = stored == 0 ? leaf_ : 1 + static_cast<int64_t>(kPieceBytes / stored);
     if (piece_ > leaf_) piece_ = leaf_;
+    for (int i = 0; i < sumCount_; ++i) {
+      if (states_[i].active && hasPieces(i) && !isStored(sums_[i]) && piece_ > kLongestRun) piece_ = kLongestRun;
+    }
     streams_ = stored == 0 && movedBytes(plan_, count_) > kCacheBytes;
     taskBytes_ = lines(sizeof(Worker) + (sizeof(Buffer) + sizeof(Operand)) * static_cast<size_t>(plan_.bufferCount));
     for (int i = 0; i < sumCount_; ++i) {
@@ -187,7 +205,11 @@ class Summation {
       state.totalOffset = totalBytes_;
       if (!state.inPlace || leaves_ > 1) totalBytes_ += lines(static_cast<size_t>(state.count) * widthOf(i));
       state.pieceOffset = taskBytes_;
-      if (isStored(sums_[i])) taskBytes_ += lines(static_cast<size_t>(state.elements * piece_) * widthOf(i));
+      if (hasPieces(i)) {
+        taskBytes_ += lines(static_cast<size_t>(state.elements * (isStored(sums_[i]) ? piece_ : 1)) * widthOf(i));
+      }
+      state.excessOffset = taskBytes_;
+      if (state.compensated) taskBytes_ += lines(static_cast<size_t>(state.count) * widthOf(i));
     }
     stackOffset_ = taskBytes_;
     taskBytes_ += totalBytes_ * static_cast<size_t>(depth_);
@@ -208,7 +230,7 @@ class Summation {
       if (!states_[i].active) continue;
       Layout layout;
       layout.append(states_[i].count, 1);
-      sums_[i].add(total(to, i), layout, total(from, i));
+      sums_[i].add(total(to, i), nullptr, layout, total(from, i));
     }
   }
 
@@ -302,9 +324,14 @@ class Summation {
     for (int i = 0; i < sumCount_; ++i) {
       const SumState& state = states_[i];
       if (!state.active) continue;
-      operands[sums_[i].wide] = isStored(sums_[i])
-                                    ? Operand{own + state.pieceOffset, state.pieceStrides + box.axis, state.rowMajor}
-                                    : Operand{total(totals, i), kZeros, state.rowMajor};
+      char* piece = own + state.pieceOffset;
+      if (isStored(sums_[i])) {
+        operands[sums_[i].wide] = {piece, state.pieceStrides + box.axis, state.rowMajor};
+        continue;
+      }
+      if (hasPieces(i)) std::memset(piece, 0, static_cast<size_t>(state.elements) * widthOf(i));
+      operands[sums_[i].wide] = {hasPieces(i) ? piece : total(totals, i), kZeros, state.rowMajor};
+      if (isScattered(sums_[i])) operands[sums_[i].excess].data = own + state.excessOffset;
     }
     const Launch launch{box.count == count_ ? launch_.context : &kAlone,
                         launch_.batchRank - box.axis,
@@ -317,11 +344,15 @@ class Summation {
     if (!execute(launch, plan, function_, across_)) return false;
     for (int i = 0; i < sumCount_; ++i) {
       const SumState& state = states_[i];
-      if (!state.active || !isStored(sums_[i])) continue;
+      if (!state.active || !hasPieces(i)) continue;
       Layout layout;
-      for (int d = box.axis; d < launch_.batchRank; ++d) layout.append(box.sizes[d], state.totalStrides[d]);
+      for (int d = box.axis; d < launch_.batchRank && isStored(sums_[i]); ++d) {
+        layout.append(box.sizes[d], state.totalStrides[d]);
+      }
       layout.append(state.elements, 1);
-      sums_[i].add(total(totals, i) + box.offsetIn(state.totalStrides) * widthOf(i), layout, own + state.pieceOffset);
+      const int64_t offset = box.offsetIn(state.totalStrides) * widthOf(i);
+      char* excess = state.compensated ? own + state.excessOffset + offset : nullptr;
+      sums_[i].add(total(totals, i) + offset, excess, layout, own + state.pieceOffset);
     }
     return true;
   }

@@ -37,6 +37,26 @@ OPC_INLINE V mulAdd(A a, B b, C c) {
   return mulAdd(V(a), V(b), V(c));
 }
 
+// Unlike mulAdd it rounds once everywhere, through the C library where no instruction does.
+template <class T, int N>
+OPC_INLINE Vec<T, N> fma(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
+  static_assert(kIsFloat<T>);
+  if constexpr (kHasFma) {
+    return mulAdd(a, b, c);
+  } else if constexpr (N > 1) {
+    return join(fma(low(a), low(b), low(c)), fma(high(a), high(b), high(c)));
+  } else if constexpr (kBytes<T> == 4) {
+    return __builtin_fmaf(a.raw, b.raw, c.raw);
+  } else {
+    return __builtin_fma(a.raw, b.raw, c.raw);
+  }
+}
+
+template <class A, class B, class C, class V = detail::Common<A, detail::Wider<B, C>>>
+OPC_INLINE V fma(A a, B b, C c) {
+  return fma(V(a), V(b), V(c));
+}
+
 namespace detail {
 
 template <class T>

@@ -6,6 +6,7 @@
 
 #include "ir/builder.h"
 #include "ir/reference/evaluator.h"
+#include "ir/reference/floats.h"
 #include "ir/reference/operations.h"
 #include "ir/reference/reductions.h"
 #include "ir/verify.h"
@@ -24,9 +25,7 @@ Estimate single(Operator op, const Operands&... operands) {
   return apply(op, Kind::Float32, std::array{operands...});
 }
 
-std::string shown(const Estimate& estimate, Kind kind = Kind::Float32) {
-  return describe(settle(kind, estimate), kind);
-}
+std::string shown(const Estimate& estimate, Kind kind = Kind::Float32) { return describe(estimate, kind); }
 
 Estimate reduced(Reduction reduction, const std::vector<Estimate>& values) {
   std::vector<Contribution> elements;
@@ -42,12 +41,16 @@ TEST(Reference, BasicArithmeticIsExact) {
   EXPECT_EQ(shown(single(Round, exactly(-0.5))), "-0.0");
 }
 
-TEST(Reference, AProductMayBeFusedOrRounded) {
+TEST(Reference, AProductIsRoundedUnlessItIsAnFmaOrTheTermOfASum) {
   const Estimate x = exactly(1 + 0x1p-12);
-  const Estimate difference = single(Sub, single(Mul, x, x), exactly(1 + 0x1p-11));
-  EXPECT_TRUE(allows(difference, 0));
-  EXPECT_TRUE(allows(difference, 0x1p-24));
-  EXPECT_FALSE(allows(difference, 0x1p-23));
+  EXPECT_EQ(shown(single(Sub, single(Mul, x, x), exactly(1 + 0x1p-11))), "0");
+  EXPECT_EQ(shown(single(Fma, x, x, exactly(-1 - 0x1p-11))), "5.9604645e-08");
+  const Estimate term{productInSum(Kind::Float32, x.real, x.real)};
+  EXPECT_TRUE(allows(term, 1 + 0x1p-11) && allows(term, 1 + 0x1p-11 + 0x1p-24));
+}
+
+TEST(Reference, TheMeanOfEqualValuesIsThatValue) {
+  EXPECT_EQ(shown(reduced(Reduction::Mean, std::vector(3, exactly(0x1.8p127)))), shown(exactly(0x1.8p127)));
 }
 
 TEST(Reference, BuiltinsHaveFourUlps) {

@@ -1,0 +1,179 @@
+// The sigmoid and softplus, as people spell them. 1 / (1 + exp(-x)) and log1p(exp(x)) overflow on the way to ordinary
+// results, and 1 + tanh(x) cancels. Here each is computed from exp(-|x|), of which neither is true.
+#include <unordered_map>
+
+#include "lower/passes.h"
+#include "lower/rewrite.h"
+
+namespace opc::lower {
+namespace {
+
+using enum Operator;
+
+class Logistic {
+ public:
+  // What is known of each new term that is a sigmoid: its argument.
+  using Sigmoids = std::unordered_map<TermId, TermId>;
+
+  Logistic(Terms& terms, Sigmoids& sigmoids) : terms_(terms), sigmoids_(sigmoids) {}
+
+  // A better form of the term, or none.
+  TermId improve(const Term& term) {
+    const TermId a = term.operands.front();
+    const TermId b = term.operands.back();
+    switch (term.op) {
+      case Div:
+        return ofQuotient(a, b);
+      case Pow:
+        return terms_.isNumber(b, -1) ? ofQuotient(terms_.number(term.kind, 1), a) : TermId{};
+      case Add:
+        if (const TermId sum = ofShifted(a, b, 1)) return sum;
+        return ofShifted(b, a, 1);
+      case Sub:
+        return ofShifted(a, b, -1);
+      case Log:
+        return terms_.inBuilds(a, [&](TermId x) { return ofLogarithm(x); });
+      case Log1p:
+        return terms_.inBuilds(a, [&](TermId x) { return grows(x) ? softplus(terms_[x].operands[0]) : TermId{}; });
+      default:
+        return {};
+    }
+  }
+
+  // Whether the exponent cannot be above zero, as x - max(x) and -abs(x) cannot.
+  bool isAtMostZero(TermId exponent) const {
+    const Term& term = terms_[exponent];
+    if (terms_.applies(exponent, Neg)) return terms_.applies(term.operands[0], Abs);
+    if (!terms_.applies(exponent, Sub)) return false;
+    const Term& shift = terms_[term.operands[1]];
+    return shift.form == TermForm::Reduce && shift.reduction == Reduction::Max;
+  }
+
+ private:
+  // 1 and exp(z), both divided by the larger.
+  struct Scaled {
+    TermId one;
+    TermId power;
+    TermId lesser;  // of the two: exp(-|z|)
+    TermId rises;   // z > 0
+  };
+
+  // The slope of -abs(z) at zero would be zero.
+  Scaled scaled(TermId z) {
+    const TermId one = terms_.number(terms_[z].kind, 1);
+    const TermId rises = terms_.applyWith(Gt, z, 0);
+    const TermId sign = terms_.select(rises, terms_.number(terms_[z].kind, -1), one);
+    const TermId lesser = terms_.apply(Exp, {terms_.apply(Mul, {z, sign})});
+    terms_.edit(lesser).bounded = true;
+    return {terms_.select(rises, lesser, one), terms_.select(rises, one, lesser), lesser, rises};
+  }
+
+  TermId sigmoid(TermId z) {
+    const Scaled parts = scaled(z);
+    const TermId value = terms_.apply(Div, {parts.power, terms_.applyWith(Add, parts.lesser, 1)});
+    sigmoids_[value] = z;
+    return value;
+  }
+
+  TermId softplus(TermId z) {
+    const Scaled parts = scaled(z);
+    return terms_.apply(Add, {terms_.orZero(parts.rises, z), terms_.apply(Log1p, {parts.lesser})});
+  }
+
+  TermId minus(TermId x) { return terms_.applies(x, Neg) ? terms_[x].operands[0] : terms_.apply(Neg, {x}); }
+  // None stands for 1.
+  TermId times(TermId a, TermId b) { return !a || terms_.isNumber(a, 1) ? b : terms_.apply(Mul, {a, b}); }
+  bool grows(TermId x) const { return terms_.applies(x, Exp) && !terms_[x].bounded; }
+
+  // The other factors, if `factor` is one of the first few of the product; otherwise none.
+  TermId without(TermId product, TermId factor, int depth = 3) {
+    product = terms_.unwrapped(product);
+    if (terms_.same(product, factor)) return terms_.number(terms_[factor].kind, 1);
+    for (size_t side = 0; side < 2 && depth > 0 && terms_.applies(product, Mul); ++side) {
+      const TermId rest = without(terms_[product].operands[side], factor, depth - 1);
+      if (rest) return times(rest, terms_[product].operands[1 - side]);
+    }
+    return {};
+  }
+
+  // factor * exp(z), where the factor may be none. There is no power if the term has another form.
+  struct Growth {
+    TermId factor;
+    TermId power;
+  };
+
+  Growth growthOf(TermId x) const {
+    x = terms_.unwrapped(x);
+    if (grows(x)) return {{}, x};
+    for (size_t side = 0; side < 2 && terms_.applies(x, Mul); ++side) {
+      const TermId power = terms_.unwrapped(terms_[x].operands[side]);
+      if (grows(power)) return {terms_[x].operands[1 - side], power};
+    }
+    return {};
+  }
+
+  // a / (c + k * exp(z)), where a may have exp(z) as a factor; and exp(z) / (exp(w) + exp(z)).
+  TermId ofQuotient(TermId numerator, TermId denominator) {
+    denominator = terms_.unwrapped(denominator);
+    for (size_t side = 0; side < 2 && terms_.applies(denominator, Add); ++side) {
+      const Growth growth = growthOf(terms_[denominator].operands[side]);
+      if (!growth.power) continue;
+      const TermId z = terms_[growth.power].operands[0];
+      const TermId c = terms_[denominator].operands[1 - side];
+      const TermId rest = without(numerator, growth.power);
+      if (const Growth other = growthOf(c); other.power) {
+        if (!rest || growth.factor || other.factor) continue;
+        return times(rest, sigmoid(terms_.apply(Sub, {z, terms_[other.power].operands[0]})));
+      }
+      if (terms_.isNumber(c, 1) && !growth.factor) return times(rest ? rest : numerator, sigmoid(rest ? z : minus(z)));
+      const Scaled parts = scaled(z);
+      const TermId total = terms_.apply(Add, {times(c, parts.one), times(growth.factor, parts.power)});
+      return times(rest ? rest : numerator, terms_.apply(Div, {rest ? parts.power : parts.one, total}));
+    }
+    return {};
+  }
+
+  // c + sign * x, in the forms 1 - sigmoid(z), 1 + tanh(z) and c + c * tanh(z).
+  TermId ofShifted(TermId c, TermId x, double sign) {
+    if (terms_[c].form != TermForm::Constant) return {};
+    return terms_.inBuilds(x, [&](TermId element) {
+      if (const auto found = sigmoids_.find(element); found != sigmoids_.end()) {
+        return sign < 0 && terms_.isNumber(c, 1) ? sigmoid(minus(found->second)) : TermId{};
+      }
+      const TermId tanh = terms_.isNumber(c, 1) ? element : without(element, c, 1);
+      if (!tanh || !terms_.applies(tanh, Tanh)) return TermId{};
+      const TermId twice = terms_.applyWith(Mul, sigmoid(terms_.applyWith(Mul, terms_[tanh].operands[0], 2 * sign)), 2);
+      return times(c, twice);
+    });
+  }
+
+  // log(1 + exp(z)) and log(sigmoid(z)).
+  TermId ofLogarithm(TermId x) {
+    if (const auto found = sigmoids_.find(x); found != sigmoids_.end()) return minus(softplus(minus(found->second)));
+    for (size_t side = 0; side < 2 && terms_.applies(x, Add); ++side) {
+      const TermId power = terms_.unwrapped(terms_[x].operands[side]);
+      if (terms_.applies(power, Exp) && terms_.isNumber(terms_[x].operands[1 - side], 1)) {
+        return grows(power) ? softplus(terms_[power].operands[0]) : terms_.apply(Log1p, {power});
+      }
+    }
+    return {};
+  }
+
+  Terms& terms_;
+  Sigmoids& sigmoids_;
+};
+
+}  // namespace
+
+void stabilizeLogistics(Graph& graph, const Signature& signature) {
+  Logistic::Sigmoids sigmoids;
+  rewrite(graph, signature, [&](Terms& terms, TermId, Term term) {
+    if (term.form != TermForm::Apply || !is(term.kind, kFloat)) return terms.add(std::move(term));
+    Logistic logistic(terms, sigmoids);
+    term.bounded = term.op == Exp && logistic.isAtMostZero(term.operands[0]);
+    const TermId better = logistic.improve(term);
+    return terms.inPlaceOf(std::move(term), better);
+  });
+}
+
+}  // namespace opc::lower
