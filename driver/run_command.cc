@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "codegen/interface/interface.h"
 #include "diagnostics/codes/run.h"
 #include "driver/commands.h"
@@ -32,6 +34,14 @@ class Results {
         session_.diagnostics.report(
             argument.span, code::kArgumentType,
             fmt::format("{} is of type {}, which only a host can take", label, name(tensors[i].kind)));
+        continue;
+      }
+      const auto endsInZero = [](const std::string& text) { return text.ends_with('\0'); };
+      if (!folder_.empty() && std::ranges::any_of(tensors[i].strings, endsInZero)) {
+        session_.diagnostics
+            .report(argument.span, code::kArgumentType,
+                    fmt::format("a string of {} ends in a zero byte, which a .npy file cannot hold", label))
+            .help("leave out -o, to print it");
         continue;
       }
       const std::string file = folder_.empty() ? "" : (folder_ / (label + ".npy")).string();

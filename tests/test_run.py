@@ -267,6 +267,8 @@ def test_hand_written_kernels(tmp_path):
     assert done.stdout == 'parts.0 string[2] = ["é", ""]\nparts.1 string[2] = ["b c", "d"]\ntype int32[] = 7\n'
     run("Split", 'x=[a,"b,\\n"]', "N=1", "T=string", "-o", tmp_path, file=PROBE)
     assert np.load(tmp_path / "parts.0.npy").tolist() == [b"a", b"b,\n"]
+    done = run("Split", 'x=["a\\x00"]', "N=1", "T=string", "-o", tmp_path, file=PROBE, status=1)
+    assert "a string of parts.0 ends in a zero byte" in done.stderr
     assert run("Identity", "xs=[[1,2],true]", file=PROBE).stdout == "ys.0 float32[2] = [1, 2]\nys.1 bool[] = true\n"
     done = run("Describe", "big=1<<63", "z=3i", "padding=", "types=[bool]", "dims=[?,4]", "f=g", file=PROBE)
     assert "9223372036854775808 0.500000 3.000000 3 none 1 [1, 2] [1, 0] [10] [-1, 4] dtype: DT_FLOAT g" in done.stdout
