@@ -164,7 +164,7 @@ namespace {2} {{
   }
 
   std::string source(const InstructionSet& set, std::string_view head, std::string_view body) const {
-    return fmt::format(R"({0}#include "runtime/kernel/rounding.h"
+    return fmt::format(R"({0}#include "runtime/strict_math.h"
 {6}
 {1}
 #define OPC_SIMD_TARGET {2}

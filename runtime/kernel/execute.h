@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "runtime/kernel/blocks.h"
-#include "runtime/kernel/float_mode.h"
 #include "runtime/kernel/task.h"
 #include "runtime/kernel/threads.h"
 
@@ -238,7 +237,6 @@ class Execution {
   }
 
   __attribute__((noinline)) bool runTask(int64_t begin, int64_t end, char* scratch, Fault& fault) const {
-    const StandardFloatMode mode;
     Task task(division_, begin, end, scratch);
     const bool succeeded = function_(task);
 #if defined(__x86_64__) || defined(__i386__)

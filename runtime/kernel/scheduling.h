@@ -1,4 +1,4 @@
-// For AVX2 loops. Like rounding.h, it comes before anything else.
+// For AVX2 loops. Like strict_math.h, it comes before anything else.
 //
 // GCC would emit the math of an unrolled loop one register after another, in chains too long for the processor to
 // overlap. Scheduling interleaves them, which makes erf and tanh a sixth faster.

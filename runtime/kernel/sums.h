@@ -64,7 +64,6 @@ class Summation {
   }
 
   __attribute__((noinline)) bool run() {
-    const StandardFloatMode mode;
     for (int axis = 0; axis < launch_.batchRank; ++axis) count_ *= launch_.batchSizes[axis];
     bool any = false;
     for (int i = 0; i < sumCount_; ++i) {
@@ -259,7 +258,6 @@ class Summation {
 
   static void runShare(void* closure, int64_t task) {
     const auto& self = *static_cast<const Summation*>(closure);
-    const StandardFloatMode mode;
     char* own = self.memoryOf(task);
     auto& worker = *reinterpret_cast<Worker*>(own);
     worker.failed = worker.fault.outOfMemory = false;

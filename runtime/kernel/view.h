@@ -82,8 +82,8 @@ struct View {
   }
 
   // The range up to `end` of a loop that writes from `start` on. Stores that straddle cache lines are slow, and cannot
-  // bypass the cache; in a short row that costs less than a partial vector does. See rounding.h for why only x86
-  // aligns.
+  // bypass the cache; in a short row that costs less than a partial vector does. It is measured only on x86, so only
+  // x86 aligns.
   OPC_INLINE Range alignedUpTo(int64_t end, const Index& start) const {
     constexpr int64_t kLongRow = 512;
     const uintptr_t address = reinterpret_cast<uintptr_t>(data) + static_cast<uintptr_t>(offset(start)) * sizeof(T);

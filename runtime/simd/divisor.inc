@@ -6,7 +6,7 @@ struct Divisor {
   Part<T> reciprocal;  // NaN unless it serves
 
   OPC_INLINE explicit Divisor(Scalar<T> divisor) : value(divisor), reciprocal() {
-    if constexpr (kHasFma && kIsFloat<T>) {
+    if constexpr (kAvx2 && kIsFloat<T>) {
       reciprocal = value > kTwoTo<T, -60> && value < kTwoTo<T, 60> ? 1 / value : kNan<T>;
     }
   }

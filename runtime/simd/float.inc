@@ -21,35 +21,46 @@ OPC_INLINE Mask<T, N> isinf(Vec<T, N> x) {
   return abs(x) == kInfinity<T>;
 }
 
+// a * b + c, rounded once: through the C library where no instruction does that.
+template <class T, int N>
+OPC_INLINE Vec<T, N> fma(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
+  static_assert(kIsFloat<T>);
+  if constexpr (detail::kSplit<T, N>) {
+    return join(fma(a.raw.low, b.raw.low, c.raw.low), fma(a.raw.high, b.raw.high, c.raw.high));
+  } else if constexpr (kAvx2) {
+    return x86::fusedMulAdd(a, b, c);
+  } else if constexpr (N == 1 && kBytes<T> == 4) {
+    return __builtin_fmaf(a.raw, b.raw, c.raw);
+  } else if constexpr (N == 1) {
+    return __builtin_fma(a.raw, b.raw, c.raw);
+  } else {
+#if defined(__aarch64__)
+    if constexpr (kBytes<T> == 4) __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(c.raw) : "w"(a.raw), "w"(b.raw));
+    if constexpr (kBytes<T> == 8) __asm__("fmla %0.2d, %1.2d, %2.2d" : "+w"(c.raw) : "w"(a.raw), "w"(b.raw));
+    return c;
+#elif defined(__VSX__)
+    if constexpr (kBytes<T> == 4) __asm__("xvmaddasp %x0, %x1, %x2" : "+wa"(c.raw) : "wa"(a.raw), "wa"(b.raw));
+    if constexpr (kBytes<T> == 8) __asm__("xvmaddadp %x0, %x1, %x2" : "+wa"(c.raw) : "wa"(a.raw), "wa"(b.raw));
+    return c;
+#else
+    return join(fma(low(a), low(b), low(c)), fma(high(a), high(b), high(c)));
+#endif
+  }
+}
+
+// a * b + c, in whichever way is faster.
 template <class T, int N>
 OPC_INLINE Vec<T, N> mulAdd(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
-  if constexpr (!kHasFma || !kIsFloat<T>) {
-    return a * b + c;
-  } else if constexpr (detail::kSplit<T, N>) {
-    return join(mulAdd(a.raw.low, b.raw.low, c.raw.low), mulAdd(a.raw.high, b.raw.high, c.raw.high));
+  if constexpr (kHasFma && kIsFloat<T>) {
+    return fma(a, b, c);
   } else {
-    return x86::fusedMulAdd(a, b, c);
+    return a * b + c;
   }
 }
 
 template <class A, class B, class C, class V = detail::Common<A, detail::Wider<B, C>>>
 OPC_INLINE V mulAdd(A a, B b, C c) {
   return mulAdd(V(a), V(b), V(c));
-}
-
-// Unlike mulAdd it rounds once everywhere, through the C library where no instruction does.
-template <class T, int N>
-OPC_INLINE Vec<T, N> fma(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
-  static_assert(kIsFloat<T>);
-  if constexpr (kHasFma) {
-    return mulAdd(a, b, c);
-  } else if constexpr (N > 1) {
-    return join(fma(low(a), low(b), low(c)), fma(high(a), high(b), high(c)));
-  } else if constexpr (kBytes<T> == 4) {
-    return __builtin_fmaf(a.raw, b.raw, c.raw);
-  } else {
-    return __builtin_fma(a.raw, b.raw, c.raw);
-  }
 }
 
 template <class A, class B, class C, class V = detail::Common<A, detail::Wider<B, C>>>

@@ -7,7 +7,11 @@ inline constexpr bool kSse2 = false;
 #endif
 inline constexpr bool kAvx512 = OPC_SIMD_TARGET == OPC_SIMD_AVX512;
 inline constexpr bool kAvx2 = kAvx512 || OPC_SIMD_TARGET == OPC_SIMD_AVX2;
+#if defined(__aarch64__) || defined(__VSX__) || __riscv_flen >= 64
+inline constexpr bool kHasFma = true;
+#else
 inline constexpr bool kHasFma = kAvx2;
+#endif
 
 // 32-bit NEON is left out because it flushes subnormals. Code for registers assumes that they are little-endian.
 #if (defined(__SSE2__) || defined(__aarch64__) || defined(__POWER8_VECTOR__)) && \

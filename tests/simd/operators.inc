@@ -78,6 +78,7 @@ void testFloats() {
   CHECK(trunc(a), std::trunc(a))
   CHECK(round(a), std::nearbyint(a))
   CHECK_MIXED(bool, T, T, isnan(a) != isinf(b), std::isnan(a) != std::isinf(b))
+  CHECK(fma(a, b, c), std::fma(a, b, c))
   if constexpr (kHasFma) CHECK(mulAdd(a, b, c), std::fma(a, b, c))
   testInvariantDivisor<T>();
 }
