@@ -61,7 +61,12 @@ void buildCommand(Session& session, const GenerateOptions& options) {
   const std::string place = fmt::format("{}\n{}", fs::absolute(options.folder).string(), fs::current_path().string());
   const Objects objects =
       workshop.compile(compilationsOf(*product, options), options.folder, product->library.files, place);
-  writeExecutable(options.folder / product->binary, link(workshop, *product, objects.files));
+  const std::string binary = link(workshop, *product, objects.files);
+  if (product->modules.empty()) {
+    writeExecutable(options.folder / product->binary, binary);
+  } else {
+    writePackage(*product, options.folder, binary);
+  }
   writeDepfile(session, options, product->binary, objects.usersFiles);
 }
 

@@ -21,13 +21,18 @@ struct Product {
   std::vector<std::string> exports;  // patterns of the symbols that the binary exports
   Command compileFlags;              // for the units that may include a framework's headers
   Command linkFlags;
-  // Of a Python package: the files that make a wheel of it, and the program that tells its flags.
+  // Of a Python package: the files in its folder, those that make a wheel of it, and the program that tells its flags.
+  std::vector<codegen::SourceText> modules;
   std::vector<codegen::SourceText> packaging;
   std::string probe;
   SourceKeys keys;  // without the binding, so that all bindings share their kernels' objects
 };
 
-// Checks the file and writes the sources. Gives nothing if the file has errors.
+// Every text file that opc may replace says so at its top. For any other, the second function throws EnvironmentError.
+bool isUsers(const std::filesystem::path& path);
+void refuseToOverwrite(const std::filesystem::path& path);
+
+// Checks the file and writes the sources, but for a Python package's modules. Gives nothing if the file has errors.
 std::optional<Product> writeSources(Session& session, const GenerateOptions& options);
 
 // With --depfile, writes that `target` depends on the `.op` files that were read, and on `more`.

@@ -9,7 +9,10 @@ namespace opc::driver {
 Product pythonProduct(Session& session, const ir::Module& module, codegen::Library library,
                       const GenerateOptions& options);
 
-// Asks the interpreter for the flags that the product needs. Throws EnvironmentError if it lacks the framework.
+// Asks the interpreter for the product's flags and requirements. Throws EnvironmentError if it lacks the framework.
 void addPythonFlags(Product& product, const std::string& python);
+
+// Replaces the package's folder with the modules and, unless it is empty, the binary. The user's files in it stay.
+void writePackage(const Product& product, const std::filesystem::path& folder, std::string_view binary = {});
 
 }  // namespace opc::driver

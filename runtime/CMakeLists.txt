@@ -1,7 +1,7 @@
 # Generated code includes these headers as "runtime/..."; `opc gen` writes them beside its output.
 opc_layer(runtime PUBLIC DLPack::DLPack Threads::Threads)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h *.inc *.cc)
-file(GLOB_RECURSE python CONFIGURE_DEPENDS python/*.h python/*.py python/*.pyi)
+file(GLOB_RECURSE python CONFIGURE_DEPENDS python/*.h python/*.py)
 list(REMOVE_ITEM headers ${python})
 opc_embed(opc_runtime pythonRuntime "${PROJECT_SOURCE_DIR}" ${python})
 opc_embed(opc_runtime runtimeHeaders "${PROJECT_SOURCE_DIR}" ${headers})

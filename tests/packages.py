@@ -1,18 +1,25 @@
 """What the tests of the Python bindings share: packages, built once a run, and the examples with NumPy's answers."""
 
+import contextlib
+import ctypes
 import functools
 import importlib
+import os
+import platform
 import re
+import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from test_examples import rms_norm, softmax
 
-from support import ROOT, opc
+from support import OPC, ROOT, opc
 
 EXAMPLES = ROOT / "examples"
 FORMS = ROOT / "tests" / "python" / "forms.op"
@@ -26,15 +33,73 @@ def folder_of(package):
     return Path(package.__file__).parents[1]
 
 
+def build_into(folder, source, binding, *more, status=0, env=None):
+    arguments = ["--for", binding, "--python", sys.executable, "-o", folder, *more]
+    return opc("build", source, *arguments, status=status, env=QUICKLY | (env or {}))
+
+
 @functools.cache
 def build(source, binding):
     """Builds and imports the package. The kernels in <stem>_kernels.cc beside the source are part of it."""
     folder = Path(scratch.name, f"{source.stem}-{binding}")
     kernels = source.with_name(f"{source.stem}_kernels.cc")
     more = ["--kernels", kernels] if kernels.exists() else []
-    opc("build", source, "--for", binding, "--python", sys.executable, "-o", folder, *more, env=QUICKLY)
+    build_into(folder, source, binding, *more)
     sys.path.insert(0, str(folder))
     return importlib.import_module(source.stem)
+
+
+def python(program, folder, *arguments, env=None):
+    """What the program prints in a new process, which starts in the folder."""
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, env=os.environ | (env or {}), capture_output=True, text=True)
+    assert done.returncode == 0, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+    return done.stdout.strip()
+
+
+RELOADS = """
+import importlib, os, pathlib, subprocess, sys, pytest, forms
+call = lambda: print(float(forms.float(eval(sys.argv[1]), l=3)))
+importlib.reload(forms)
+call()
+[binary] = pathlib.Path("forms").glob("*.so")
+pathlib.Path("next").write_bytes(binary.read_bytes() + b"as if only a hand-written kernel had changed")
+os.replace("next", binary)
+with pytest.raises(ImportError, match="has been rebuilt since this process loaded it: restart Python"):
+    importlib.reload(forms)
+subprocess.run(sys.argv[2:], check=True)
+with pytest.raises(ImportError, match="is not of the same build as its Python: run `opc build`"):
+    importlib.reload(forms)
+call()
+"""
+
+
+def check_reloads(binding, folder, two):
+    """Reloading works only while both halves of the package are as they were. `two` is the code of a tensor."""
+    shutil.copytree(folder_of(build(FORMS, binding)), folder, dirs_exist_ok=True)
+    (folder / "forms.op").write_text("op Float(x float32[...]) (y float32[...]) { y = -x }")
+    assert python(RELOADS, folder, two, OPC, "gen", "forms.op", "--for", binding, "-o", ".").split() == ["6.0", "6.0"]
+
+
+def requirements(package):
+    return Path(package.__file__).with_name("_requirements.txt").read_text().splitlines()[1:]
+
+
+@contextlib.contextmanager
+def flushing_to_zero():
+    """Sets this thread as JAX and TensorFlow set theirs."""
+    if platform.machine() != "x86_64":
+        pytest.skip("knows only the float environment of x86-64")
+    libm, saved = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(saved)
+    libm.fesetenv((ctypes.c_uint32 * 8)(*saved[:7], saved[7] | 0x8040))  # the last word is MXCSR
+    try:
+        yield
+    finally:
+        libm.fesetenv(saved)
+
+
+TINY = np.float32(1e-40)  # a subnormal
 
 
 def examples(binding):

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace opc::codegen::python {
 namespace {
 
@@ -12,8 +14,22 @@ constexpr std::string_view kSource = R"({banner}#include "{package}.h"
 
 const opc_library* opc::hosted::library() {{ return {package}_ops(); }}
 
-bool opc::hosted::isStateful([[maybe_unused]] size_t op) {{ return {stateful}; }}
+bool opc::hosted::isStateful(size_t op) {{ return {stateful}; }}
+bool opc::hosted::isIndependent(size_t op) {{ return {independent}; }}
 )";
+
+// A hand-written kernel sees the whole batch, and a ref without `...` carries one element's work to the next.
+bool isIndependent(const Signature& signature) {
+  const auto isSharedRef = [](const Argument& input) { return input.ref && !(input.shape && input.shape->batched); };
+  return signature.hasBody && !signature.stateful && std::ranges::none_of(signature.inputs, isSharedRef);
+}
+
+// A C++ expression that tells whether `holds` is true of the op at position `op`.
+std::string conditionFor(const Interface& interface, bool (*holds)(const Signature&)) {
+  std::string digits;
+  for (const ir::Op& op : interface.module.ops) digits += holds(op.signature) ? '1' : '0';
+  return fmt::format("\"{}\"[op] == '1'", digits);
+}
 
 std::string listOf(std::span<const Parameter> parameters) {
   std::vector<std::string> names;
@@ -36,24 +52,20 @@ Package forwardingPackage(const Interface& interface, const Forwarding& binding)
   dialect.returnsRefs = true;
   dialect.globals.insert(dialect.globals.end(), {"_OPS", "_hosted", "_tables"});
   const std::vector<Function> functions = functionsOf(interface, dialect);
-  std::string module = moduleHead(interface, functions, fmt::format("from . import _{} as _rt\n", binding.name));
-  module += "\n_OPS = _rt.load()\n";
-  std::vector<std::string> stateful;
-  for (size_t op = 0; op < functions.size(); ++op) {
-    const Signature& signature = interface.module.ops[op].signature;
-    module += definition(functions[op], op, binding.keywords(signature));
-    if (signature.stateful) stateful.push_back(fmt::format("op == {}", op));
-  }
-  if (stateful.empty()) stateful.emplace_back("false");
   Package package(interface);
-  package.addModule("__init__.py", std::move(module));
-  for (const std::string_view path : {"_tables.py", "_hosted.py", "hosted.h"}) package.addRuntime(path);
+  package.head = moduleHead(interface, functions, fmt::format("from . import _{} as _rt\n", binding.name));
+  package.body = "_OPS = _rt.load(_FINGERPRINT)\n";
+  for (size_t op = 0; op < functions.size(); ++op)
+    package.body += definition(functions[op], op, binding.keywords(interface.module.ops[op].signature));
+  for (const std::string_view path : {"_tables.py", "_values.py", "_hosted.py", "hosted.h"}) package.addRuntime(path);
   package.addRuntime(fmt::format("_{}.py", binding.name));
   package.addRuntime(binding.name);
-  package.files.push_back({fmt::format("{}_{}.cc", interface.package, binding.name),
-                           fmt::format(kSource, fmt::arg("banner", interface.banner()),
-                                       fmt::arg("package", interface.package), fmt::arg("binding", binding.name),
-                                       fmt::arg("stateful", fmt::format("{}", fmt::join(stateful, " || "))))});
+  package.bindingSource = {
+      fmt::format("{}_{}.cc", interface.package, binding.name),
+      fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
+                  fmt::arg("binding", binding.name),
+                  fmt::arg("stateful", conditionFor(interface, [](const Signature& op) { return op.stateful; })),
+                  fmt::arg("independent", conditionFor(interface, isIndependent)))};
   package.binary = "_library.so";
   package.exports = {"opc_hosted_*"};
   package.probe = runtimeText(fmt::format("probes/{}_flags.py", binding.name));

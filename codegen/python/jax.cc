@@ -34,11 +34,11 @@ Package jaxPackage(const Interface& interface, Diagnostics& diagnostics) {
                            .tensor = "_rt.Array",
                            .dtype = "_rt.DTypeLike",
                            .dtypeLiteral = dtypeLiteral,
-                           .globals = {"_jax", "_jax_launch"},
+                           .globals = {"_jax", "_jax_launch", "_jax_stateful"},
                            .locals = {"out_shapes"}};
   Package package = forwardingPackage(interface, {"jax", dialect, keywords});
   package.addRuntime("_jax_launch.py");
-  package.requirements = {"jax>=0.10"};
+  package.addRuntime("_jax_stateful.py");
   return package;
 }
 

@@ -67,26 +67,21 @@ Package numpyPackage(const Interface& interface, Diagnostics& diagnostics) {
                            .dtype = "_rt.DTypeLike",
                            .dtypeLiteral = [](Kind kind) { return pythonString(name(kind)); },
                            .namesInferredTypes = true,
-                           .globals = {"_call", "_native", "_numpy", "_start"},
+                           .globals = {"_call", "_native", "_numpy"},
                            .locals = {"out"}};
   const std::vector<Function> functions = functionsOf(interface, dialect);
-  std::string text = moduleHead(
-      interface, functions,
-      "from . import _numpy as _rt\nfrom ._native import call as _call\nfrom ._native import start as _start\n");
-  text += "\n_start(_rt)\n";
+  Package package(interface);
+  package.head = moduleHead(interface, functions, "from . import _numpy as _rt\n");
+  package.body = "_call = _rt.load(_FINGERPRINT)\n";
   Refusals refusals("NumPy", diagnostics);
   for (size_t op = 0; op < functions.size(); ++op) {
     refuseWhatIsLacking(interface.module.ops[op].signature, refusals);
-    text += definition(interface.module.ops[op].signature, functions[op], op);
+    package.body += definition(interface.module.ops[op].signature, functions[op], op);
   }
-  Package package(interface);
-  package.addModule("__init__.py", std::move(text));
-  package.addRuntime("_numpy.py");
-  package.addRuntime("numpy");
-  package.files.push_back({interface.package + "_numpy.cc", extensionSource(interface)});
+  for (const char* path : {"_numpy.py", "_values.py", "numpy"}) package.addRuntime(path);
+  package.bindingSource = {interface.package + "_numpy.cc", extensionSource(interface)};
   package.binary = "_native.abi3.so";
   package.exports = {"PyInit__native"};
-  package.requirements = {"numpy>=1.24"};
   package.probe = runtimeText("probes/numpy_flags.py");
   return package;
 }

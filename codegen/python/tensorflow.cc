@@ -31,10 +31,7 @@ Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics) 
                            .dtypeLiteral = dtypeLiteral,
                            .globals = {"_tensorflow"},
                            .locals = {"name"}};
-  Package package = forwardingPackage(interface, {"tensorflow", dialect, keywords});
-  // The binary fits only the release that it was built for, whose distribution has several names.
-  package.requirements = {"numpy"};
-  return package;
+  return forwardingPackage(interface, {"tensorflow", dialect, keywords});
 }
 
 }  // namespace opc::codegen::python

@@ -8,6 +8,7 @@
 #include "codegen/python/functions.h"
 #include "codegen/python/package.h"
 #include "codegen/python/sizes.h"
+#include "codegen/quote.h"
 
 namespace opc::codegen::python {
 namespace {
@@ -37,16 +38,27 @@ extern "C" OPC_EXPORT const opc_op* opc_torch_op(int op) {{ return &{package}_op
 
 constexpr std::string_view kRegistrations = R"({banner}"""Registers the ops with PyTorch."""
 
+import functools
+
 import torch
 
 from . import _torch_fake as fake  # noqa: F401
+from ._binary import Binary, load_binary
 from ._torch import Library, Op
 
 DTYPES = {{
 {dtypes}}}
-LIBRARY = Library("{space}", "{binary}", DTYPES)
-OPS: tuple[Op, ...] = (
-{ops})
+
+
+def load(fingerprint: str) -> tuple[Op, ...]:
+    return register(load_binary("{binary}", fingerprint))
+
+
+@functools.cache  # the ops cannot be registered again when the package is reloaded
+def register(binary: Binary) -> tuple[Op, ...]:
+    library = Library("{space}", binary, DTYPES)  # noqa: F841
+    return (
+{ops}    )
 )";
 
 bool hasKind(Kind kind) { return !info(kind).torch.empty(); }
@@ -112,13 +124,14 @@ class OpWriter {
   std::string row() const {
     const bool hasDevice = std::ranges::any_of(
         signature_.inputs, [&](const Argument& input) { return !input.optional && !isList(signature_, input); });
-    return fmt::format("        {{\"{}\", \"{}\", \"{}\", kernel{}}},\n", function_.name, schema(),
+    return fmt::format("        {{\"{}\", {}, \"{}\", kernel{}}},\n", function_.name,
+                       isStateful() ? "nullptr" : cppString(schema()),
                        hasDevice && !ranksAreDeclared() ? "CPU" : "CompositeExplicitAutograd", index_);
   }
 
   std::string registration() const {
-    return fmt::format("    Op(LIBRARY, {}, \"{}\", \"{}\", {}),\n", index_, function_.name, passing_,
-                       ranksAreDeclared() ? formulas() : "None");
+    return fmt::format("        Op(library, {}, \"{}\", \"{}\", {}{}),\n", index_, function_.name, passing_,
+                       ranksAreDeclared() ? formulas() : "None", isStateful() ? ", " + pythonString(schema()) : "");
   }
 
   std::string definition() const {
@@ -145,6 +158,12 @@ class OpWriter {
   }
 
  private:
+  // An op that gives nothing and writes nothing is called for its checks or its effects alone.
+  bool isStateful() const {
+    return signature_.stateful ||
+           (signature_.outputs.empty() && std::ranges::none_of(signature_.inputs, &Argument::ref));
+  }
+
   bool ranksAreDeclared() const {
     return std::ranges::all_of(signature_.outputs, [](const Argument& output) { return output.shape.has_value(); });
   }
@@ -222,7 +241,9 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
       .locals = {"Ellipsis", "NoneType"},  // keywords of a schema
       .opNames = {"_dir", "name"}};        // of torch.ops.<package> itself
   const std::vector<Function> functions = functionsOf(interface, dialect);
-  std::string module = moduleHead(interface, functions, "from . import _torch as _rt\nfrom ._ops import OPS as _OPS\n");
+  Package package(interface);
+  package.head = moduleHead(interface, functions, "from . import _ops\nfrom . import _torch as _rt\n");
+  package.body = "_OPS = _ops.load(_FINGERPRINT)\n";
   std::string kernels =
       fmt::format("\n[[maybe_unused]] const opc_op* const kOps = {}_ops()->ops;\n", interface.package);
   std::string rows;
@@ -231,26 +252,25 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
   for (size_t op = 0; op < functions.size(); ++op) {
     refuseWhatIsLacking(interface.module.ops[op].signature, refusals);
     const OpWriter writer(interface.module.ops[op], functions[op], op);
-    module += writer.definition();
+    package.body += writer.definition();
     kernels += writer.kernel();
     rows += writer.row();
     registrations += writer.registration();
   }
-  Package package(interface);
-  package.addModule("__init__.py", std::move(module));
   package.addModule("_ops.py",
                     fmt::format(kRegistrations, fmt::arg("banner", pythonBanner(interface)),
                                 fmt::arg("dtypes", dtypeRows("    {}: torch.{},\n")), fmt::arg("space", package.name),
                                 fmt::arg("binary", kBinary), fmt::arg("ops", registrations)));
-  for (const char* path : {"_tables.py", "_torch.py", "_torch_fake.py", "torch"}) package.addRuntime(path);
-  package.files.push_back(
-      {interface.package + "_torch.cc",
-       fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
-                   fmt::arg("kernels", kernels), fmt::arg("space", package.name),
-                   fmt::arg("dtypes", dtypeRows("        {{{}, aoti_torch_dtype_{}()}},\n")), fmt::arg("ops", rows))});
+  for (const char* path :
+       {"_tables.py", "_torch.py", "_torch_caches.py", "_torch_fake.py", "_torch_stateful.py", "torch"})
+    package.addRuntime(path);
+  package.bindingSource = {
+      interface.package + "_torch.cc",
+      fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
+                  fmt::arg("kernels", kernels), fmt::arg("space", package.name),
+                  fmt::arg("dtypes", dtypeRows("        {{{}, aoti_torch_dtype_{}()}},\n")), fmt::arg("ops", rows))};
   package.binary = kBinary;
   package.exports = {"opc_torch_*"};
-  package.requirements = {"torch>=2.10"};
   package.probe = runtimeText("probes/torch_flags.py");
   return package;
 }

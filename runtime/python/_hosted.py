@@ -1,18 +1,19 @@
 """What the bindings for JAX and TensorFlow share: the library's tables, and attributes in a checked form."""
 
+import contextlib
 import ctypes
 import itertools
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ._tables import BOOL, COMPLEX, DIFFERENTIABLE, FLOAT, LIST, OPTIONAL, REF, SHAPE, SIGNED, STRING, TYPE, Signature
+from ._values import refuse_masks
 
-BINARY = str(Path(__file__).with_name("_library.so"))
+BINARY = "_library.so"
 T = TypeVar("T")
 
 
@@ -55,10 +56,27 @@ def element_of(of: int, item: Any) -> Any:
 class Described(Signature):
     """An op, and how a Python call maps to its tables."""
 
-    def __init__(self, address: int) -> None:
+    def __init__(self, native: ctypes.CDLL, address: int) -> None:
         super().__init__(address)
+        self.native = native
+        native.opc_hosted_enter_float_mode.restype = ctypes.c_void_p
+        native.opc_hosted_leave_float_mode.argtypes = [ctypes.c_void_p]
         self.refs = [i for i, argument in enumerate(self.inputs) if argument.flags & REF]
         self.results = [self.inputs[i] for i in self.refs] + self.outputs
+
+    @contextlib.contextmanager
+    def keeping_subnormals(self) -> Iterator[None]:
+        """The frameworks flush them to zero on their threads, which run Python's callbacks too."""
+        mode = self.native.opc_hosted_enter_float_mode()
+        try:
+            yield
+        finally:
+            self.native.opc_hosted_leave_float_mode(mode)
+
+    def fault(self, argument: Any, error: Exception, advice: str = "") -> Exception:
+        """The error of a conversion, with its place."""
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        return kind(f"{self.name}: {argument.name.decode()}: {error}{advice}")
 
     def attribute(self, position: int, value: Any, type_number: Callable[[Any], int]) -> tuple[Any, ...] | None:
         """Its elements, or None if it is not given."""
@@ -68,6 +86,7 @@ class Described(Signature):
         try:
             if row.flags & LIST and isinstance(value, str | bytes):
                 raise TypeError("it is not a list")
+            refuse_masks(value)
             items = value if row.flags & LIST else [value]
             return tuple(type_number(item) if row.of == TYPE else element_of(row.of, item) for item in items)
         except (TypeError, OverflowError) as error:
@@ -82,6 +101,10 @@ class Described(Signature):
                 raise TypeError(f"{self.name}: the input {argument.name.decode()} is missing")
             if value is not None and argument.flags & LIST and not isinstance(value, Sequence):
                 raise TypeError(f"{self.name}: {argument.name.decode()} must be a list of tensors")
+            try:
+                refuse_masks(value)
+            except TypeError as error:
+                raise self.fault(argument, error) from None
             groups.append([] if value is None else list(value) if argument.flags & LIST else [value])
         return groups
 

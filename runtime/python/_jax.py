@@ -3,6 +3,7 @@
 import builtins
 import ctypes
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from math import inf, nan
 from typing import Any, NoReturn
@@ -15,9 +16,11 @@ from jax.core import Tracer
 from jax.errors import JaxRuntimeError
 from jax.typing import DTypeLike
 
+from ._binary import load_binary
 from ._hosted import BINARY, Described, addresses, flat, grouped
-from ._jax_launch import TARGET, Attributes, Launch, Tensor, packed
+from ._jax_launch import TARGET, Attributes, Launch, Tensor, packed, varying_alike
 from ._tables import LIST, SETS_SIZES, TYPE, WIDENED, WRONG_TYPE, Fault, Spec, elements
+from ._values import array_of, narrowed, parts_of
 
 __all__ = ["Array", "ArrayLike", "DTypeLike", "Sequence", "Shapes", "builtins", "inf", "load", "nan"]
 
@@ -29,13 +32,10 @@ ARRAYS = (Array, Tracer, np.ndarray, np.generic)
 FREE = ctypes.CDLL(None).free
 
 
-def load() -> list["Op"]:
-    native = ctypes.CDLL(BINARY)
+def load(fingerprint: str) -> list["Op"]:
+    native = load_binary(BINARY, fingerprint).native
     jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(native.opc_hosted_handler), platform="cpu")
-    ops = {
-        address: Op(address, position, bool(native.opc_hosted_stateful(ctypes.c_size_t(position))))
-        for position, address in enumerate(addresses(native))
-    }
+    ops = {address: Op(native, address, position) for position, address in enumerate(addresses(native))}
     for op in ops.values():
         op.gradient = ops.get(op.op.gradient)
     return list(ops.values())
@@ -43,6 +43,12 @@ def load() -> list["Op"]:
 
 def is_inexact(tensor: Tensor) -> bool:
     return bool(jnp.issubdtype(tensor.dtype, jnp.inexact))
+
+
+def is_too_wide(array: Any) -> bool:
+    """Whether JAX would cut it to 32 bits."""
+    narrow = jax.dtypes.canonicalize_dtype(array.dtype, allow_extended_dtype=True)
+    return not isinstance(array, Tracer) and bool(narrow != array.dtype)
 
 
 def is_complex(tensor: Tensor) -> bool:
@@ -67,9 +73,10 @@ def taken(tensor: Any, dtype: Any) -> Any:
 
 
 class Op(Described):
-    def __init__(self, address: int, position: int, stateful: bool) -> None:
-        super().__init__(address)
-        self.position, self.stateful = position, stateful or not self.results
+    def __init__(self, native: ctypes.CDLL, address: int, position: int) -> None:
+        super().__init__(native, address)
+        self.stateful = bool(native.opc_hosted_stateful(ctypes.c_size_t(position)))
+        self.independent = bool(native.opc_hosted_independent(ctypes.c_size_t(position)))
         self.gradient: Op | None = None
         names = {number: self.library.types[number].name for number in range(self.library.type_count)}
         # A quantized type is its integer.
@@ -83,15 +90,16 @@ class Op(Described):
         self.prepared = functools.lru_cache(256)(self.prepare)
 
     def __call__(self, inputs: Sequence[Any], values: Sequence[Any], out_shapes: Shapes | None = None) -> Any:
-        attributes = tuple(
-            self.attribute(i, value, functools.partial(self.named_type, i)) for i, value in enumerate(values)
-        )
-        groups = self.arrays(self.groups(inputs), attributes)
+        with self.keeping_subnormals():
+            attributes = tuple(
+                self.attribute(i, value, functools.partial(self.named_type, i)) for i, value in enumerate(values)
+            )
+            groups = self.arrays(self.groups(inputs), attributes)
         specs = tuple(
             tuple(self.spec(argument, item, array, attributes) for item, array in enumerate(group))
             for argument, group in zip(self.inputs, groups, strict=True)
         )
-        shapes = None if out_shapes is None else tuple(tuple(map(int, shape)) for shape in out_shapes)
+        shapes = None if out_shapes is None else tuple(tuple(map(operator.index, shape)) for shape in out_shapes)
         # The bytes tell -0.0 from 0.0.
         key = jax.config.jax_enable_x64, *map(packed, (row.of for row in self.attributes), attributes)
         prepared = self.prepared(attributes, specs, shapes, key)
@@ -122,7 +130,7 @@ class Op(Described):
 
     def arrays(self, groups: list[list[Any]], attributes: Attributes) -> list[list[Any]]:
         """Python's numbers and lists take the type that the op, or another input, asks for."""
-        if all(isinstance(value, ARRAYS) for group in groups for value in group):
+        if all(isinstance(value, ARRAYS) and not is_too_wide(value) for group in groups for value in group):
             return groups
         known = {
             argument.type_attribute: value.dtype
@@ -134,21 +142,36 @@ class Op(Described):
 
         def convert(argument: Any, item: int, value: Any) -> Any:
             if isinstance(value, ARRAYS):
-                return value
-            if any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(value)):
-                return jnp.asarray(value)
-            array, types = np.asarray(value), self.candidates(argument, item, attributes)
+                return self.fitted(argument, np.asarray(value), value.dtype) if is_too_wide(value) else value
+            parts = list(parts_of(value))
+            if any(isinstance(part, Tracer) for part in parts):
+                array = jnp.asarray(value)
+                for part in parts:
+                    if not isinstance(part, Tracer):
+                        self.fitted(argument, array_of(part), array.dtype)
+                return array
+            array, types = array_of(value), self.candidates(argument, item, attributes)
+            integers = array.dtype == object and all(isinstance(each, int) for each in array.flat)
+            own = np.dtype(np.int64) if integers else array.dtype
             wanted = self.dtypes.get(types[0]) if len(types) == 1 else known.get(argument.type_attribute)
             if wanted is None or argument.flags & WIDENED:
-                wanted = array.dtype
-            wanted = jax.dtypes.canonicalize_dtype(wanted)
-            fits = array.size == 0 or jnp.result_type(array.dtype.type().item(), wanted) == wanted
-            return np.asarray(value, wanted) if fits else array
+                wanted = own
+            narrow = jax.dtypes.canonicalize_dtype(wanted)
+            fits = array.size == 0 or jnp.result_type(own.type().item(), narrow) == narrow
+            return self.fitted(argument, array, wanted if fits else own)
 
         return [
             [convert(argument, item, value) for item, value in enumerate(group)]
             for argument, group in zip(self.inputs, groups, strict=True)
         ]
+
+    def fitted(self, argument: Any, array: Any, dtype: Any) -> Any:
+        """The array in the type, or in the one of 32 bits that stands in for it."""
+        narrow = jax.dtypes.canonicalize_dtype(dtype)
+        try:
+            return array.astype(bool) if narrow.kind == "b" else narrowed(array, narrow)
+        except (ValueError, OverflowError) as error:
+            raise self.fault(argument, error, "" if narrow == dtype else ": turn on jax_enable_x64") from None
 
     def spec(self, argument: Any, item: int, array: Any, attributes: Attributes) -> Spec:
         dtype = jax.dtypes.canonicalize_dtype(array.dtype, allow_extended_dtype=True)
@@ -199,7 +222,7 @@ class Op(Described):
         if any(spec.shape is None or None in spec.shape for spec in flat(outputs)):
             return None
         tensors = self.tensors(self.inputs, specs), self.tensors(self.outputs, outputs)
-        return Launch(self, self.position, self.stateful, attributes, *tensors)
+        return Launch(self, self.stateful, self.independent, attributes, *tensors)
 
     def prepare(
         self, attributes: Attributes, specs: Specs, shapes: Shapes | None, _key: object
@@ -210,7 +233,7 @@ class Op(Described):
         function = self.with_gradient(launch, specs)
 
         def call(*arrays: Array) -> list[Array]:
-            return function(*arrays)
+            return function(*varying_alike(self.name, arrays, self.stateful))
 
         call.__name__ = self.op.symbol.decode()
         return jax.jit(call, inline=True), [len(group) for group in launch.results]
@@ -265,7 +288,7 @@ class Op(Described):
                 self.array_dtype(argument, spec.type)
         results = [inputs[i] for i in self.refs] + self.run(attributes, specs, inputs, outputs)
         return [
-            [self.narrowed(row, array) for array in group] for row, group in zip(self.results, results, strict=True)
+            [self.result_of(row, array) for array in group] for row, group in zip(self.results, results, strict=True)
         ]
 
     def run(
@@ -284,7 +307,7 @@ class Op(Described):
             for pair in zip(outputs, found, strict=True)
         ]
 
-    def narrowed(self, argument: Any, array: Any) -> Array:
+    def result_of(self, argument: Any, array: Any) -> Array:
         result = jnp.asarray(array)
         if result.dtype != array.dtype and not np.array_equal(result, array):
             name = argument.name.decode()

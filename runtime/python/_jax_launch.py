@@ -10,7 +10,7 @@ import numpy as np
 from jax.custom_batching import custom_vmap
 
 from ._hosted import Described, flat, grouped
-from ._tables import BATCHED, BOOL, COMPLEX, FLOAT, SHAPE, SIGNED, STRING, TYPE, UNSIGNED, elements
+from ._tables import BATCHED, BOOL, COMPLEX, FLOAT, REF, SHAPE, SIGNED, STRING, TYPE, UNSIGNED, elements
 
 TARGET = f"opc.{__package__}"
 FORMATS = {BOOL: "?", SIGNED: "q", UNSIGNED: "Q", FLOAT: "d", COMPLEX: "d", TYPE: "i"}
@@ -50,12 +50,35 @@ def packed(of: int, items: Sequence[Any] | None) -> bytes:
     return words(len(items)) + data
 
 
+def varying_axes(arrays: Sequence[jax.Array], stateful: bool) -> frozenset[Any]:
+    """Inside shard_map, the mesh's axes along which the results of a call can differ."""
+    if stateful:
+        return frozenset(jax.sharding.get_abstract_mesh().manual_axes)
+    return frozenset().union(*(jax.typeof(array).manual_axis_type.varying for array in arrays))
+
+
+def varying(array: jax.Array, axes: frozenset[Any]) -> jax.Array:
+    own = jax.typeof(array).manual_axis_type.varying
+    for axis in jax.sharding.get_abstract_mesh().manual_axes:
+        if axis in axes - own:
+            array = jax.lax.pcast(array, axis, to="varying")
+    return array
+
+
+def varying_alike(name: str, arrays: Sequence[jax.Array], stateful: bool) -> list[jax.Array]:
+    """The inputs, as varying as the results will be. The gradient of that cast sums over the devices."""
+    if any(jax.typeof(array).manual_axis_type.unreduced for array in arrays):
+        raise TypeError(f"{name} cannot take an unreduced array, which holds only a part of each sum")
+    axes = varying_axes(arrays, stateful)
+    return [varying(array, axes) for array in arrays]
+
+
 class Launch(NamedTuple):
     """Its functions take the arrays of all inputs, and give those of the refs and then of the outputs."""
 
     op: Described
-    position: int  # of the op in its library
     stateful: bool
+    independent: bool  # whether each element of the batch gives what it would give in a call of its own
     attributes: Attributes
     inputs: Groups
     outputs: Groups
@@ -65,25 +88,36 @@ class Launch(NamedTuple):
         return (*(self.inputs[i] for i in self.op.refs), *self.outputs)
 
     def describe(self) -> bytes:
-        """As Call in runtime/python/jax/library.h reads it."""
-        values = (packed(row.of, items) for row, items in zip(self.op.attributes, self.attributes, strict=True))
-        types = (words(len(group), *(tensor.type for tensor in group)) for group in self.inputs + self.outputs)
-        return b"".join([words(self.position), *values, *types])
+        """As Call in runtime/python/jax/library.h reads it. It names every part, since a saved program may meet a
+        library that was built later."""
+        rows = zip(self.op.attributes, self.attributes, strict=True)
+        values = [sized(row.name) + words(row.of) + packed(row.of, items) for row, items in rows if items is not None]
+        parts = [sized(self.op.op.name), words(len(values)), *values]
+        for arguments, groups in ((self.op.inputs, self.inputs), (self.op.outputs, self.outputs)):
+            parts.append(words(len(groups)))
+            for argument, group in zip(arguments, groups, strict=True):
+                parts += sized(argument.name), words(argument.flags & REF, len(group), *(x.type for x in group))
+        return b"".join(parts)
 
     def function(self) -> Callable[..., list[jax.Array]]:
         positions = grouped(range(len(flat(self.inputs))), map(len, self.inputs))
-        call = jax.ffi.ffi_call(
-            TARGET,
-            [jax.ShapeDtypeStruct(tensor.shape, tensor.dtype) for tensor in flat(self.results)],
-            has_side_effect=self.stateful,
-            vmap_method="sequential",
-            input_output_aliases={at: i for i, at in enumerate(flat(positions[i] for i in self.op.refs))},
-        )
+        aliases = {at: i for i, at in enumerate(flat(positions[i] for i in self.op.refs))}
+        results = [jax.ShapeDtypeStruct(tensor.shape, tensor.dtype) for tensor in flat(self.results)]
+        call: Callable[..., Sequence[jax.Array]]
+        if self.stateful:
+            from ._jax_stateful import ordered_call  # it needs JAX's private modules
+
+            call = ordered_call(TARGET, results, aliases)
+        else:
+            call = jax.ffi.ffi_call(
+                TARGET, results, has_side_effect=not results, vmap_method="sequential", input_output_aliases=aliases
+            )
 
         def run(*arrays: jax.Array) -> list[jax.Array]:
-            return list(call(*arrays, call=np.frombuffer(self.describe(), np.int64)))
+            axes = varying_axes(arrays, self.stateful)
+            return [varying(each, axes) for each in call(*arrays, named_call=np.frombuffer(self.describe(), np.int64))]
 
-        if self.stateful:
+        if self.stateful or not results:
             return run
         mappable = custom_vmap(run)
         mappable.def_vmap(self.map)
@@ -109,7 +143,8 @@ class Launch(NamedTuple):
     def extends_batch(self, mapped: Sequence[bool]) -> bool:
         moving = [argument for argument, moves in zip(self.arguments(), mapped, strict=True) if moves]
         return (
-            all(argument.flags & BATCHED for argument in moving + self.op.results)
+            self.independent
+            and all(argument.flags & BATCHED for argument in moving + self.op.results)
             and all(map(self.axis_stays, self.op.inputs + self.op.outputs))
             and all(output.batch_of < 0 or self.inputs[output.batch_of] for output in self.op.outputs)
         )

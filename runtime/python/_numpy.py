@@ -1,7 +1,8 @@
 """Names for type hints, and the rare conversions that the native module leaves to Python."""
 
 import builtins
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from math import inf, nan
 from typing import Any, TypeAlias
@@ -9,7 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-__all__ = ["Array", "ArrayLike", "DTypeLike", "Sequence", "builtins", "inf", "nan"]
+from ._binary import load_binary
+from ._values import array_of, narrowed, refuse_masks
+
+__all__ = ["Array", "ArrayLike", "DTypeLike", "Sequence", "builtins", "inf", "load", "nan", "refuse_masks"]
 
 Array: TypeAlias = NDArray[Any]
 
@@ -29,6 +33,15 @@ class NoKernelError(NotImplementedError, ValueError):
 ERRORS = {1: TypeError, 3: OutOfMemoryError, 4: NoKernelError}  # by opc_status
 
 
+def load(fingerprint: str) -> Callable[..., Any]:
+    """Gives the function that calls any op."""
+    load_binary("_native.abi3.so", fingerprint)
+    native = import_module("._native", __package__)
+    native.start(sys.modules[__name__])
+    call: Callable[..., Any] = native.call
+    return call
+
+
 def error_class(status: int) -> type[Exception]:
     return ERRORS.get(status, ValueError)
 
@@ -44,16 +57,6 @@ def dtype_named(name: str) -> "np.dtype[Any]":
 
 def class_of_type(name: str) -> str:
     return next((word for word in ("bool", "string", *NATURAL) if word in name), "")
-
-
-def array_of(value: Any) -> Array:
-    array = np.asarray(value)
-    # NumPy makes floats or objects of integers that share no integer type.
-    if array.size and array.dtype.kind in "fO":
-        objects = np.array(value, object)
-        if all(isinstance(item, int) for item in objects.flat):
-            return objects
-    return array
 
 
 def class_of(array: Array) -> str:
@@ -91,19 +94,7 @@ def convert(value: Any, name: str) -> Array:
     array, kind, dtype = array_of(value), class_of_type(name), dtype_named(name)
     if kind not in classes_that_hold(array):
         raise TypeError(f"it has type {array.dtype}, but must be {name}")
-    if kind == "int" and array.size:
-        for extreme in (int(array.min()), int(array.max())):
-            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
-                raise ValueError(f"{extreme} does not fit {name}")
-    if kind not in ("float", "complex"):
-        return array.astype(dtype)
-    array = array.astype(NATURAL[kind])
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
-    lost = np.isfinite(array) & ~np.isfinite(converted)
-    if lost.any():
-        raise ValueError(f"{array[lost][0]} does not fit {name}")
-    return converted
+    return array.astype(dtype) if kind == "bool" else narrowed(array, dtype)
 
 
 def encode(value: Any) -> Array:

@@ -2,17 +2,24 @@
 
 import builtins
 import ctypes
+import functools
+import re
 from collections.abc import Sequence
 from math import inf, isfinite, nan
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
+from tensorflow.python.ops import resource_variable_ops
+from tensorflow.python.ops.parallel_for.pfor import RegisterPFor
 
+from ._binary import Binary, load_binary
 from ._hosted import BINARY, Described, addresses, flat, grouped
-from ._tables import COMPLEX, FLOAT, LIST, SHAPE, TYPE, UNSIGNED, WIDENED
+from ._tables import COMPLEX, FLOAT, LIST, REF, SHAPE, TYPE, UNSIGNED, WIDENED
+from ._values import array_of, narrowed, parts_of
 
 __all__ = ["DTypeLike", "Name", "Sequence", "Tensor", "TensorLike", "builtins", "inf", "load", "nan"]
 
@@ -22,14 +29,33 @@ DTypeLike: TypeAlias = Any  # and tf.as_dtype
 Name: TypeAlias = str | None
 Values = dict[str, Any]  # attributes, by their names in the OpDef
 TYPED = (tf.Tensor, tf.Variable, np.ndarray, np.generic)
+# As made, as loaded from a SavedModel, and as `assign` returns them.
+PLAIN_VARIABLES = (
+    resource_variable_ops.BaseResourceVariable,
+    resource_variable_ops.ResourceVariable,
+    resource_variable_ops.UninitializedVariable,
+    resource_variable_ops._UnreadVariable,
+)
 
 
-def load() -> list["Op"]:
-    tf.load_library(BINARY)
-    native = ctypes.CDLL(BINARY)
+def load(fingerprint: str) -> list["Op"]:
+    return register(load_binary(BINARY, fingerprint, load_into_tensorflow))
+
+
+def load_into_tensorflow(path: str) -> None:
+    """On another release the binary could crash as it loads, so the one that it was built for is read from the file."""
+    built_for = re.search(rb"opc built this for TensorFlow ([^\0]+)", Path(path).read_bytes())
+    if built_for and built_for[1].decode() != tf.__version__:
+        raise ImportError(f"{path} is for TensorFlow {built_for[1].decode()}, not {tf.__version__}: run `opc build`")
+    tf.load_library(path)
+
+
+@functools.cache  # a gradient cannot be registered again when the package is reloaded
+def register(binary: Binary) -> list["Op"]:
+    native = binary.native
     native.opc_hosted_name.restype = ctypes.c_char_p
     ops = {
-        address: Op(address, native.opc_hosted_name(ctypes.c_size_t(position)).decode())
+        address: Op(native, address, native.opc_hosted_name(ctypes.c_size_t(position)).decode())
         for position, address in enumerate(addresses(native))
     }
     for op in ops.values():
@@ -37,6 +63,11 @@ def load() -> list["Op"]:
         if op.gradient is not None:
             op.gradient.forward = op
         tf.RegisterGradient(op.definition.name)(op.backward)
+        if op.refs:
+            tf.RegisterGradient(op.assigning.name)(op.backward)
+            RegisterPFor(op.assigning.name)(op.refuse_mapping)
+        if op.definition.is_stateful:
+            RegisterPFor(op.definition.name)(op.refuse_mapping)
     return list(ops.values())
 
 
@@ -75,9 +106,10 @@ def refused(inputs: Sequence[Any], message: str) -> list[Any]:
 
 
 class Op(Described):
-    def __init__(self, address: int, name: str) -> None:
-        super().__init__(address)
+    def __init__(self, native: ctypes.CDLL, address: int, name: str) -> None:
+        super().__init__(native, address)
         self.definition = op_def_registry.get(name)
+        self.assigning = op_def_registry.get(f"{name}>Assign")  # the same op on variables, if it has refs
         self.gradient: Op | None = None
         self.forward: Op | None = None
         attributes = self.definition.attr
@@ -93,17 +125,37 @@ class Op(Described):
         }
 
     def __call__(self, inputs: Sequence[Any], given: Sequence[Any], name: Name) -> Any:
-        values = {}
-        for position, (row, value) in enumerate(zip(self.attributes, given, strict=True)):
-            if (items := self.attribute(position, value, type_number)) is not None:
-                encoded = [self.encoded(row, item) for item in items]
-                values[self.names[position]] = encoded if row.flags & LIST else encoded[0]
-        groups = self.groups(inputs)
-        results = self.apply(groups, values, name)
-        for variable, result in zip(flat(groups[i] for i in self.refs), flat(results), strict=False):
-            if hasattr(variable, "assign"):
-                variable.assign(result)
-        return self.returned(results)
+        with self.keeping_subnormals():
+            values = {}
+            for position, (row, value) in enumerate(zip(self.attributes, given, strict=True)):
+                if (items := self.attribute(position, value, type_number)) is not None:
+                    encoded = [self.encoded(row, item) for item in items]
+                    values[self.names[position]] = encoded if row.flags & LIST else encoded[0]
+            return self.returned(self.apply(self.groups(inputs), values, name))
+
+    def refuse_mapping(self, _: Any) -> NoReturn:
+        """vectorized_map leaves the call that it traced in the graph, where it runs beside the mapped ones."""
+        raise ValueError(f"{self.name} has effects, which vectorized_map would repeat: use tf.map_fn")
+
+    def handle_of(self, row: Any, variable: Any) -> Any:
+        if not isinstance(variable, tf.Variable):
+            variable = getattr(variable, "value", None)  # Keras wraps one
+        device = tf.DeviceSpec.from_string(getattr(variable, "device", "")).device_type
+        if type(variable) in PLAIN_VARIABLES and device in (None, "CPU"):
+            return variable.handle
+        raise TypeError(
+            f"{self.name}: {row.name.decode()} is not a plain variable on the CPU, so it cannot be updated under its "
+            "lock: pass its value, and assign the result"
+        )
+
+    def handles(self, groups: list[list[Any]]) -> dict[int, Any]:
+        """Of the refs that are variables, by their positions among the tensors of all inputs."""
+        places = flat([(row, value) for value in group] for row, group in zip(self.inputs, groups, strict=True))
+        return {
+            position: self.handle_of(row, value)
+            for position, (row, value) in enumerate(places)
+            if row.flags & REF and hasattr(value, "assign")
+        }
 
     def encoded(self, row: Any, item: Any) -> Any:
         """As runtime/python/tensorflow/attributes.h reads it."""
@@ -127,10 +179,26 @@ class Op(Described):
         known = described.type or values.get(described.type_attr)
         return known and tf.as_dtype(known)
 
-    def converted(self, described: Any, value: Any, values: Values) -> Any:
+    def require_fit(self, row: Any, value: Any, dtype: Any) -> None:
+        """TensorFlow lets Python's numbers, and the arrays in a list, wrap or overflow."""
+        if isinstance(value, TYPED) or not (dtype.is_integer or dtype.is_floating or dtype.is_complex):
+            return
+        wider_kinds = "fc" if dtype.is_integer else "c" if dtype.is_floating else ""
+        try:
+            for part in parts_of(value):
+                if not tf.is_tensor(part) and not hasattr(part, "__tf_tensor__"):
+                    array = array_of(part)
+                    if array.size and array.dtype.kind in wider_kinds:
+                        raise TypeError(f"it has type {array.dtype}, but must be {dtype.name}")
+                    narrowed(array, np.dtype(dtype.as_numpy_dtype))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise self.fault(row, error) from None
+
+    def converted(self, row: Any, described: Any, value: Any, values: Values) -> Any:
         wanted = self.wanted(described, values)
         hint = wanted or self.defaults.get(described.type_attr)
         tensor = tf.convert_to_tensor(value, dtype_hint=None if isinstance(value, TYPED) or not hint else hint)
+        self.require_fit(row, value, tensor.dtype)
         allowed = [wanted] if wanted else self.allowed[described.type_attr or described.type_list_attr]
         if allowed and tensor.dtype not in allowed:
             names = " or ".join(dtype.name for dtype in allowed)
@@ -151,7 +219,7 @@ class Op(Described):
         for i in sorted(
             range(len(places)), key=lambda i: (places[i][0].flags & WIDENED, not isinstance(places[i][2], TYPED))
         ):
-            tensors[i] = self.converted(*places[i][1:], values)
+            tensors[i] = self.converted(*places[i], values)
         for (_, described), group in zip(self.arguments, grouped(tensors, map(len, groups)), strict=True):
             name = described.number_attr or described.type_list_attr
             found = len(group) if described.number_attr else [tensor.dtype for tensor in group]
@@ -170,13 +238,20 @@ class Op(Described):
         counts = self.counts(self.definition.output_arg, values)
         if min(counts, default=0) < 0:
             raise ValueError(f"{self.name}: an output cannot be a list of {min(counts)}")
-        registered, pairs = self.definition.name, tuple(flat(values.items()))
+        definition = self.definition
+        if self.refs and (handles := self.handles(groups)):
+            definition, tensors = self.assigning, [*tensors, *handles.values()]
+            values |= {definition.attr[-2].name: len(handles), definition.attr[-1].name: list(handles)}
+        registered, pairs = definition.name, tuple(flat(values.items()))
         if tf.executing_eagerly():
             results = execute.execute(registered.encode(), sum(counts), tensors, pairs, context.context(), name) or []
         else:
-            protos = {each: op_def_library.value_to_attr_value(values[each], self.kinds[each], each) for each in values}
+            protos = {
+                each.name: op_def_library.value_to_attr_value(values[each.name], each.type, each.name)
+                for each in definition.attr
+            }
             graph = tf.compat.v1.get_default_graph()
-            node = graph.create_op(registered, tensors, name=name or registered.partition(">")[2], attrs=protos)
+            node = graph.create_op(registered, tensors, name=name or registered.split(">")[1], attrs=protos)
             tensors, results = list(node.inputs), list(node.outputs)
         if results and execute.must_record_gradient():
             execute.record_gradient(registered, tensors, pairs, results)
@@ -196,6 +271,11 @@ class Op(Described):
             raise LookupError(f"{self.name} has no gradient")
         if any(tensor.dtype.is_complex for tensor in [*node.inputs, *node.outputs]):
             raise LookupError(f"{self.name} has no gradient for complex tensors")
+        with self.keeping_subnormals():
+            return self.pull_back(node, cotangents)
+
+    def pull_back(self, node: Any, cotangents: Sequence[Any]) -> list[Any]:
+        assert self.gradient is not None
         values = {each: node.get_attr(each) for each in self.kinds}
         inputs = grouped(node.inputs, self.counts(self.definition.input_arg, values))
         pairs = zip(cotangents, node.outputs, strict=True)

@@ -2,9 +2,9 @@
 
 import builtins
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from math import inf, nan
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,8 +12,11 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.autograd.graph import increment_version
 
+from ._binary import Binary
 from ._tables import DIFFERENTIABLE, LIST, REF, Signature
+from ._torch_caches import CacheKeys
 from ._torch_fake import Fake, Formula, tensors_in
+from ._torch_stateful import define_stateful, keep_calls
 
 __all__ = ["Library", "Op", "Sequence", "Tensor", "builtins", "inf", "nan", "parts", "sizes", "torch"]
 
@@ -43,13 +46,14 @@ def refuse_gradient(gradients: list[Tensor], name: str) -> Tensor:
 
 
 class Library:
-    def __init__(self, name: str, binary: str, dtypes: dict[int, Any]) -> None:
+    def __init__(self, name: str, binary: Binary, dtypes: dict[int, Any]) -> None:
         self.name, self.dtypes = name, dtypes
         self.ops: dict[int, Op] = {}  # by the address of their tables
-        self.native = ctypes.CDLL(str(Path(__file__).with_name(binary)))
+        self.native = binary.native
         self.native.opc_torch_op.restype = ctypes.c_void_p
         if not self.native.opc_torch_registered():
             raise ImportError(f"PyTorch refused the ops of {name}: does another package have that name?")
+        self.cache_keys = CacheKeys(name, binary.digest)
         self.public = torch.library.Library(name, "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
         self.twins = torch.library.Library(f"{name}__no_grad", "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
         # An op, so that a compiled graph raises the error when its backward pass runs, not when it is traced.
@@ -99,11 +103,21 @@ class Op:
     """`passing` has a letter for each attribute, "-" if the schema leaves it out.
 
     `formulas` has one for each declared dimension of each output; it is None if some output's rank is not declared.
+    Only a stateful op has a `schema`, which the binary has then not defined.
     """
 
     def __init__(
-        self, library: Library, index: int, name: str, passing: str, formulas: Sequence[Sequence[Formula | None]] | None
+        self,
+        library: Library,
+        index: int,
+        name: str,
+        passing: str,
+        formulas: Sequence[Sequence[Formula | None]] | None,
+        schema: str | None = None,
     ) -> None:
+        if schema is not None:
+            define_stateful(library.public, name, schema)
+            define_stateful(library.twins, name, schema)
         address = library.native.opc_torch_op(index)
         library.ops[address] = self
         self.library, self.passing = library, passing
@@ -119,9 +133,11 @@ class Op:
         for op, registrations in ((self.public, library.public), (self.twin, library.twins)):
             if formulas is not None:
                 fake = Fake(self.signature, passing, formulas, library.dtypes)
-                torch.library.register_fake(op, fake.__call__, lib=registrations)
+                torch.library.register_fake(op, functools.partial(self.trace, fake), lib=registrations)
             for key in ("Conjugate", "Negative") if self.refs else ():
                 registrations.impl(name, self.update_views, key)
+        if schema is not None:
+            keep_calls(self.public, self.refs, library.public, library.twins)
 
     def pick(self, *tensors: Any) -> Any:
         """What to call. The public op passes through Python for autograd; its twin serves when nothing is recorded."""
@@ -131,6 +147,10 @@ class Op:
             if tensor is not None and (type(tensor) not in PLAIN or (tensor.requires_grad and is_grad_enabled())):
                 return self.public
         return self.direct
+
+    def trace(self, fake: Fake, *arguments: Any) -> Any:
+        self.library.cache_keys.renew()
+        return fake(*arguments)
 
     def written(self, arguments: Sequence[Any]) -> list[Tensor]:
         return [tensor for i in self.refs if i < len(arguments) for tensor in tensors_in(arguments[i])]

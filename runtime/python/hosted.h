@@ -1,15 +1,19 @@
-// What the bindings for JAX and TensorFlow share. Include it in one file, which defines the first two functions.
+// What the bindings for JAX and TensorFlow share. Include it in one file, which defines the first three functions.
 #ifndef OPC_RUNTIME_PYTHON_HOSTED_H
 #define OPC_RUNTIME_PYTHON_HOSTED_H
 
+#include <new>
 #include <vector>
 
 #include "runtime/abi.h"
+#include "runtime/kernel/float_mode.h"
 
 namespace opc::hosted {
 
 const opc_library* library();
 bool isStateful(size_t op);
+// Whether each element of the batch gives what it would give in a call of its own.
+bool isIndependent(size_t op);
 
 inline bool has(const opc_argument& argument, uint32_t flag) { return (argument.flags & flag) != 0; }
 
@@ -38,5 +42,12 @@ extern "C" OPC_EXPORT const opc_op* opc_hosted_op(size_t op) {
 }
 
 extern "C" OPC_EXPORT int opc_hosted_stateful(size_t op) { return opc::hosted::isStateful(op) ? 1 : 0; }
+extern "C" OPC_EXPORT int opc_hosted_independent(size_t op) { return opc::hosted::isIndependent(op) ? 1 : 0; }
+
+// Between these two, the calling thread keeps subnormals.
+extern "C" OPC_EXPORT void* opc_hosted_enter_float_mode() { return new (std::nothrow) opc::rt::StandardFloatMode; }
+extern "C" OPC_EXPORT void opc_hosted_leave_float_mode(void* mode) {
+  delete static_cast<opc::rt::StandardFloatMode*>(mode);
+}
 
 #endif

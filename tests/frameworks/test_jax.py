@@ -8,14 +8,33 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.errors import JaxRuntimeError
+from jax.sharding import AxisType, PartitionSpec
 from jax.test_util import check_grads
 from numpy.testing import assert_allclose, assert_array_equal
-from packages import CASES, FORMS, HANDWRITTEN, build, examples, handwritten, package_for, results_in
+from packages import (
+    CASES,
+    FORMS,
+    HANDWRITTEN,
+    TINY,
+    build,
+    build_into,
+    check_reloads,
+    examples,
+    flushing_to_zero,
+    handwritten,
+    package_for,
+    python,
+    requirements,
+    results_in,
+)
 from pages import run_page
 from precise import GRADIENTS, normal, precise
 
 from support import ROOT, opc
 
+jax.config.update("jax_num_cpu_devices", 2)
+
+ROWS, WHOLE = PartitionSpec("d"), PartitionSpec()
 WITH_BODIES = [name for name in CASES if name not in HANDWRITTEN]
 
 
@@ -103,6 +122,76 @@ def test_vmap_of_a_batch_is_one_call(nn):
     assert "while" in jax.jit(jax.vmap(nn.rms_norm)).lower(x, w).as_text()
 
 
+def test_vmap_keeps_a_dependent_batch_apart(forms, nn):
+    assert_array_equal(jax.vmap(forms.centre)(jnp.float32([[1, 3], [10, 20]])), [[-1, 1], [-5, 5]])
+    keys, slots, cache = jnp.float32([[[1], [2]], [[3], [4]]]), jnp.int32([0, 0]), jnp.zeros((1, 1))
+    written, _ = jax.vmap(lambda key: nn.cache_write(key[:, None], key[:, None], slots, cache[None], cache[None]))(keys)
+    assert_array_equal(written.ravel(), [2, 4])
+
+
+def sharded(function, in_specs, out_specs, **options):
+    mesh = jax.make_mesh((2,), ("d",), axis_types=(AxisType.Auto,))
+    return jax.shard_map(function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, **options)
+
+
+@pytest.mark.parametrize("transform", [lambda function: function, jax.jit])
+@pytest.mark.parametrize("check_vma", [True, False])
+def test_gradients_under_shard_map(wide, x64, transform, check_vma):
+    x, w = normal(4, 6), normal(6)
+    for loss in [
+        lambda x, w: (wide.rms_norm(x, jnp.ones(6)) * w).sum(),
+        lambda x, w: (wide.rms_norm(x, w) ** 3).sum(),
+        lambda x, w: (jax.vmap(wide.rms_norm, (0, None))(x, w) ** 3).sum(),
+        lambda x, w: (jax.vmap(wide.rms_norm)(x, x * w) ** 3).sum(),
+        lambda x, w: (wide.rms_norm(w, w) * x).sum(),
+    ]:
+        total = sharded(lambda x, w, f=loss: jax.lax.psum(f(x, w), "d"), (ROWS, WHOLE), WHOLE, check_vma=check_vma)
+        found = transform(jax.value_and_grad(total, (0, 1)))(x, w)
+        jax.tree.map(assert_allclose, found, jax.value_and_grad(loss, (0, 1))(x, w))
+
+
+def test_results_vary_as_their_inputs_do(forms):
+    def axes(x, w):
+        results = forms.shift(x, w), forms.shift(w, w), *forms.bump(x), forms.name(jnp.int32(x)), forms.tick()
+        assert [len(jax.typeof(y).manual_axis_type.varying) for y in results] == [1, 0, 1, 1, 1, 1]
+        return results[-1][None]
+
+    forms.restart(0)
+    assert sorted(jax.jit(sharded(axes, (ROWS, WHOLE), ROWS))(jnp.ones(2), jnp.ones(1)).tolist()) == [0, 1]
+
+
+@pytest.mark.parametrize("transform", [lambda function: function, jax.jit])
+def test_stateful_calls_keep_their_number_and_order(forms, transform):
+    def calls(x):
+        forms.restart(0)
+        first, second = forms.next((x @ x).sum() * 0), forms.tick()
+        forms.tick()
+        mapped = jax.vmap(lambda _: forms.tick())(x[:2]), jax.vmap(forms.next)(x[0, :2])
+        looped = jax.lax.fori_loop(0, 2, lambda _, total: total + forms.tick(), 0)
+        return forms.stamp(x[0, 0])[0], looped, *mapped[::-1], second, first
+
+    found = transform(calls)(jnp.ones((300, 300)))
+    assert [each.tolist() for each in found] == [10, 15, [6, 7], [3, 4], 1, 0]
+
+
+def test_a_stateful_op_runs_on_after_a_fault(forms):
+    call, x = jax.jit(lambda x: forms.next((x @ x)[0, 0] * x[0, 0])), jnp.ones((300, 300))
+    for _ in range(3):
+        with pytest.raises((JaxRuntimeError, ValueError), match="Next: x is negative"):
+            call(-x).block_until_ready()
+        forms.restart(1)
+        assert call(x) == 301
+
+
+def test_a_stateful_op_beside_a_gradient(forms):
+    def loss(x):
+        return x * forms.next(jax.lax.stop_gradient(x))
+
+    for gradient in (jax.grad(loss), jax.grad(jax.jit(loss)), jax.jit(jax.grad(loss))):
+        forms.restart(4)
+        assert (gradient(1.0), forms.tick()) == (5, 5)
+
+
 def test_refs_come_back(forms, wide):
     x = jnp.arange(3.0)
     assert_array_equal(forms.bump(x), [[1, 2, 3], [0, 1, 2]])
@@ -122,6 +211,76 @@ def test_narrow_integers_stand_in(wide):
         jax.block_until_ready(wide.scale(jnp.int32(0), jnp.int32(2**30)))
     with jax.enable_x64():
         assert wide.scale(0, 2**40)[1] == 2**41
+
+
+def test_what_does_not_fit_is_refused(wide, forms):
+    big, x = 2**32 + 1, jnp.ones(3)
+    for message, call in [
+        (f"Pick: i: {big} does not fit int32: turn on jax_enable_x64", lambda: wide.pick(x, np.int64([big]))),
+        (f"Pick: i: {big} does not fit int32", lambda: wide.pick(x, big)),
+        (f"Pick: i: {big} does not fit int32", lambda: wide.pick(x, [np.int64(big)])),
+        (f"Pick: i: {2**70} does not fit", lambda: wide.pick(x, [2**70])),
+        (f"Pick: i: {big} does not fit", lambda: jax.jit(lambda i: wide.pick(x, [i, np.int64(big)]))(0)),
+        (f"Scale: x: {big} does not fit uint32", lambda: wide.scale(jnp.uint32(0), np.uint64(big))),
+        (f"Range: limit: {big} does not fit int32", lambda: forms.range(0, np.int64(big))),
+        ("Shift: by: 300 does not fit int8$", lambda: forms.shift(jnp.int8(1), [np.int32(300)])),
+        ("Float: x: 1e.300 does not fit float32$", lambda: forms.float(1e300)),
+        ("Positive: x: 1e.300 does not fit float32", lambda: forms.positive(np.float64([1e300]))),
+        ("Turn: by: .* does not fit complex64", lambda: forms.turn(1j, 1e300j)),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert_array_equal(forms.float(np.float64([np.inf, 0.1]), l=1), np.float32([np.inf, 0.1]))
+    for masked in (np.ma.array([1.0], mask=True), [np.ma.array([1.0], mask=True)]):
+        with pytest.raises(TypeError, match="Positive: x: a masked array"):
+            forms.positive(masked)
+
+
+def test_numbers_keep_their_subnormals(forms):
+    with flushing_to_zero():
+        results = forms.float(1e-40, l=1), forms.float(np.float64(1e-40), l=1), forms.float(1, l=TINY)
+    assert [result.tobytes() for result in results] == [TINY.tobytes()] * 3
+
+
+SAVED = """
+import pathlib, pickle, sys, jax, numpy as np, sums
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+inputs = np.int32(3), np.int32(4)
+for name in ("add", "sub", "mul"):
+    if sys.argv[1] == "save":
+        program = jax.jit(getattr(sums, name)).lower(*inputs).compile()
+        pathlib.Path(name).write_bytes(pickle.dumps(serialize(program)))
+        continue
+    try:
+        print(deserialize_and_load(*pickle.loads(pathlib.Path(name).read_bytes()))(*inputs))
+    except jax.errors.JaxRuntimeError as error:
+        print(str(error).splitlines()[0])
+"""
+
+
+def test_a_saved_program_names_its_ops(tmp_path):
+    add = "op Add(a, b int32[]) (c int32[]) {{ {}; c = (a + b) * times + plus }}\n"
+    sub = "op Sub({} int32[]) (c int32[]) {{ c = a - b }}\n"
+    times, plus, source = "attr times int32 = 10", "attr plus int32 = 1", tmp_path / "sums.op"
+    mul = "op Mul(a, b int32[]) (c int32[]) { c = a * b }\n"
+    source.write_text(add.format(f"{times}; {plus}") + sub.format("a, b") + mul)
+    build_into(tmp_path, source, "jax")
+    python(SAVED, tmp_path, "save")
+    source.write_text(sub.format("b, a") + add.format(f"attr more bool = true; {plus}; {times}"))
+    build_into(tmp_path, source, "jax")
+    assert python(SAVED, tmp_path, "load").splitlines() == [
+        "71",
+        "INVALID_ARGUMENT: Sub: a has changed since this call was traced",
+        "INVALID_ARGUMENT: sums has no op Mul",
+    ]
+
+
+def test_reloading(tmp_path):
+    check_reloads("jax", tmp_path, "2")
+
+
+def test_requirements(forms):
+    assert requirements(forms) == ["jax>=0.10,<0.11", f"jaxlib>={jax.__version__},<0.11"]
 
 
 def test_float64_names_the_setting(wide):

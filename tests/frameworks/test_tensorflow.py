@@ -3,13 +3,28 @@
 import functools
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from packages import CASES, FORMS, build, examples, handwritten, package_for, results_in
+from packages import (
+    CASES,
+    FORMS,
+    TINY,
+    build,
+    check_reloads,
+    examples,
+    flushing_to_zero,
+    folder_of,
+    handwritten,
+    package_for,
+    python,
+    requirements,
+    results_in,
+)
 from pages import run_page
 from precise import GRADIENTS, normal, precise
 
@@ -133,6 +148,105 @@ def test_a_variable_is_updated(nn, forms, wide, transform):
     p, m, v = tf.Variable([1.0, 1]), tf.Variable([0.0, 0]), tf.Variable([0.0, 0])
     transform(lambda: nn.adam_w(p, m, v, [1, -1], step=1, rate=0.5, decay=0))()
     assert_allclose(p, [0.5, 1.5], 1e-6)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_no_concurrent_update_is_lost(forms, transform):
+    x = tf.Variable(tf.zeros(1000))
+    bump = transform(lambda: forms.bump(x))
+    bump()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: bump() if i % 4 else x.assign_add(tf.ones(1000)), range(999)))
+    assert_array_equal(x, [1000] * 1000)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_a_variable_cannot_be_two_refs(nn, transform):
+    p, m = tf.Variable([1.0]), tf.Variable([2.0])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="AdamW: m and v are the same variable"):
+        transform(lambda *refs: nn.adam_w(*refs, [1.0], step=1))(p, m, m)
+    assert_array_equal([p, m], [[1], [2]])
+
+
+def test_kinds_of_variable(forms, nn, tmp_path):
+    model = tf.Module()
+    model.x = tf.Variable([0.0, 0])
+    model.bump = function(lambda: forms.bump(model.x)[0], input_signature=[])
+    tf.saved_model.save(model, tmp_path, options=tf.saved_model.SaveOptions(namespace_whitelist=["Forms"]))
+    loaded = tf.saved_model.load(tmp_path)
+    loaded.bump()
+    loaded.x.scatter_nd_add([[0]], [5.0])
+    after, _ = forms.bump(loaded.x)
+    loaded.x.scatter_nd_add([[0]], [5.0])
+    assert_array_equal([after, loaded.x], [[7, 2], [12, 2]])
+    forms.bump(weight := tf.keras.Variable([1.0]))
+    assert_array_equal(weight, [2])
+    nn.adam_w([1.0], m := tf.Variable([0.0]), [0.0], [1.0], step=1)
+    assert_allclose(m, [0.1], 1e-6)
+    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+        mirrored = tf.Variable([0.0])
+    with pytest.raises(TypeError, match="Bump: x is not a plain variable on the CPU"):
+        forms.bump(mirrored)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_stateful_calls_keep_their_number_and_order(forms, transform):
+    def calls(x):
+        forms.restart(0)
+        first, second = forms.next(tf.reduce_sum(x @ x) * 0), forms.tick()
+        forms.tick()
+        mapped = tf.map_fn(lambda _: forms.tick(), x[:2], fn_output_signature=tf.int32)
+        return forms.stamp(1.0)[0], mapped, second, first
+
+    assert [each.numpy().tolist() for each in transform(calls)(tf.ones((300, 300)))] == [6, [3, 4], 1, 0]
+
+
+def test_vectorized_map_keeps_a_dependent_batch_apart(forms):
+    assert_array_equal(tf.vectorized_map(forms.centre, tf.constant([[1.0, 3], [10, 20]])), [[-1, 1], [-5, 5]])
+    counter = tf.Variable(0.0)
+    for call in (forms.next, lambda _: forms.tick(), lambda _: forms.bump(counter)):
+        with pytest.raises(ValueError, match="has effects, which vectorized_map would repeat"):
+            tf.vectorized_map(call, tf.ones(2))
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_what_does_not_fit_is_refused(forms, transform):
+    for error, message, call in [
+        (ValueError, "Float: x: 1e.300 does not fit float32", lambda: forms.float(1e300)),
+        (ValueError, "Float: x: 1e.300 does not fit float32", lambda: forms.float([tf.constant(1.0), 1e300])),
+        (ValueError, "Float: x: 1e.300 does not fit float32", lambda: forms.float([np.float64(1e300)])),
+        (ValueError, "Shift: by: 1e.300 does not fit float32", lambda: forms.shift(1.0, 1e300)),
+        (ValueError, "Turn: by: .* does not fit complex64", lambda: forms.turn(1j, 1e300j)),
+        ((ValueError, TypeError), "Shift: by", lambda: forms.shift(tf.constant(1, tf.int8), 300)),
+        ((ValueError, TypeError), "Name: x", lambda: forms.name(2**32 + 1)),
+        ((ValueError, TypeError), "Name: x", lambda: forms.name([np.int64([2**32 + 1])])),
+        (TypeError, "Name: x", lambda: forms.name([np.float64([1.5])])),
+        (TypeError, "Float: x: a masked array", lambda: forms.float(np.ma.array(np.float32([1]), mask=True))),
+    ]:
+        with pytest.raises(error, match=message):
+            transform(call)()
+    assert_array_equal(transform(lambda: forms.float([np.inf, 0.1], l=1))(), np.float32([np.inf, 0.1]))
+
+
+def test_numbers_keep_their_subnormals(forms):
+    calls = [lambda: forms.float(1e-40, l=1), lambda: forms.float(1, l=TINY), lambda: forms.float(1, l=1e-40)]
+    with flushing_to_zero():
+        results = [call() for call in calls]
+    results += [function(call)() for call in calls]  # TensorFlow's own threads flush
+    assert [result.numpy().tobytes() for result in results] == [TINY.tobytes()] * 6
+
+
+def test_reloading(tmp_path):
+    check_reloads("tensorflow", tmp_path, "2.0")
+
+
+def test_only_its_own_release_will_do(forms):
+    assert requirements(forms) == [f"tensorflow=={tf.__version__}"]
+    program = f"""import pytest, tensorflow as tf
+tf.__version__ += "0"
+with pytest.raises(ImportError, match="is for TensorFlow {tf.__version__}, not {tf.__version__}0"):
+    import forms"""
+    python(program, folder_of(forms))
 
 
 def test_a_wide_type(tmp_path):

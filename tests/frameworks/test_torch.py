@@ -7,7 +7,19 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from packages import CASES, FORMS, HANDWRITTEN, build, examples, handwritten, package_for, results_in
+from packages import (
+    CASES,
+    FORMS,
+    HANDWRITTEN,
+    build,
+    build_into,
+    check_reloads,
+    examples,
+    handwritten,
+    package_for,
+    python,
+    results_in,
+)
 from pages import run_page
 from precise import GRADIENTS, normal, precise
 from torch._subclasses import FakeTensorMode
@@ -93,6 +105,97 @@ def test_inductor(nn):
         return [torch.rand(shape) for shape in ((3, 8), 8, 4, 4, 4)]
 
     assert_close(torch.compile(step, fullgraph=True, dynamic=True)(*inputs()), step(*inputs()))
+
+
+CACHED = """
+import torch, rebuilt
+from torch._dynamo.utils import counters
+torch.compiler.config.cache_key_tag = "a program's own"
+for op in (rebuilt.one, torch.ops.rebuilt.one, torch.ops.rebuilt.one.default):
+    print(torch.compile(lambda x, op=op: op(x), fullgraph=True)(torch.ones(1)).tolist())
+x = torch.ones(1, requires_grad=True)
+torch.compile(torch.ops.rebuilt.two.default)(x).backward(torch.ones(1))
+print(x.grad.tolist(), counters["aot_autograd"]["autograd_cache_hit"] > 0)
+"""
+
+
+def test_a_rebuild_misses_the_compilers_disk_caches(tmp_path):
+    def rebuild(output, gradient):
+        (tmp_path / "rebuilt.op").write_text(f"""
+op One(x float32[N]) (y {output}
+@grad({gradient})
+op Two(x float32[N]) (y float32[N]) {{ y = x }}
+op Same(x, dy float32[N]) (dx float32[N]) {{ dx = dy }}
+op Negated(x, dy float32[N]) (dx float32[N]) {{ dx = -dy }}
+""")
+        build_into(tmp_path, tmp_path / "rebuilt.op", "torch")
+
+    def run():
+        return python(CACHED, tmp_path, env={"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}).splitlines()
+
+    rebuild("float32[N]) { y = x }", "Same")
+    assert run() == ["[1.0]"] * 3 + ["[1.0] False"]
+    assert run() == ["[1.0]"] * 3 + ["[1.0] True"]
+    rebuild("int32[N]) { y = int32(x) }", "Negated")
+    assert run() == ["[1]"] * 3 + ["[-1.0] False"]
+
+
+def test_reloading(tmp_path):
+    check_reloads("torch", tmp_path, "__import__('torch').tensor(2.0)")
+
+
+def exported(function):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return function(x)
+
+    return lambda x: torch.export.export(Model(), (x,)).run_decompositions().module()(x)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda call: call,
+        compiled,
+        lambda call: compiled(call, backend="inductor"),
+        lambda call: torch.inference_mode()(compiled(call)),
+        exported,
+    ],
+    ids=["eager", "aot", "inductor", "inference", "export"],
+)
+def test_stateful_calls_keep_their_number_and_order(forms, transform):
+    def calls(x):
+        forms.restart(x.int() * 0)
+        first, second = forms.next(x), torch.ops.forms.next(x)
+        forms.tick()
+        forms.stamp(x.clone())
+        forms.stamp(stamped := x.clone())
+        folded = forms.next(torch.tensor(1.0))
+        return forms.tick(), folded, stamped, second, first
+
+    for _ in range(2):
+        assert [each.item() for each in transform(calls)(torch.tensor(1.0))] == [6, 6, 5, 2, 1]
+        assert forms.tick() == 7
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_stateful_calls_in_a_graph_with_a_gradient(forms, backend):
+    def loss(x, stamped):
+        return x * forms.next(x.detach()) * forms.next(x.detach()) * forms.stamp(stamped)
+
+    x, stamped = torch.tensor(1.0, requires_grad=True), torch.tensor(1.0)
+    forms.restart(torch.tensor(1, dtype=torch.int32))
+    compiled(loss, backend=backend)(x, stamped).backward()
+    assert (x.grad, stamped, forms.tick()) == (2 * 3 * 4, 4, 4)
+
+
+def test_vmap_merges_no_dependent_calls(forms):
+    assert torch.vmap(forms.centre)(torch.tensor([[1.0, 3], [10, 20]])).tolist() == [[-1, 1], [-5, 5]]
+    forms.restart(torch.tensor(0, dtype=torch.int32))
+    assert sorted(torch.vmap(torch.vmap(forms.next))(torch.zeros(2, 2)).flatten().tolist()) == [0, 1, 2, 3]
+    for call in (lambda x: x + forms.tick(), lambda x: torch.vmap(forms.next)(torch.zeros(2))):
+        with pytest.raises(RuntimeError, match="is stateful, so under vmap one of its inputs must be mapped"):
+            torch.vmap(call)(torch.zeros(2))
 
 
 @pytest.mark.parametrize("name", WITH_BODIES)

@@ -4,7 +4,9 @@
 
 #include <cstring>
 #include <exception>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include "runtime/python/hosted.h"
 #include "runtime/python/jax/threads.h"
@@ -21,20 +23,22 @@ inline XLA_FFI_Error* failure(const XLA_FFI_CallFrame& frame, opc_status status,
   return frame.api->XLA_FFI_Error_Create(&args);
 }
 
-// The call's only attribute is an array of words, which `describe` in _jax_launch.py writes.
+// The call's only attribute is an array of words, which `describe` in _jax_launch.py writes. A saved program may
+// bring one that was written for another build, so the constructor throws std::invalid_argument if it does not fit.
 class Call {
  public:
   explicit Call(XLA_FFI_CallFrame& frame)
-      : frame_(frame),
-        next_(static_cast<const int64_t*>(static_cast<const XLA_FFI_Array*>(frame.attrs.attrs[0])->data)),
-        op_(library()->ops[word()]) {
-    for (size_t i = 0; i < op_.attribute_count; ++i) attributes_.push_back(readAttribute(op_.attributes[i].of));
-    for (size_t i = 0; i < op_.input_count; ++i) {
-      inputCounts_.push_back(word());
+      : frame_(frame), next_(wordsOf(frame.attrs)), op_(opNamed(text())), attributes_(op_.attribute_count) {
+    readAttributes();
+    const size_t savedInputs = word();
+    for (size_t i = 0; i < savedInputs; ++i) {
+      inputCounts_.push_back(readArgument(op_.inputs, op_.input_count, i));
       for (size_t item = 0; item < inputCounts_.back(); ++item) inputs_.push_back(takeInput(op_.inputs[i]));
     }
+    inputCounts_.resize(op_.input_count);  // those that were added since are absent
+    if (static_cast<size_t>(word()) != op_.output_count) changed("the number of outputs");
     for (size_t i = 0; i < op_.output_count; ++i) {
-      outputCounts_.push_back(word());
+      outputCounts_.push_back(readArgument(op_.outputs, op_.output_count, i));
       for (size_t item = 0; item < outputCounts_.back(); ++item) outputs_.push_back(takeResult(op_.outputs[i]));
     }
   }
@@ -74,10 +78,49 @@ class Call {
     return start;
   }
 
+  std::string_view text() {
+    const size_t size = word();
+    return {static_cast<const char*>(bytes(size)), size};
+  }
+
+  static const int64_t* wordsOf(const XLA_FFI_Attrs& attributes) {
+    if (attributes.size != 1 || std::string_view(attributes.names[0]->ptr, attributes.names[0]->len) != "named_call") {
+      throw std::invalid_argument(std::string(library()->package) + ": the call does not name its op: trace it again");
+    }
+    return static_cast<const int64_t*>(static_cast<const XLA_FFI_Array*>(attributes.attrs[0])->data);
+  }
+
+  static const opc_op& opNamed(std::string_view name) {
+    for (size_t i = 0; i < library()->op_count; ++i) {
+      if (library()->ops[i].name == name) return library()->ops[i];
+    }
+    throw std::invalid_argument(std::string(library()->package) + " has no op " + std::string(name));
+  }
+
+  [[noreturn]] void changed(std::string_view part) const {
+    throw std::invalid_argument(std::string(op_.name) + ": " + std::string(part) +
+                                " has changed since this call was traced");
+  }
+
+  void readAttributes() {
+    for (int64_t left = word(); left > 0; --left) {
+      const std::string_view name = text();
+      size_t i = 0;
+      while (i < op_.attribute_count && op_.attributes[i].name != name) ++i;
+      if (i == op_.attribute_count || op_.attributes[i].of != word()) changed(name);
+      attributes_[i] = readAttribute(op_.attributes[i].of);
+    }
+  }
+
+  // Gives the number of its tensors.
+  size_t readArgument(const opc_argument* arguments, size_t count, size_t i) {
+    const std::string_view name = text();
+    if (i >= count || arguments[i].name != name || (arguments[i].flags & OPC_ARGUMENT_REF) != word()) changed(name);
+    return word();
+  }
+
   opc_value readAttribute(opc_class of) {
-    const int64_t given = word();
-    if (given < 0) return {};
-    const auto count = static_cast<size_t>(given);
+    const size_t count = word();
     if (of == OPC_CLASS_STRING) {
       for (opc_string& string : strings_.emplace_back(count)) {
         string.size = word();
@@ -173,6 +216,8 @@ extern "C" OPC_EXPORT XLA_FFI_Error* opc_hosted_handler(XLA_FFI_CallFrame* frame
   }
   try {
     return opc::hosted::Call(*frame).run();
+  } catch (const std::invalid_argument& fault) {
+    return opc::hosted::failure(*frame, OPC_INVALID_ARGUMENT, fault.what());
   } catch (const std::exception& exception) {
     return opc::hosted::failure(*frame, OPC_OUT_OF_MEMORY, exception.what());
   }

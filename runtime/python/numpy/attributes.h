@@ -48,7 +48,10 @@ class AttributeReader {
     size_t count = 1;
     PyObject* const* items = (attribute_.flags & OPC_ATTRIBUTE_LIST) != 0 ? itemsOf(value, count) : &value;
     T* elements = scope_.take<T>(count);
-    for (size_t i = 0; i < count; ++i) elements[i] = (this->*element)(items[i]);
+    for (size_t i = 0; i < count; ++i) {
+      if (PyArray_Check(items[i])) scope_.refuseMasks(items[i], name_);
+      elements[i] = (this->*element)(items[i]);
+    }
     return {elements, count, true};
   }
 

@@ -50,6 +50,7 @@ class InputReader {
         if ((input.flags & OPC_ARGUMENT_REF) != 0) {
           tensors[item] = tensorToWrite(scope_, value, input.name);
         } else if (isUntyped(value)) {
+          scope_.refuseMasks(value, input.name);
           untyped = true;
         } else {
           tensors[item] = tensorToRead(scope_, value, input.name);

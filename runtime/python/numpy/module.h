@@ -2,6 +2,7 @@
 #ifndef OPC_RUNTIME_PYTHON_NUMPY_MODULE_H
 #define OPC_RUNTIME_PYTHON_NUMPY_MODULE_H
 
+#include "runtime/kernel/float_mode.h"
 #include "runtime/python/numpy/attributes.h"
 #include "runtime/python/numpy/inputs.h"
 
@@ -10,14 +11,14 @@ namespace opc::numpy {
 class Call {
  public:
   // The arguments are the inputs, the attributes, and `out`.
-  Call(const opc_op& op, PyObject* const* arguments)
-      : scope_(op),
-        op_(op),
-        attributes_(readAttributes(scope_, arguments + op.input_count)),
+  Call(Scope& scope, PyObject* const* arguments)
+      : scope_(scope),
+        op_(scope.op),
+        attributes_(readAttributes(scope_, arguments + op_.input_count)),
         inputs_(InputReader(scope_, attributes_).read(arguments)),
-        outputs_(scope_.take<opc_outputs>(op.output_count)),
-        arrays_(scope_.take<PyObject**>(op.output_count)) {
-    takeOutputs(arguments[op.input_count + op.attribute_count]);
+        outputs_(scope_.take<opc_outputs>(op_.output_count)),
+        arrays_(scope_.take<PyObject**>(op_.output_count)) {
+    takeOutputs(arguments[op_.input_count + op_.attribute_count]);
   }
 
   PyObject* run() {
@@ -112,13 +113,17 @@ class Call {
   static void* allocateOutput(void* user, size_t output, size_t item, int32_t type, int32_t rank, const int64_t* shape,
                               size_t) {
     Call& call = *static_cast<Call*>(user);
-    call.acquire();
     void* data = nullptr;
     try {
+      call.acquire();
       if (PyErr_Occurred() == nullptr) data = call.allocate(output, item, type, rank, shape);
-    } catch (...) {
+    } catch (const Raised&) {
       // The library's own message says more about a lack of memory. Any other error is kept for `run`.
       if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_MemoryError)) PyErr_Clear();
+    } catch (const std::exception&) {
+      data = nullptr;
+    } catch (...) {
+      sleepUntilExit();
     }
     if (hasDeclaredShape(call.op_.outputs[output])) --call.unallocated_;
     call.releaseIfReady();
@@ -159,7 +164,7 @@ class Call {
     return list;
   }
 
-  Scope scope_;
+  Scope& scope_;
   const opc_op& op_;
   const opc_value* attributes_;
   const opc_inputs* inputs_;
@@ -174,15 +179,18 @@ inline PyObject* call(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   const size_t index = count > 0 ? PyLong_AsSize_t(arguments[0]) : SIZE_MAX;
   const opc_op* op = index < library->op_count && helpers != nullptr ? &library->ops[index] : nullptr;
   if (op == nullptr || static_cast<size_t>(count) != op->input_count + op->attribute_count + 2) {
-    return PyErr_Format(PyExc_ImportError, "the library of %s is older than its Python: run `opc build`",
-                        library->package);
+    return PyErr_Format(PyExc_TypeError, "%s has no such op", library->package);
   }
+  const rt::StandardFloatMode mode;  // for the conversions of Python's numbers
+  Scope scope(*op);
   try {
-    return Call(*op, arguments + 1).run();
+    return Call(scope, arguments + 1).run();
   } catch (const Raised&) {
     return nullptr;
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception&) {
     return PyErr_NoMemory();
+  } catch (...) {
+    sleepUntilExit();
   }
 }
 

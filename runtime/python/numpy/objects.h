@@ -8,6 +8,7 @@
 #define NPY_TARGET_VERSION NPY_1_22_API_VERSION
 #include <Python.h>
 #include <numpy/arrayobject.h>  // and not arrayscalars.h, which in NumPy 1.24 needs the full API
+#include <unistd.h>
 
 #include <cstring>
 #include <vector>
@@ -19,6 +20,12 @@ namespace opc::numpy {
 
 // Thrown once Python's error is set.
 struct Raised {};
+
+// Once Python is exiting, it ends a daemon thread that asks for the GIL by unwinding the thread's stack. That would
+// abort in the library, or run destructors without the GIL. So `catch (...)` stops the thread with this instead.
+[[noreturn]] inline void sleepUntilExit() {
+  for (;;) pause();
+}
 
 struct TypeName {
   opc_type type;
@@ -58,7 +65,11 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() {
-    for (Kept* kept = kept_; kept != nullptr; kept = kept->next) Py_DECREF(kept->object);
+    try {
+      for (Kept* kept = kept_; kept != nullptr; kept = kept->next) Py_DECREF(kept->object);
+    } catch (...) {
+      sleepUntilExit();
+    }
   }
 
   const opc_op& op;
@@ -101,6 +112,15 @@ class Scope {
       if (part != nullptr) keep(part);
     }
     fail(wrongType ? PyExc_TypeError : PyExc_ValueError, "%s: %S", name, parts[1]);
+  }
+
+  // A mask can hide only in a subclass of an array, or in a container.
+  void refuseMasks(PyObject* value, const char* name) {
+    if (PyArray_CheckExact(value) || PyLong_Check(value) || PyFloat_Check(value) || PyUnicode_Check(value) ||
+        PyObject_TypeCheck(value, &PyGenericArrType_Type)) {
+      return;
+    }
+    keep(PyObject_CallMethod(helpers, "refuse_masks", "(O)", value), name);
   }
 
   // A copy of a sequence's items, which another thread cannot change.

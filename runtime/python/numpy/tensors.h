@@ -48,7 +48,11 @@ inline opc_type elementType(Scope& scope, PyArrayObject* array, const char* name
 
 // Of anything that NumPy makes an array of.
 inline DLTensor tensorToRead(Scope& scope, PyObject* value, const char* name) {
-  if (!PyArray_Check(value)) value = scope.keep(PyArray_FromAny(value, nullptr, 0, 0, 0, nullptr), name);
+  scope.refuseMasks(value, name);
+  if (!PyArray_Check(value)) {
+    value = scope.keep(PyArray_FromAny(value, nullptr, 0, 0, 0, nullptr), name);
+    scope.refuseMasks(value, name);  // `__array__` may give one
+  }
   const opc_type type = elementType(scope, asArray(value), name);
   if (type == stringType) return stringsOf(scope, value, name);
   if (!isRegular(asArray(value))) {
@@ -61,6 +65,7 @@ inline DLTensor tensorToRead(Scope& scope, PyObject* value, const char* name) {
 
 inline DLTensor tensorToWrite(Scope& scope, PyObject* value, const char* name) {
   if (!PyArray_Check(value)) scope.failKind(name, value, "an array to write into");
+  scope.refuseMasks(value, name);
   PyArrayObject* array = asArray(value);
   const opc_type type = elementType(scope, array, name);
   if (type == stringType)

@@ -46,6 +46,7 @@ inline std::string textOf(opc_class of, const opc_value& value, size_t i) {
 }
 
 inline void writeValue(const opc_attribute& attribute, const opc_value& value, tf::AttrValue& written) {
+  const rt::StandardFloatMode mode;
   tf::AttrValue::ListValue* list = isList(attribute) ? written.mutable_list() : nullptr;
   for (size_t i = 0; i < value.count; ++i) {
     if (isText(attribute)) {
@@ -76,6 +77,7 @@ class Attributes {
 
   // Throws std::invalid_argument if text that stands for a number is none.
   void add(const opc_attribute& attribute, const tf::AttrValue& value) {
+    const rt::StandardFloatMode mode;  // TensorFlow's threads would widen a subnormal float to zero
     const tf::AttrValue::ListValue& list = value.list();
     const auto read = [&](const auto& one, const auto& many, const auto& convert) {
       const int count = isList(attribute) ? many.size() : 1;

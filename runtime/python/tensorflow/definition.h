@@ -74,6 +74,18 @@ class DefinitionWriter {
     for (size_t i = 0; i < op_.output_count; ++i) describe(op_.outputs[i], *definition_.add_output_arg());
   }
 
+  // After write(), makes it the op that updates variables. The last input is their handles, and the last attribute says
+  // which tensor, among those of all inputs, each variable stands for.
+  void addVariables() {
+    tf::OpDef::ArgDef& handles = *definition_.add_input_arg();
+    handles.set_name(names_.argument("variables"));
+    handles.set_type(tf::DT_RESOURCE);
+    tf::OpDef::AttrDef& count = add("variable_count", "int");
+    count.set_has_minimum(true);
+    handles.set_number_attr(count.name());
+    add("variable_inputs", "list(int)");
+  }
+
  private:
   tf::OpDef::AttrDef& add(const std::string& name, const std::string& type) {
     tf::OpDef::AttrDef& added = *definition_.add_attr();

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "runtime/python/tensorflow/node.h"
+#include "runtime/python/tensorflow/variables.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/platform/threadpool.h"
 
@@ -17,16 +18,21 @@ class Call {
  public:
   Call(const Node& node, tf::OpKernelContext& context) : node_(node), context_(context) {}
 
-  absl::Status run() {
+  absl::Status run(const std::vector<int32_t>& variableInputs) {
+    Variables variables;
+    TF_RETURN_IF_ERROR(variables.lock(node_, context_, variableInputs));
+    std::vector<std::pair<tf::Var*, const tf::Tensor*>> updates;
     std::vector<DLTensor> inputs;
-    for (int i = 0; i < context_.num_inputs(); ++i) {
-      const tf::Tensor& input = context_.input(i);
+    for (int i = 0; static_cast<size_t>(i) < node_.inputs.size(); ++i) {
+      tf::Var* variable = variables.at(i);
+      const tf::Tensor& input = variable != nullptr ? *variable->tensor() : context_.input(i);
       tf::Tensor* written = nullptr;
       if (has(*node_.inputs[i].argument, OPC_ARGUMENT_REF)) {
         TF_RETURN_IF_ERROR(context_.forward_input_or_allocate_output({i}, refs_++, input.shape(), &written));
         if (input.dtype() != tf::DT_STRING && written->data() != input.data()) {
           std::memcpy(written->data(), input.data(), input.TotalBytes());
         }
+        if (variable != nullptr) updates.emplace_back(variable, written);
       }
       void* data =
           input.dtype() == tf::DT_STRING ? viewStrings(input, written) : (written != nullptr ? *written : input).data();
@@ -40,8 +46,10 @@ class Call {
         library()->run(&node_.op, &lent, node_.attributes.data(), grouped<opc_inputs>(inputs, node_.inputCounts).data(),
                        grouped<opc_outputs>(outputs, node_.outputCounts).data(), &error);
     TF_RETURN_IF_ERROR(allocation_);
-    if (status == OPC_OK) storeStrings();
-    return statusOf(status, error);
+    TF_RETURN_IF_ERROR(statusOf(status, error));
+    storeStrings();
+    for (const auto& [variable, value] : updates) Variables::assign(*variable, *value);
+    return absl::OkStatus();
   }
 
  private:
@@ -127,16 +135,18 @@ class Kernel : public tf::OpKernel {
       : OpKernel(construction) {
     construction->SetStatus(guarded(op, [&] {
       node_.emplace(op, definition, [&](const std::string& name) { return tf::AttrSlice(def()).Find(name); });
-      return absl::OkStatus();
+      if (static_cast<size_t>(definition.input_arg_size()) == op.input_count) return absl::OkStatus();
+      return construction->GetAttr(definition.attr(definition.attr_size() - 1).name(), &variableInputs_);
     }));
   }
 
   void Compute(tf::OpKernelContext* context) override {
-    context->SetStatus(guarded(node_->op, [&] { return Call(*node_, *context).run(); }));
+    context->SetStatus(guarded(node_->op, [&] { return Call(*node_, *context).run(variableInputs_); }));
   }
 
  private:
   std::optional<Node> node_;
+  std::vector<int32_t> variableInputs_;
 };
 
 }  // namespace opc::hosted

@@ -2,6 +2,8 @@
 #ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_LIBRARY_H
 #define OPC_RUNTIME_PYTHON_TENSORFLOW_LIBRARY_H
 
+#include <algorithm>
+
 #include "runtime/python/tensorflow/definition.h"
 #include "runtime/python/tensorflow/kernel.h"
 #include "tensorflow/core/framework/kernel_def_builder.h"
@@ -36,6 +38,19 @@ inline void registerOp(const opc_op& op, const tf::OpDef& definition) {
       std::make_unique<KernelFactory>(op, definition));
 }
 
+// For an op with refs, `<name>>Assign` is the same op on variables.
+inline void registerAssigningOp(const opc_op& op, const std::string& name) {
+  if (std::none_of(op.inputs, op.inputs + op.input_count, [](auto& input) { return has(input, OPC_ARGUMENT_REF); }))
+    return;
+  auto& definition = *new tf::OpDef;
+  definition.set_name(name + ">Assign");
+  definition.set_is_stateful(true);
+  DefinitionWriter writer(op, definition);
+  writer.write();
+  writer.addVariables();
+  registerOp(op, definition);
+}
+
 // One for each op. They last as long as the process, as TensorFlow's registries do.
 inline const tf::OpDef* const kDefinitions = [] {
   auto* definitions = new tf::OpDef[library()->op_count];
@@ -46,6 +61,7 @@ inline const tf::OpDef* const kDefinitions = [] {
     DefinitionWriter(op, definitions[i]).write();
     definitions[i].set_is_stateful(isStateful(i) || definitions[i].output_arg_size() == 0);
     registerOp(op, definitions[i]);
+    registerAssigningOp(op, definitions[i].name());
   }
   return definitions;
 }();
@@ -53,5 +69,12 @@ inline const tf::OpDef* const kDefinitions = [] {
 }  // namespace opc::hosted
 
 extern "C" OPC_EXPORT const char* opc_hosted_name(size_t op) { return opc::hosted::kDefinitions[op].name().c_str(); }
+
+// The probe defines it, and _tensorflow.py finds it in the file before loading that.
+#ifdef OPC_TENSORFLOW_RELEASE
+extern "C" OPC_EXPORT const char* opc_hosted_release() {
+  return "opc built this for TensorFlow " OPC_TENSORFLOW_RELEASE;
+}
+#endif
 
 #endif

@@ -47,8 +47,9 @@ struct Node {
     for (size_t i = 0; i < op.attribute_count; ++i) {
       attributes.add(op.attributes[i], find(definition.attr(static_cast<int>(i)).name()));
     }
-    for (const tf::OpDef::ArgDef& input : definition.input_arg()) {
-      const opc_argument& argument = op.inputs[inputCounts.size()];
+    for (size_t i = 0; i < op.input_count; ++i) {
+      const tf::OpDef::ArgDef& input = definition.input_arg(static_cast<int>(i));
+      const opc_argument& argument = op.inputs[i];
       inputCounts.push_back(countOf(input));
       for (int item = 0; static_cast<size_t>(item) < inputCounts.back(); ++item) {
         const tf::DataType type = !input.type_list_attr().empty() ? find(input.type_list_attr()).list().type(item)

@@ -1,0 +1,119 @@
+#include "driver/replace_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <vector>
+
+#include "support/files.h"
+#include "support/signals.h"
+
+namespace opc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Makes other builds into the same folder wait.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (descriptor_ >= 0) flock(descriptor_, LOCK_EX);
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+ private:
+  int descriptor_;
+};
+
+bool exchange(const fs::path& a, const fs::path& b) {
+  return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+}
+
+std::vector<fs::path> namesIn(const fs::path& folder) {
+  std::vector<fs::path> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error))
+    names.push_back(entry->path().filename());
+  return names;
+}
+
+class Replacement {
+ public:
+  Replacement(fs::path folder, std::span<const FolderFile> files, const std::function<bool(const fs::path&)>& stale)
+      : folder_(std::move(folder)),
+        draft_(folder_.parent_path() / (".opc-next-" + folder_.filename().string())),
+        files_(files),
+        stale_(stale) {}
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() { removeDraft(); }
+
+  bool isNeeded() const {
+    return std::ranges::any_of(files_, [&](const FolderFile& file) {
+      std::error_code error;
+      return !fs::is_regular_file(folder_ / file.name, error) || readFile(folder_ / file.name) != file.bytes;
+    });
+  }
+
+  // The draft starts as hard links to all that the folder holds, so a user's file is there at every moment.
+  bool swap() const {
+    removeDraft();  // of a build that was killed
+    std::error_code error;
+    const bool exists = fs::exists(folder_, error);
+    using enum fs::copy_options;
+    if (exists) fs::copy(folder_, draft_, recursive | create_hard_links | copy_symlinks, error);
+    if (error) return false;
+    write(draft_);
+    if (!exists) return std::rename(draft_.c_str(), folder_.c_str()) == 0;
+    if (!exchange(draft_, folder_)) return false;
+    // The user's own entries move across, with whatever was saved to them meanwhile.
+    for (const fs::path& name : namesIn(draft_)) {
+      if (isWritten(name) || stale_(name) || exchange(draft_ / name, folder_ / name)) continue;
+      fs::rename(draft_ / name, folder_ / name, error);
+    }
+    return true;
+  }
+
+  void write(const fs::path& folder) const {
+    for (const FolderFile& file : files_)
+      (file.executable ? writeExecutable : writeFile)(folder / file.name, file.bytes);
+    for (const fs::path& name : namesIn(folder)) {
+      if (std::error_code ignored; !isWritten(name) && stale_(name)) fs::remove_all(folder / name, ignored);
+    }
+  }
+
+ private:
+  bool isWritten(const fs::path& name) const {
+    return std::ranges::find(files_, name, &FolderFile::name) != files_.end();
+  }
+
+  void removeDraft() const {
+    std::error_code ignored;
+    fs::remove_all(draft_, ignored);
+  }
+
+  fs::path folder_;
+  fs::path draft_;
+  std::span<const FolderFile> files_;
+  const std::function<bool(const fs::path&)>& stale_;
+};
+
+}  // namespace
+
+void replaceFolder(const fs::path& folder, std::span<const FolderFile> files,
+                   const std::function<bool(const fs::path&)>& stale) {
+  const fs::path real = fs::weakly_canonical(fs::absolute(folder));
+  const FolderLock lock(real.parent_path());
+  const SignalDelay delay;
+  const Replacement replacement(real, files, stale);
+  if (replacement.isNeeded() && !replacement.swap()) replacement.write(real);
+}
+
+}  // namespace opc::driver

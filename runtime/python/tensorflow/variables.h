@@ -1,0 +1,64 @@
+// The variables that a call updates. They are locked from the read to the write, so no concurrent update is lost.
+#ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_VARIABLES_H
+#define OPC_RUNTIME_PYTHON_TENSORFLOW_VARIABLES_H
+
+#include <list>
+#include <map>
+
+#include "runtime/python/tensorflow/node.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/resource_mgr.h"
+#include "tensorflow/core/framework/resource_var.h"
+#include "tensorflow/core/framework/tensor_util.h"
+
+namespace opc::hosted {
+
+class Variables {
+ public:
+  // The handles follow the node's own inputs, and each stands for the input at one of the `positions`.
+  absl::Status lock(const Node& node, tf::OpKernelContext& context, const std::vector<int32_t>& positions) {
+    const auto fault = [&](const std::string& reason) {
+      return absl::InvalidArgumentError(std::string(node.op.name) + ": " + reason);
+    };
+    if (node.inputs.size() + positions.size() != static_cast<size_t>(context.num_inputs()))
+      return fault("each variable needs one position");
+    std::map<tf::Var*, const char*> names;  // in the order of their addresses, as TensorFlow takes their locks
+    int input = static_cast<int>(node.inputs.size());
+    for (const int32_t position : positions) {
+      const tf::Tensor& handle = context.input(input++);
+      if (static_cast<size_t>(position) >= node.inputs.size() || at(position) != nullptr || handle.NumElements() != 1 ||
+          !has(*node.inputs[position].argument, OPC_ARGUMENT_REF)) {
+        return fault("each variable must stand for a ref of its own");
+      }
+      TF_RETURN_IF_ERROR(tf::LookupResource(&context, handle.flat<tf::ResourceHandle>()(0), &variables_[position]));
+      const char* name = node.inputs[position].argument->name;
+      if (const auto [other, isNew] = names.emplace(at(position), name); !isNew)
+        return fault(std::string(other->second) + " and " + name + " are the same variable, but both are written");
+    }
+    for (const auto& [variable, name] : names) locks_.emplace_back(*variable->mu());
+    for (const auto& [position, variable] : variables_) {
+      if (!variable->is_initialized || variable->tensor()->dtype() != node.inputs[position].type)
+        return fault(std::string(node.inputs[position].argument->name) + " is a variable without a value of its type");
+    }
+    return absl::OkStatus();
+  }
+
+  // Null if that input is a plain tensor.
+  tf::Var* at(int position) const {
+    const auto found = variables_.find(position);
+    return found == variables_.end() ? nullptr : found->second.get();
+  }
+
+  // After a sparse update, TensorFlow writes into a variable's memory, so a result must not share it.
+  static void assign(tf::Var& variable, const tf::Tensor& value) {
+    *variable.tensor() = variable.copy_on_read_mode ? tf::tensor::DeepCopy(value) : value;
+  }
+
+ private:
+  std::map<int, tf::core::RefCountPtr<tf::Var>> variables_;
+  std::list<tf::mutex_lock> locks_;
+};
+
+}  // namespace opc::hosted
+
+#endif
