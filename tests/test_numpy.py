@@ -351,6 +351,17 @@ def test_a_package_is_replaced_as_a_whole(tmp_path):
     assert not list(tmp_path.glob(".opc*"))
 
 
+def test_a_folder_that_cannot_be_swapped_is_written_in_place(tmp_path):
+    (source := tmp_path / "sums.op").write_text(ADD)
+    opc("gen", source, "--for", "numpy", "-o", tmp_path)
+    os.mkfifo(pipe := tmp_path / "sums" / "pipe")  # it cannot be copied
+    source.write_text(MUL)
+    opc("gen", source, "--for", "numpy", "-o", tmp_path)
+    assert "def mul(" in (tmp_path / "sums" / "__init__.py").read_text()
+    assert pipe.is_fifo()
+    assert not list(tmp_path.glob(".opc*"))
+
+
 def test_reloading(tmp_path):
     check_reloads("numpy", tmp_path, "2")
 
