@@ -219,8 +219,8 @@ def test_what_does_not_fit_is_refused(forms, transform):
         (ValueError, "Turn: by: .* does not fit complex64", lambda: forms.turn(1j, 1e300j)),
         ((ValueError, TypeError), "Shift: by", lambda: forms.shift(tf.constant(1, tf.int8), 300)),
         ((ValueError, TypeError), "Name: x", lambda: forms.name(2**32 + 1)),
-        ((ValueError, TypeError), "Name: x", lambda: forms.name([np.int64([2**32 + 1, 0])])),
-        (TypeError, "Name: x", lambda: forms.name([np.float64([1.5, 0])])),
+        ((ValueError, TypeError), "Name: x", lambda: forms.name([np.int64(2**32 + 1)])),
+        (TypeError, "Name: x", lambda: forms.name([np.float64(1.5)])),
         (TypeError, "Float: x: a masked array", lambda: forms.float(np.ma.array(np.float32([1]), mask=True))),
     ]:
         with pytest.raises(error, match=message):
