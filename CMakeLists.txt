@@ -26,6 +26,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Utf8 REQUIRED)
 find_package(XXHash MODULE REQUIRED)
+include(Precompile)
 
 # A project that includes this one builds only the layers that it uses.
 set(on_demand "")

@@ -3,4 +3,5 @@ set_target_properties(opc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_
 target_compile_definitions(opc PRIVATE OPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opc PRIVATE opc::driver opc::lsp CLI11::CLI11)
 opc_warnings(opc)
+opc_use_precompiled(opc common)
 add_executable(opc::opc ALIAS opc)

@@ -5,8 +5,10 @@ function(opc_warnings target)
                                            $<$<BOOL:${OPC_WERROR}>:-Werror>)
 endfunction()
 
-# opc_layer(<name> <arguments of target_link_libraries>): the library opc::<name>, from this folder's sources.
+# opc_layer(<name> [PRECOMPILED <set>] <arguments of target_link_libraries>): the library opc::<name>, from this
+# folder's sources. The set is one of Precompile.cmake, `common` by default, or OFF.
 function(opc_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" PRECOMPILED "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc *.h)
   add_library(opc_${name} STATIC ${sources})
   add_library(opc::${name} ALIAS opc_${name})
@@ -14,8 +16,13 @@ function(opc_layer name)
   target_include_directories(opc_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>"
                                                 "$<BUILD_INTERFACE:${OPC_GENERATED_DIR}>")
   target_compile_features(opc_${name} PUBLIC cxx_std_20)
-  target_link_libraries(opc_${name} ${ARGN})
+  target_link_libraries(opc_${name} ${arg_UNPARSED_ARGUMENTS})
   opc_warnings(opc_${name})
+  if(NOT DEFINED arg_PRECOMPILED)
+    opc_use_precompiled(opc_${name} common)
+  elseif(arg_PRECOMPILED)
+    opc_use_precompiled(opc_${name} ${arg_PRECOMPILED})
+  endif()
 endfunction()
 
 # opc_embed(<target> <function> <base folder> <files>...): defines

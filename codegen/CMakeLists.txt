@@ -1,1 +1,1 @@
-opc_layer(codegen PUBLIC opc::ir PRIVATE opc::runtime Utf8::Utf8)
+opc_layer(codegen PRECOMPILED signature PUBLIC opc::ir PRIVATE opc::runtime Utf8::Utf8)

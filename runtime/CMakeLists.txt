@@ -1,5 +1,5 @@
 # Generated code includes these headers as "runtime/..."; `opc gen` writes them beside its output.
-opc_layer(runtime PUBLIC DLPack::DLPack Threads::Threads)
+opc_layer(runtime PRECOMPILED OFF PUBLIC DLPack::DLPack Threads::Threads)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h *.inc *.cc)
 file(GLOB_RECURSE python CONFIGURE_DEPENDS python/*.h python/*.py)
 list(REMOVE_ITEM headers ${python})
