@@ -8,8 +8,11 @@ set(OPC_BUNDLE_DIR "${CMAKE_INSTALL_LIBDIR}/opc")
 install(TARGETS opc EXPORT opc-program RUNTIME_DEPENDENCY_SET bundled)
 install(EXPORT opc-program NAMESPACE opc:: DESTINATION "${OPC_PACKAGE_DIR}")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
-  install(RUNTIME_DEPENDENCY_SET bundled POST_EXCLUDE_REGEXES "^(/usr)?/lib(32|64)?/" LIBRARY
-          DESTINATION "${OPC_BUNDLE_DIR}")
+  # conda-forge's Boost.Wave is linked to Boost.Regex and ICU, which are 41 MB, but calls neither.
+  set(unused libboost_regex libicu)
+  list(TRANSFORM unused PREPEND "^" OUTPUT_VARIABLE left_out)
+  install(RUNTIME_DEPENDENCY_SET bundled PRE_EXCLUDE_REGEXES ${left_out} POST_EXCLUDE_REGEXES "^(/usr)?/lib(32|64)?/"
+          LIBRARY DESTINATION "${OPC_BUNDLE_DIR}")
   file(RELATIVE_PATH bundle "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/opc")
   # The built program has that path first, and installing cuts off the rest. CMake's own way would keep the path that
   # conda's compiler adds, and pad the built program's with empty entries, which stand for the current folder.
@@ -17,6 +20,16 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
                                        BUILD_WITH_INSTALL_RPATH ON)
   install(CODE "cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${CMAKE_INSTALL_BINDIR}]] opc OUTPUT_VARIABLE program)
     file(RPATH_SET FILE \"\$ENV{DESTDIR}\${program}\" NEW_RPATH [[$ORIGIN/${bundle}]])")
+
+  add_executable(opc_drop_needed tools/drop_needed.cc)
+  target_link_libraries(opc_drop_needed PRIVATE opc::support)
+  opc_warnings(opc_drop_needed)
+  add_dependencies(opc opc_drop_needed)
+  list(JOIN unused " " unused)
+  install(CODE "cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${OPC_BUNDLE_DIR}]] OUTPUT_VARIABLE folder)
+    file(MAKE_DIRECTORY \"\$ENV{DESTDIR}\${folder}\")
+    execute_process(COMMAND [[$<TARGET_FILE:opc_drop_needed>]] \"\$ENV{DESTDIR}\${program}\"
+                            \"\$ENV{DESTDIR}\${folder}\" ${unused} COMMAND_ERROR_IS_FATAL ANY)")
 endif()
 
 # Adds a layer to an export set, with the layers under it that are in none yet.

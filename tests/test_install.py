@@ -95,6 +95,16 @@ def test_it_loads_only_its_own_libraries_and_the_systems(prefix):
     assert re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", prefix / "bin" / "opc")) == ["$ORIGIN/../lib/opc"]
 
 
+def test_it_neither_holds_nor_needs_icu(prefix, tmp_path):
+    assert [*prefix.rglob("libicu*"), *prefix.rglob("libboost_regex*")] == []
+    report = run("ldd", "-r", prefix / "bin" / "opc", env={})
+    assert re.findall("libicu|libboost_regex|not found|undefined symbol", report) == []
+    # Boost.Wave is what was linked to them.
+    source = tmp_path / "ops.cc"
+    source.write_text('#define NAME "Idle"\n#if defined(NAME)\nREGISTER_OP(NAME).Input("x: bool");\n#endif\n')
+    assert "op Idle(x bool" in run(prefix / "bin" / "opc", "import", source, env={})
+
+
 def test_the_built_program_loads_nothing_from_the_current_folder(tmp_path):
     (tmp_path / "libm.so.6").write_text("no library")
     assert "1.414" in run(OPC, "eval", "float16(sqrt(2))", cwd=tmp_path)
