@@ -36,7 +36,7 @@ endif()
 
 # Each layer uses only those before it.
 foreach(layer support diagnostics grammar types consteval frontend signature check ir lower runtime codegen interop
-              driver lsp cli)
+              tensors toolchain testing driver lsp cli)
   add_subdirectory(${layer} ${on_demand})
 endforeach()
 

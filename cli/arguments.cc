@@ -18,9 +18,9 @@
 #include "diagnostics/catalogue.h"
 #include "driver/commands.h"
 #include "driver/overwrite_guard.h"
-#include "driver/process.h"
 #include "lsp/standard_streams.h"
 #include "support/files.h"
+#include "toolchain/process.h"
 
 namespace opc::cli {
 namespace {
@@ -30,7 +30,8 @@ using namespace opc::driver;
 constexpr const char* kNoCommand = "a command is needed; `opc --help` lists them";
 
 bool terminalWantsColour() {
-  return isatty(STDERR_FILENO) != 0 && environmentVariable("NO_COLOR").empty() && environmentVariable("TERM") != "dumb";
+  return isatty(STDERR_FILENO) != 0 && toolchain::environmentVariable("NO_COLOR").empty() &&
+         toolchain::environmentVariable("TERM") != "dumb";
 }
 
 // An option with one value; given again, the last one counts.

@@ -34,7 +34,7 @@ struct Library {
 // An op without kernels is declared, but cannot be called.
 Library generateLibrary(const ir::Module& module, const KernelOptions& options);
 
-// The programs that make calls for driver/native.h. They reach a library through `extern "C" opc_runner_library()`.
+// The programs that make calls for toolchain/native.h. They reach a library through `extern "C" opc_runner_library()`.
 std::vector<SourceText> runnerSources();
 
 }  // namespace opc::codegen

@@ -115,4 +115,14 @@ std::string renderText(const Report& report, bool colour) {
   return out;
 }
 
+std::string renderComplaint(std::string_view reason) {
+  std::string text = "opc: ";
+  while (!reason.empty()) {  // a tool's output may follow the first line
+    const std::string_view line = reason.substr(0, reason.find('\n'));
+    text += visible(line) + '\n';
+    reason.remove_prefix(std::min(line.size() + 1, reason.size()));
+  }
+  return text;
+}
+
 }  // namespace opc

@@ -11,13 +11,17 @@
 #include "driver/bench_data.h"
 #include "driver/commands.h"
 #include "driver/prepared_call.h"
-#include "driver/process.h"
-#include "driver/tensor.h"
 #include "runtime/simd/isa.h"
 #include "support/files.h"
+#include "tensors/tensor.h"
+#include "toolchain/process.h"
 
 namespace opc::driver {
 namespace {
+
+using tensors::NativeTensor;
+using toolchain::NativeResult;
+using toolchain::NativeTiming;
 
 // The copy that the kernel is compared with takes as much again, or twice as much for a `ref`.
 int64_t mostBytes() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) / 4; }
@@ -43,14 +47,14 @@ bool checkKind(Session& session, const Argument& argument, Kind kind) {
   return false;
 }
 
-bool checkInputs(Session& session, const Signature& signature, const NativeCall& call) {
+bool checkInputs(Session& session, const Signature& signature, const toolchain::NativeCall& call) {
   double total = 0;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Argument& input = signature.inputs[i];
     for (const NativeTensor& tensor : call.inputs[i]) {
       if (!checkKind(session, input, tensor.kind)) return false;
       if (std::ranges::count(tensor.shape, 0) > 0) continue;
-      auto bytes = static_cast<double>(elementBytes(tensor.kind));
+      auto bytes = static_cast<double>(tensors::elementBytes(tensor.kind));
       for (const int64_t size : tensor.shape) bytes *= static_cast<double>(size);
       total += bytes;
       if (total <= static_cast<double>(mostBytes())) continue;
@@ -68,7 +72,7 @@ bool checkInputs(Session& session, const Signature& signature, const NativeCall&
 // Empty for a hand-written kernel, which is compiled as the flags say.
 std::string instructionSetOf(const Signature& signature) {
   if (!signature.hasBody) return "";
-  const std::string asked = environmentVariable("OPC_ISA");
+  const std::string asked = toolchain::environmentVariable("OPC_ISA");
   return asked == "portable512" ? asked : simd::name(simd::chosenIsa());
 }
 
@@ -79,7 +83,7 @@ struct Row {
 };
 
 std::vector<Row> rowsOf(const Signature& signature, const std::vector<Argument>& declared,
-                        const std::vector<NativeArgument>& arguments, std::optional<IntegerRange> range) {
+                        const std::vector<toolchain::NativeArgument>& arguments, std::optional<IntegerRange> range) {
   std::vector<Row> rows;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const bool list = codegen::isList(signature, declared[i]);
@@ -157,13 +161,13 @@ void benchCommand(Session& session, const RunOptions& options) {
   std::optional<PreparedCall> prepared = prepareCall(session, options, Shapes::Allowed);
   if (!prepared) return;
   const Signature& signature = *prepared->signature;
-  const NativeCall& call = prepared->call;
+  const toolchain::NativeCall& call = prepared->call;
   const auto canTime = [&](const Argument& output) {
     return !output.typeAttr.empty() || checkKind(session, output, output.kind);
   };
   if (!checkInputs(session, signature, call) || !std::ranges::all_of(signature.outputs, canTime)) return;
   prepared->options.timed = true;
-  const NativeModule module(prepared->module, prepared->options);
+  const toolchain::NativeModule module(prepared->module, prepared->options);
 
   const auto inputsWith = [&](IntegerRange range) { return rowsOf(signature, signature.inputs, call.inputs, range); };
   const std::vector<IntegerRange> ranges = rangesToTry(call);

@@ -5,13 +5,16 @@
 #include <algorithm>
 #include <set>
 
-#include "driver/tensor.h"
-#include "driver/test_values.h"
 #include "ir/integer.h"
+#include "tensors/tensor.h"
+#include "testing/values.h"
 #include "types/stored_kind.h"
 
 namespace opc::driver {
 namespace {
+
+using tensors::NativeTensor;
+using toolchain::NativeCall;
 
 // Primes, so that rows differ. Indices must not repeat so soon that what they point to stays in a cache.
 constexpr size_t kFloatPeriod = 16'381;
@@ -22,26 +25,27 @@ IntegerRange fitted(IntegerRange range, Kind integer) {
   return {range.low, static_cast<int64_t>(std::min(static_cast<uint64_t>(range.high), ir::highestInteger(integer)))};
 }
 
-void makeUp(NativeTensor& tensor, IntegerRange range, Random& random) {
+void makeUp(NativeTensor& tensor, IntegerRange range, testing::Random& random) {
   const Kind kind = storedKind(tensor.kind);
-  const size_t count = std::min(elementCount(tensor), is(kind, kInteger) ? kIntegerPeriod : kFloatPeriod);
+  const size_t count = std::min(tensors::elementCount(tensor), is(kind, kInteger) ? kIntegerPeriod : kFloatPeriod);
   if (is(kind, kInteger)) {
     const auto [low, high] = fitted(range, kind);
-    for (size_t i = 0; i < count; ++i) appendBits(tensor, {static_cast<uint64_t>(random.between(low, high))});
+    for (size_t i = 0; i < count; ++i) tensors::appendBits(tensor, {static_cast<uint64_t>(random.between(low, high))});
   } else {
-    for (const constant::Bits bits : drawValues(random, kind, Flavour::Index, static_cast<int64_t>(count), 0))
-      appendBits(tensor, bits);
+    for (const constant::Bits bits :
+         testing::drawValues(random, kind, testing::Flavour::Index, static_cast<int64_t>(count), 0))
+      tensors::appendBits(tensor, bits);
   }
 }
 
 }  // namespace
 
-bool lacksData(const NativeTensor& tensor) { return tensor.storage.empty() && elementCount(tensor) > 0; }
+bool lacksData(const NativeTensor& tensor) { return tensor.storage.empty() && tensors::elementCount(tensor) > 0; }
 
 std::vector<IntegerRange> rangesToTry(const NativeCall& call) {
   std::set<int64_t, std::greater<>> sizes;
   bool integers = false;
-  for (const NativeArgument& input : call.inputs) {
+  for (const toolchain::NativeArgument& input : call.inputs) {
     for (const NativeTensor& tensor : input) {
       sizes.insert(tensor.shape.begin(), tensor.shape.end());
       integers = integers || (lacksData(tensor) && is(storedKind(tensor.kind), kInteger));
@@ -57,8 +61,8 @@ std::vector<IntegerRange> rangesToTry(const NativeCall& call) {
 }
 
 NativeCall withData(NativeCall call, IntegerRange range) {
-  Random random(1);
-  for (NativeArgument& input : call.inputs) {
+  testing::Random random(1);
+  for (toolchain::NativeArgument& input : call.inputs) {
     for (NativeTensor& tensor : input) {
       if (lacksData(tensor)) makeUp(tensor, range, random);
     }

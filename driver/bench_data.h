@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/native.h"
+#include "toolchain/native.h"
 
 namespace opc::driver {
 
@@ -15,13 +15,13 @@ struct IntegerRange {
   int64_t high = 0;
 };
 
-bool lacksData(const NativeTensor& tensor);
+bool lacksData(const tensors::NativeTensor& tensor);
 
 // What to try until the op takes one: indices into each size of the inputs from the largest down, and then divisors.
-std::vector<IntegerRange> rangesToTry(const NativeCall& call);
+std::vector<IntegerRange> rangesToTry(const toolchain::NativeCall& call);
 
 // Always the same random numbers. A large tensor gets only its first elements, which NativeModule::time repeats.
-NativeCall withData(NativeCall call, IntegerRange range);
+toolchain::NativeCall withData(toolchain::NativeCall call, IntegerRange range);
 
 // "random from 0 to 1"
 std::string describeData(Kind kind, IntegerRange range);

@@ -4,13 +4,14 @@
 #include "driver/commands.h"
 #include "driver/product.h"
 #include "driver/python.h"
-#include "driver/workshop.h"
 #include "support/files.h"
+#include "toolchain/workshop.h"
 
 namespace opc::driver {
 namespace {
 
 namespace fs = std::filesystem;
+using toolchain::Compilation;
 
 using codegen::Unit;
 
@@ -27,16 +28,16 @@ std::vector<Compilation> compilationsOf(const Product& product, const GenerateOp
       compilation.flags = product.compileFlags;
     }
     if (unit.role != Unit::Role::Dispatch) continue;
-    const Command kernels = handWrittenFlags(product.library, options.folder, options.kernels);
+    const toolchain::Command kernels = toolchain::handWrittenFlags(product.library, options.folder, options.kernels);
     compilation.flags.insert(compilation.flags.end(), kernels.begin(), kernels.end());
   }
   return compilations;
 }
 
-std::string link(Workshop& workshop, const Product& product, std::span<const fs::path> objects) {
+std::string link(toolchain::Workshop& workshop, const Product& product, std::span<const fs::path> objects) {
   const fs::path exports = workshop.folder() / "exports";
   writeFile(exports, fmt::format("{{ global: {}; local: *; }};\n", fmt::join(product.exports, "; ")));
-  Command flags = {"-shared", "-Xlinker", "--version-script=" + exports.string()};
+  toolchain::Command flags = {"-shared", "-Xlinker", "--version-script=" + exports.string()};
   flags.insert(flags.end(), product.linkFlags.begin(), product.linkFlags.end());
   try {
     return readFile(workshop.link(objects, product.binary.filename(), flags));
@@ -57,9 +58,9 @@ void buildCommand(Session& session, const GenerateOptions& options) {
     throw EnvironmentError(fmt::format("--kernels is for ops without a body, and {} has none", options.file.string()));
   }
   if (!product->probe.empty()) addPythonFlags(*product, options.python);
-  Workshop workshop(session.target());
+  toolchain::Workshop workshop(session.target());
   const std::string place = fmt::format("{}\n{}", fs::absolute(options.folder).string(), fs::current_path().string());
-  const Objects objects =
+  const toolchain::Objects objects =
       workshop.compile(compilationsOf(*product, options), options.folder, product->library.files, place);
   const std::string binary = link(workshop, *product, objects.files);
   if (product->modules.empty()) {

@@ -7,11 +7,13 @@
 
 #include "codegen/names.h"
 #include "diagnostics/codes/run.h"
-#include "driver/kernel_environment.h"
 #include "lower/lower.h"
+#include "toolchain/kernel_environment.h"
 
 namespace opc::driver {
 namespace {
+
+using toolchain::NativeCall;
 
 const check::Op* findOp(Session& session, const check::Package& package, const RunOptions& options) {
   std::vector<std::string_view> names;
@@ -73,8 +75,8 @@ void fixTypes(ir::Op& op, const NativeCall& call) {
 }  // namespace
 
 std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& options, Shapes shapes) {
-  checkIsaVariable();
-  checkThreadsVariable();
+  toolchain::checkIsaVariable();
+  toolchain::checkThreadsVariable();
   const auto [file, package] = session.checkFile(options.file);
   if (package == nullptr || session.failed()) return std::nullopt;
   const check::Op* op = findOp(session, *package, options);
@@ -91,7 +93,7 @@ std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& opti
   ir::Module module = lower::lowerPackage(part, file, session.sources, session.diagnostics);
   if (session.failed()) return std::nullopt;
 
-  NativeOptions native{{&session.target(), codegen::InstructionSets::ThisMachine}};
+  toolchain::NativeOptions native{{&session.target(), codegen::InstructionSets::ThisMachine}};
   if (!signature.hasBody) {
     native.handWritten = options.kernels;
     fixTypes(module.ops[call->op], *call);
@@ -99,10 +101,11 @@ std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& opti
   return PreparedCall{&signature, std::move(module), std::move(native), std::move(*call)};
 }
 
-Diagnostic& reportFailure(Session& session, const Signature& signature, const NativeResult& result) {
+Diagnostic& reportFailure(Session& session, const Signature& signature, const toolchain::NativeResult& result) {
   const std::string& message = result.message;
   const size_t lineEnd = message.find('\n');
-  const Code code = result.status == NativeResult::Status::WrongType ? code::kArgumentType : code::kCallFailed;
+  const Code code =
+      result.status == toolchain::NativeResult::Status::WrongType ? code::kArgumentType : code::kCallFailed;
   Diagnostic& error = session.diagnostics.report(signature.span, code, message.substr(0, lineEnd));
   for (size_t at = lineEnd; at != std::string::npos;) {
     const size_t next = message.find('\n', at + 1);

@@ -10,13 +10,13 @@ namespace opc::driver {
 struct PreparedCall {
   const Signature* signature;
   ir::Module module;
-  NativeOptions options;
-  NativeCall call;
+  toolchain::NativeOptions options;
+  toolchain::NativeCall call;
 };
 
 // Reports the faults, and then gives nothing.
 std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& options, Shapes shapes);
 
-Diagnostic& reportFailure(Session& session, const Signature& signature, const NativeResult& result);
+Diagnostic& reportFailure(Session& session, const Signature& signature, const toolchain::NativeResult& result);
 
 }  // namespace opc::driver

@@ -8,9 +8,9 @@
 
 #include "codegen/library.h"
 #include "driver/options.h"
-#include "driver/process.h"
 #include "driver/session.h"
-#include "driver/workshop.h"
+#include "toolchain/process.h"
+#include "toolchain/workshop.h"
 
 namespace opc::driver {
 
@@ -19,13 +19,13 @@ struct Product {
   codegen::Library library;  // with the binding's files and units among its own
   std::filesystem::path binary;
   std::vector<std::string> exports;  // patterns of the symbols that the binary exports
-  Command compileFlags;              // for the units that may include a framework's headers
-  Command linkFlags;
+  toolchain::Command compileFlags;   // for the units that may include a framework's headers
+  toolchain::Command linkFlags;
   // Of a Python package: the files in its folder, those that make a wheel of it, and the program that tells its flags.
   std::vector<codegen::SourceText> modules;
   std::vector<codegen::SourceText> packaging;
   std::string probe;
-  SourceKeys keys;  // without the binding, so that all bindings share their kernels' objects
+  toolchain::SourceKeys keys;  // without the binding, so that all bindings share their kernels' objects
 };
 
 // Every text file that opc may replace says so at its top. For any other, the second function throws EnvironmentError.

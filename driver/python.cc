@@ -43,7 +43,7 @@ Product pythonProduct(Session& session, const ir::Module& module, codegen::Libra
     throw EnvironmentError("a Python package is built for this machine: leave out --target, or use `--for c`");
   }
   Package package = packageFor(options.binding, codegen::Interface(module, session.target()), session.diagnostics);
-  CacheKey fingerprint = keysOf(library).all;
+  toolchain::CacheKey fingerprint = toolchain::keysOf(library).all;
   fingerprint.add(package.head).add(package.body).add(package.bindingSource.text);
   for (const codegen::SourceText& file : package.files) fingerprint.add(file.path).add(file.text);
   package.finish(fingerprint.text());
@@ -62,10 +62,10 @@ Product pythonProduct(Session& session, const ir::Module& module, codegen::Libra
 }
 
 void addPythonFlags(Product& product, const std::string& python) {
-  if (!findProgram(python))
+  if (!toolchain::findProgram(python))
     throw EnvironmentError(fmt::format("cannot find {}: name an interpreter with --python", python));
-  const Finished probe =
-      runProcess({python, "-c", std::string(kPrelude) + product.probe, product.binary.parent_path()});
+  const toolchain::Finished probe =
+      toolchain::runProcess({python, "-c", std::string(kPrelude) + product.probe, product.binary.parent_path()});
   if (!probe.succeeded()) {
     const std::string reason = probe.errors.substr(0, probe.errors.find_last_not_of('\n') + 1);
     throw EnvironmentError(

@@ -11,22 +11,24 @@
 #include "codegen/interface/interface.h"
 #include "diagnostics/codes/run.h"
 #include "driver/inputs.h"
-#include "driver/literal.h"
-#include "driver/npy.h"
 #include "support/files.h"
+#include "tensors/literal.h"
+#include "tensors/npy.h"
 
 namespace opc::driver {
 namespace {
 
 using codegen::attributePosition;
+using tensors::Literal;
+using toolchain::NativeCall;
 
 // One tensor of an input, before its type is known.
 struct Given {
   const Argument* argument;
   size_t item;
   Span span;
-  std::optional<NpyArray> file;
-  TensorLiteral literal;  // without elements if only the shape is given
+  std::optional<tensors::NpyArray> file;
+  tensors::TensorLiteral literal;  // without elements if only the shape is given
 };
 
 // The kind of `x.npy:float8_e4m3fn`, which is taken off the text.
@@ -68,7 +70,10 @@ void sortByPreference(TypeSet& kinds) {
 class ArgumentReader {
  public:
   ArgumentReader(Session& session, FileId file, const Signature& signature, Shapes shapes)
-      : session_(session), signature_(signature), shapes_(shapes), literals_(session, file) {
+      : session_(session),
+        signature_(signature),
+        shapes_(shapes),
+        literals_(session.sources, session.diagnostics, session.checker(), session.target(), file) {
     call_.attributes.resize(signature_.attributes.size());
     call_.inputs.resize(signature_.inputs.size());
   }
@@ -165,7 +170,7 @@ class ArgumentReader {
     } else if (shapes_ == Shapes::Allowed && looksLikeShape(input, text(literal.span))) {
       if (auto shape = readShape(literal.span))
         tensors_.push_back({&input, item, literal.span, std::nullopt, {*shape}});
-    } else if (std::optional<TensorLiteral> flat = literals_.flatten(literal)) {
+    } else if (std::optional<tensors::TensorLiteral> flat = literals_.flatten(literal)) {
       tensors_.push_back({&input, item, literal.span, std::nullopt, std::move(*flat)});
     }
   }
@@ -174,8 +179,8 @@ class ArgumentReader {
     std::string_view path = text(given.span);
     const std::optional<Kind> stated = takeStatedKind(path);
     try {
-      given.file = parseNpy(readFile(path));
-    } catch (const NpyError& error) {
+      given.file = tensors::parseNpy(readFile(path));
+    } catch (const tensors::NpyError& error) {
       report(given.span, code::kInvalidNpy, fmt::format("{} {}", path, error.what()));
       return;
     }
@@ -329,7 +334,7 @@ class ArgumentReader {
           .help(fmt::format("if it holds {0}, write {1}:{0}", name(*kind), text(given.span)));
       return;
     }
-    std::optional<NativeTensor> tensor =
+    std::optional<tensors::NativeTensor> tensor =
         given.file ? std::move(given.file->tensor) : literals_.tensor(given.literal, *kind);
     if (!tensor) return;
     tensor->kind = *kind;
@@ -339,7 +344,7 @@ class ArgumentReader {
   Session& session_;
   const Signature& signature_;
   Shapes shapes_;
-  LiteralReader literals_;
+  tensors::LiteralReader literals_;
   std::set<std::string_view> seen_;
   std::vector<Given> tensors_;
   NativeCall call_;

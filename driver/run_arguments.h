@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "driver/native.h"
 #include "driver/session.h"
+#include "toolchain/native.h"
 
 namespace opc::driver {
 
@@ -14,8 +14,8 @@ namespace opc::driver {
 enum class Shapes : uint8_t { Refused, Allowed };
 
 // Every type attribute that the call needs is set in it. Reports the faults, and then gives nothing.
-std::optional<NativeCall> readArguments(Session& session, FileId file, const Signature& signature,
-                                        std::span<const std::string> words, Shapes shapes);
+std::optional<toolchain::NativeCall> readArguments(Session& session, FileId file, const Signature& signature,
+                                                   std::span<const std::string> words, Shapes shapes);
 
 // Where a word of the command line can be pointed at.
 Span commandLineSpan(Session& session, std::string word);

@@ -6,13 +6,15 @@
 #include "codegen/interface/interface.h"
 #include "diagnostics/codes/run.h"
 #include "driver/commands.h"
-#include "driver/npy.h"
 #include "driver/prepared_call.h"
-#include "driver/tensor_text.h"
 #include "support/files.h"
+#include "tensors/npy.h"
+#include "tensors/tensor_text.h"
 
 namespace opc::driver {
 namespace {
+
+using toolchain::NativeResult;
 
 class Results {
  public:
@@ -26,7 +28,7 @@ class Results {
   }
 
  private:
-  void show(const Argument& argument, const NativeArgument& tensors) {
+  void show(const Argument& argument, const toolchain::NativeArgument& tensors) {
     const bool list = codegen::isList(signature_, argument);
     for (size_t i = 0; i < tensors.size(); ++i) {
       const std::string label = list ? fmt::format("{}.{}", argument.name, i) : argument.name;
@@ -45,11 +47,11 @@ class Results {
         continue;
       }
       const std::string file = folder_.empty() ? "" : (folder_ / (label + ".npy")).string();
-      if (!file.empty()) writeFile(file, formatNpy(tensors[i]));
+      if (!file.empty()) writeFile(file, tensors::formatNpy(tensors[i]));
       if (session_.options.format == Format::Json) {
-        json_.push_back(tensorJson(label, tensors[i], file));
+        json_.push_back(tensors::tensorJson(label, tensors[i], file));
       } else if (file.empty()) {
-        session_.print(tensorText(label, tensors[i]));
+        session_.print(tensors::tensorText(label, tensors[i]));
       }
     }
   }
@@ -67,7 +69,7 @@ void runCommand(Session& session, const RunOptions& options) {
   const std::optional<PreparedCall> prepared = prepareCall(session, options, Shapes::Refused);
   if (!prepared) return;
   const Signature& signature = *prepared->signature;
-  const std::vector<NativeResult> results = NativeModule(prepared->module, prepared->options)
+  const std::vector<NativeResult> results = toolchain::NativeModule(prepared->module, prepared->options)
                                                 .call({&prepared->call, 1}, {.findStrayWrites = !signature.hasBody});
   if (results[0].status == NativeResult::Status::Ok) {
     Results(session, signature, options.folder).show(results[0]);

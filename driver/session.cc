@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <cstring>
 
-#include "diagnostics/characters.h"
 #include "diagnostics/json.h"
 #include "diagnostics/text.h"
 #include "support/files.h"
@@ -72,13 +71,7 @@ int Session::conclude(std::string_view failure) {
 }
 
 int complain(std::string_view reason) {
-  std::string text = "opc: ";
-  while (!reason.empty()) {  // a tool's output may follow the first line
-    const std::string_view line = reason.substr(0, reason.find('\n'));
-    text += visible(line) + '\n';
-    reason.remove_prefix(std::min(line.size() + 1, reason.size()));
-  }
-  put(stderr, text);
+  put(stderr, renderComplaint(reason));
   return kEnvironmentAtFault;
 }
 

@@ -1,32 +1,32 @@
 // A `.npy` file.
-#include "driver/npy.h"
+#include "tensors/npy.h"
 
 #include <optional>
 
-#include "driver/tensor.h"
-#include "driver/tensor_text.h"
 #include "fuzz/harness.h"
+#include "tensors/tensor.h"
+#include "tensors/tensor_text.h"
 
 namespace opc::fuzz {
 namespace {
 
-using driver::NativeTensor;
-using driver::NpyArray;
+using tensors::NativeTensor;
+using tensors::NpyArray;
 
 std::optional<NpyArray> read(std::string bytes) try {
-  return driver::parseNpy(std::move(bytes));
-} catch (const driver::NpyError&) {
+  return tensors::parseNpy(std::move(bytes));
+} catch (const tensors::NpyError&) {
   return std::nullopt;
 }
 
 void showAndSave(const NativeTensor& tensor) {
-  const size_t count = driver::elementCount(tensor);
+  const size_t count = tensors::elementCount(tensor);
   require(is(tensor.kind, kString) ? tensor.strings.size() == count
-                                   : tensor.storage.size() == count * driver::elementBytes(tensor.kind),
+                                   : tensor.storage.size() == count * tensors::elementBytes(tensor.kind),
           "a tensor has the elements of its shape");
-  driver::tensorText("x", tensor);
-  driver::tensorJson("x", tensor);
-  const std::optional<NpyArray> saved = read(driver::formatNpy(tensor));
+  tensors::tensorText("x", tensor);
+  tensors::tensorJson("x", tensor);
+  const std::optional<NpyArray> saved = read(tensors::formatNpy(tensor));
   require(saved && saved->canBe(tensor.kind) && saved->tensor.shape == tensor.shape &&
               saved->tensor.storage == tensor.storage && saved->tensor.strings == tensor.strings,
           "a saved tensor is read back unchanged", name(tensor.kind));

@@ -3,10 +3,10 @@
 
 #include "check/checker.h"
 #include "driver/run_arguments.h"
-#include "driver/tensor.h"
-#include "driver/tensor_text.h"
 #include "fuzz/harness.h"
 #include "support/files.h"
+#include "tensors/tensor.h"
+#include "tensors/tensor_text.h"
 
 namespace opc::fuzz {
 namespace {
@@ -37,11 +37,11 @@ std::vector<std::string> linesOf(std::string_view text) {
   return lines;
 }
 
-void show(const driver::NativeTensor& tensor) {
+void show(const tensors::NativeTensor& tensor) {
   const size_t stored =
-      is(tensor.kind, kString) ? tensor.strings.size() : tensor.storage.size() / driver::elementBytes(tensor.kind);
-  require(stored == driver::elementCount(tensor), "a tensor has the elements of its shape");
-  driver::tensorText("x", tensor);
+      is(tensor.kind, kString) ? tensor.strings.size() : tensor.storage.size() / tensors::elementBytes(tensor.kind);
+  require(stored == tensors::elementCount(tensor), "a tensor has the elements of its shape");
+  tensors::tensorText("x", tensor);
 }
 
 }  // namespace

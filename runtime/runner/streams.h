@@ -1,5 +1,5 @@
-// A child process reads calls from standard input, which is a file, and writes a reply for each. driver/wire.h is the
-// other end, and describes the format.
+// A child process reads calls from standard input, which is a file, and writes a reply for each. toolchain/wire.h is
+// the other end, and describes the format.
 #ifndef OPC_RUNTIME_RUNNER_STREAMS_H
 #define OPC_RUNTIME_RUNNER_STREAMS_H
 

@@ -1,0 +1,2 @@
+opc_layer(tensors PRECOMPILED signature PUBLIC opc::consteval opc::signature
+          PRIVATE opc::check opc::ir opc::runtime Utf8::Utf8)

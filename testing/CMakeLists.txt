@@ -1,0 +1,1 @@
+opc_layer(testing PRECOMPILED signature PUBLIC opc::toolchain PRIVATE opc::runtime)

@@ -1,0 +1,102 @@
+#include "testing/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+
+#include "testing/compare.h"
+
+namespace opc::testing {
+namespace {
+
+using tensors::NativeTensor;
+
+// Of one tensor.
+constexpr int64_t kMostShown = 600;
+constexpr size_t kMostCharacters = 2500;
+
+std::string quotedForShell(const std::string& word) {
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:";
+  if (word.find_first_not_of(kPlain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string literalOf(Kind kind, std::span<const int64_t> shape, std::span<const constant::Bits> elements) {
+  if (shape.empty()) return reference::describe(reference::decode(kind, elements[0]), kind);
+  std::vector<std::string> rows;
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    const size_t each = elements.size() / shape[0];
+    rows.push_back(literalOf(kind, shape.subspan(1), elements.subspan(i * each, each)));
+  }
+  return fmt::format("[{}]", fmt::join(rows, ","));
+}
+
+// `[]` cannot say what comes after a size of zero.
+bool hasLiteral(const NativeTensor& tensor) {
+  const auto zero = std::find(tensor.shape.begin(), tensor.shape.end(), 0);
+  Sizes sizes = tensor.shape;
+  std::erase(sizes, 0);
+  return tensor.shape.end() - zero <= 1 && reference::elementCount(sizes) <= kMostShown;
+}
+
+std::string describeView(const std::string& name, const NativeTensor& tensor, bool strided) {
+  std::string text = fmt::format("{} has shape [{}]", name, fmt::join(tensor.shape, ", "));
+  return strided ? text + fmt::format(" and strides [{}]", fmt::join(tensor.strides, ", ")) : text;
+}
+
+}  // namespace
+
+std::string describeInstantiation(const Subject& subject) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < subject.kernel.types.size(); ++i) {
+    const Kind kind = subject.kernel.types[i];
+    if (kind != Kind::Invalid)
+      parts.push_back(fmt::format("{} = {}", subject.signature.attributes[i].name, name(kind)));
+  }
+  for (size_t i = 0; i < subject.inputCount(); ++i) {
+    const Argument& input = subject.declared(i);
+    if (input.optional) parts.push_back(input.name + (subject.buffer(i).present ? " != nil" : " == nil"));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial, const Setting& setting) {
+  const toolchain::NativeCall call = callOf(subject, trial);
+  const bool strided = trial.layout != 0;
+  std::vector<std::string> values;
+  std::vector<std::string> views;
+  bool complete = true;
+  for (size_t i = 0; i < call.attributes.size(); ++i) {
+    const Attribute& attribute = subject.signature.attributes[i];
+    if (const auto& value = call.attributes[i])
+      values.push_back(quotedForShell(attribute.name + "=" + describe(*value, attribute.type)));
+  }
+  for (size_t i = 0; i < call.inputs.size() + call.outputs.size(); ++i) {
+    const bool input = i < call.inputs.size();
+    for (const NativeTensor& tensor : input ? call.inputs[i] : call.outputs[i - call.inputs.size()]) {
+      const std::string& name = subject.declared(i).name;
+      const std::string literal =
+          input && hasLiteral(tensor) ? literalOf(tensor.kind, tensor.shape, elementsOf(tensor)) : "";
+      const bool shown = !literal.empty() && literal.size() <= kMostCharacters;
+      if (shown) values.push_back(quotedForShell(fmt::format("{}={}", name, literal)));
+      if (strided || (input && !shown)) views.push_back(describeView(name, tensor, strided));
+      complete = complete && shown == input;
+    }
+  }
+  if (!views.empty()) diagnostic.note(fmt::format("{}", fmt::join(views, "; ")));
+  if (strided || !complete) {
+    if (!values.empty()) diagnostic.note(fmt::format("with {}", fmt::join(values, " ")));
+    return;
+  }
+  diagnostic.help(fmt::format("to see it, run: {}opc run {} {}{} {}",
+                              setting.isa.empty() ? "" : "OPC_ISA=" + setting.isa + " ", quotedForShell(setting.file),
+                              subject.signature.name,
+                              setting.target == &hostTarget() ? "" : fmt::format(" --target {}", setting.target->name),
+                              fmt::join(values, " ")));
+}
+
+}  // namespace opc::testing

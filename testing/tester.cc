@@ -1,0 +1,164 @@
+#include "testing/tester.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "diagnostics/codes/lower.h"
+#include "runtime/simd/isa.h"
+#include "testing/compare.h"
+#include "testing/generate.h"
+#include "testing/gradient.h"
+#include "testing/report.h"
+
+namespace opc::testing {
+namespace {
+
+using toolchain::NativeModule;
+
+constexpr int kSecondsPerCall = 30;
+
+// An op's inputs depend only on the seed and on its own name and signature, not on what else is tested.
+uint64_t seedOf(uint64_t seed, std::string_view op, size_t kernel) {
+  for (char c : op) seed = Random(seed + static_cast<unsigned char>(c)).bits();
+  return seed + kernel;
+}
+
+class Tester {
+ public:
+  Tester(const ir::Module& module, const NativeModule& native, const Conditions& conditions, Diagnostics& diagnostics)
+      : module_(module), native_(native), conditions_(conditions), diagnostics_(diagnostics) {}
+
+  Tally test(size_t op, std::span<const ir::Op> forwards) {
+    constexpr size_t kGroup = 8;  // instantiations to a process
+    Tally tally;
+    const size_t count = module_.ops[op].kernels.size();
+    for (size_t first = 0; first < count && tally.passed; first += kGroup) {
+      std::deque<Exam> exams;
+      for (size_t kernel = first; kernel < std::min(first + kGroup, count); ++kernel) {
+        Exam& exam = exams.emplace_back(Subject(module_, op, kernel));
+        Random random(seedOf(conditions_.seed, exam.subject.signature.name, kernel));
+        const Effort effort = kernel == conditions_.seed % count ? Effort::Large : Effort::Usual;
+        exam.trials = generateTrials(exam.subject, random, conditions_.quick ? Effort::Quick : effort);
+      }
+      tally.passed = hold(exams, tally) && compareWithSlopes(exams, forwards, tally);
+    }
+    if (tally.passed && !forwards.empty() && tally.derivatives == 0) {
+      const Signature& signature = module_.ops[op].signature;
+      diagnostics_
+          .report(signature.span, code::kTestFailed,
+                  fmt::format("no derivative of {} could be compared with finite differences", signature.name))
+          .note("for small inputs, the forward op fails, gives NaN or is not smooth");
+      tally.passed = false;
+    }
+    return tally;
+  }
+
+ private:
+  struct Exam {
+    explicit Exam(Subject examined) : subject(std::move(examined)) {}
+
+    Subject subject;
+    std::vector<Trial> trials;
+    int64_t compared = 0;
+  };
+
+  bool hold(std::deque<Exam>& exams, Tally& tally) {
+    std::vector<toolchain::NativeCall> calls;
+    for (const Exam& exam : exams) {
+      for (const Trial& trial : exam.trials) calls.push_back(callOf(exam.subject, trial));
+    }
+    for (const std::string& isa : conditions_.isas) {
+      const toolchain::CallOptions how{.isa = isa, .seconds = kSecondsPerCall};
+      const std::vector<toolchain::NativeResult> results = native_.call(calls, how);
+      auto result = results.begin();
+      for (Exam& exam : exams) {
+        for (const Trial& trial : exam.trials) {
+          const Verdict verdict = judge(exam.subject, trial, *result);
+          if (!verdict.difference.empty()) {
+            reportDifference(exam.subject, shrink(exam.subject, {trial, verdict.difference}, native_, how), isa);
+            return false;
+          }
+          exam.compared += verdict.compared;
+          ++tally.calls;
+          tally.values += verdict.compared;
+          tally.errors += (result++)->status == toolchain::NativeResult::Status::Ok ? 0 : 1;
+        }
+      }
+    }
+    const auto idle = std::find_if(exams.begin(), exams.end(), [](const Exam& exam) { return exam.compared == 0; });
+    if (idle != exams.end()) reportNothingCompared(*idle);
+    return idle == exams.end();
+  }
+
+  bool compareWithSlopes(const std::deque<Exam>& exams, std::span<const ir::Op> forwards, Tally& tally) {
+    for (const ir::Op& forward : forwards) {
+      for (const Exam& exam : exams) {
+        Random random(seedOf(conditions_.seed, forward.signature.name, 0));
+        const SlopeVerdict verdict = compareSlopes(exam.subject, forward, exam.trials, random);
+        tally.derivatives += verdict.compared;
+        if (verdict.difference.empty()) continue;
+        Diagnostic& diagnostic =
+            report(exam.subject, fmt::format("{} is not the gradient of {}: {}", exam.subject.signature.name,
+                                             forward.signature.name, verdict.difference));
+        showCall(diagnostic, exam.subject, verdict.trial, {conditions_.file, conditions_.target, ""});
+        return false;
+      }
+    }
+    return true;
+  }
+
+  Diagnostic& report(const Subject& subject, std::string message) {
+    Diagnostic& diagnostic = diagnostics_.report(subject.signature.span, code::kTestFailed, std::move(message));
+    const std::string instantiation = describeInstantiation(subject);
+    return instantiation.empty() ? diagnostic : diagnostic.note("when " + instantiation);
+  }
+
+  void reportDifference(const Subject& subject, const Failure& failure, const std::string& isa) {
+    Diagnostic& diagnostic =
+        report(subject, fmt::format("the {} kernel of {} is wrong: {}", isa.empty() ? conditions_.target->name : isa,
+                                    subject.signature.name, failure.difference));
+    showCall(diagnostic, subject, failure.trial, {conditions_.file, conditions_.target, isa});
+  }
+
+  void reportNothingCompared(const Exam& exam) {
+    Diagnostic& diagnostic =
+        report(exam.subject, fmt::format("no result of {} could be compared", exam.subject.signature.name));
+    const auto succeeds = [](const Trial& trial) {
+      return trial.expected.status == reference::Outcome::Status::Succeeds;
+    };
+    const auto explained = std::find_if(exam.trials.begin(), exam.trials.end(),
+                                        [](const Trial& trial) { return !trial.expected.messages.empty(); });
+    if (std::any_of(exam.trials.begin(), exam.trials.end(), succeeds)) {
+      diagnostic.note("in every call, it gives no element or rounding could give almost any value");
+    } else if (explained != exam.trials.end()) {
+      diagnostic.note(fmt::format("every call fails, as in: {}", fmt::join(explained->expected.messages[0], "...")));
+    } else {
+      diagnostic.note("no arguments were found that meet its requirements and are small enough to evaluate");
+    }
+  }
+
+  const ir::Module& module_;
+  const NativeModule& native_;
+  const Conditions& conditions_;
+  Diagnostics& diagnostics_;
+};
+
+}  // namespace
+
+std::vector<std::string> instructionSetsOf(const Target& target) {
+  if (&target != &hostTarget() || OPC_SIMD_X86 == 0) return {""};
+  std::vector<std::string> names;
+  for (int isa = 0; isa <= static_cast<int>(simd::chosenIsa()); ++isa)
+    names.emplace_back(simd::name(static_cast<simd::Isa>(isa)));
+  return names;
+}
+
+Tally testOp(const ir::Module& module, const NativeModule& native, size_t op, std::span<const ir::Op> forwards,
+             const Conditions& conditions, Diagnostics& diagnostics) {
+  return Tester(module, native, conditions, diagnostics).test(op, forwards);
+}
+
+}  // namespace opc::testing

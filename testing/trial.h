@@ -1,0 +1,80 @@
+// One call that `opc test` makes, and what the reference evaluator expects of it.
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "ir/reference/evaluator.h"
+
+namespace opc::testing {
+
+namespace reference = ir::reference;
+using reference::Sizes;
+
+// Gives the same numbers with every standard library, which the standard's distributions do not.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : engine_(seed) {}
+
+  uint64_t bits() { return engine_(); }
+  // Both ends count.
+  int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(bits() % (high - low + 1)); }
+  size_t below(size_t count) { return bits() % count; }
+  bool oneIn(size_t count) { return below(count) == 0; }
+  double uniform(double low, double high) { return low + (high - low) * static_cast<double>(bits() >> 11) * 0x1p-53; }
+  template <class Items>
+  auto pick(const Items& items) {
+    return std::data(items)[below(std::size(items))];
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+// One instantiation of an op.
+struct Subject {
+  Subject(const ir::Module& module, size_t opNumber, size_t kernelNumber)
+      : op(opNumber),
+        signature(module.ops[op].signature),
+        kernel(module.ops[op].kernels[kernelNumber]),
+        evaluator(kernel, signature) {}
+
+  // Tensors are numbered as their buffers are: the inputs, then the outputs.
+  size_t inputCount() const { return signature.inputs.size(); }
+  size_t tensorCount() const { return inputCount() + signature.outputs.size(); }
+  const Argument& declared(size_t tensor) const;
+  const ir::Buffer& buffer(size_t tensor) const { return kernel.buffers[{static_cast<uint32_t>(tensor)}]; }
+  bool isWritten(size_t tensor) const { return tensor >= inputCount() || declared(tensor).ref; }
+  // Whether it is an input of rank 0, which sizes and requirements may depend on.
+  bool isScalar(size_t input) const;
+
+  size_t op;
+  const Signature& signature;
+  const ir::Kernel& kernel;
+  reference::Evaluator evaluator;
+};
+
+struct Trial {
+  reference::Arguments arguments;
+  uint64_t layout = 0;        // the seed of its strides; with 0 every tensor is row-major
+  std::vector<Sizes> shapes;  // by tensor, without the batch
+  reference::Outcome expected;
+};
+
+// A tensor's sizes in the order of reference::Array.
+Sizes sizesOf(const Subject& subject, const Trial& trial, size_t tensor);
+// For each dimension as the caller sees it, which of those it is. None if its `@axis` is out of range.
+std::optional<std::vector<size_t>> callerOrder(const Subject& subject, const Trial& trial, size_t tensor);
+Sizes permuted(const Sizes& sizes, const std::vector<size_t>& order);
+
+// Sets `shapes` from the sizes, attributes and scalars. False if no call can be made with them, or only a huge one.
+bool findShapes(const Subject& subject, Trial& trial, int64_t mostElements);
+
+// The offset of each element of a view, in row-major order.
+Sizes offsetsOf(const Sizes& sizes, const Sizes& strides, int64_t start = 0);
+Sizes rowMajorStrides(const Sizes& sizes);
+
+}  // namespace opc::testing

@@ -1,0 +1,73 @@
+// Compiles and links a library's units in a work folder, taking what it can from the cache.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "toolchain/cache.h"
+#include "toolchain/toolchain.h"
+#include "toolchain/work_folder.h"
+
+namespace opc::toolchain {
+
+struct SourceKeys {
+  CacheKey runtime;  // of the files that are the same for every module
+  CacheKey all;
+};
+
+SourceKeys keysOf(const codegen::Library& library);
+
+struct Compilation {
+  std::string source;
+  Command flags;
+  std::optional<CacheKey> key;  // of the generated files that it can read; without one it is not cached
+};
+
+struct Objects {
+  std::vector<std::filesystem::path> files;
+  // What the flags name, and what the compiler listed as read that is not opc's.
+  std::vector<std::filesystem::path> usersFiles;
+};
+
+struct Program {
+  std::filesystem::path file;
+  std::vector<std::filesystem::path> sources;  // what went into it from outside, the system's libraries too
+};
+
+// The functions throw EnvironmentError if a tool is missing or fails.
+class Workshop {
+ public:
+  explicit Workshop(const Target& target);
+
+  Cache& cache() { return cache_; }
+  const Toolchain& toolchain() const { return toolchain_; }
+  // The start of every key: opc's version, the compiler and its flags.
+  CacheKey key() const { return key_; }
+  // It is made when first asked for.
+  const std::filesystem::path& folder();
+
+  // `generated` has been written to the folder `sources`. An object that mentions that folder, as debug information
+  // does, is reused only by builds that name the same `place`.
+  Objects compile(std::span<const Compilation> compilations, const std::filesystem::path& sources,
+                  std::span<const codegen::SourceText> generated, std::string_view place);
+  // Gives a library in folder(). Its run path has only the folders that a flag asks for.
+  std::filesystem::path link(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
+                             const Command& flags);
+  // Gives a program in folder(), for this machine alone.
+  Program linkProgram(const Objects& objects, Command flags);
+
+ private:
+  std::filesystem::path runLinker(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
+                                  const Command& flags);
+  CacheKey keyOf(const Compilation& compilation, std::string_view place) const;
+
+  Toolchain toolchain_;
+  CacheKey key_;
+  Cache cache_;
+  std::optional<WorkFolder> folder_;
+};
+
+}  // namespace opc::toolchain
