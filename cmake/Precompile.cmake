@@ -34,6 +34,8 @@ function(opc_use_precompiled target name)
   if(TARGET opc_precompiled_${name})
     add_dependencies(${target} opc_precompiled_${name})
     set_property(SOURCE ${sources} APPEND PROPERTY OBJECT_DEPENDS "${OPC_GENERATED_DIR}/precompiled/${name}.h.gch")
+    # ccache's depend mode trusts GCC's list of the files that it read, which by default lacks the precompiled ones.
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -fpch-deps)
   endif()
 endfunction()
 
