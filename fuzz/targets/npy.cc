@@ -6,6 +6,7 @@
 #include "fuzz/harness.h"
 #include "tensors/tensor.h"
 #include "tensors/tensor_text.h"
+#include "types/type_set.h"
 
 namespace opc::fuzz {
 namespace {
