@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,6 +46,23 @@ std::vector<fs::path> namesIn(const fs::path& folder) {
   return names;
 }
 
+// After a swap, this process and the shell that started it would be in a deleted folder.
+bool holdsWorkingDirectory(const fs::path& folder) {
+  std::error_code ignored;
+  const fs::path current = fs::current_path(ignored);
+  return std::ranges::mismatch(folder, current).in1 == folder.end();
+}
+
+// False if `to` cannot be given the same owner and rights.
+bool copyAccess(const fs::path& from, const fs::path& to) {
+  for (const char* list : {"system.posix_acl_access", "system.posix_acl_default"}) {
+    if (getxattr(from.c_str(), list, nullptr, 0) > 0) return false;
+  }
+  struct stat status{};
+  return stat(from.c_str(), &status) == 0 && chown(to.c_str(), status.st_uid, status.st_gid) == 0 &&
+         chmod(to.c_str(), status.st_mode & ALLPERMS) == 0;
+}
+
 class Replacement {
  public:
   Replacement(fs::path folder, std::span<const FolderFile> files, const std::function<bool(const fs::path&)>& stale)
@@ -65,11 +84,12 @@ class Replacement {
   // The draft starts as hard links to all that the folder holds, so a user's file is there at every moment.
   bool swap() const {
     removeDraft();  // of a build that was killed
+    if (holdsWorkingDirectory(folder_)) return false;
     std::error_code error;
     const bool exists = fs::exists(folder_, error);
     using enum fs::copy_options;
     if (exists) fs::copy(folder_, draft_, recursive | create_hard_links | copy_symlinks, error);
-    if (error) return false;
+    if (error || (exists && !copyAccess(folder_, draft_))) return false;
     write(draft_);
     if (!exists) return std::rename(draft_.c_str(), folder_.c_str()) == 0;
     if (!exchange(draft_, folder_)) return false;

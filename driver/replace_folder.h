@@ -15,7 +15,8 @@ struct FolderFile {
 };
 
 // Of the folder's other entries, it removes those that are `stale` and keeps the rest. If no file would change, it does
-// nothing. On a file system that cannot swap two folders, such as NFS, it replaces the files one by one, in order.
+// nothing. It replaces the files one by one, in order, on a file system that cannot swap two folders, such as NFS, and
+// where a swap would lose the working directory or the folder's owner or rights.
 void replaceFolder(const std::filesystem::path& folder, std::span<const FolderFile> files,
                    const std::function<bool(const std::filesystem::path& name)>& stale);
 

@@ -362,6 +362,24 @@ def test_a_folder_that_cannot_be_swapped_is_written_in_place(tmp_path):
     assert not list(tmp_path.glob(".opc*"))
 
 
+def test_a_build_from_inside_the_package_keeps_the_working_directory(tmp_path):
+    (package := tmp_path / "sums").mkdir()
+    (package / "sums.op").write_text(ADD)
+    before = package.stat().st_ino
+    opc("gen", "sums.op", "--for", "numpy", "-o", "..", "--depfile", "deps.d", cwd=package)
+    assert package.stat().st_ino == before
+    assert "sums.op" in (package / "deps.d").read_text()
+    assert "def add(" in (package / "__init__.py").read_text()
+
+
+def test_the_folder_keeps_its_mode(tmp_path):
+    (source := tmp_path / "sums.op").write_text(ADD)
+    (package := tmp_path / "sums").mkdir()
+    package.chmod(0o2770)
+    opc("gen", source, "--for", "numpy", "-o", tmp_path)
+    assert package.stat().st_mode & 0o7777 == 0o2770
+
+
 def test_reloading(tmp_path):
     check_reloads("numpy", tmp_path, "2")
 
