@@ -3,7 +3,10 @@
 import builtins
 import ctypes
 import functools
+import importlib
 import re
+import sys
+import traceback
 from collections.abc import Sequence
 from math import inf, isfinite, nan
 from pathlib import Path
@@ -11,9 +14,11 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.distribute.values import DistributedVariable
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
 from tensorflow.python.ops import resource_variable_ops
+from tensorflow.python.ops.parallel_for.control_flow_ops import _pfor_impl
 from tensorflow.python.ops.parallel_for.pfor import RegisterPFor
 
 from ._binary import Binary, load_binary
@@ -54,10 +59,7 @@ def load_into_tensorflow(path: str) -> None:
 def register(binary: Binary) -> list["Op"]:
     native = binary.native
     native.opc_hosted_name.restype = ctypes.c_char_p
-    ops = {
-        address: Op(native, address, native.opc_hosted_name(ctypes.c_size_t(position)).decode())
-        for position, address in enumerate(addresses(native))
-    }
+    ops = {address: Op(native, address, position) for position, address in enumerate(addresses(native))}
     for op in ops.values():
         op.gradient = ops.get(op.op.gradient)
         if op.gradient is not None:
@@ -105,9 +107,35 @@ def refused(inputs: Sequence[Any], message: str) -> list[Any]:
         return [tf.zeros_like(tensor) if tensor.dtype.is_floating else None for tensor in inputs]
 
 
+def is_vectorizing() -> bool:
+    """Whether vectorized_map is tracing its function. It shows its converters only the calls whose results are used."""
+    return not tf.executing_eagerly() and any(f.f_code is _pfor_impl.__code__ for f, _ in traceback.walk_stack(None))
+
+
+def is_keras(variable: Any) -> bool:
+    return "keras" in sys.modules and isinstance(variable, sys.modules["keras"].Variable)
+
+
+def is_only_recorded(variable: Any) -> bool:
+    """Whether an update goes to a StatelessScope, and leaves the variable as it is."""
+    return is_keras(variable) and bool(importlib.import_module("keras.src.backend").in_stateless_scope())
+
+
+def handle_of(variable: Any) -> Any:
+    """None if the kernel cannot lock and write it, so that only its own `assign` can update it."""
+    if is_keras(variable) and not is_only_recorded(variable):
+        variable = variable.value
+    if isinstance(variable, DistributedVariable) and variable.distribute_strategy.num_replicas_in_sync == 1:
+        variable = variable.values[0]
+    on_cpu = tf.DeviceSpec.from_string(getattr(variable, "device", "")).device_type in (None, "CPU")
+    return variable.handle if type(variable) in PLAIN_VARIABLES and on_cpu else None
+
+
 class Op(Described):
-    def __init__(self, native: ctypes.CDLL, address: int, name: str) -> None:
+    def __init__(self, native: ctypes.CDLL, address: int, position: int) -> None:
         super().__init__(native, address)
+        name = native.opc_hosted_name(ctypes.c_size_t(position)).decode()
+        self.stateful = bool(native.opc_hosted_stateful(ctypes.c_size_t(position)))
         self.definition = op_def_registry.get(name)
         self.assigning = op_def_registry.get(f"{name}>Assign")  # the same op on variables, if it has refs
         self.gradient: Op | None = None
@@ -125,6 +153,8 @@ class Op(Described):
         }
 
     def __call__(self, inputs: Sequence[Any], given: Sequence[Any], name: Name) -> Any:
+        if self.stateful and is_vectorizing():
+            self.refuse_mapping()
         with self.keeping_subnormals():
             values = {}
             for position, (row, value) in enumerate(zip(self.attributes, given, strict=True)):
@@ -133,29 +163,25 @@ class Op(Described):
                     values[self.names[position]] = encoded if row.flags & LIST else encoded[0]
             return self.returned(self.apply(self.groups(inputs), values, name))
 
-    def refuse_mapping(self, _: Any) -> NoReturn:
+    def refuse_mapping(self, _: Any = None) -> NoReturn:
         """vectorized_map leaves the call that it traced in the graph, where it runs beside the mapped ones."""
         raise ValueError(f"{self.name} has effects, which vectorized_map would repeat: use tf.map_fn")
 
-    def handle_of(self, row: Any, variable: Any) -> Any:
-        if not isinstance(variable, tf.Variable):
-            variable = getattr(variable, "value", None)  # Keras wraps one
-        device = tf.DeviceSpec.from_string(getattr(variable, "device", "")).device_type
-        if type(variable) in PLAIN_VARIABLES and device in (None, "CPU"):
-            return variable.handle
-        raise TypeError(
-            f"{self.name}: {row.name.decode()} is not a plain variable on the CPU, so it cannot be updated under its "
-            "lock: pass its value, and assign the result"
-        )
-
-    def handles(self, groups: list[list[Any]]) -> dict[int, Any]:
-        """Of the refs that are variables, by their positions among the tensors of all inputs."""
+    def variables(self, groups: list[list[Any]]) -> dict[int, Any]:
+        """The refs that can be assigned to, by their positions among the tensors of all inputs."""
         places = flat([(row, value) for value in group] for row, group in zip(self.inputs, groups, strict=True))
-        return {
-            position: self.handle_of(row, value)
-            for position, (row, value) in enumerate(places)
-            if row.flags & REF and hasattr(value, "assign")
-        }
+        found = {at: value for at, (row, value) in enumerate(places) if row.flags & REF and hasattr(value, "assign")}
+        names: dict[int, str] = {}
+        for at, variable in found.items():
+            name = places[at][0].name.decode()
+            if id(variable) in names:  # the kernel tells only of those that it locks
+                message = f"{self.name}: {names[id(variable)]} and {name} are the same variable, but both are written"
+                raise tf.errors.InvalidArgumentError(None, None, message)
+            if handle_of(variable) is None:
+                names[id(variable)] = name
+        if not all(map(is_only_recorded, found.values())) and is_vectorizing():
+            self.refuse_mapping()
+        return found
 
     def encoded(self, row: Any, item: Any) -> Any:
         """As runtime/python/tensorflow/attributes.h reads it."""
@@ -239,7 +265,8 @@ class Op(Described):
         if min(counts, default=0) < 0:
             raise ValueError(f"{self.name}: an output cannot be a list of {min(counts)}")
         definition = self.definition
-        if self.refs and (handles := self.handles(groups)):
+        variables = self.variables(groups) if self.refs else {}
+        if handles := {at: handle for at, each in variables.items() if (handle := handle_of(each)) is not None}:
             definition, tensors = self.assigning, [*tensors, *handles.values()]
             values |= {definition.attr[-2].name: len(handles), definition.attr[-1].name: list(handles)}
         registered, pairs = definition.name, tuple(flat(values.items()))
@@ -255,6 +282,10 @@ class Op(Described):
             tensors, results = list(node.inputs), list(node.outputs)
         if results and execute.must_record_gradient():
             execute.record_gradient(registered, tensors, pairs, results)
+        written = flat(grouped(range(len(tensors)), map(len, groups))[i] for i in self.refs)
+        for at, result in zip(written, results, strict=False):
+            if at in variables and at not in handles:
+                variables[at].assign(result)
         return grouped(results, counts)
 
     @staticmethod

@@ -30,6 +30,10 @@ from precise import GRADIENTS, normal, precise
 
 from support import ROOT, opc
 
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
 function = functools.partial(tf.function, autograph=False)
 
 
@@ -183,10 +187,41 @@ def test_kinds_of_variable(forms, nn, tmp_path):
     assert_array_equal(weight, [2])
     nn.adam_w([1.0], m := tf.Variable([0.0]), [0.0], [1.0], step=1)
     assert_allclose(m, [0.1], 1e-6)
-    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
-        mirrored = tf.Variable([0.0])
-    with pytest.raises(TypeError, match="Bump: x is not a plain variable on the CPU"):
-        forms.bump(mirrored)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_a_stateless_scope_records_the_update(forms, transform):
+    weight = tf.keras.Variable([1.0])
+
+    def twice():
+        with tf.keras.StatelessScope() as scope:
+            forms.bump(weight)
+            forms.bump(weight)
+        return scope.get_current_value(weight)
+
+    assert_array_equal([transform(twice)(), weight.numpy()], [[3], [1]])
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+def test_a_slice_is_assigned_to(forms, nn, transform):
+    x, m = tf.Variable([1.0, 2, 3]), tf.Variable([0.0])
+    transform(lambda: forms.bump(x[:2]))()
+    assert_array_equal(x, [2, 3, 3])
+    transform(lambda: nn.adam_w(x[2:], m, [0.0], [1.0], step=1, rate=0.5, decay=0))()
+    assert_allclose([*x.numpy(), *m.numpy()], [2, 3, 2.5, 0.1], 1e-5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="AdamW: m and v are the same variable"):
+        transform(lambda: nn.adam_w([1.0], part := x[:1], part, [1.0], step=1))()
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+@pytest.mark.parametrize("devices", [["CPU:0"], ["CPU:0", "CPU:1"]])
+def test_a_mirrored_variable_is_updated(forms, devices, transform):
+    strategy = tf.distribute.MirroredStrategy(devices)
+    with strategy.scope():
+        x = tf.Variable([0.0], aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA)
+    transform(lambda: forms.bump(x))()
+    transform(lambda: strategy.run(lambda: forms.bump(x)))()
+    assert_array_equal(x.values, [[2]] * len(devices))
 
 
 @pytest.mark.parametrize("transform", [lambda call: call, function])
@@ -205,8 +240,10 @@ def test_vectorized_map_keeps_a_dependent_batch_apart(forms):
     assert_array_equal(tf.vectorized_map(forms.centre, tf.constant([[1.0, 3], [10, 20]])), [[-1, 1], [-5, 5]])
     counter = tf.Variable(0.0)
     for call in (forms.next, lambda _: forms.tick(), lambda _: forms.bump(counter)):
-        with pytest.raises(ValueError, match="has effects, which vectorized_map would repeat"):
-            tf.vectorized_map(call, tf.ones(2))
+        for mapped in (call, lambda x, call=call: (call(x), x)[1]):
+            with pytest.raises(ValueError, match="has effects, which vectorized_map would repeat"):
+                tf.vectorized_map(mapped, tf.ones(2))
+    assert counter.numpy() == 0
 
 
 @pytest.mark.parametrize("transform", [lambda call: call, function])
