@@ -274,7 +274,13 @@ class Op(Described):
 
     def run_now(self, attributes: Attributes, specs: Specs, groups: list[list[Any]]) -> list[list[Array]]:
         """Runs the kernel outside XLA, which needs every shape beforehand."""
-        if any(isinstance(array, Tracer) for array in flat(groups)):
+        traced = any(isinstance(array, Tracer) for array in flat(groups))
+        if self.stateful:
+            from ._jax_stateful import finish_calls, runs_as_written  # it needs JAX's private modules
+
+            traced = traced or not runs_as_written()
+            finish_calls()
+        if traced:
             raise TypeError(
                 f"{self.name}: its kernel chooses the shape of an output, so a traced call needs out_shapes"
             )

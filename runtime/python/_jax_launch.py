@@ -104,20 +104,19 @@ class Launch(NamedTuple):
         aliases = {at: i for i, at in enumerate(flat(positions[i] for i in self.op.refs))}
         results = [jax.ShapeDtypeStruct(tensor.shape, tensor.dtype) for tensor in flat(self.results)]
         call: Callable[..., Sequence[jax.Array]]
-        if self.stateful:
+        ordered = self.stateful or not results
+        if ordered:
             from ._jax_stateful import ordered_call  # it needs JAX's private modules
 
-            call = ordered_call(TARGET, results, aliases)
+            call = ordered_call(TARGET, results, aliases, self.stateful)
         else:
-            call = jax.ffi.ffi_call(
-                TARGET, results, has_side_effect=not results, vmap_method="sequential", input_output_aliases=aliases
-            )
+            call = jax.ffi.ffi_call(TARGET, results, vmap_method="sequential", input_output_aliases=aliases)
 
         def run(*arrays: jax.Array) -> list[jax.Array]:
             axes = varying_axes(arrays, self.stateful)
             return [varying(each, axes) for each in call(*arrays, named_call=np.frombuffer(self.describe(), np.int64))]
 
-        if self.stateful or not results:
+        if ordered:
             return run
         mappable = custom_vmap(run)
         mappable.def_vmap(self.map)

@@ -1,4 +1,4 @@
-"""The call of a stateful op. JAX's own ffi_call keeps such calls, but XLA reorders them and vmap merges them."""
+"""The call of an op that is stateful or has no results. With JAX's own ffi_call, XLA reorders and merges such calls."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jax._src import core, dispatch, effects
 from jax._src.callback import _IOEffect
+from jax._src.interpreters import ad, partial_eval
+from jax._src.lax.control_flow import loops
 from jax.extend.core import Effect, Primitive
 from jax.interpreters import batching, mlir
 
@@ -25,25 +27,51 @@ for allowed in (
     allowed.add_type(State)
 
 
-def token_input(tokens: Any, effect: Any, devices: Any, usual: Any = dispatch.RuntimeTokenSet.get_token_input) -> Any:
+def finish_calls(tokens: Any = dispatch.runtime_tokens) -> None:
     """A program that fails leaves its error in the token, and JAX would raise it in every later one."""
-    if effect is STATE and effect in tokens.current_tokens:
+    if STATE in tokens.current_tokens:
         try:
-            tokens.current_tokens[effect].block_until_ready()
+            tokens.current_tokens[STATE].block_until_ready()
         except jax.errors.JaxRuntimeError:
-            del tokens.current_tokens[effect]
+            del tokens.current_tokens[STATE]
+
+
+def token_input(tokens: Any, effect: Any, devices: Any, usual: Any = dispatch.RuntimeTokenSet.get_token_input) -> Any:
+    if effect is STATE:
+        finish_calls(tokens)
     return usual(tokens, effect, devices)
 
 
+def hoisting(body: Any, constants: Any, residuals: int, usual: Any = loops._scan_known_hoisting) -> Any:
+    """For a gradient, JAX moves whatever has the same inputs in each step out of a loop, even if it has effects."""
+    return (body, constants, [False] * residuals, []) if STATE in body.effects else usual(body, constants, residuals)
+
+
+def split_loop(
+    trace: Any, *tracers: Any, usual: Any = partial_eval.custom_partial_eval_rules[loops.while_p], **parameters: Any
+) -> Any:
+    """To linearize a while_loop, JAX runs it once for the values and again for the derivatives."""
+    caused = parameters["cond_jaxpr"].effects | parameters["body_jaxpr"].effects
+    if {STATE, _IOEffect} <= caused and not all(tracer.is_known() for tracer in tracers):
+        raise TypeError("the gradient of a while_loop would repeat the calls of a stateful op: use scan")
+    return usual(trace, *tracers, **parameters)
+
+
+partial_eval.custom_partial_eval_rules[loops.while_p] = split_loop
 dispatch.RuntimeTokenSet.get_token_input = token_input  # type: ignore[method-assign, assignment, unused-ignore]
+loops._scan_known_hoisting = hoisting  # type: ignore[assignment, unused-ignore]
 
 
-def abstract(*_: Any, results: Sequence[Any], **__: Any) -> tuple[list[Any], set[Any]]:
+def runs_as_written() -> bool:
+    """Whether a call that Python makes now stands for exactly one call. Of the transformations, gradients keep that."""
+    traces = core.unsafe_get_trace_stack(core.unsafe_get_current_trace())  # type: ignore[no-untyped-call, unused-ignore]
+    return all(isinstance(trace, core.EvalTrace | ad.JVPTrace | ad.LinearizeTrace) for trace in traces)
+
+
+def abstract(*_: Any, results: Sequence[Any], stateful: bool, **__: Any) -> tuple[list[Any], set[Any]]:
     # Only for its own effect does JAX refuse to map a branch or a loop in a way that would make extra calls.
-    return [core.ShapedArray(x.shape, x.dtype, sharding=core.get_cur_mesh_sharding()) for x in results], {
-        STATE,
-        _IOEffect,
-    }
+    caused = {STATE, _IOEffect} if stateful else {STATE}
+    return [core.ShapedArray(x.shape, x.dtype, sharding=core.get_cur_mesh_sharding()) for x in results], caused
 
 
 def lower(context: Any, *operands: Any, target: str, aliases: Any, words: bytes, **_: Any) -> Any:
@@ -59,7 +87,9 @@ def lower(context: Any, *operands: Any, target: str, aliases: Any, words: bytes,
 
 
 def mapped(axis: Any, arrays: Sequence[Any], dimensions: Sequence[int | None], **parameters: Any) -> tuple[Any, Any]:
-    """One call for each index, also if no input is mapped."""
+    """One call for each index, and for a stateful op also if no input is mapped."""
+    if not parameters["stateful"] and all(d is None for d in dimensions):
+        return CALL.bind(*arrays, **parameters), []
 
     def step(_: None, slices: Sequence[Any]) -> tuple[None, Any]:
         given = (whole if part is None else part for whole, part in zip(arrays, slices, strict=True))
@@ -83,11 +113,14 @@ mlir.register_lowering(CALL, lower)
 batching.fancy_primitive_batchers[CALL] = mapped
 
 
-def ordered_call(target: str, results: Sequence[Any], aliases: dict[int, int]) -> Callable[..., Sequence[jax.Array]]:
+def ordered_call(
+    target: str, results: Sequence[Any], aliases: dict[int, int], stateful: bool
+) -> Callable[..., Sequence[jax.Array]]:
     def call(*arrays: jax.Array, named_call: Any) -> Any:
         return CALL.bind(
             *arrays,
             target=target,
+            stateful=stateful,
             results=tuple(results),
             aliases=tuple(aliases.items()),
             words=named_call.tobytes(),

@@ -174,6 +174,42 @@ def test_stateful_calls_keep_their_number_and_order(forms, transform):
     assert [each.tolist() for each in found] == [10, 15, [6, 7], [3, 4], 1, 0]
 
 
+def test_calls_without_results_keep_their_order(forms):
+    def calls(x):
+        seen = []
+        for at in (100, 5, 100, 5):
+            forms.restart(at)
+            seen.append(forms.tick())
+        jax.vmap(forms.restart)(x)
+        return *seen, forms.tick()
+
+    assert jax.jit(calls)(jnp.int32([7, 8])) == (100, 5, 100, 5, 8)
+
+
+def test_a_stateful_op_that_chooses_its_shape(forms):
+    for transform in (jax.jit, jax.vmap, lambda call: sharded(call, ROWS, ROWS)):
+        with pytest.raises(TypeError, match="Draw: .* needs out_shapes"):
+            transform(lambda x: x + forms.draw())(jnp.zeros(2))
+    call = jax.jit(lambda x: x + forms.draw(out_shapes=[[1]])[0])
+    forms.restart(0)
+    assert [call(0) for _ in range(3)] == [0, 1, 2]
+    assert jax.grad(lambda x: x * forms.draw()[0])(1.0) == 3
+    slow, x = jax.jit(lambda x: forms.next((x @ x).sum() * 0)), jnp.ones((1000, 1000))
+    assert [each.item() for each in (slow(x), forms.draw(), slow(x), forms.draw())] == [4, 5, 6, 7]
+
+
+def test_a_gradient_leaves_stateful_calls_in_their_loop(forms):
+    for loop in [
+        lambda x: jax.lax.scan(lambda total, _: (total * forms.tick(), None), x, length=3)[0],
+        lambda x: jax.lax.fori_loop(0, 3, lambda _, total: total * forms.next(0.0), x),
+    ]:
+        for both in (jax.value_and_grad(loop), jax.value_and_grad(jax.jit(loop)), jax.jit(jax.value_and_grad(loop))):
+            forms.restart(2)
+            assert (*both(1.0), forms.tick()) == (24, 24, 5)
+    with pytest.raises(TypeError, match="while_loop would repeat the calls"):
+        jax.linearize(lambda x: jax.lax.while_loop(lambda y: y < 20, lambda y: y * forms.tick(), x), 1.0)
+
+
 def test_a_stateful_op_runs_on_after_a_fault(forms):
     call, x = jax.jit(lambda x: forms.next((x @ x)[0, 0] * x[0, 0])), jnp.ones((300, 300))
     for _ in range(3):

@@ -49,6 +49,11 @@ opc::Status forms_kernels::stamp(opc::Call&, opc::Out<float, 0> x, opc::Out<floa
   return opc::ok();
 }
 
+opc::Status forms_kernels::draw(opc::Call&, opc::NewOut<int32_t, 1> values, const DrawAttributes&) {
+  values.allocate({1})(0) = counter++;
+  return opc::ok();
+}
+
 opc::Status forms_kernels::restart(opc::Call&, opc::In<int32_t, 0> at, const RestartAttributes&) {
   counter = at();
   return opc::ok();
