@@ -130,8 +130,9 @@ class OpWriter {
   }
 
   std::string registration() const {
-    return fmt::format("        Op(library, {}, \"{}\", \"{}\", {}{}),\n", index_, function_.name, passing_,
-                       ranksAreDeclared() ? formulas() : "None", isStateful() ? ", " + pythonString(schema()) : "");
+    return fmt::format("        Op(library, {}, \"{}\", \"{}\", {}{}{}),\n", index_, function_.name, passing_,
+                       ranksAreDeclared() ? formulas() : "None", isStateful() ? ", " + pythonString(schema()) : "",
+                       signature_.stateful ? ", stateful=True" : "");
   }
 
   std::string definition() const {

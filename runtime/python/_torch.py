@@ -16,7 +16,7 @@ from ._binary import Binary
 from ._tables import DIFFERENTIABLE, LIST, REF, Signature
 from ._torch_caches import CacheKeys
 from ._torch_fake import Fake, Formula, tensors_in
-from ._torch_stateful import define_stateful, keep_calls
+from ._torch_stateful import ControlFlow, call_for_each_index, define_stateful, keep_calls, keep_order_in_inductor
 
 __all__ = ["Library", "Op", "Sequence", "Tensor", "builtins", "inf", "nan", "parts", "sizes", "torch"]
 
@@ -56,6 +56,7 @@ class Library:
         self.cache_keys = CacheKeys(name, binary.digest)
         self.public = torch.library.Library(name, "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
         self.twins = torch.library.Library(f"{name}__no_grad", "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
+        self.control_flow = ControlFlow(self.twins)
         # An op, so that a compiled graph raises the error when its backward pass runs, not when it is traced.
         self.twins.define("NoGradient(Tensor[] gradients, str name) -> Tensor")
         self.twins.impl("NoGradient", refuse_gradient, "CompositeExplicitAutograd")
@@ -103,7 +104,7 @@ class Op:
     """`passing` has a letter for each attribute, "-" if the schema leaves it out.
 
     `formulas` has one for each declared dimension of each output; it is None if some output's rank is not declared.
-    Only a stateful op has a `schema`, which the binary has then not defined.
+    Only an op that is stateful, or has no outputs and refs, has a `schema`, which the binary has then not defined.
     """
 
     def __init__(
@@ -114,6 +115,7 @@ class Op:
         passing: str,
         formulas: Sequence[Sequence[Formula | None]] | None,
         schema: str | None = None,
+        stateful: bool = False,
     ) -> None:
         if schema is not None:
             define_stateful(library.public, name, schema)
@@ -138,6 +140,9 @@ class Op:
                 registrations.impl(name, self.update_views, key)
         if schema is not None:
             keep_calls(self.public, self.refs, library.public, library.twins)
+            library.control_flow.add(self.public, stateful)
+        if stateful:
+            call_for_each_index(self.public, library.public)
 
     def pick(self, *tensors: Any) -> Any:
         """What to call. The public op passes through Python for autograd; its twin serves when nothing is recorded."""
@@ -150,6 +155,8 @@ class Op:
 
     def trace(self, fake: Fake, *arguments: Any) -> Any:
         self.library.cache_keys.renew()
+        if self.public in self.library.control_flow.stateful:
+            keep_order_in_inductor()
         return fake(*arguments)
 
     def written(self, arguments: Sequence[Any]) -> list[Tensor]:

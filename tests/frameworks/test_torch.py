@@ -189,6 +189,47 @@ def test_stateful_calls_in_a_graph_with_a_gradient(forms, backend):
     assert (x.grad, stamped, forms.tick()) == (2 * 3 * 4, 4, 4)
 
 
+@pytest.mark.parametrize(
+    "transform",
+    [compiled, lambda call: compiled(call, backend="inductor"), exported],
+    ids=["aot", "inductor", "export"],
+)
+def test_stateful_calls_in_a_branch(forms, transform):
+    def branch(x):
+        forms.next(x)
+        forms.stamp(x.clone())
+        return forms.next(x)
+
+    def calls(x):
+        forms.restart(x.int())
+        first, taken = forms.tick(), torch.cond(x == 0, branch, torch.neg, (x,))
+        torch.cond(x == 0, branch, torch.neg, (x,))
+        torch.cond(x != 0, branch, torch.neg, (x,))
+        return forms.tick(), taken, first
+
+    assert [each.item() for each in transform(calls)(torch.tensor(0.0))] == [7, 3, 0]
+
+
+def test_stateful_calls_in_a_loop(forms):
+    def loop(x):
+        return torch.while_loop(lambda i, _: i < 3, lambda i, total: (i + 1, total + forms.tick()), (x, x.clone()))[1]
+
+    forms.restart(torch.tensor(2, dtype=torch.int32))
+    assert (compiled(loop)(torch.tensor(0.0)), forms.tick()) == (2 + 3 + 4, 5)
+
+
+def test_the_gradient_of_a_branch_repeats_no_stateful_call(forms):
+    call = compiled(lambda x: torch.cond(x > 0, lambda x: x * forms.tick(), torch.neg, (x,)))
+    with pytest.raises(RuntimeError, match="is stateful, and the gradient of a branch or a loop would call it again"):
+        call(torch.tensor(1.0, requires_grad=True))
+
+
+def test_vmap_takes_an_op_without_results(forms):
+    at = torch.tensor(9, dtype=torch.int32)
+    assert torch.vmap(lambda x: (forms.restart(at), x * 2)[1])(torch.ones(2)).tolist() == [2, 2]
+    assert forms.tick() == 9
+
+
 def test_vmap_merges_no_dependent_calls(forms):
     assert torch.vmap(forms.centre)(torch.tensor([[1.0, 3], [10, 20]])).tolist() == [[-1, 1], [-5, 5]]
     forms.restart(torch.tensor(0, dtype=torch.int32))
