@@ -1,1 +1,1 @@
-opc_layer(check PRECOMPILED check PUBLIC opc::consteval opc::frontend opc::signature PRIVATE Boost::headers)
+opc_layer(check PRECOMPILED check PUBLIC opc::consteval opc::frontend opc::graph PRIVATE Boost::headers)

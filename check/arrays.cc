@@ -15,32 +15,32 @@ namespace {
 
 using Mode = Operand::Mode;
 
-// The list attribute's element if the node is the whole list, or null.
-const Node* elementOfList(const Graph& graph, NodeId id) {
-  if (graph[id].form != Form::Build || graph[id].operands.size() != 2) return nullptr;
-  const Node& element = graph[graph[id].operands[0]];
-  const bool whole = element.form == Form::Attribute && element.operands == std::vector{graph[id].operands[1]} &&
-                     graph[graph[id].shape[0]].form == Form::Attribute &&
+// The list attribute's element if the term is the whole list, or null.
+const Term* elementOfList(const GraphBuilder& graph, TermId id) {
+  if (graph[id].form != TermForm::Build || graph[id].operands.size() != 2) return nullptr;
+  const Term& element = graph[graph[id].operands[0]];
+  const bool whole = element.form == TermForm::Attribute && element.operands == std::vector{graph[id].operands[1]} &&
+                     graph[graph[id].shape[0]].form == TermForm::Attribute &&
                      graph[graph[id].shape[0]].number == element.number && graph[graph[id].shape[0]].operands.empty();
   return whole ? &element : nullptr;
 }
 
 // A size as another plus a constant, which may be 0.
-std::pair<NodeId, uint64_t> splitOffset(Graph& graph, NodeId size) {
-  const Node& node = graph[size];
-  const bool adds = node.form == Form::Apply && node.op == Operator::Add;
-  if (adds || (node.form == Form::Apply && node.op == Operator::Sub)) {
-    const size_t side = adds && graph.certain(node.operands[0]) != nullptr ? 0 : 1;
-    if (const constant::Value* number = graph.certain(node.operands[side])) {
+std::pair<TermId, uint64_t> splitOffset(GraphBuilder& graph, TermId size) {
+  const Term& term = graph[size];
+  const bool adds = term.form == TermForm::Apply && term.op == Operator::Add;
+  if (adds || (term.form == TermForm::Apply && term.op == Operator::Sub)) {
+    const size_t side = adds && graph.certain(term.operands[0]) != nullptr ? 0 : 1;
+    if (const constant::Value* number = graph.certain(term.operands[side])) {
       const auto offset = static_cast<uint64_t>(*number->asInt64());
-      return {graph.canonical(node.operands[1 - side]), adds ? offset : -offset};
+      return {graph.canonical(term.operands[1 - side]), adds ? offset : -offset};
     }
   }
   return {graph.canonical(size), 0};
 }
 
 // The element that a list attribute has by default, if the index is known.
-std::optional<Known> defaultElement(ExprChecker& c, const Operand& list, NodeId index) {
+std::optional<Known> defaultElement(ExprChecker& c, const Operand& list, TermId index) {
   const auto* attribute = std::get_if<const Attribute*>(&list.entity);
   if (attribute == nullptr || !(*attribute)->defaultValue || c.graph.known(index) == nullptr) return std::nullopt;
   const auto& items = std::get<AttrValue::List>((*attribute)->defaultValue->value);
@@ -62,26 +62,26 @@ Operand ExprChecker::integer(ExprId expr) {
   return fail(x.span, code::kTypeMismatch, fmt::format("an index or a size must be an integer, not {}", describe(x)));
 }
 
-NodeId ExprChecker::indexValue(ExprId expr) {
+TermId ExprChecker::indexValue(ExprId expr) {
   const Operand x = integer(expr);
-  const NodeId id = node(x);
+  const TermId id = term(x);
   if (!id || graph.shapeOf(id).empty()) return id;
-  return fail(x.span, code::kRankMismatch, "expected one integer, found an array").node;
+  return fail(x.span, code::kRankMismatch, "expected one integer, found an array").term;
 }
 
-NodeId ExprChecker::size(ExprId expr) {
-  const NodeId id = indexValue(expr);
+TermId ExprChecker::size(ExprId expr) {
+  const TermId id = indexValue(expr);
   if (!id) return id;
   const Span span = file.spanOf(expr);
-  if (!graph[id].uniform) {
+  if (!graph.isUniform(id)) {
     faults.report(span, code::kNotUniform, "a size cannot depend on the elements of a tensor, or on an index")
         .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
     return {};
   }
-  return checkSize(id, span, "this") ? id : NodeId{};
+  return checkSize(id, span, "this") ? id : TermId{};
 }
 
-bool ExprChecker::checkSize(NodeId size, Span span, std::string_view what) {
+bool ExprChecker::checkSize(TermId size, Span span, std::string_view what) {
   if (const Known* known = graph.known(size); known != nullptr && *known->value.asInt64() < 0) {
     fail(span, code::kSizeMismatch,
          fmt::format("a size cannot be negative, but {} is {}{}", what, *known->value.asInt64(),
@@ -92,7 +92,7 @@ bool ExprChecker::checkSize(NodeId size, Span span, std::string_view what) {
   return true;
 }
 
-bool ExprChecker::require(NodeId condition, std::string message, Span span) {
+bool ExprChecker::require(TermId condition, std::string message, Span span) {
   const Known* known = graph.known(condition);
   if (known != nullptr && !known->value.asBool()) {
     Diagnostic& fault = faults.report(span, code::kRequireFailed, std::move(message));
@@ -103,15 +103,16 @@ bool ExprChecker::require(NodeId condition, std::string message, Span span) {
   return true;
 }
 
-bool ExprChecker::sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB) {
+bool ExprChecker::sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB) {
   if (a == b) return true;
-  const std::pair<NodeId, NodeId> pair = std::minmax({graph.canonical(a), graph.canonical(b)});
+  const std::pair<TermId, TermId> pair = std::minmax({graph.canonical(a), graph.canonical(b)});
   if (pair.first == pair.second || equalSizes_.contains(pair)) return true;
-  const auto text = [&](NodeId size) {
+  const auto text = [&](TermId size) {
     if (const constant::Value* number = graph.certain(size)) return constant::briefText(*number);
-    return graph[size].form == Form::Size ? std::string(graph[size].name) : quoted(graph[size].span, "a computed size");
+    return graph[size].form == TermForm::Size ? std::string(graph[size].name)
+                                              : quoted(graph[size].span, "a computed size");
   };
-  const bool names = graph[a].form == Form::Size && graph[b].form == Form::Size;
+  const bool names = graph[a].form == TermForm::Size && graph[b].form == TermForm::Size;
   const auto [baseOfA, offsetOfA] = splitOffset(graph, a);
   const auto [baseOfB, offsetOfB] = splitOffset(graph, b);
   if (names || (baseOfA == baseOfB && offsetOfA != offsetOfB) ||
@@ -131,9 +132,9 @@ bool ExprChecker::sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB) {
                  ownerOfA);
 }
 
-bool ExprChecker::fitsShape(const Operand& x, std::span<const NodeId> shape, Span owner) {
+bool ExprChecker::fitsShape(const Operand& x, std::span<const TermId> shape, Span owner) {
   if (x.mode != Mode::Value) return true;
-  const std::vector<NodeId> own = graph.shapeOf(x.node);
+  const TermIds own = graph.shapeOf(x.term);
   if (own.size() > shape.size()) {
     faults
         .report(
@@ -149,11 +150,11 @@ bool ExprChecker::fitsShape(const Operand& x, std::span<const NodeId> shape, Spa
   return true;
 }
 
-std::optional<std::vector<NodeId>> ExprChecker::joinShapes(std::span<const Operand> operands) {
-  const auto rank = [&](const Operand& x) { return x.mode == Mode::Value ? graph.shapeOf(x.node).size() : 0; };
+std::optional<TermIds> ExprChecker::joinShapes(std::span<const Operand> operands) {
+  const auto rank = [&](const Operand& x) { return x.mode == Mode::Value ? graph.shapeOf(x.term).size() : 0; };
   const Operand& highest = *std::ranges::max_element(operands, {}, rank);
-  if (rank(highest) == 0) return std::vector<NodeId>{};
-  std::vector<NodeId> shape = graph.shapeOf(highest.node);
+  if (rank(highest) == 0) return TermIds{};
+  TermIds shape = graph.shapeOf(highest.term);
   for (const Operand& x : operands) {
     if (&x != &highest && !fitsShape(x, shape, highest.span)) return std::nullopt;
   }
@@ -161,7 +162,7 @@ std::optional<std::vector<NodeId>> ExprChecker::joinShapes(std::span<const Opera
 }
 
 bool ExprChecker::checkRank(const Operand& array, size_t indices, Span span) {
-  const size_t rank = array.isConstant() ? 0 : graph.shapeOf(array.node).size();
+  const size_t rank = array.isConstant() ? 0 : graph.shapeOf(array.term).size();
   if (indices >= 1 && indices <= rank) return true;
   if (rank > 0) {
     fail(span, code::kRankMismatch,
@@ -173,7 +174,7 @@ bool ExprChecker::checkRank(const Operand& array, size_t indices, Span span) {
   return false;
 }
 
-bool ExprChecker::checkIndex(NodeId index, NodeId size) {
+bool ExprChecker::checkIndex(TermId index, TermId size) {
   const constant::Value* at = graph.certain(index);
   if (at == nullptr) return true;
   const constant::Value* bound = graph.certain(size);
@@ -196,40 +197,41 @@ Operand ExprChecker::subscript(ExprId expr) {
   for (const ExprId index : file.children(expr).subspan(1)) positions.push_back(integer(index));
   if (array.invalid() || std::ranges::any_of(positions, &Operand::invalid)) return {};
   if (!checkRank(array, positions.size(), span) || !spend(1, span)) return {};
-  const NodeId source = node(uncovered(array));
-  const std::optional<std::vector<NodeId>> shape = joinShapes(positions);
+  const TermId source = term(uncovered(array));
+  const std::optional<TermIds> shape = joinShapes(positions);
   if (!source || !shape) return {};
 
   // Indices that are arrays gather element by element.
-  const std::vector<NodeId> outer = graph.indicesOver(*shape, span);
-  std::vector<NodeId> indices;
+  const TermIds outer = graph.indicesOver(*shape, span);
+  TermIds indices;
   for (const Operand& position : positions) {
-    const NodeId index = node(position);
+    const TermId index = term(position);
     if (!checkIndex(index, graph.shapeOf(source)[indices.size()])) return {};
     indices.push_back(graph.subscript(index, std::span(outer).last(graph.shapeOf(index).size()), span));
   }
-  NodeId element;
-  if (const Node* item = elementOfList(graph, source)) {  // this way it stays uniform
-    Node read{.form = Form::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span};
+  TermId element;
+  if (const Term* item = elementOfList(graph, source)) {  // this way it stays uniform
+    Term read{
+        .form = TermForm::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span};
     element = graph.add(std::move(read), defaultElement(*this, array, indices[0]));
   } else {
     element = graph.subscript(source, indices, span);
   }
-  return Operand::ofNode(span, array.kind, graph.build(element, outer, span), array.weak);
+  return Operand::ofTerm(span, array.kind, graph.build(element, outer, span), array.weak);
 }
 
 // Declares the loops' names; the caller leaves their scope.
-std::optional<std::vector<NodeId>> ExprChecker::enterLoops(std::span<const ExprId> loops, bool sizes) {
+std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> loops, bool sizes) {
   if (place != Place::Op) {
     fail(file.spanOf(loops[0]), code::kMisplacedForm,
          place == Place::Func ? "a func works on scalars, and has no loops" : "a constant has no loops");
     return std::nullopt;
   }
   const size_t mark = scope.mark();
-  std::vector<NodeId> indices;
+  TermIds indices;
   for (const ExprId loop : loops) {
     const syntax::Identifier name{file.textOf(file.children(loop)[0]), file.spanOf(file.children(loop)[0])};
-    const NodeId extent = sizes ? size(file.children(loop)[1]) : indexValue(file.children(loop)[1]);
+    const TermId extent = sizes ? size(file.children(loop)[1]) : indexValue(file.children(loop)[1]);
     if (!extent) return std::nullopt;
     if (name.text != "_" && scope.declaredSince(mark, name.text)) {
       faults.report(name.span, code::kRedeclared, fmt::format("`{}` is declared twice", name.text))
@@ -237,7 +239,7 @@ std::optional<std::vector<NodeId>> ExprChecker::enterLoops(std::span<const ExprI
       return std::nullopt;
     }
     indices.push_back(graph.index(extent, name.span, name.text));
-    scope.declare({name, Local::Role::Binding, Operand::ofNode(name.span, Kind::Int64, indices.back(), true)});
+    scope.declare({name, Local::Role::Binding, Operand::ofTerm(name.span, Kind::Int64, indices.back(), true)});
   }
   return indices;
 }
@@ -251,32 +253,32 @@ Operand ExprChecker::builder(ExprId expr) {
   scope.leave(mark);
   if (is(element.kind, kString)) return undefinedOn("[ ]", element, span);
   if (element.adapts() && is(element.kind, kInteger) &&
-      (element.isConstant() ? exceedsInt64(element.value) : graph.choosesAboveInt64(element.node))) {
+      (element.isConstant() ? exceedsInt64(element.value) : graph.choosesAboveInt64(element.term))) {
     element = adapt(element, Kind::Uint64);  // as in [T.max for i in N]
     element.weak = true;
   }
-  const NodeId id = node(uncovered(element));
+  const TermId id = term(uncovered(element));
   if (!id || !spend(1, span)) return {};
   if (indices->size() + graph.shapeOf(id).size() > Limits::kNesting) {
     return fail(span, code::kLimitExceeded, fmt::format("an array is nested more than {} deep", Limits::kNesting));
   }
   const Kind kind = element.isUntyped() ? computingKind(element.kind) : element.kind;
-  return Operand::ofNode(span, kind, graph.build(id, *indices, span), element.adapts() && is(kind, kNumeric));
+  return Operand::ofTerm(span, kind, graph.build(id, *indices, span), element.adapts() && is(kind, kNumeric));
 }
 
 Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span) {
   if (array.invalid()) return array;
-  if (array.isConstant() || graph.shapeOf(array.node).empty()) {
+  if (array.isConstant() || graph.shapeOf(array.term).empty()) {
     Diagnostic& fault =
         faults.report(array.span, code::kRankMismatch,
                       fmt::format("`{}` reduces an array, but this is a scalar", info(reduction).spelling));
     if (!array.isConstant()) fault.note("a body sees one batch element: `x T[...]` is a scalar, `x T[..., D]` a row");
     return {};
   }
-  const NodeId whole = node(uncovered(array));
+  const TermId whole = term(uncovered(array));
   if (!whole) return {};
-  const std::vector<NodeId> indices = graph.indicesOver(graph.shapeOf(whole), span);
-  const Operand element = Operand::ofNode(array.span, array.kind, graph.subscript(whole, indices, span), array.weak);
+  const TermIds indices = graph.indicesOver(graph.shapeOf(whole), span);
+  const Operand element = Operand::ofTerm(array.span, array.kind, graph.subscript(whole, indices, span), array.weak);
   return this->reduction(reduction, element, graph.truth(true, span), indices, span);
 }
 
@@ -285,14 +287,14 @@ Operand ExprChecker::reduceGenerator(Reduction reduction, ExprId generator, Span
   const bool filtered = file[parts.back()].form == syntax::Form::Filter;
   const size_t mark = scope.mark();
   const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)), false);
-  NodeId filter;
-  if (indices) filter = filtered ? node(condition(file.children(parts.back())[0])) : graph.truth(true, span);
+  TermId filter;
+  if (indices) filter = filtered ? term(condition(file.children(parts.back())[0])) : graph.truth(true, span);
   const Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
   return filter ? this->reduction(reduction, element, filter, *indices, span) : Operand{};
 }
 
-Operand ExprChecker::reduction(Reduction reduction, Operand element, NodeId filter, std::span<const NodeId> indices,
+Operand ExprChecker::reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices,
                                Span span) {
   if (element.invalid() || !spend(1, span)) return {};
   const ReductionInfo& row = info(reduction);
@@ -306,20 +308,20 @@ Operand ExprChecker::reduction(Reduction reduction, Operand element, NodeId filt
   if (!is(element.kind, row.accepts)) return undefinedOn(row.spelling, element, span);
 
   // A generator of arrays is reduced element by element.
-  NodeId each = node(uncovered(element));
+  TermId each = term(uncovered(element));
   const bool grows = reduction == Reduction::Sum || reduction == Reduction::Prod;
   if (grows && is(element.kind, kInteger) && info(graph[each].kind).bits < 64) {
     // A sum has room for a sign, so that `sum(x) - 1` can be negative. A product may need every bit.
     const bool unsignedProduct = reduction == Reduction::Prod && is(element.kind, kUnsigned);
-    each = graph.convert(Form::Convert, each, unsignedProduct ? Kind::Uint64 : Kind::Int64, span);
+    each = graph.convert(TermForm::Convert, each, unsignedProduct ? Kind::Uint64 : Kind::Int64, span);
   }
-  const std::vector<NodeId> outer = graph.indicesOver(graph.shapeOf(each), span);
+  const TermIds outer = graph.indicesOver(graph.shapeOf(each), span);
   const Kind kind = row.givesIndex ? Kind::Int64 : element.kind;
-  Node node{
-      .form = Form::Reduce, .kind = row.givesIndex ? kind : graph[each].kind, .reduction = reduction, .span = span};
-  node.operands = {graph.subscript(each, outer, span), filter};
-  node.operands.insert(node.operands.end(), indices.begin(), indices.end());
-  return Operand::ofNode(span, kind, graph.build(graph.add(std::move(node)), outer, span), weak && !row.givesIndex);
+  Term term{
+      .form = TermForm::Reduce, .kind = row.givesIndex ? kind : graph[each].kind, .reduction = reduction, .span = span};
+  term.operands = {graph.subscript(each, outer, span), filter};
+  term.operands.insert(term.operands.end(), indices.begin(), indices.end());
+  return Operand::ofTerm(span, kind, graph.build(graph.add(std::move(term)), outer, span), weak && !row.givesIndex);
 }
 
 }  // namespace opc::check

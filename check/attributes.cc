@@ -27,14 +27,14 @@ std::optional<AttrValue> scalarValue(ExprChecker& c, ExprId expr, Kind kind) {
   const Target& target = *c.run.target;
   if (x.invalid()) return std::nullopt;
   if (!x.isConstant()) {
-    const Node& node = c.graph[x.node];
-    if (node.form != Form::Constant) {
+    const Term& term = c.graph[x.term];
+    if (term.form != TermForm::Constant) {
       c.fail(span, code::kNotConstant, "this must be a constant, `inf`, `-inf` or `nan`");
       return std::nullopt;
     }
     using Limits = std::numeric_limits<double>;
-    if (node.bits.real == constant::nanBits(kind)) return AttrValue{Limits::quiet_NaN(), span};
-    return AttrValue{node.bits.real == constant::infinityBits(kind, true) ? -Limits::infinity() : Limits::infinity(),
+    if (term.bits.real == constant::nanBits(kind)) return AttrValue{Limits::quiet_NaN(), span};
+    return AttrValue{term.bits.real == constant::infinityBits(kind, true) ? -Limits::infinity() : Limits::infinity(),
                      span};
   }
   if (is(kind, kBoolean)) return AttrValue{x.value.asBool(), span};
@@ -165,7 +165,7 @@ Operand operandOf(ExprChecker& c, const AttrValue& value, Kind kind) {
   }
   if (const auto* real = std::get_if<double>(&value.value)) {
     if (std::isfinite(*real)) return of(constant::fromDouble(*real));
-    return Operand::ofNode(value.span, kind, c.nonFinite(kind, std::isnan(*real), *real < 0, value.span));
+    return Operand::ofTerm(value.span, kind, c.nonFinite(kind, std::isnan(*real), *real < 0, value.span));
   }
   const auto complex = std::get<std::complex<double>>(value.value);
   const std::array parts = {constant::fromDouble(complex.real()), constant::fromDouble(complex.imag())};

@@ -22,13 +22,13 @@ class BodyChecker {
   struct Progress {
     enum class State : uint8_t { Unset, Set, OnSomePaths, ByElement, Failed };
     State state = State::Unset;
-    NodeId value{};
+    TermId value{};
     Span where{};
   };
   // Outputs are numbered first, then inputs.
   using Changes = std::map<size_t, Progress>;
   struct Arm {
-    NodeId condition;  // absent in the last
+    TermId condition;  // absent in the last
     Changes changes;
   };
 
@@ -48,19 +48,19 @@ class BodyChecker {
   void publish(size_t slot);
   Changes undo(size_t mark);
   void merge(const std::vector<Arm>& arms, Span span);
-  NodeId choose(NodeId condition, NodeId a, NodeId b, Span span);
-  NodeId both(NodeId a, NodeId b, Span span);
+  TermId choose(TermId condition, TermId a, TermId b, Span span);
+  TermId both(TermId a, TermId b, Span span);
   const Argument& argumentAt(size_t slot) const;
 
   ExprChecker& c_;
   const Signature& signature_;
   std::vector<Progress> progress_;
   std::vector<std::pair<size_t, Progress>> journal_;  // what each change replaced
-  NodeId guard_;                                      // absent if the statement always runs
+  TermId guard_;                                      // absent if the statement always runs
   int depth_ = 0;
   bool confused_ = false;  // a fault may hide the setting of an output
   Operand resultType_;
-  std::vector<std::pair<NodeId, Operand>> returned_;  // with their guards
+  std::vector<std::pair<TermId, Operand>> returned_;  // with their guards
 };
 
 }  // namespace opc::check

@@ -8,8 +8,8 @@
 namespace opc::check {
 
 bool BodyChecker::conditional(const syntax::Statement& statement) {
-  const NodeId outer = guard_;
-  NodeId remaining = outer;
+  const TermId outer = guard_;
+  TermId remaining = outer;
   std::vector<Arm> arms;
   bool allEnd = true;
   for (const syntax::Branch& branch : statement.branches) {
@@ -26,12 +26,12 @@ bool BodyChecker::conditional(const syntax::Statement& statement) {
     if (test.isConstant() && !test.value.asBool()) continue;
     if (test.isConstant() && arms.empty()) return block(branch.body);
 
-    guard_ = both(remaining, test.node, statement.span);
+    guard_ = both(remaining, test.term, statement.span);
     const size_t mark = journal_.size();
     allEnd &= block(branch.body);
-    arms.push_back({test.node, undo(mark)});
+    arms.push_back({test.term, undo(mark)});
     if (test.isConstant()) break;
-    remaining = both(remaining, c_.graph.test(Operator::Not, {test.node}, test.span), statement.span);
+    remaining = both(remaining, c_.graph.test(Operator::Not, {test.term}, test.span), statement.span);
   }
   guard_ = outer;
   const bool exhaustive = !arms.empty() && !arms.back().condition;
@@ -68,21 +68,23 @@ void BodyChecker::merge(const std::vector<Arm>& arms, Span span) {
   }
 }
 
-NodeId BodyChecker::choose(NodeId condition, NodeId a, NodeId b, Span span) {
+TermId BodyChecker::choose(TermId condition, TermId a, TermId b, Span span) {
   if (!a || !b) return {};
-  Graph& graph = c_.graph;
+  GraphBuilder& graph = c_.graph;
   const Kind kind = graph[a].kind;
   // Narrow floats are chosen in their wide form, and rounded after the choice.
-  const auto widened = [&](NodeId id) {
-    const bool rounded = graph[id].form == Form::Convert && graph[graph[id].operands[0]].kind == wide(kind);
-    return rounded && is(kind, kNarrow) ? graph[id].operands[0] : graph.convert(Form::Convert, id, wide(kind), span);
+  const auto widened = [&](TermId id) {
+    const bool rounded = graph[id].form == TermForm::Convert && graph[graph[id].operands[0]].kind == wide(kind);
+    return rounded && is(kind, kNarrow) ? graph[id].operands[0]
+                                        : graph.convert(TermForm::Convert, id, wide(kind), span);
   };
-  Node select{.form = Form::Select, .kind = wide(kind), .operands = {condition, widened(a), widened(b)}, .span = span};
+  Term select{
+      .form = TermForm::Select, .kind = wide(kind), .operands = {condition, widened(a), widened(b)}, .span = span};
   select.shape = graph.shapeOf(graph.shapeOf(a).size() >= graph.shapeOf(b).size() ? a : b);
-  return graph.convert(Form::Convert, graph.add(std::move(select)), kind, span);
+  return graph.convert(TermForm::Convert, graph.add(std::move(select)), kind, span);
 }
 
-NodeId BodyChecker::both(NodeId a, NodeId b, Span span) {
+TermId BodyChecker::both(TermId a, TermId b, Span span) {
   if (!a || !b) return a ? a : b;
   return c_.graph.test(Operator::LogicalAnd, {a, b}, span);
 }
@@ -116,12 +118,11 @@ void BodyChecker::publish(size_t slot) {
     local.unusable->related(progress.where, "set here, but not on every path");
   } else if (progress.state == Progress::State::Set) {
     // It reads with its declared shape, even if it was set to a value of lower rank.
-    Graph& graph = c_.graph;
-    const Tensor& tensor = graph.instance.outputs[slot];
+    GraphBuilder& graph = c_.graph;
+    const Graph::Tensor& tensor = graph.instance.outputs[slot];
     const auto missing = static_cast<ptrdiff_t>(tensor.shape.size() - graph.shapeOf(progress.value).size());
-    const std::vector<NodeId> indices =
-        graph.indicesOver({tensor.shape.begin(), tensor.shape.begin() + missing}, progress.where);
-    local.operand = Operand::ofNode(progress.where, tensor.kind, graph.build(progress.value, indices, progress.where));
+    const TermIds indices = graph.indicesOver({tensor.shape.begin(), tensor.shape.begin() + missing}, progress.where);
+    local.operand = Operand::ofTerm(progress.where, tensor.kind, graph.build(progress.value, indices, progress.where));
   }
 }
 

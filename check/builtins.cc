@@ -83,7 +83,7 @@ Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments
     // Among weak values, a constant has the type that they compute in but must not make the result typed.
     std::array pair = {extreme, next};
     for (Operand& x : pair) {
-      if (x.weak && x.isConstant()) x = Operand::ofNode(x.span, x.kind, node(x), true);
+      if (x.weak && x.isConstant()) x = Operand::ofTerm(x.span, x.kind, term(x), true);
     }
     extreme = apply(op, pair, span);
   }
@@ -99,20 +99,21 @@ Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
   const std::span branches = std::span(operands).subspan(1);
   if (std::ranges::any_of(branches, &Operand::invalid)) return {};
   if (std::ranges::all_of(branches, [](const Operand& x) { return x.adapts() && is(x.kind, kNumeric); })) {
-    std::optional<std::vector<NodeId>> shape = joinShapes(operands);
+    std::optional<TermIds> shape = joinShapes(operands);
     if (!shape) return {};
     const Kind kind = computingKind(commonKind(branches, span));
-    Node choice{.form = Form::Select, .kind = kind, .operands = {test.node}, .shape = std::move(*shape), .span = span};
+    Term choice{
+        .form = TermForm::Select, .kind = kind, .operands = {test.term}, .shape = std::move(*shape), .span = span};
     for (const Operand& x : branches) {
-      choice.operands.push_back(x.isConstant() ? graph.untypedConstant(x.value, x.kind, x.span) : x.node);
+      choice.operands.push_back(x.isConstant() ? graph.untypedConstant(x.value, x.kind, x.span) : x.term);
     }
-    return Operand::ofNode(span, kind, graph.choice(std::move(choice)), true);
+    return Operand::ofTerm(span, kind, graph.choice(std::move(choice)), true);
   }
   const Kind carried = uncover(branches);
   if (!unify(branches, span)) return {};
   if (is(branches[0].kind, kString) && place != Place::Func) return undefinedOn("select", branches[0], span);
   const Kind kind = branches[0].isUntyped() ? computingKind(branches[0].kind) : branches[0].kind;
-  return cover(elementwise({.form = Form::Select, .kind = kind, .span = span}, operands, false), carried);
+  return cover(elementwise({.form = TermForm::Select, .kind = kind, .span = span}, operands, false), carried);
 }
 
 Operand ExprChecker::length(ExprId argument, Span span) {
@@ -120,14 +121,15 @@ Operand ExprChecker::length(ExprId argument, Span span) {
   if (x.invalid()) return x;
   if (is(x.kind, kString)) {
     // Only a func has a string that is no constant, and only while it is checked without being folded.
-    if (!x.isConstant()) return Operand::ofNode(span, Kind::Int, graph.convert(Form::Convert, x.node, Kind::Int, span));
+    if (!x.isConstant())
+      return Operand::ofTerm(span, Kind::Int, graph.convert(TermForm::Convert, x.term, Kind::Int, span));
     return Operand::ofConstant(span, Kind::Int, Value::unsignedInteger(x.value.stringSize()));
   }
-  if (x.isConstant() || graph.shapeOf(x.node).empty()) {
+  if (x.isConstant() || graph.shapeOf(x.term).empty()) {
     return fail(x.span, code::kUndefinedOperation,
                 fmt::format("`len` takes an array or a string, but this is {}", describe(x)));
   }
-  return Operand::ofNode(span, Kind::Int64, graph.shapeOf(x.node)[0], true);
+  return Operand::ofTerm(span, Kind::Int64, graph.shapeOf(x.term)[0], true);
 }
 
 Operand ExprChecker::bitcast(std::span<const ExprId> arguments, Span span) {
@@ -158,7 +160,7 @@ Operand ExprChecker::bitcast(std::span<const ExprId> arguments, Span span) {
       return Operand::ofConstant(span, kind, *decoded);
     }
   }
-  return elementwise({.form = Form::Bitcast, .kind = kind, .span = span}, {&x, 1}, false);
+  return elementwise({.form = TermForm::Bitcast, .kind = kind, .span = span}, {&x, 1}, false);
 }
 
 }  // namespace opc::check

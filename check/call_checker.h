@@ -26,25 +26,25 @@ class CallChecker {
   bool convertInputs();
   Operand callFunc();
   Operand foldFunc(bool& folded);
-  NodeId funcResult(const Instantiation& instance, std::vector<NodeId> operands, std::vector<NodeId> batch);
-  void inheritSinks(const Instantiation& instance, const std::vector<NodeId>& operands, const Call& call);
+  TermId funcResult(const Instantiation& instance, TermIds operands, TermIds batch);
+  void inheritSinks(const Instantiation& instance, const TermIds& operands, const Graph::Call& call);
   bool isWeak(const Argument& output) const;
 
   // op_calls.cc
   std::vector<Operand> callOp();
   bool bindAttribute(size_t number);
-  NodeId positionOfText(const Attribute& attribute, const Operand& text);
+  TermId positionOfText(const Attribute& attribute, const Operand& text);
   bool checkAttributeBounds(const Attribute& attribute, const Operand& value);
   bool bindInputs();
   bool checkInputSizes();
   bool checkRequirements();
   // Moves a dimension between its declared place and the one that `@axis` gives it.
-  NodeId moveAxis(NodeId array, const Argument& argument, bool toDeclared, Span span);
+  TermId moveAxis(TermId array, const Argument& argument, bool toDeclared, Span span);
   // Copies a uniform expression of the callee.
-  NodeId import(NodeId root);
+  TermId import(TermId root);
 
   ExprChecker& c_;
-  Graph& graph_;
+  GraphBuilder& graph_;
   const Callable& callee_;
   const Signature& signature_;
   Span span_;
@@ -52,9 +52,9 @@ class CallChecker {
   std::vector<Operand> attributes_;  // likewise; types are filled in as they are inferred
   const Instantiation* instance_ = nullptr;
   ByName<size_t> keywords_;  // attributes are numbered first, then inputs
-  Call call_{};
-  std::vector<NodeId> operands_;
-  std::unordered_map<NodeId, NodeId> imported_;
+  Graph::Call call_{};
+  TermIds operands_;
+  std::unordered_map<TermId, TermId> imported_;
 };
 
 }  // namespace opc::check

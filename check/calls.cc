@@ -268,16 +268,16 @@ Operand CallChecker::callFunc() {
     return c_.fail(span_, code::kNotConstant,
                    "this func computes with strings, so it can only be called with constants");
   }
-  std::optional<std::vector<NodeId>> batch = c_.joinShapes(inputs_);
+  std::optional<TermIds> batch = c_.joinShapes(inputs_);
   if (!batch || !c_.spend(instance_->operations + 1, span_)) return {};
   for (const Operand& x : inputs_) {
-    operands_.push_back(c_.node(x));
+    operands_.push_back(c_.term(x));
     if (!operands_.back()) return {};
   }
   graph_.instance.handlesStrings |= instance_->handlesStrings;
   graph_.instance.namesTypeParameters |= instance_->namesTypeParameters;
   inheritSinks(*instance_, operands_, {});
-  return Operand::ofNode(span_, kind, funcResult(*instance_, operands_, std::move(*batch)),
+  return Operand::ofTerm(span_, kind, funcResult(*instance_, operands_, std::move(*batch)),
                          isWeak(signature_.outputs[0]));
 }
 
@@ -307,10 +307,10 @@ Operand CallChecker::foldFunc(bool& folded) {
   return c_.fitConstant(result, attributes_[callee_.numberOf(output.typeAttr)].kind, false);
 }
 
-NodeId CallChecker::funcResult(const Instantiation& instance, std::vector<NodeId> operands, std::vector<NodeId> batch) {
+TermId CallChecker::funcResult(const Instantiation& instance, TermIds operands, TermIds batch) {
   // A size or a `require` may call a func on attributes whose defaults are known.
   std::optional<Known> known;
-  if (c_.place == Place::Op && std::ranges::all_of(operands, [&](NodeId id) { return graph_.known(id) != nullptr; })) {
+  if (c_.place == Place::Op && std::ranges::all_of(operands, [&](TermId id) { return graph_.known(id) != nullptr; })) {
     CallFolder::Request request{instance.owner};
     bool byDefault = false;
     for (const Kind kind : instance.types) request.types.push_back(Operand::ofType(span_, kind));
@@ -324,17 +324,18 @@ NodeId CallChecker::funcResult(const Instantiation& instance, std::vector<NodeId
     }
   }
   const auto number = static_cast<uint32_t>(graph_.instance.calls.size());
-  graph_.instance.calls.push_back({&instance, std::vector<NodeId>(instance.types.size()), {}, batch});
-  const NodeId call = graph_.add(
-      {.form = Form::Call, .uniform = true, .number = number, .operands = std::move(operands), .span = span_});
+  graph_.instance.calls.push_back({&instance, TermIds(instance.types.size()), {}, batch});
+  const TermId call =
+      graph_.add({.form = TermForm::Call, .number = number, .operands = std::move(operands), .span = span_}, {}, true);
   const Kind kind = instance.outputs[0].kind;
-  return graph_.add({.form = Form::Result, .kind = kind, .operands = {call}, .shape = std::move(batch), .span = span_},
-                    std::move(known));
+  return graph_.add(
+      {.form = TermForm::Result, .kind = kind, .operands = {call}, .shape = std::move(batch), .span = span_},
+      std::move(known));
 }
 
-void CallChecker::inheritSinks(const Instantiation& instance, const std::vector<NodeId>& operands, const Call& call) {
+void CallChecker::inheritSinks(const Instantiation& instance, const TermIds& operands, const Graph::Call& call) {
   for (const auto& [leaf, sink] : instance.sinks) {
-    const NodeId argument = leaf.form == Form::Input ? operands[leaf.number] : call.attributes[leaf.number];
+    const TermId argument = leaf.form == TermForm::Input ? operands[leaf.number] : call.attributes[leaf.number];
     if (argument) c_.sinks.emplace_back(argument, sink);
   }
 }

@@ -1,5 +1,5 @@
 // A `sum` or `prod` of integers keeps its kind, but is computed in 64 bits until something needs that kind: with
-// x uint8[D], `sum(x) / D` is a uint8 whose node is an int64.
+// x uint8[D], `sum(x) / D` is a uint8 whose term is an int64.
 #include <algorithm>
 
 #include "check/expr_checker.h"
@@ -8,11 +8,11 @@ namespace opc::check {
 
 bool ExprChecker::isCarried(const Operand& x) const {
   return x.mode == Operand::Mode::Value && is(x.kind, kInteger) && !x.weak &&
-         graph[x.node].kind != sized(x.kind, *run.target);
+         graph[x.term].kind != sized(x.kind, *run.target);
 }
 
 Operand ExprChecker::uncovered(Operand x) const {
-  if (isCarried(x)) x.kind = graph[x.node].kind;
+  if (isCarried(x)) x.kind = graph[x.term].kind;
   return x;
 }
 
@@ -20,15 +20,15 @@ Kind ExprChecker::uncover(std::span<Operand> operands) {
   const auto first = std::ranges::find_if(operands, [&](const Operand& x) { return isCarried(x); });
   if (first == operands.end()) return Kind::Invalid;
   const Kind kind = first->kind;
-  Kind carrier = graph[first->node].kind;
+  Kind carrier = graph[first->term].kind;
   for (const Operand& x : operands) {
     const bool takesKind = x.isUntyped() ? is(x.kind, kNumeric) : x.weak && is(x.kind, kInteger);
     if (!takesKind && !(x.kind == kind && (x.isConstant() || isCarried(x)))) return Kind::Invalid;
-    if (isCarried(x) && graph[x.node].kind == Kind::Int64) carrier = Kind::Int64;
+    if (isCarried(x) && graph[x.term].kind == Kind::Int64) carrier = Kind::Int64;
   }
   for (Operand& x : operands) {
     if (x.adapts()) continue;
-    if (!x.isConstant()) x.node = graph.convert(Form::Convert, x.node, carrier, x.span);
+    if (!x.isConstant()) x.term = graph.convert(TermForm::Convert, x.term, carrier, x.span);
     x.kind = carrier;
   }
   return kind;

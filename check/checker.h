@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "check/instance.h"
 #include "consteval/value.h"
 #include "diagnostics/diagnostic.h"
+#include "graph/graph.h"
 #include "signature/signature.h"
 #include "types/target.h"
 
@@ -29,7 +29,7 @@ struct Constant {
 struct Op {
   Signature signature;
   // One for each combination of types and of optional inputs.
-  std::vector<const Instance*> instances;
+  std::vector<const Graph*> instances;
 };
 
 // The declarations of one file that have no error, in source order.

@@ -74,7 +74,7 @@ bool weakMayBecome(Kind from, Kind to) {
 Operand ExprChecker::widen(Operand x) {
   if (place == Place::Constant || !is(x.kind, kNarrow)) return x;
   x.kind = wide(x.kind);
-  if (x.mode == Mode::Value) x.node = graph.convert(Form::Convert, x.node, x.kind, x.span);
+  if (x.mode == Mode::Value) x.term = graph.convert(TermForm::Convert, x.term, x.kind, x.span);
   return x;
 }
 
@@ -101,7 +101,7 @@ Operand ExprChecker::fitConstant(const Operand& x, Kind kind, bool silently) {
 
 Operand ExprChecker::adapt(const Operand& x, Kind kind) {
   if (x.isConstant()) return fitConstant(x, kind, true);
-  return Operand::ofNode(x.span, kind, settle(x.node, kind));
+  return Operand::ofTerm(x.span, kind, settle(x.term, kind));
 }
 
 Operand ExprChecker::assign(const Operand& x, Kind kind, std::string_view role) {
@@ -120,9 +120,9 @@ Operand ExprChecker::assign(const Operand& x, Kind kind, std::string_view role) 
 Operand ExprChecker::store(const Operand& x, Kind kind, const std::string& role, Span owner) {
   if (!is(kind, kNarrow) || x.isUntyped() || !is(x.kind, x.weak ? kReal : kFloat)) return assign(x, kind, role);
   if (x.isConstant()) return fitConstant(x, kind, false);
-  if (!graph.isChoice(x.node)) sinks.emplace_back(x.node, Sink{kind, owner, role});
+  if (!graph.isChoice(x.term)) sinks.emplace_back(x.term, Sink{kind, owner, role});
   if (x.weak) return adapt(x, kind);
-  return Operand::ofNode(x.span, kind, graph.convert(Form::Convert, x.node, kind, x.span));
+  return Operand::ofTerm(x.span, kind, graph.convert(TermForm::Convert, x.term, kind, x.span));
 }
 
 Operand ExprChecker::mismatch(const Operand& a, const Operand& b, Span span) {
@@ -173,89 +173,89 @@ bool ExprChecker::unify(std::span<Operand> operands, Span span) {
   return true;
 }
 
-NodeId ExprChecker::node(const Operand& x) {
+TermId ExprChecker::term(const Operand& x) {
   if (isCarried(x)) {
-    sinks.emplace_back(x.node, Sink{x.kind, {}, fmt::format("the type {}", opc::name(x.kind)), true});
-    return graph.convert(Form::Convert, x.node, x.kind, x.span);
+    sinks.emplace_back(x.term, Sink{x.kind, {}, fmt::format("the type {}", opc::name(x.kind)), true});
+    return graph.convert(TermForm::Convert, x.term, x.kind, x.span);
   }
-  if (x.mode == Mode::Value) return graph.isChoice(x.node) ? settle(x.node, x.kind) : x.node;
+  if (x.mode == Mode::Value) return graph.isChoice(x.term) ? settle(x.term, x.kind) : x.term;
   if (x.invalid()) return {};
-  if (x.isUntyped()) return node(adapt(x, computingKind(x.kind)));
+  if (x.isUntyped()) return term(adapt(x, computingKind(x.kind)));
   return graph.constant(x.value, x.kind, x.span, x.unrounded ? *x.unrounded : x.value);
 }
 
 // Copies a choice with its leaves converted. It keeps its own stack, because a chain of choices has no limit.
-NodeId ExprChecker::settle(NodeId root, Kind kind) {
-  const auto branchesOf = [&](NodeId id) -> std::vector<size_t> {
+TermId ExprChecker::settle(TermId root, Kind kind) {
+  const auto branchesOf = [&](TermId id) -> std::vector<size_t> {
     if (!graph.isChoice(id)) return {};
-    if (graph[id].form == Form::Select) return {1, 2};
-    return graph[id].form == Form::Apply && is(kind, kInteger) ? std::vector<size_t>{0} : std::vector<size_t>{};
+    if (graph[id].form == TermForm::Select) return {1, 2};
+    return graph[id].form == TermForm::Apply && is(kind, kInteger) ? std::vector<size_t>{0} : std::vector<size_t>{};
   };
   if (branchesOf(root).empty()) return settleLeaf(root, kind);
-  for (std::vector<NodeId> stack = {root}; !stack.empty();) {
-    const NodeId id = stack.back();
+  for (TermIds stack = {root}; !stack.empty();) {
+    const TermId id = stack.back();
     const size_t height = stack.size();
     const std::vector<size_t> branches = branchesOf(id);
     for (const size_t branch : branches) {
-      if (const NodeId next = graph[id].operands[branch]; !settled_.contains({next, kind})) stack.push_back(next);
+      if (const TermId next = graph[id].operands[branch]; !settled_.contains({next, kind})) stack.push_back(next);
     }
     if (stack.size() > height) continue;
     stack.pop_back();
     if (settled_.contains({id, kind})) continue;
-    NodeId copy;
+    TermId copy;
     if (branches.empty()) {
       // A leaf is rounded to the kind, but a narrow float is chosen in its wide form.
-      if (copy = settleLeaf(id, kind); copy) copy = graph.convert(Form::Convert, copy, wide(kind), graph[id].span);
+      if (copy = settleLeaf(id, kind); copy) copy = graph.convert(TermForm::Convert, copy, wide(kind), graph[id].span);
     } else {
-      Node node = graph[id];
-      node.kind = wide(kind);
-      for (const size_t branch : branches) node.operands[branch] = settled_[{node.operands[branch], kind}];
-      if (std::ranges::find(node.operands, NodeId{}) == node.operands.end()) copy = graph.add(std::move(node));
+      Term term = graph[id];
+      term.kind = wide(kind);
+      for (const size_t branch : branches) term.operands[branch] = settled_[{term.operands[branch], kind}];
+      if (std::ranges::find(term.operands, TermId{}) == term.operands.end()) copy = graph.add(std::move(term));
     }
     settled_[{id, kind}] = copy;
   }
-  const NodeId result = settled_[{root, kind}];
-  return result ? graph.convert(Form::Convert, result, kind, graph[root].span) : result;
+  const TermId result = settled_[{root, kind}];
+  return result ? graph.convert(TermForm::Convert, result, kind, graph[root].span) : result;
 }
 
-NodeId ExprChecker::settleLeaf(NodeId leaf, Kind kind) {
+TermId ExprChecker::settleLeaf(TermId leaf, Kind kind) {
   const Span span = graph[leaf].span;
-  if (graph[leaf].form == Form::Constant && graph.isChoice(leaf)) {
-    return node(adapt(Operand::ofConstant(span, graph[leaf].kind, *graph.exact(leaf)), kind));
+  if (graph[leaf].form == TermForm::Constant && graph.isChoice(leaf)) {
+    return term(adapt(Operand::ofConstant(span, graph[leaf].kind, *graph.exact(leaf)), kind));
   }
   if (graph.isChoice(leaf)) leaf = settle(leaf, Kind::Int64);  // a shift, which no float can compute
   if (!leaf) return leaf;
   const Kind from = graph[leaf].kind;
   if (from == sized(kind, *run.target)) return leaf;
-  if (graph[leaf].form == Form::Constant && graph.exact(leaf) == nullptr && is(from, kFloat) && is(kind, kFloat)) {
+  if (graph[leaf].form == TermForm::Constant && graph.exact(leaf) == nullptr && is(from, kFloat) && is(kind, kFloat)) {
     const uint64_t bits = graph[leaf].bits.real;
     const bool negative = bits == constant::infinityBits(from, true);
     const bool isNan = !negative && bits != constant::infinityBits(from, false);
-    return isNan || checkInfinity(negative, kind, span) == nullptr ? nonFinite(kind, isNan, negative, span) : NodeId{};
+    return isNan || checkInfinity(negative, kind, span) == nullptr ? nonFinite(kind, isNan, negative, span) : TermId{};
   }
-  if (graph[leaf].form == Form::Build && graph.exact(graph[leaf].operands[0]) != nullptr) {
+  if (graph[leaf].form == TermForm::Build && graph.exact(graph[leaf].operands[0]) != nullptr) {
     // An array of one constant, which is rounded once.
-    const NodeId element = graph[leaf].operands[0];
-    const NodeId fitted =
-        node(adapt(Operand::ofConstant(graph[element].span, untypedOf(from), *graph.exact(element)), kind));
+    const TermId element = graph[leaf].operands[0];
+    const TermId fitted =
+        term(adapt(Operand::ofConstant(graph[element].span, untypedOf(from), *graph.exact(element)), kind));
     return fitted ? graph.build(fitted, graph.indicesOver(graph.shapeOf(leaf), span), span) : fitted;
   }
   if (holdsRange(from, kind, *run.target)) {
-    return graph.convert(Form::Convert, leaf, kind, span);
+    return graph.convert(TermForm::Convert, leaf, kind, span);
   }
   const Known* known = graph.known(leaf);
-  if (known != nullptr && graph[leaf].form != Form::Attribute) {
+  if (known != nullptr && graph[leaf].form != TermForm::Attribute) {
     Diagnostic* fault = checkRange(known->value, kind, span);
     if (fault != nullptr && known->byDefault) fault->note("it has that value when the attributes have their defaults");
   } else {
     sinks.emplace_back(leaf, Sink{kind, {}, fmt::format("the type {}", opc::name(kind)), false});
   }
-  return graph.convert(Form::Fit, leaf, kind, span);
+  return graph.convert(TermForm::Fit, leaf, kind, span);
 }
 
-NodeId ExprChecker::nonFinite(Kind kind, bool isNan, bool negative, Span span) {
+TermId ExprChecker::nonFinite(Kind kind, bool isNan, bool negative, Span span) {
   const uint64_t bits = isNan ? constant::nanBits(kind) : constant::infinityBits(kind, negative);
-  const NodeId id = graph.add({.form = Form::Constant, .kind = kind, .bits = {bits}, .span = span});
+  const TermId id = graph.add({.form = TermForm::Constant, .kind = kind, .bits = {bits}, .span = span});
   using Double = std::numeric_limits<double>;
   graph.assumeNonFinite(id, isNan ? Double::quiet_NaN() : (negative ? -1 : 1) * Double::infinity());
   return id;
@@ -278,12 +278,12 @@ Operand ExprChecker::convert(const Operand& x, const Operand& type, Span span) {
     if (is(x.kind, kNumeric) && is(kind, kBoolean)) fault.help("compare it with 0");
     return {};
   }
-  const NodeId from = node(x.kind == kind ? x : uncovered(x));
+  const TermId from = term(x.kind == kind ? x : uncovered(x));
   if (!from) return {};
   if (is(kind, kNumeric | kQuantized) && is(x.kind, kNumeric) && x.kind != kind) {
     sinks.emplace_back(from, Sink{kind, span, "the conversion"});
   }
-  return Operand::ofNode(span, kind, graph.convert(Form::Convert, from, kind, span));
+  return Operand::ofTerm(span, kind, graph.convert(TermForm::Convert, from, kind, span));
 }
 
 Diagnostic* ExprChecker::checkRange(const Value& value, Kind kind, Span span) {

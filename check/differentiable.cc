@@ -19,20 +19,20 @@ class Tracer {
   explicit Tracer(Instantiation& instance) : instance_(instance), lastOperands_(instance.calls.size()) {}
 
   void run() {
-    sources_.reserve(instance_.nodes.size());
-    for (const Node& node : instance_.nodes) sources_.push_back(trace(node));
-    for (const NodeId result : instance_.results) instance_.sources.push_back(of(result));
+    sources_.reserve(instance_.terms.size());
+    for (const Term& term : instance_.terms) sources_.push_back(trace(term));
+    for (const TermId result : instance_.results) instance_.sources.push_back(of(result));
   }
 
  private:
-  InputSet of(NodeId id) const { return id ? sources_[id.index] : 0; }
+  InputSet of(TermId id) const { return id ? sources_[id.index] : 0; }
 
-  const Instantiation& calleeOf(const Node& call) const {
+  const Instantiation& calleeOf(const Term& call) const {
     return static_cast<const Instantiation&>(*instance_.calls[call.number].callee);
   }
 
   // From inputs of the callee to those of this instance.
-  InputSet through(const Node& call, InputSet inputs) const {
+  InputSet through(const Term& call, InputSet inputs) const {
     InputSet sources = (inputs & bitOf(kLastBit)) != 0 ? lastOperands_[call.number] : 0;
     for (size_t i = 0; i < std::min(call.operands.size(), kLastBit); ++i) {
       if ((inputs & bitOf(i)) != 0) sources |= of(call.operands[i]);
@@ -47,7 +47,7 @@ class Tracer {
     instance_.obstacles.push_back(std::move(obstacle));
   }
 
-  void traceCall(const Node& call) {
+  void traceCall(const Term& call) {
     for (size_t i = kLastBit; i < call.operands.size(); ++i) lastOperands_[call.number] |= of(call.operands[i]);
     const Instantiation& callee = calleeOf(call);
     const Signature& signature = callee.owner->signature;
@@ -60,36 +60,36 @@ class Tracer {
     }
   }
 
-  InputSet trace(const Node& node) {
-    if (node.form == Form::Input) return is(node.kind, kFloat) ? bitOf(node.number) : 0;
-    if (node.form == Form::Call) {
-      traceCall(node);
+  InputSet trace(const Term& term) {
+    if (term.form == TermForm::Input) return is(term.kind, kFloat) ? bitOf(term.number) : 0;
+    if (term.form == TermForm::Call) {
+      traceCall(term);
       return 0;
     }
-    if (node.form == Form::Result) {
-      const Node& call = instance_.nodes[node.operands[0]];
-      return through(call, calleeOf(call).sources[node.number]);
+    if (term.form == TermForm::Result) {
+      const Term& call = instance_.terms[term.operands[0]];
+      return through(call, calleeOf(call).sources[term.number]);
     }
     InputSet sources = 0;
-    for (const NodeId operand : node.operands) sources |= of(operand);
-    if (node.form == Form::Bitcast) {
-      obstruct({sources, node.span, "`bitcast`"});
+    for (const TermId operand : term.operands) sources |= of(operand);
+    if (term.form == TermForm::Bitcast) {
+      obstruct({sources, term.span, "`bitcast`"});
       return 0;
     }
-    if (is(node.kind, kComplex)) obstruct({sources, node.span, "a complex value"});
-    return is(node.kind, kFloat) && !(node.form == Form::Apply && rounds(node.op)) ? sources : 0;
+    if (is(term.kind, kComplex)) obstruct({sources, term.span, "a complex value"});
+    return is(term.kind, kFloat) && !(term.form == TermForm::Apply && rounds(term.op)) ? sources : 0;
   }
 
   Instantiation& instance_;
-  std::vector<InputSet> sources_;       // by node
+  std::vector<InputSet> sources_;       // by term
   std::vector<InputSet> lastOperands_;  // by call: the sources of the operands that share the last bit
   InputSet obstructed_ = 0;
 };
 
 }  // namespace
 
-bool hasGradient(const Instance& instance, const Signature& signature) {
-  const auto areFloats = [&](const std::vector<Argument>& arguments, const std::vector<Tensor>& tensors) {
+bool hasGradient(const Graph& instance, const Signature& signature) {
+  const auto areFloats = [&](const std::vector<Argument>& arguments, const std::vector<Graph::Tensor>& tensors) {
     return std::ranges::all_of(differentiable(signature, arguments),
                                [&](uint32_t i) { return is(tensors[i].kind, kFloat); });
   };

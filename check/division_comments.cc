@@ -32,7 +32,7 @@ void DivisionComments::note(ExprChecker& checker, ExprId dividend) {
     const Local* local = checker.scope.find(text);
     if (local == nullptr) continue;
     const Operand x = local->unusable ? Operand{} : local->operand;
-    const size_t rank = x.mode == Operand::Mode::Value ? checker.graph.shapeOf(x.node).size() : 0;
+    const size_t rank = x.mode == Operand::Mode::Value ? checker.graph.shapeOf(x.term).size() : 0;
     names.push_back({local->name, local->role, x.mode == Operand::Mode::Text ? Operand{} : x, rank});
   }
   const Comment comment{checker.graph.instance.owner, checker.place, division->rest};
@@ -41,13 +41,13 @@ void DivisionComments::note(ExprChecker& checker, ExprId dividend) {
 
 // Each value becomes an input of its kind and rank. All sizes are the same, since only types matter.
 void DivisionComments::declare(ExprChecker& checker, const std::vector<Name>& names) {
-  const NodeId size = checker.graph.add({.form = Form::Size, .kind = Kind::Int64});
+  const TermId size = checker.graph.add({.form = TermForm::Size, .kind = Kind::Int64});
   for (uint32_t i = 0; i < names.size(); ++i) {
     Operand x = names[i].operand;
     if (x.mode == Operand::Mode::Value) {
-      const std::vector<NodeId> shape(names[i].rank, size);
-      const Node input{.form = Form::Input, .kind = x.kind, .uniform = true, .number = i, .shape = shape};
-      x = Operand::ofNode(x.span, x.kind, checker.graph.add(input), x.weak);
+      const TermIds shape(names[i].rank, size);
+      const Term input{.form = TermForm::Input, .kind = x.kind, .number = i, .shape = shape};
+      x = Operand::ofTerm(x.span, x.kind, checker.graph.add(input, {}, true), x.weak);
     }
     checker.scope.declare({names[i].name, names[i].role, x});
   }

@@ -18,7 +18,7 @@ class DivisionComments {
   std::set<const Callable*> report(Run& run, const Module& module) const;
 
  private:
-  // A local name that a comment uses. The operand's node is gone with its graph.
+  // A local name that a comment uses. The operand's term is gone with its graph.
   struct Name {
     syntax::Identifier name;
     Local::Role role;

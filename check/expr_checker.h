@@ -1,5 +1,5 @@
 // Gives expressions their meaning, for one choice of types: folds those that are constant, and adds the rest to a
-// graph. A method that returns an invalid operand, no node or false has reported why. The definitions are grouped
+// graph. A method that returns an invalid operand, no term or false has reported why. The definitions are grouped
 // into files as the declarations are below.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include <unordered_set>
 
 #include "check/faults.h"
-#include "check/graph.h"
+#include "check/graph_builder.h"
 #include "check/scope.h"
 
 namespace opc::check {
@@ -36,13 +36,13 @@ class ExprChecker {
   const Module& module;
   const syntax::File& file;
   Faults& faults;
-  Graph graph;
+  GraphBuilder graph;
   Scope scope;
   const Place place;
   std::optional<uint32_t> iota;
   const std::unordered_set<std::string_view>* unbound = nullptr;  // an op's names, where they cannot be used
   CallFolder* folder = nullptr;                                   // set inside a func that is being folded
-  std::vector<std::pair<NodeId, Sink>> sinks;
+  std::vector<std::pair<TermId, Sink>> sinks;
 
   // expressions.cc
   Operand operand(ExprId expr);
@@ -80,18 +80,18 @@ class ExprChecker {
   Operand store(const Operand& x, Kind kind, const std::string& role, Span owner);
   bool unify(std::span<Operand> operands, Span span);
   // What adapts gets the type that it computes in, and what is carried wraps to its own.
-  NodeId node(const Operand& x);
+  TermId term(const Operand& x);
   Operand fitConstant(const Operand& x, Kind kind, bool silently);
-  NodeId nonFinite(Kind kind, bool isNan, bool negative, Span span);
+  TermId nonFinite(Kind kind, bool isNan, bool negative, Span span);
   // Reports an overflow or an underflow, if there is one.
   Diagnostic* checkRange(const constant::Value& value, Kind kind, Span span);
   // Reports a float kind that has no infinity.
   Diagnostic* checkInfinity(bool negative, Kind kind, Span span);
 
   // carry.cc
-  // Whether x is a sum or a product of integers, or is made from one, and its node has more bits than its kind.
+  // Whether x is a sum or a product of integers, or is made from one, and its term has more bits than its kind.
   bool isCarried(const Operand& x) const;
-  // Gives x the kind of its node, if it is carried.
+  // Gives x the kind of its term, if it is carried.
   Operand uncovered(Operand x) const;
   // If some operands are carried and the rest do not make them wrap, gives them all the kind that they are carried in,
   // and returns the one that they had. Otherwise it returns Kind::Invalid.
@@ -100,16 +100,16 @@ class ExprChecker {
   static Operand cover(Operand x, Kind kind);
 
   // arrays.cc
-  NodeId size(ExprId expr);
-  bool checkSize(NodeId size, Span span, std::string_view what);
-  NodeId indexValue(ExprId expr);
+  TermId size(ExprId expr);
+  bool checkSize(TermId size, Span span, std::string_view what);
+  TermId indexValue(ExprId expr);
   bool checkRank(const Operand& array, size_t indices, Span span);
-  bool checkIndex(NodeId index, NodeId size);
+  bool checkIndex(TermId index, TermId size);
   // Whether x has the trailing sizes of `shape`, that of the thing at `owner`.
-  bool fitsShape(const Operand& x, std::span<const NodeId> shape, Span owner);
-  bool sameSize(NodeId a, Span ownerOfA, NodeId b, Span ownerOfB);
+  bool fitsShape(const Operand& x, std::span<const TermId> shape, Span owner);
+  bool sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB);
   // Decides the condition now or, if it cannot, when the op is called.
-  bool require(NodeId condition, std::string message, Span span);
+  bool require(TermId condition, std::string message, Span span);
 
   // calls.cc
   Operand call(ExprId expr, std::vector<Operand>* several = nullptr);
@@ -135,8 +135,8 @@ class ExprChecker {
   // The kind that operands which all adapt have together; it is untyped if they are.
   Kind commonKind(std::span<const Operand> operands, Span span);
   Operand mismatch(const Operand& a, const Operand& b, Span span);
-  NodeId settle(NodeId root, Kind kind);
-  NodeId settleLeaf(NodeId leaf, Kind kind);
+  TermId settle(TermId root, Kind kind);
+  TermId settleLeaf(TermId leaf, Kind kind);
   Diagnostic& reportFit(constant::Failure failure, const constant::Value& value, Kind kind, Span span);
   Diagnostic& reportUnderflow(const constant::Value& value, Kind kind, Span span);
   std::string typeName(Kind kind) const;
@@ -151,7 +151,7 @@ class ExprChecker {
   void promote(Operator op, std::span<Operand> operands);
   Operand undefinedOn(std::string_view operation, const Operand& x, Span span);
   Operand fold(Operator op, std::span<const Operand> operands, Span span);
-  Operand elementwise(Node node, std::span<const Operand> operands, bool weak);
+  Operand elementwise(Term term, std::span<const Operand> operands, bool weak);
   Diagnostic& reportFailure(constant::Failure failure, Span span);
 
   // builtins.cc
@@ -164,20 +164,20 @@ class ExprChecker {
 
   // arrays.cc
   Operand integer(ExprId expr);
-  std::optional<std::vector<NodeId>> joinShapes(std::span<const Operand> operands);
+  std::optional<TermIds> joinShapes(std::span<const Operand> operands);
   Operand subscript(ExprId expr);
-  std::optional<std::vector<NodeId>> enterLoops(std::span<const ExprId> loops, bool sizes);
+  std::optional<TermIds> enterLoops(std::span<const ExprId> loops, bool sizes);
   Operand builder(ExprId expr);
   Operand reduce(Reduction reduction, const Operand& array, Span span);
   Operand reduceGenerator(Reduction reduction, ExprId generator, Span span);
-  Operand reduction(Reduction reduction, Operand element, NodeId filter, std::span<const NodeId> indices, Span span);
+  Operand reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices, Span span);
 
   int depth_ = 0;
   bool inIndex_ = false;  // then all integers are weak
   bool exhausted_ = false;
   std::vector<std::unique_ptr<TypeSet>> unions_;
-  std::map<std::pair<NodeId, Kind>, NodeId> settled_;
-  std::set<std::pair<NodeId, NodeId>> equalSizes_;
+  std::map<std::pair<TermId, Kind>, TermId> settled_;
+  std::set<std::pair<TermId, TermId>> equalSizes_;
 };
 
 // The kind in which a weak value or an untyped constant of this kind computes.

@@ -168,7 +168,7 @@ Operand ExprChecker::condition(ExprId expr) {
       syntax::suggestDivision(division->slashes, fault);
     return {};
   }
-  if (x.mode == Mode::Value && !graph.shapeOf(x.node).empty()) {
+  if (x.mode == Mode::Value && !graph.shapeOf(x.term).empty()) {
     faults.report(x.span, code::kRankMismatch, "a condition must be a scalar, but this is an array")
         .help("choose element by element with `select`, or reduce it with `any` or `all`");
     return {};

@@ -189,12 +189,12 @@ class Linker {
     const Signature& signature = static_cast<const Instantiation*>(forward.instances[0])->owner->signature;
     Op op{deriveSignature(signature)};
     if (!namesAreFree(signature, op.signature)) return std::nullopt;
-    for (const Instance* source : forward.instances) {
+    for (const Graph* source : forward.instances) {
       if (!hasGradient(*source, signature)) continue;
-      Instance& instance = module_.instantiations.emplace_back();
+      Graph& instance = module_.instantiations.emplace_back();
       instance.types = source->types;
       instance.forward = {source, &signature};
-      for (const Tensor& input : source->inputs) instance.inputs.push_back({input.kind, input.present});
+      for (const Graph::Tensor& input : source->inputs) instance.inputs.push_back({input.kind, input.present});
       for (const uint32_t i : differentiable(signature, signature.outputs)) {
         instance.inputs.push_back({source->outputs[i].kind});
       }

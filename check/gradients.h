@@ -6,7 +6,7 @@
 namespace opc::check {
 
 // Whether every argument that can be a float is one.
-bool hasGradient(const Instance& instance, const Signature& signature);
+bool hasGradient(const Graph& instance, const Signature& signature);
 
 // Notes in the instance how its results depend on its float inputs. With `@grad`, reports what has no derivative.
 void checkDifferentiable(ExprChecker& checker, const Signature& signature);

@@ -157,17 +157,17 @@ bool instantiateOp(Run& run, Module& module, Callable& callable, const syntax::O
 bool instantiateFunc(Run& run, Module& module, Callable& callable) {
   const Signature& signature = callable.signature;
   const auto check = [&](ExprChecker& checker, std::span<const Operand> types, const std::vector<bool>&) {
-    Graph& graph = checker.graph;
+    GraphBuilder& graph = checker.graph;
     std::vector<Operand> arguments;
     for (const Argument& input : signature.inputs) {
       const Kind kind = typeOf(callable, input, types).kind;
       const auto number = static_cast<uint32_t>(arguments.size());
-      const NodeId node = graph.add({.form = Form::Input, .kind = kind, .number = number, .span = input.span});
-      graph.instance.inputs.push_back({graph[node].kind});
-      arguments.push_back(Operand::ofNode(input.span, kind, node));
+      const TermId term = graph.add({.form = TermForm::Input, .kind = kind, .number = number, .span = input.span});
+      graph.instance.inputs.push_back({graph[term].kind});
+      arguments.push_back(Operand::ofTerm(input.span, kind, term));
     }
     graph.instance.outputs.push_back({sized(typeOf(callable, signature.outputs[0], types).kind, *run.target)});
-    graph.instance.results.push_back(checker.node(checkFuncBody(checker, callable, types, arguments)));
+    graph.instance.results.push_back(checker.term(checkFuncBody(checker, callable, types, arguments)));
   };
   return Combinations(signature, [](std::string_view) { return true; })
       .checkAll(run, module, callable, Place::Func, check);

@@ -30,7 +30,7 @@ Operand ExprChecker::name(ExprId expr, Wanted wanted) {
     if (local->operand.invalid()) faults.inherit();
     const Operand& x = local->operand;
     graph.instance.namesTypeParameters |= local->role == Local::Role::Type;
-    graph.instance.readsLists |= local->role == Local::Role::Attribute && x.node && !graph.shapeOf(x.node).empty();
+    graph.instance.readsLists |= local->role == Local::Role::Attribute && x.term && !graph.shapeOf(x.term).empty();
     return x;
   }
   const SymbolId id = module.find(text);
@@ -38,7 +38,7 @@ Operand ExprChecker::name(ExprId expr, Wanted wanted) {
   if (const Operand* predeclared = findPredeclared(text)) return *predeclared;
   if (id) return fail(span, code::kNotAValue, fmt::format("`{}` is an op, which can only be called", text));
   if (text == "inf" || text == "nan") {
-    return Operand::ofNode(span, Kind::Float64, nonFinite(Kind::Float64, text == "nan", false, span), true);
+    return Operand::ofTerm(span, Kind::Float64, nonFinite(Kind::Float64, text == "nan", false, span), true);
   }
   if (text != "iota") return undefined(text, span, wanted);
   if (!iota) return fail(span, code::kUndefinedName, "`iota` has a value only in a `const` declaration");

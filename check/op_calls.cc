@@ -19,7 +19,7 @@ std::vector<Operand> CallChecker::callOp() {
     c_.fail(span_, code::kBadCall, fmt::format("cannot call `{}`: it reads a list attribute", signature_.name));
     return {};
   }
-  call_ = {instance_, std::vector<NodeId>(attributes_.size()), std::vector<NodeId>(signature_.sizeNames.size())};
+  call_ = {instance_, TermIds(attributes_.size()), TermIds(signature_.sizeNames.size())};
   for (size_t i = 0; i < attributes_.size(); ++i) {
     if (!bindAttribute(i)) return {};
   }
@@ -35,24 +35,24 @@ std::vector<Operand> CallChecker::callOp() {
   }
   inheritSinks(*instance_, operands_, call_);
 
-  std::vector<std::vector<NodeId>> shapes;
-  for (const Tensor& output : instance_->outputs) {
+  std::vector<TermIds> shapes;
+  for (const Graph::Tensor& output : instance_->outputs) {
     shapes.push_back(call_.batch);
-    for (const NodeId size : output.shape) {
+    for (const TermId size : output.shape) {
       shapes.back().push_back(import(size));
       if (!c_.checkSize(shapes.back().back(), span_, "one of this call's result")) return {};
     }
   }
   const auto number = static_cast<uint32_t>(graph_.instance.calls.size());
   graph_.instance.calls.push_back(call_);
-  const NodeId call = graph_.add({.form = Form::Call, .number = number, .operands = operands_, .span = span_});
+  const TermId call = graph_.add({.form = TermForm::Call, .number = number, .operands = operands_, .span = span_});
   std::vector<Operand> results;
   for (uint32_t i = 0; i < shapes.size(); ++i) {
     const Argument& output = signature_.outputs[i];
     const Kind kind = instance_->outputs[i].kind;
-    const NodeId result = graph_.add(
-        {.form = Form::Result, .kind = kind, .number = i, .operands = {call}, .shape = shapes[i], .span = span_});
-    results.push_back(Operand::ofNode(span_, kind, moveAxis(result, output, false, span_), isWeak(output)));
+    const TermId result = graph_.add(
+        {.form = TermForm::Result, .kind = kind, .number = i, .operands = {call}, .shape = shapes[i], .span = span_});
+    results.push_back(Operand::ofTerm(span_, kind, moveAxis(result, output, false, span_), isWeak(output)));
     if (results.back().invalid()) return {};
   }
   return results;
@@ -75,26 +75,26 @@ bool CallChecker::bindAttribute(size_t number) {
   }
   if (omitted) x = operandOf(c_, *attribute.defaultValue, attribute.type.kind);
 
-  NodeId& node = call_.attributes[number];
+  TermId& term = call_.attributes[number];
   if (attribute.type.kind == Kind::String) {
     if (x.mode != Mode::Text) x = c_.assign(c_.asValue(x), Kind::String, role);
     if (x.invalid() || !attribute.allowed) return !x.invalid();
-    node = positionOfText(attribute, x);
-    return static_cast<bool>(node);
+    term = positionOfText(attribute, x);
+    return static_cast<bool>(term);
   }
   x = c_.assign(c_.asValue(x), attribute.type.kind, role);
-  node = c_.node(x);
-  if (!node) return false;
-  if (!graph_[node].uniform) {
+  term = c_.term(x);
+  if (!term) return false;
+  if (!graph_.isUniform(term)) {
     c_.fail(x.span, code::kNotUniform, role + " cannot depend on the elements of a tensor, or on an index");
     return false;
   }
-  graph_.instance.sizesReadInputs |= graph_.readsInput(node);
-  return omitted || checkAttributeBounds(attribute, Operand::ofNode(x.span, x.kind, node));
+  graph_.instance.sizesReadInputs |= graph_.readsInput(term);
+  return omitted || checkAttributeBounds(attribute, Operand::ofTerm(x.span, x.kind, term));
 }
 
 // `text` is a constant, or a string attribute of the caller, whose set may be smaller or in another order.
-NodeId CallChecker::positionOfText(const Attribute& attribute, const Operand& text) {
+TermId CallChecker::positionOfText(const Attribute& attribute, const Operand& text) {
   const AttrValue::List choices =
       text.isConstant() ? AttrValue::List{{text.value.asString()}} : *std::get<const Attribute*>(text.entity)->allowed;
   std::vector<int64_t> positions;
@@ -112,13 +112,13 @@ NodeId CallChecker::positionOfText(const Attribute& attribute, const Operand& te
     unchanged &= *position == std::ssize(positions);
     positions.push_back(*position);
   }
-  if (unchanged) return text.node;
-  NodeId chosen = graph_.integer(positions[0], text.span);
+  if (unchanged) return text.term;
+  TermId chosen = graph_.integer(positions[0], text.span);
   for (int64_t i = 1; i < std::ssize(positions); ++i) {
-    const NodeId test = graph_.test(Operator::Eq, {text.node, graph_.integer(i, text.span)}, text.span);
-    const NodeId position = graph_.integer(positions[i], text.span);
+    const TermId test = graph_.test(Operator::Eq, {text.term, graph_.integer(i, text.span)}, text.span);
+    const TermId position = graph_.integer(positions[i], text.span);
     chosen = graph_.add(
-        {.form = Form::Select, .kind = Kind::Int64, .operands = {test, position, chosen}, .span = text.span});
+        {.form = TermForm::Select, .kind = Kind::Int64, .operands = {test, position, chosen}, .span = text.span});
   }
   return chosen;
 }
@@ -126,9 +126,9 @@ NodeId CallChecker::positionOfText(const Attribute& attribute, const Operand& te
 bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand& value) {
   const auto compare = [&](Operator op, const AttrValue& bound) {
     std::array operands = {value, operandOf(c_, bound, value.kind)};
-    return c_.node(c_.apply(op, operands, value.span));
+    return c_.term(c_.apply(op, operands, value.span));
   };
-  const auto require = [&](NodeId holds, const std::string& what) {
+  const auto require = [&](TermId holds, const std::string& what) {
     return holds &&
            c_.require(holds, fmt::format("`{}` of {} must be {}", attribute.name, signature_.name, what), value.span);
   };
@@ -137,10 +137,10 @@ bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand
     return false;
   }
   if (!attribute.allowed) return true;
-  NodeId member = graph_.truth(false, value.span);
+  TermId member = graph_.truth(false, value.span);
   std::vector<std::string> members;
   for (const AttrValue& allowed : *attribute.allowed) {
-    const NodeId equal = compare(Operator::Eq, allowed);
+    const TermId equal = compare(Operator::Eq, allowed);
     if (!equal) return false;
     member = graph_.test(Operator::LogicalOr, {member, equal}, value.span);
     members.push_back(describe(allowed, attribute.type));
@@ -155,7 +155,7 @@ bool CallChecker::bindInputs() {
     if (!instance_->inputs[i].present) continue;
     const Argument& input = signature_.inputs[i];
     const Span span = inputs_[i].span;
-    operands_[i] = c_.node(inputs_[i]);
+    operands_[i] = c_.term(inputs_[i]);
     if (!operands_[i]) return false;
     const size_t rank = graph_.shapeOf(operands_[i]).size();
     const size_t declared = input.shape->dimensions.size();
@@ -169,7 +169,7 @@ bool CallChecker::bindInputs() {
     }
     if (declared == 0 && !input.shape->batched && instance_->sizesReadInputs) {
       graph_.instance.sizesReadInputs |= graph_.readsInput(operands_[i]);
-      if (graph_[operands_[i]].uniform) continue;
+      if (graph_.isUniform(operands_[i])) continue;
       c_.fail(
           span, code::kNotUniform,
           fmt::format("sizes of `{}` depend on its rank-0 inputs, so this cannot depend on the elements of a tensor",
@@ -181,13 +181,13 @@ bool CallChecker::bindInputs() {
     if (!operands_[i]) continue;
     operands_[i] = moveAxis(operands_[i], signature_.inputs[i], true, inputs_[i].span);
     if (!operands_[i]) return false;
-    const std::vector<NodeId> shape = graph_.shapeOf(operands_[i]);
-    const std::vector<NodeId>& declared = instance_->inputs[i].shape;
+    const TermIds shape = graph_.shapeOf(operands_[i]);
+    const TermIds& declared = instance_->inputs[i].shape;
     const size_t extra = shape.size() - declared.size();
     if (extra > call_.batch.size()) call_.batch.assign(shape.begin(), shape.begin() + static_cast<ptrdiff_t>(extra));
     for (size_t d = 0; d < declared.size(); ++d) {
-      const Node& size = instance_->nodes[declared[d]];
-      if (size.form == Form::Size && !call_.sizes[size.number]) call_.sizes[size.number] = shape[extra + d];
+      const Term& size = instance_->terms[declared[d]];
+      if (size.form == TermForm::Size && !call_.sizes[size.number]) call_.sizes[size.number] = shape[extra + d];
     }
   }
   return true;
@@ -196,17 +196,17 @@ bool CallChecker::bindInputs() {
 bool CallChecker::checkInputSizes() {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (!operands_[i]) continue;
-    std::vector<NodeId> wanted = call_.batch;
-    for (const NodeId size : instance_->inputs[i].shape) wanted.push_back(import(size));
-    const Operand input = Operand::ofNode(inputs_[i].span, inputs_[i].kind, operands_[i]);
+    TermIds wanted = call_.batch;
+    for (const TermId size : instance_->inputs[i].shape) wanted.push_back(import(size));
+    const Operand input = Operand::ofTerm(inputs_[i].span, inputs_[i].kind, operands_[i]);
     if (!c_.fitsShape(input, wanted, signature_.inputs[i].span)) return false;
   }
   return true;
 }
 
 bool CallChecker::checkRequirements() {
-  return std::ranges::all_of(instance_->requirements, [&](const Requirement& requirement) {
-    const NodeId condition = import(requirement.condition);
+  return std::ranges::all_of(instance_->requirements, [&](const Graph::Requirement& requirement) {
+    const TermId condition = import(requirement.condition);
     const Known* known = graph_.known(condition);
     if (known == nullptr || known->value.asBool()) return true;
     c_.faults.report(span_, code::kRequireFailed, requirement.message)
@@ -215,7 +215,7 @@ bool CallChecker::checkRequirements() {
   });
 }
 
-NodeId CallChecker::moveAxis(NodeId array, const Argument& argument, bool toDeclared, Span span) {
+TermId CallChecker::moveAxis(TermId array, const Argument& argument, bool toDeclared, Span span) {
   const std::vector<Dimension>& dimensions = argument.shape->dimensions;
   const auto marked = std::ranges::find_if(dimensions, [](const Dimension& d) { return !d.axis.empty(); });
   if (marked == dimensions.end()) return array;
@@ -224,61 +224,62 @@ NodeId CallChecker::moveAxis(NodeId array, const Argument& argument, bool toDecl
   int64_t axis = 0;
   if (std::from_chars(axisName.data(), axisName.data() + axisName.size(), axis).ec != std::errc{}) {
     const Attribute* attribute = callee_.attributes.find(axisName);
-    const NodeId node =
+    const TermId term =
         attribute != nullptr
             ? call_.attributes[attribute - signature_.attributes.data()]
             : operands_[std::ranges::find(signature_.inputs, axisName, &Argument::name) - signature_.inputs.begin()];
-    const constant::Value* value = graph_.certain(node);
+    const constant::Value* value = graph_.certain(term);
     if (value == nullptr) {
       return c_.fail(span_, code::kNotConstant, fmt::format("in a call, the axis `{}` must be constant", axisName))
-          .node;
+          .term;
     }
     axis = value->asInt64().value_or(INT64_MAX);
   }
-  std::vector<NodeId> sizes = graph_.shapeOf(array);
+  TermIds sizes = graph_.shapeOf(array);
   const int64_t rank = std::ssize(sizes);
   if (axis < -rank || axis >= rank) {
-    return c_.fail(span, code::kRankMismatch, fmt::format("the axis {} is out of range for rank {}", axis, rank)).node;
+    return c_.fail(span, code::kRankMismatch, fmt::format("the axis {} is out of range for rank {}", axis, rank)).term;
   }
   int64_t from = axis < 0 ? axis + rank : axis;
   int64_t to = rank - (dimensions.end() - marked);
   if (from == to) return array;
   if (!toDeclared) std::swap(from, to);
-  std::vector<NodeId> indices = graph_.indicesOver(std::move(sizes), span);
-  const NodeId element = graph_.subscript(array, indices, span);
-  const NodeId moved = indices[from];
+  TermIds indices = graph_.indicesOver(std::move(sizes), span);
+  const TermId element = graph_.subscript(array, indices, span);
+  const TermId moved = indices[from];
   indices.erase(indices.begin() + from);
   indices.insert(indices.begin() + to, moved);
   return graph_.build(element, indices, span);
 }
 
-NodeId CallChecker::import(NodeId root) {
-  const Store<Node>& nodes = instance_->nodes;
-  for (std::vector<NodeId> stack = {root}; !stack.empty();) {
-    const NodeId id = stack.back();
-    const Node& node = nodes[id];
-    const Node& user = node.form == Form::Result ? nodes[node.operands[0]] : node;  // of a func, since it is uniform
+TermId CallChecker::import(TermId root) {
+  const Store<Term>& terms = instance_->terms;
+  for (TermIds stack = {root}; !stack.empty();) {
+    const TermId id = stack.back();
+    const Term& term = terms[id];
+    const Term& user =
+        term.form == TermForm::Result ? terms[term.operands[0]] : term;  // of a func, since it is uniform
     const size_t height = stack.size();
-    std::ranges::copy_if(user.operands, std::back_inserter(stack), [&](NodeId x) { return !imported_.contains(x); });
+    std::ranges::copy_if(user.operands, std::back_inserter(stack), [&](TermId x) { return !imported_.contains(x); });
     if (stack.size() > height) continue;
     stack.pop_back();
     if (imported_.contains(id)) continue;
 
-    Node copy = user;
+    Term copy = user;
     copy.span = span_;
-    for (NodeId& operand : copy.operands) operand = imported_[operand];
-    NodeId& result = imported_[id];
-    if (node.form == Form::Input) {
-      result = operands_[node.number];
-    } else if (node.form == Form::Attribute) {
-      result = call_.attributes[node.number];
-    } else if (node.form == Form::Size) {
-      result = call_.sizes[node.number];
-    } else if (node.form == Form::Result) {
+    for (TermId& operand : copy.operands) operand = imported_[operand];
+    TermId& result = imported_[id];
+    if (term.form == TermForm::Input) {
+      result = operands_[term.number];
+    } else if (term.form == TermForm::Attribute) {
+      result = call_.attributes[term.number];
+    } else if (term.form == TermForm::Size) {
+      result = call_.sizes[term.number];
+    } else if (term.form == TermForm::Result) {
       result = funcResult(static_cast<const Instantiation&>(*instance_->calls[user.number].callee), copy.operands, {});
-    } else if (const auto value = constant::decode(node.bits, node.kind, *c_.run.target);
-               node.form == Form::Constant && value) {
-      result = graph_.constant(*value, node.kind, span_, *value);
+    } else if (const auto value = constant::decode(term.bits, term.kind, *c_.run.target);
+               term.form == TermForm::Constant && value) {
+      result = graph_.constant(*value, term.kind, span_, *value);
     } else {
       result = graph_.add(std::move(copy));
     }

@@ -84,31 +84,31 @@ class OpInstance {
     const auto assuming = [&](auto valueOf) {
       return byDefault ? std::optional(Known{valueOf(), true}) : std::nullopt;
     };
-    Node node{.form = Form::Attribute, .kind = Kind::Int64, .number = number, .span = name.span, .name = name.text};
+    Term term{.form = TermForm::Attribute, .kind = Kind::Int64, .number = number, .span = name.span, .name = name.text};
     if (kind == Kind::String) {
       const auto positionByDefault = [&] {
         return constant::Value::integer(positionInSet(attribute, std::get<std::string>(byDefault->value)).value_or(0));
       };
-      const NodeId position = graph_.add(node, assuming(positionByDefault));
-      return {.mode = Mode::Text, .kind = kind, .node = position, .entity = &attribute};
+      const TermId position = graph_.add(term, assuming(positionByDefault));
+      return {.mode = Mode::Text, .kind = kind, .term = position, .entity = &attribute};
     }
     if (attribute.type.list) {
-      const NodeId length = graph_.add(
-          node,
+      const TermId length = graph_.add(
+          term,
           assuming([&] { return constant::Value::integer(std::ssize(std::get<AttrValue::List>(byDefault->value))); }));
-      const NodeId index = graph_.index(length, name.span);
-      node.kind = kind;
-      node.operands = {index};
-      Operand list = Operand::ofNode(name.span, kind, graph_.build(graph_.add(node), {&index, 1}, name.span), weak);
+      const TermId index = graph_.index(length, name.span);
+      term.kind = kind;
+      term.operands = {index};
+      Operand list = Operand::ofTerm(name.span, kind, graph_.build(graph_.add(term), {&index, 1}, name.span), weak);
       list.entity = &attribute;
       return list;
     }
-    node.kind = kind;
+    term.kind = kind;
     const Operand value = byDefault ? operandOf(c_, *byDefault, kind) : Operand{};
     const auto known = value.isConstant() ? assuming([&] { return value.value; }) : std::nullopt;
-    const NodeId id = graph_.add(node, known);
+    const TermId id = graph_.add(term, known);
     if (byDefault && !known) graph_.assumeNonFinite(id, std::get<double>(byDefault->value));
-    return Operand::ofNode(name.span, kind, id, weak);
+    return Operand::ofTerm(name.span, kind, id, weak);
   }
 
   void declareSizes() {
@@ -119,12 +119,12 @@ class OpInstance {
         if (shape->dimensions[d].form != Dimension::Form::Name) continue;
         const syntax::Identifier name = nameOf(c_.file.spanOf(op_.inputs[i].shape->dimensions[d].size));
         if (c_.scope.find(name.text) == nullptr) {
-          const NodeId node = graph_.add(
-              {.form = Form::Size, .kind = Kind::Int64, .number = count++, .span = name.span, .name = name.text});
+          const TermId term = graph_.add(
+              {.form = TermForm::Size, .kind = Kind::Int64, .number = count++, .span = name.span, .name = name.text});
           Diagnostic unknown{code::kNilInput,
                              {},
                              fmt::format("`{}` has no value while `{}` is nil", name.text, op_.inputs[i].name.text)};
-          c_.scope.declare({name, Role::Size, Operand::ofNode(name.span, Kind::Int64, node, true), 0,
+          c_.scope.declare({name, Role::Size, Operand::ofTerm(name.span, Kind::Int64, term, true), 0,
                             std::make_unique<Diagnostic>(std::move(unknown))});
         }
         if (graph_.instance.inputs[i].present) c_.scope.find(name.text)->unusable.reset();
@@ -148,10 +148,10 @@ class OpInstance {
   }
 
   void shapeInput(uint32_t number) {
-    Tensor& tensor = graph_.instance.inputs[number];
+    Graph::Tensor& tensor = graph_.instance.inputs[number];
     tensor.shape = sizesOf(op_.inputs[number], tensor.present);
     const std::optional<Shape>& shape = signature_.inputs[number].shape;
-    const bool complete = shape && std::ranges::find(tensor.shape, NodeId{}) == tensor.shape.end();
+    const bool complete = shape && std::ranges::find(tensor.shape, TermId{}) == tensor.shape.end();
     if (complete && !tensor.shape.empty()) defineInput(number);
     if (!complete && tensor.present && signature_.inputs[number].optional) {  // it can still be compared with nil
       Local& local = *c_.scope.find(signature_.inputs[number].name);
@@ -162,30 +162,30 @@ class OpInstance {
 
   void defineInput(uint32_t number) {
     const Argument& input = signature_.inputs[number];
-    const Tensor& tensor = graph_.instance.inputs[number];
+    const Graph::Tensor& tensor = graph_.instance.inputs[number];
     if (!tensor.present) return;
     Local& local = *c_.scope.find(input.name);
     local.unusable.reset();
     local.operand = {.mode = Mode::Unreadable};
     if (bodyCanHold(tensor.kind)) {
-      const NodeId node = graph_.add({.form = Form::Input,
+      const TermId term = graph_.add({.form = TermForm::Input,
                                       .kind = tensor.kind,
-                                      .uniform = !input.shape->batched,
                                       .number = number,
                                       .shape = tensor.shape,
                                       .span = input.span,
-                                      .name = local.name.text});
-      local.operand = Operand::ofNode(input.span, tensor.kind, node);
+                                      .name = local.name.text},
+                                     {}, !input.shape->batched);
+      local.operand = Operand::ofTerm(input.span, tensor.kind, term);
     }
     local.operand.optional = input.optional;
   }
 
-  std::vector<NodeId> sizesOf(const syntax::Argument& argument, bool present) {
-    std::vector<NodeId> sizes;
+  TermIds sizesOf(const syntax::Argument& argument, bool present) {
+    TermIds sizes;
     if (!argument.shape) return sizes;
     for (const syntax::Dimension& dimension : argument.shape->dimensions) {
       const bool open = !present || c_.file[dimension.size].form == syntax::Form::Unknown;
-      sizes.push_back(open ? NodeId{} : c_.size(dimension.size));
+      sizes.push_back(open ? TermId{} : c_.size(dimension.size));
     }
     return sizes;
   }
@@ -193,10 +193,10 @@ class OpInstance {
   // Returns false if the requirement rejects this choice of optional inputs, which is the caller's fault.
   bool checkRequirement(const syntax::Assertion& requirement) {
     const Span span = c_.file.spanOf(requirement.condition);
-    const NodeId condition = c_.node(c_.condition(requirement.condition));
+    const TermId condition = c_.term(c_.condition(requirement.condition));
     const std::optional<std::string> message = c_.message(requirement);
     if (!condition || !message) return true;
-    if (!graph_[condition].uniform) {
+    if (!graph_.isUniform(condition)) {
       c_.faults.report(span, code::kNotUniform, "a `require` cannot depend on the elements of a tensor")
           .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
       return true;
@@ -217,15 +217,15 @@ class OpInstance {
   void standIn() {
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
       const Span span = op_.outputs[i].name.span;
-      Tensor& output = graph_.instance.outputs[i];
+      Graph::Tensor& output = graph_.instance.outputs[i];
       if (op_.outputs[i].shape) output.shape.assign(op_.outputs[i].shape->dimensions.size(), graph_.integer(0, span));
       if (signature_.hasBody)
-        graph_.instance.results.push_back(graph_.add({.form = Form::Constant, .kind = output.kind, .span = span}));
+        graph_.instance.results.push_back(graph_.add({.form = TermForm::Constant, .kind = output.kind, .span = span}));
     }
   }
 
   ExprChecker& c_;
-  Graph& graph_;
+  GraphBuilder& graph_;
   const Signature& signature_;
   const syntax::Op& op_;
   std::span<const Operand> types_;

@@ -30,7 +30,7 @@ struct Operand {
   // A weak Value takes the type that it meets. A weak Type was inferred from untyped constants, which stay so.
   bool weak = false;
   bool optional = false;  // an optional input, named as it is
-  NodeId node{};
+  TermId term{};
   Span span{};
   constant::Value value{};
   std::shared_ptr<const constant::Value> unrounded{};  // of a constant in a body, if taking its type changed it
@@ -41,8 +41,8 @@ struct Operand {
   static Operand ofConstant(Span span, Kind kind, constant::Value value) {
     return {.mode = Mode::Constant, .kind = kind, .span = span, .value = std::move(value)};
   }
-  static Operand ofNode(Span span, Kind kind, NodeId node, bool weak = false) {
-    return {.mode = node ? Mode::Value : Mode::Invalid, .kind = kind, .weak = weak, .node = node, .span = span};
+  static Operand ofTerm(Span span, Kind kind, TermId term, bool weak = false) {
+    return {.mode = term ? Mode::Value : Mode::Invalid, .kind = kind, .weak = weak, .term = term, .span = span};
   }
   static Operand ofType(Span span, Kind kind) { return {.mode = Mode::Type, .kind = kind, .span = span}; }
 

@@ -87,7 +87,7 @@ Operand ExprChecker::compareText(Operator op, const Operand& text, const Operand
   const Attribute& attribute = *std::get<const Attribute*>(text.entity);
   const std::string wanted = other.value.asString();
   if (const std::optional<int64_t> position = positionInSet(attribute, wanted)) {
-    return Operand::ofNode(span, Kind::Bool, graph.test(op, {text.node, graph.integer(*position, span)}, span));
+    return Operand::ofTerm(span, Kind::Bool, graph.test(op, {text.term, graph.integer(*position, span)}, span));
   }
   std::vector<std::string> members;
   for (const AttrValue& member : *attribute.allowed) members.push_back(opc::describe(member, attribute.type));
@@ -145,14 +145,14 @@ Operand ExprChecker::applyUncovered(Operator op, std::span<Operand> operands, Sp
   if (constant) return fold(op, operands, span);
   if (op == Operator::Plus) return first;
 
-  if (op == Operator::Neg && graph[first.node].form == Form::Constant && graph.exact(first.node) == nullptr) {
-    const uint64_t bits = graph[first.node].bits.real;
+  if (op == Operator::Neg && graph[first.term].form == TermForm::Constant && graph.exact(first.term) == nullptr) {
+    const uint64_t bits = graph[first.term].bits.real;
     if (is(first.kind, kFloat) && bits == constant::infinityBits(first.kind, false)) {
-      return Operand::ofNode(span, first.kind, nonFinite(first.kind, false, true, span), first.weak);
+      return Operand::ofTerm(span, first.kind, nonFinite(first.kind, false, true, span), first.weak);
     }
   }
   const Kind kind = resultKind(op, first.kind);
-  return elementwise({.form = Form::Apply, .kind = kind, .op = op, .span = span}, operands,
+  return elementwise({.form = TermForm::Apply, .kind = kind, .op = op, .span = span}, operands,
                      first.weak && is(kind, kNumeric));
 }
 
@@ -180,20 +180,20 @@ Operand ExprChecker::shift(Operator op, std::span<Operand, 2> operands, Span spa
     if (x.isConstant()) return fold(op, operands, span);
   }
   if (x.isUntyped() && !count.weak) {  // as in Go, `1 << n` takes the type that the whole meets
-    const NodeId by = node(count);
-    const NodeId one = graph.untypedConstant(x.value, x.kind, x.span);
-    const Node shifted{.form = Form::Apply,
+    const TermId by = term(count);
+    const TermId one = graph.untypedConstant(x.value, x.kind, x.span);
+    const Term shifted{.form = TermForm::Apply,
                        .kind = Kind::Int64,
                        .op = op,
                        .operands = {one, by},
                        .shape = graph.shapeOf(by),
                        .span = span};
-    return Operand::ofNode(span, Kind::Int64, graph.choice(shifted), true);
+    return Operand::ofTerm(span, Kind::Int64, graph.choice(shifted), true);
   }
   const bool weak = x.adapts();
   if (weak) x = adapt(x, Kind::Int64);
   const Kind carried = uncover({&x, 1});
-  return cover(elementwise({.form = Form::Apply, .kind = x.kind, .op = op, .span = span}, operands, weak), carried);
+  return cover(elementwise({.form = TermForm::Apply, .kind = x.kind, .op = op, .span = span}, operands, weak), carried);
 }
 
 Operand ExprChecker::undefinedOn(std::string_view operation, const Operand& x, Span span) {
@@ -221,17 +221,17 @@ Operand ExprChecker::fold(Operator op, std::span<const Operand> operands, Span s
   return fitConstant(Operand::ofConstant(span, result, *exact), result, false);
 }
 
-Operand ExprChecker::elementwise(Node node, std::span<const Operand> operands, bool weak) {
+Operand ExprChecker::elementwise(Term term, std::span<const Operand> operands, bool weak) {
   for (const Operand& x : operands) {
-    node.operands.push_back(this->node(x));
-    if (!node.operands.back()) return {};
+    term.operands.push_back(this->term(x));
+    if (!term.operands.back()) return {};
   }
-  std::optional<std::vector<NodeId>> shape = joinShapes(operands);
+  std::optional<TermIds> shape = joinShapes(operands);
   if (!shape) return {};
-  node.shape = std::move(*shape);
-  const Kind kind = node.kind;
-  const Span span = node.span;
-  return Operand::ofNode(span, kind, graph.add(std::move(node)), weak);
+  term.shape = std::move(*shape);
+  const Kind kind = term.kind;
+  const Span span = term.span;
+  return Operand::ofTerm(span, kind, graph.add(std::move(term)), weak);
 }
 
 Diagnostic& ExprChecker::reportFailure(Failure failure, Span span) {

@@ -15,87 +15,89 @@ namespace {
 
 using constant::Value;
 
-// A node or, if the second is given, that one of the `sharedPasses` of a Call's callee. Values flow to greater stops.
+// A term or, if the second is given, that one of the `sharedPasses` of a Call's callee. Values flow to greater stops.
 using Stop = std::pair<uint32_t, uint32_t>;
 using Stops = boost::unordered_flat_set<Stop>;
 
-Stop stopAt(NodeId node) { return {node.index, NodeId::kNone}; }
+Stop stopAt(TermId term) { return {term.index, TermId::kNone}; }
 
-// The operands that can become the node's value as they are.
-std::span<const NodeId> passedOperands(const Node& node, bool throughExtremes) {
-  const std::span<const NodeId> operands = node.operands;
-  switch (node.form) {
-    case Form::Select:
+// The operands that can become the term's value as they are.
+std::span<const TermId> passedOperands(const Term& term, bool throughExtremes) {
+  const std::span<const TermId> operands = term.operands;
+  switch (term.form) {
+    case TermForm::Select:
       return operands.subspan(1);
-    case Form::Apply: {
-      const bool extreme = node.op == Operator::Min || node.op == Operator::Max || node.op == Operator::Clamp;
+    case TermForm::Apply: {
+      const bool extreme = term.op == Operator::Min || term.op == Operator::Max || term.op == Operator::Clamp;
       return operands.first(extreme && throughExtremes ? operands.size() : 0);
     }
-    case Form::Reduce:
-      return operands.first(throughExtremes && (node.reduction == Reduction::Min || node.reduction == Reduction::Max));
-    case Form::Convert:
-    case Form::Fit:
-    case Form::Subscript:
-    case Form::Build:
-      return operands.first(is(node.kind, kBoolean) ? 0 : 1);
+    case TermForm::Reduce:
+      return operands.first(throughExtremes && (term.reduction == Reduction::Min || term.reduction == Reduction::Max));
+    case TermForm::Convert:
+    case TermForm::Fit:
+    case TermForm::Subscript:
+    case TermForm::Build:
+      return operands.first(is(term.kind, kBoolean) ? 0 : 1);
     default:
       return {};
   }
 }
 
-Leaf infinityAt(Span span, bool negative) { return {Form::Constant, 0, Value::integer(negative ? -1 : 1), span, true}; }
+Leaf infinityAt(Span span, bool negative) {
+  return {TermForm::Constant, 0, Value::integer(negative ? -1 : 1), span, true};
+}
 
 // Zero and NaN fit every kind that they can reach.
-void addConstant(const Graph& graph, NodeId id, std::vector<Leaf>& leaves) {
-  const Node& node = graph[id];
+void addConstant(const GraphBuilder& graph, TermId id, std::vector<Leaf>& leaves) {
+  const Term& term = graph[id];
   if (const Value* exact = graph.exact(id)) {
-    if (is(node.kind, kNumeric) && !exact->isZero()) leaves.push_back({node.form, 0, *exact, node.span});
-  } else if (is(node.kind, kFloat) && info(node.kind).format.hasInfinity) {
+    if (is(term.kind, kNumeric) && !exact->isZero()) leaves.push_back({term.form, 0, *exact, term.span});
+  } else if (is(term.kind, kFloat) && info(term.kind).format.hasInfinity) {
     for (const bool negative : {false, true}) {
-      if (node.bits.real == constant::infinityBits(node.kind, negative))
-        leaves.push_back(infinityAt(node.span, negative));
+      if (term.bits.real == constant::infinityBits(term.kind, negative))
+        leaves.push_back(infinityAt(term.span, negative));
     }
   }
 }
 
 // Adds to `leaves` what can arrive at `root`. It goes on from a stop only if `enter` says so.
 template <class Enter>
-void walk(const Graph& graph, Stop root, bool throughExtremes, std::vector<Leaf>& leaves, Enter enter) {
+void walk(const GraphBuilder& graph, Stop root, bool throughExtremes, std::vector<Leaf>& leaves, Enter enter) {
   std::vector<Stop> stack = {root};
-  const auto followCall = [&](NodeId id, std::vector<std::vector<Leaf>> Instantiation::* lists, uint32_t number) {
-    const Call& call = graph.instance.calls[graph[id].number];
+  const auto followCall = [&](TermId id, std::vector<std::vector<Leaf>> Instantiation::* lists, uint32_t number) {
+    const Graph::Call& call = graph.instance.calls[graph[id].number];
     for (const Leaf& leaf : (static_cast<const Instantiation*>(call.callee)->*lists)[number]) {
-      if (leaf.form == Form::Constant) leaves.emplace_back(leaf).inCallee = true;
-      if (leaf.form == Form::Input) stack.push_back(stopAt(graph[id].operands[leaf.number]));
-      if (leaf.form == Form::Attribute) stack.push_back(stopAt(call.attributes[leaf.number]));
-      if (leaf.form == Form::Result) stack.emplace_back(id.index, leaf.number);
+      if (leaf.form == TermForm::Constant) leaves.emplace_back(leaf).inCallee = true;
+      if (leaf.form == TermForm::Input) stack.push_back(stopAt(graph[id].operands[leaf.number]));
+      if (leaf.form == TermForm::Attribute) stack.push_back(stopAt(call.attributes[leaf.number]));
+      if (leaf.form == TermForm::Result) stack.emplace_back(id.index, leaf.number);
     }
   };
   while (!stack.empty()) {
     const Stop stop = stack.back();
     stack.pop_back();
-    const NodeId id{stop.first};
+    const TermId id{stop.first};
     if (!id || !enter(stop)) continue;
-    const Node& node = graph[id];
-    if (node.form == Form::Input || node.form == Form::Attribute) {
-      leaves.push_back({node.form, node.number});
-    } else if (node.form == Form::Constant) {
+    const Term& term = graph[id];
+    if (term.form == TermForm::Input || term.form == TermForm::Attribute) {
+      leaves.push_back({term.form, term.number});
+    } else if (term.form == TermForm::Constant) {
       addConstant(graph, id, leaves);
-    } else if (node.form == Form::Result && throughExtremes) {
-      followCall(node.operands[0], &Instantiation::passes, node.number);
-    } else if (node.form == Form::Call) {
+    } else if (term.form == TermForm::Result && throughExtremes) {
+      followCall(term.operands[0], &Instantiation::passes, term.number);
+    } else if (term.form == TermForm::Call) {
       followCall(id, &Instantiation::sharedPasses, stop.second);
     } else {
-      for (const NodeId operand : passedOperands(node, throughExtremes)) stack.push_back(stopAt(operand));
+      for (const TermId operand : passedOperands(term, throughExtremes)) stack.push_back(stopAt(operand));
     }
   }
 }
 
-bool isFinite(const Leaf& leaf) { return leaf.form == Form::Constant && !leaf.infinite; }
+bool isFinite(const Leaf& leaf) { return leaf.form == TermForm::Constant && !leaf.infinite; }
 
 // One infinity stands for all.
 void dropRepetitions(std::vector<Leaf>& leaves) {
-  boost::unordered_flat_set<std::pair<Form, uint32_t>> seen;
+  boost::unordered_flat_set<std::pair<TermForm, uint32_t>> seen;
   std::erase_if(leaves,
                 [&](const Leaf& leaf) { return !isFinite(leaf) && !seen.emplace(leaf.form, leaf.number).second; });
 }
@@ -124,12 +126,12 @@ void keepExtremes(std::vector<Leaf>& leaves, const Target& target) {
 }
 
 // The stops where the ways back from several results can meet, in ascending order.
-std::set<Stop> findJunctions(const Graph& graph) {
+std::set<Stop> findJunctions(const GraphBuilder& graph) {
   std::set<Stop> junctions;
   if (graph.instance.results.size() < 2) return junctions;
   Stops seen;
   std::vector<Leaf> ignored;
-  for (const NodeId result : graph.instance.results) {
+  for (const TermId result : graph.instance.results) {
     walk(graph, stopAt(result), true, ignored, [&](Stop stop) {
       const bool fresh = seen.insert(stop).second;
       if (!fresh) junctions.insert(stop);
@@ -140,7 +142,7 @@ std::set<Stop> findJunctions(const Graph& graph) {
 }
 
 // Lists what reaches each result. What lies behind a junction is looked at once, and if it is much, listed once.
-void notePasses(Graph& graph, const Target& target) {
+void notePasses(GraphBuilder& graph, const Target& target) {
   constexpr size_t kMostCopied = 32;
   std::map<Stop, std::vector<Leaf>> behind;
   const auto leavesAt = [&](Stop root) {
@@ -160,12 +162,12 @@ void notePasses(Graph& graph, const Target& target) {
   for (const Stop& junction : findJunctions(graph)) {
     std::vector<Leaf> leaves = leavesAt(junction);
     if (leaves.size() > kMostCopied) {
-      const Leaf reference{Form::Result, static_cast<uint32_t>(instance.sharedPasses.size())};
+      const Leaf reference{TermForm::Result, static_cast<uint32_t>(instance.sharedPasses.size())};
       instance.sharedPasses.push_back(std::exchange(leaves, {reference}));
     }
     behind.emplace(junction, std::move(leaves));
   }
-  for (const NodeId result : instance.results) instance.passes.push_back(leavesAt(stopAt(result)));
+  for (const TermId result : instance.results) instance.passes.push_back(leavesAt(stopAt(result)));
 }
 
 void checkArrival(ExprChecker& checker, const Leaf& leaf, const Sink& sink) {
@@ -185,7 +187,7 @@ void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& 
     if (const auto* real = std::get_if<double>(&item.value); real != nullptr && std::isinf(*real)) {
       checkArrival(checker, infinityAt(item.span, *real < 0), sink);
     } else if (const Operand x = operandOf(checker, item, attribute.type.kind); x.isConstant()) {
-      checkArrival(checker, {Form::Constant, 0, asWritten(x), x.span}, sink);
+      checkArrival(checker, {TermForm::Constant, 0, asWritten(x), x.span}, sink);
     }
   }
 }
@@ -193,18 +195,18 @@ void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& 
 }  // namespace
 
 void checkReach(ExprChecker& checker, const Signature& signature) {
-  Graph& graph = checker.graph;
+  GraphBuilder& graph = checker.graph;
   std::map<std::pair<Kind, bool>, Stops> visited;
   for (const auto& [root, sink] : checker.sinks) {
     Stops& seen = visited[{sink.kind, sink.throughExtremes}];
     std::vector<Leaf> leaves;
     walk(graph, stopAt(root), sink.throughExtremes, leaves, [&](Stop stop) { return seen.insert(stop).second; });
     for (const Leaf& leaf : leaves) {
-      if (leaf.form == Form::Constant) {
+      if (leaf.form == TermForm::Constant) {
         checkArrival(checker, leaf, sink);
         continue;
       }
-      if (leaf.form == Form::Attribute) checkDefault(checker, signature.attributes[leaf.number], sink);
+      if (leaf.form == TermForm::Attribute) checkDefault(checker, signature.attributes[leaf.number], sink);
       graph.instance.sinks.emplace_back(leaf, sink);
     }
   }

@@ -6,7 +6,7 @@
 namespace opc::check {
 namespace {
 
-std::string sizeText(const ExprChecker& checker, NodeId size) {
+std::string sizeText(const ExprChecker& checker, TermId size) {
   constexpr size_t kLongest = 80;
   if (const constant::Value* number = checker.graph.certain(size)) return constant::briefText(*number);
   const Span span = checker.graph[size].span;
@@ -40,7 +40,7 @@ void Record::add(const ExprChecker& checker, Span name, const Operand& bound) {
   if (bound.isConstant()) {
     binding.value = bound.value;
   } else {
-    for (const NodeId size : checker.graph.shapeOf(bound.node)) binding.shape.push_back(sizeText(checker, size));
+    for (const TermId size : checker.graph.shapeOf(bound.term)) binding.shape.push_back(sizeText(checker, size));
   }
   bindings[name].push_back(std::move(binding));
 }

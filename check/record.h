@@ -25,7 +25,7 @@ struct Record {
   // What `name := value` binds in one instantiation.
   struct Binding {
     const Signature* owner;
-    std::vector<Kind> types;  // as Instance::types
+    std::vector<Kind> types;  // as Graph::types
     Kind kind;
     bool weak;
     std::vector<std::string> shape;

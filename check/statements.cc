@@ -62,12 +62,12 @@ Operand BodyChecker::checkFunc(const syntax::Block& body, const Operand& resultT
   if (c_.faults.errors() > 0) return {};
   if (returned_.size() == 1) return returned_[0].second;
   // The first return whose guard holds wins.
-  const auto typed = [&](const Operand& x) { return c_.node(x.isUntyped() ? c_.adapt(x, resultType.kind) : x); };
-  NodeId result = typed(returned_.back().second);
+  const auto typed = [&](const Operand& x) { return c_.term(x.isUntyped() ? c_.adapt(x, resultType.kind) : x); };
+  TermId result = typed(returned_.back().second);
   for (returned_.pop_back(); !returned_.empty(); returned_.pop_back()) {
     result = choose(returned_.back().first, typed(returned_.back().second), result, returned_.back().second.span);
   }
-  return Operand::ofNode(signature_.span, resultType.kind, result);
+  return Operand::ofTerm(signature_.span, resultType.kind, result);
 }
 
 bool BodyChecker::block(const syntax::Block& statements) {
@@ -144,7 +144,7 @@ void BodyChecker::bind(ExprId target, const Operand& value, size_t blockMark) {
   const Local* other = c_.scope.find(name.text);
   const bool settable = other != nullptr && (other->role == Role::Output || other->role == Role::Ref);
   if (!settable && !c_.scope.declaredSince(blockMark, name.text)) {
-    if (value.mode == Mode::Value) c_.graph.rename(value.node, name.text);
+    if (value.mode == Mode::Value) c_.graph.rename(value.term, name.text);
     if (c_.run.record != nullptr) c_.run.record->add(c_, name.span, value);
     c_.scope.declare({name, Role::Binding, value});
     return;
@@ -208,12 +208,12 @@ bool BodyChecker::claim(size_t slot, Progress::State state, Span target) {
 
 void BodyChecker::setOutput(uint32_t number, const Operand& value, Span target) {
   if (!claim(number, Progress::State::Set, target)) return;
-  const Tensor tensor = c_.graph.instance.outputs[number];
+  const Graph::Tensor tensor = c_.graph.instance.outputs[number];
   const std::string& name = signature_.outputs[number].name;
   const Operand x = c_.store(value, tensor.kind, fmt::format("the output {}", name), {});
-  const NodeId node = c_.fitsShape(x, tensor.shape, target) ? c_.node(x) : NodeId{};
-  if (node) c_.graph.rename(node, c_.run.sources->text(signature_.outputs[number].span));
-  record(number, {node ? Progress::State::Set : Progress::State::Failed, node, target});
+  const TermId term = c_.fitsShape(x, tensor.shape, target) ? c_.term(x) : TermId{};
+  if (term) c_.graph.rename(term, c_.run.sources->text(signature_.outputs[number].span));
+  record(number, {term ? Progress::State::Set : Progress::State::Failed, term, target});
 }
 
 void BodyChecker::setRef(uint32_t number, ExprId target, const Operand& value) {
@@ -240,16 +240,16 @@ void BodyChecker::setRef(uint32_t number, ExprId target, const Operand& value) {
     return;
   }
   if (!indices.empty() && !c_.checkRank(ref, indices.size(), span)) return;
-  const std::vector<NodeId> shape = c_.graph.shapeOf(ref.node);
-  Update update{.input = number, .guard = guard_, .span = span};
+  const TermIds shape = c_.graph.shapeOf(ref.term);
+  Graph::Update update{.input = number, .guard = guard_, .span = span};
   for (const ExprId index : indices) {
-    const NodeId node = c_.indexValue(index);
-    if (!node || !c_.checkIndex(node, shape[update.indices.size()])) return;
-    update.indices.push_back(node);
+    const TermId term = c_.indexValue(index);
+    if (!term || !c_.checkIndex(term, shape[update.indices.size()])) return;
+    update.indices.push_back(term);
   }
   const Operand x = c_.store(value, ref.kind, fmt::format("the ref {}", argument.name), {});
   if (!c_.fitsShape(x, std::span(shape).subspan(indices.size()), span) || !c_.spend(1, span)) return;
-  update.value = c_.node(x);
+  update.value = c_.term(x);
   c_.graph.instance.updates.push_back(std::move(update));
 }
 

@@ -21,7 +21,7 @@ using ByName = boost::unordered_flat_map<std::string_view, T>;
 
 // Something that can reach a result unchanged.
 struct Leaf {
-  Form form;                // Constant, Input, Attribute, or Result for all that one of the `sharedPasses` holds
+  TermForm form;            // Constant, Input, Attribute, or Result for all that one of the `sharedPasses` holds
   uint32_t number = 0;      // of the input, the attribute or the list
   constant::Value exact{};  // of the constant; an infinity has its sign here
   Span span{};
@@ -51,7 +51,7 @@ struct Obstacle {
 struct Callable;
 
 // An instance, with what callers must know of its body.
-struct Instantiation : Instance {
+struct Instantiation : Graph {
   const Callable* owner = nullptr;
   size_t operations = 0;                        // after inlining
   std::vector<std::vector<Leaf>> passes;        // for each result

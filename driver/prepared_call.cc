@@ -35,7 +35,7 @@ const check::Op* findOp(Session& session, const check::Package& package, const R
 }
 
 // Without a body, an instance need not say which inputs it has.
-bool serves(const check::Instance& instance, const NativeCall& call, bool hasBody) {
+bool serves(const Graph& instance, const NativeCall& call, bool hasBody) {
   for (size_t i = 0; i < call.inputs.size() && hasBody; ++i) {
     if (instance.inputs[i].present == call.inputs[i].empty()) return false;
   }
@@ -54,7 +54,7 @@ check::Package narrowed(const check::Package& package, const check::Op& op, Nati
     if (&each == &op) {
       call.op = part.ops.size();
       std::erase_if(part.ops.emplace_back(op).instances,
-                    [&](const check::Instance* instance) { return !serves(*instance, call, hasBody); });
+                    [&](const Graph* instance) { return !serves(*instance, call, hasBody); });
     } else if (!hasBody) {
       part.ops.push_back({each.signature});
     }

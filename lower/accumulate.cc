@@ -15,18 +15,13 @@ namespace {
 using ir::NodeId;
 using Role = ir::Buffer::Role;
 
-// By term: whether an assignment to a `ref` uses it.
-std::vector<bool> usedByUpdates(const Graph& graph, const Signature& signature) {
+// By term: whether an update uses it.
+std::vector<bool> usedByUpdates(const Graph& graph) {
   std::vector<bool> used(graph.terms.size());
   const auto use = [&](TermId id) {
     if (id) used[id.index] = true;
   };
-  for (const Graph::Assignment& assignment : graph.assignments) {
-    if (assignment.tensor >= signature.inputs.size()) continue;
-    std::ranges::for_each(assignment.indices, use);
-    use(assignment.value);
-    use(assignment.guard);
-  }
+  for (const Graph::Update& update : graph.updates) forEachTermOfUpdate(update, use);
   for (uint32_t at = graph.terms.size(); at-- > 0;) {
     if (used[at]) std::ranges::for_each(graph.terms[{at}].operands, use);
   }
@@ -130,8 +125,8 @@ class Accumulation {
 }  // namespace
 
 void markReadsOfUpdates(Graph& graph, const Signature& signature) {
-  if (!hasBatch(graph, signature) || std::ranges::none_of(signature.inputs, &Argument::ref)) return;
-  const std::vector<bool> used = usedByUpdates(graph, signature);
+  if (!hasBatch(graph, signature) || graph.updates.empty()) return;
+  const std::vector<bool> used = usedByUpdates(graph);
   std::unordered_map<TermId, TermId> twins;
   rewrite(graph, signature, [&](Terms& terms, TermId id, Term term) {
     for (TermId& operand : term.operands) {

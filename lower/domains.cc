@@ -16,11 +16,11 @@ bool isExact(const Term& term) {
 
 }  // namespace
 
-std::span<const TermId> boundIndexes(const Term& term) {
-  if (term.form == TermForm::Build) return std::span(term.operands).subspan(1);
-  if (term.form == TermForm::Reduce) return std::span(term.operands).subspan(2);
-  if (term.form == TermForm::Part) return std::span(term.operands).subspan(1 + term.number);
-  return {};
+bool hasBatch(const Graph& graph, const Signature& signature) {
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    if (graph.inputs[i].present && isBatched(signature.inputs[i])) return true;
+  }
+  return false;
 }
 
 Domains::Domains(const Graph& graph, const Signature& signature) {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "lower/graph.h"
+#include "graph/graph.h"
 
 namespace opc::lower {
 
@@ -32,8 +32,9 @@ class Domains {
   std::vector<Domain> domains_;
 };
 
-// The Indexes that a Build, Reduce or Part binds.
-std::span<const TermId> boundIndexes(const Term& term);
+inline bool isBatched(const Argument& argument) { return argument.shape && argument.shape->batched; }
+// Whether an input that is present has `...`.
+bool hasBatch(const Graph& graph, const Signature& signature);
 
 // The coordinates of one element of a term, from which those of its operands follow.
 template <class Coordinate>

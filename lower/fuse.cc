@@ -27,7 +27,7 @@ Element Fuser::elementAt(const Place& goal) {
     const bool stored = place.node < chosen_.size() && chosen_[place.node];
     const std::optional<Element> element =
         stored ? readTemporary(id, place.coordinates) : compute(id, place.coordinates);
-    if (element) build_.label(element->value, graph_.terms[id].name, graph_.terms[id].line);
+    if (element) build_.label(element->value, graph_.terms[id].name, work_.lineOf(graph_.terms[id].span));
     return element;
   });
 }
@@ -50,14 +50,14 @@ FaultId Fuser::faultOf(const Elements& operands) {
   return fault;
 }
 
-FaultId Fuser::at(std::optional<Site> site, uint32_t line) {
+FaultId Fuser::at(std::optional<Site> site, Span span) {
   if (!site) return {};
-  site->check.line = line;
+  site->check.line = work_.lineOf(span);
   return faults_.at(std::move(*site));
 }
 
-FaultId Fuser::checkIndex(NodeId index, NodeId size, size_t dimension, std::string_view array, uint32_t line) {
-  return at(indexOutOfRange(build_, index, size, dimension, array), line);
+FaultId Fuser::checkIndex(NodeId index, NodeId size, size_t dimension, std::string_view array, Span span) {
+  return at(indexOutOfRange(build_, index, size, dimension, array), span);
 }
 
 // The author's name for a value, or for what it was widened or taken from.
@@ -97,9 +97,10 @@ std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
 
   const std::optional<Element> element = compute(id, loops);
   if (!element) return std::nullopt;
-  build_.label(element->value, term.name, term.line);
+  build_.label(element->value, term.name, work_.lineOf(term.span));
   const ir::BufferId buffer = work_.addTemporary(std::string(term.name.empty() ? "kept" : term.name), term.kind, loops);
-  work_.kernel.stages.push_back({.loops = loops, .writes = {{buffer, loops, element->value, {}, false, term.line}}});
+  work_.kernel.stages.push_back(
+      {.loops = loops, .writes = {{buffer, loops, element->value, {}, false, work_.lineOf(term.span)}}});
   return Temporary{buffer, loops, element->fault};
 }
 
@@ -140,7 +141,7 @@ std::optional<Element> Fuser::subscript(const Term& term, Scope& scope) {
       if (!extent) return std::nullopt;
       if (extent->value == size) continue;  // whoever gave the Index its value has checked it
     }
-    fault = faults_.either(fault, checkIndex((*indices)[d].value, size, d, nameOf(array), term.line));
+    fault = faults_.either(fault, checkIndex((*indices)[d].value, size, d, nameOf(array), term.span));
   }
   std::vector<NodeId> leading = valuesOf(*indices);
   // An element that is discarded may still be computed, and a wild index must not make that take for ever.
@@ -163,7 +164,7 @@ std::optional<Element> Fuser::build(const Term& term, Scope& scope) {
     const std::optional<Element> extent = need(graph_.terms[index].operands[0], scope);
     if (!extent) return std::nullopt;
     fault = faults_.either(fault, extent->fault);
-    fault = faults_.either(fault, at(negativeExtent(build_, extent->value, term.name), term.line));
+    fault = faults_.either(fault, at(negativeExtent(build_, extent->value, term.name), term.span));
   }
   const std::optional<Element> element = need(term.operands[0], scope);
   if (!element) return std::nullopt;
@@ -187,7 +188,7 @@ std::optional<Element> Fuser::reduce(const Term& term, Scope& scope, uint32_t de
   for (size_t i = loops.size(); i-- > 0;) fault = faults_.either(loops[i].fault, faults_.over(loops[i].value, fault));
   const NodeId value = build_.reduce(term.reduction, element.value, filter.value, valuesOf(loops));
   if (info(term.reduction).givesIndex) {
-    fault = faults_.either(fault, at(extremeOfNothing(work_, value, nameOf(term.operands[0])), term.line));
+    fault = faults_.either(fault, at(extremeOfNothing(work_, value, nameOf(term.operands[0])), term.span));
   }
   return Element{value, fault};
 }
@@ -218,7 +219,7 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
     case TermForm::Convert:
       return {build_.convert(term.kind, values[0]), operands[0].fault};
     case TermForm::Fit: {
-      const FaultId own = at(misfit(build_, values[0], term.kind, nameOfMisfit(term.operands[0])), term.line);
+      const FaultId own = at(misfit(build_, values[0], term.kind, nameOfMisfit(term.operands[0])), term.span);
       return {build_.convert(term.kind, values[0]), faults_.either(operands[0].fault, own)};
     }
     case TermForm::Bitcast:
@@ -235,7 +236,7 @@ Element Fuser::attribute(const Term& term, const Elements& operands) {
       {.form = ir::Form::Attribute, .kind = term.kind, .number = term.number, .operands = valuesOf(operands)});
   if (operands.empty()) return {value, {}};
   const NodeId length = build_.add({.form = ir::Form::Attribute, .kind = Kind::Int64, .number = term.number});
-  return {value, faults_.either(operands[0].fault, checkIndex(operands[0].value, length, 0, term.name, term.line))};
+  return {value, faults_.either(operands[0].fault, checkIndex(operands[0].value, length, 0, term.name, term.span))};
 }
 
 Element Fuser::apply(TermId id, const Elements& operands) {
@@ -254,7 +255,7 @@ Element Fuser::apply(TermId id, const Elements& operands) {
     own = negativeShift(build_, values[1], nameOf(term.operands[1]));
   }
   if (own) own->structural = domains_[id].sizing;
-  fault = faults_.either(fault, at(std::move(own), term.line));
+  fault = faults_.either(fault, at(std::move(own), term.span));
   if (domains_[id].sizing && term.kind == Kind::Int64) {
     std::optional<Site> overflow = sizeOverflow(build_, term.op, values);
     std::string names;
@@ -264,7 +265,7 @@ Element Fuser::apply(TermId id, const Elements& operands) {
       }
     }
     if (overflow) overflow->check.text += names;
-    fault = faults_.either(fault, at(std::move(overflow), term.line));
+    fault = faults_.either(fault, at(std::move(overflow), term.span));
   }
   return {result, fault};
 }
@@ -274,7 +275,7 @@ Element Fuser::require(const Term& term, const Elements& operands) {
   for (const Element& shown : std::span(operands).subspan(1)) {
     site.check.values.push_back(build_.convert(wide(build_.kindOf(shown.value)), shown.value));
   }
-  return {operands[0].value, faults_.either(operands[0].fault, at(std::move(site), term.line))};
+  return {operands[0].value, faults_.either(operands[0].fault, at(std::move(site), term.span))};
 }
 
 }  // namespace opc::lower

@@ -32,8 +32,8 @@ class Fuser {
   // The stages that add the Parts of a Scatter without free Indexes straight to a buffer.
   std::vector<ir::Stage> addParts(TermId scatter, ir::BufferId buffer);
 
-  // The site for an index of an array; `line` is where it is written.
-  FaultId checkIndex(ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view array, uint32_t line);
+  // The site for an index of an array; `span` is where it is written.
+  FaultId checkIndex(ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view array, Span span);
 
  private:
   using Scope = lower::Scope<ir::NodeId>;
@@ -67,7 +67,7 @@ class Fuser {
   Element require(const Term& term, const Elements& operands);
 
   FaultId faultOf(const Elements& operands);
-  FaultId at(std::optional<Site> site, uint32_t line);
+  FaultId at(std::optional<Site> site, Span span);
   std::string_view nameOf(TermId id) const;
   std::string_view nameOfMisfit(TermId id) const;
 

@@ -12,8 +12,6 @@
 namespace opc::lower {
 namespace {
 
-using TermIds = std::vector<TermId>;
-
 // It holds wherever an element of some term counts. Its condition has no Index that the term lacks, and its dimensions
 // are the term's last.
 struct Guard {
@@ -64,13 +62,7 @@ void restoreOrder(Graph& graph) {
       moved[id.index] = graph.terms.add(std::move(copy));
     }
   }
-  std::ranges::for_each(graph.requirements, follow);
-  for (Graph::Tensor& tensor : graph.tensors) std::ranges::for_each(tensor.shape, follow);
-  for (Graph::Assignment& assignment : graph.assignments) {
-    std::ranges::for_each(assignment.indices, follow);
-    follow(assignment.value);
-    follow(assignment.guard);
-  }
+  forEachRootTerm(graph, follow);
 }
 
 // From users to operands: a term keeps the guards that hold at each of its uses.
@@ -81,11 +73,12 @@ class Limiter {
 
   void run() {
     for (TermId id{0}; id.index < count_; ++id.index) classify(id);
-    for (const Graph::Assignment& assignment : graph_.assignments) {
-      const Guards guards = with({}, assignment.guard, true);
-      use(assignment.guard, {});
-      use(assignment.value, guards);
-      for (TermId index : assignment.indices) use(index, guards);
+    for (const TermId result : graph_.results) use(result, {});
+    for (const Graph::Update& update : graph_.updates) {
+      const Guards guards = with({}, update.guard, true);
+      use(update.guard, {});
+      use(update.value, guards);
+      for (TermId index : update.indices) use(index, guards);
     }
     for (uint32_t at = count_; at-- > 0;) useOperands({at});
     bool changed = false;

@@ -3,7 +3,7 @@
 // it no steps. A gradient is derived afterwards, and so has the same extents.
 #pragma once
 
-#include "lower/graph.h"
+#include "graph/graph.h"
 
 namespace opc::lower {
 

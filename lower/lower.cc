@@ -6,10 +6,13 @@
 #include <filesystem>
 
 #include "diagnostics/codes/source.h"
+#include "graph/print.h"
+#include "graph/verify.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "lower/gradient/gradient.h"
 #include "lower/guards.h"
+#include "lower/inline.h"
 #include "lower/passes.h"
 #include "support/limits.h"
 
@@ -25,32 +28,41 @@ void dump(std::string_view pass, const Printed&... printed) {
   }
 }
 
-ir::Kernel lowerInstance(const check::Instance& instance, const Signature& signature, const Origin& origin) {
-  const auto [forward, forwardSignature] = instance.forward;
-  const Signature& body = forward != nullptr ? *forwardSignature : signature;
-  Graph graph = inlineCalls(forward != nullptr ? *forward : instance, body, origin);
-  dump("inline", graph);
+void after(std::string_view pass, const Graph& graph) {
+  dump(pass, graph);
+  verify(graph);
+}
+
+ir::Kernel lowerInstance(const Graph& instance, const Signature& signature, FileId file, const Lines& lines) {
+  const bool derived = instance.forward.graph != nullptr;
+  const Graph& checked = derived ? *instance.forward.graph : instance;
+  const Signature& body = derived ? *instance.forward.signature : signature;
+  after("check", checked);
+
+  Graph graph = inlineCalls(checked, body, file);
+  after("inline", graph);
 
   limitExtents(graph, body);
-  dump("limit", graph);
+  after("limit", graph);
 
   stabilizeLogistics(graph, body);
   stabilizeNorms(graph, body);
-  dump("stabilize", graph);
+  after("stabilize", graph);
 
-  if (forward != nullptr) {
-    graph = differentiate(std::move(graph), *forwardSignature, signature);
-    dump("differentiate", graph);
+  if (derived) {
+    graph = differentiate(std::move(graph), body, signature);
+    after("differentiate", graph);
   }
   markSums(graph, signature);
   markReadsOfUpdates(graph, signature);
+  after("mark", graph);
 
-  Workspace work(signature);
+  Workspace work(signature, lines);
   work.kernel.types = instance.types;
-  const CheckedRanges checked = buildStages(graph, work);
+  const CheckedRanges ranges = buildStages(graph, work);
   dump("stages", work.kernel, signature);
 
-  proveLoads(work, checked);
+  proveLoads(work, ranges);
   dump("prove", work.kernel, signature);
 
   protectRefs(work);
@@ -71,8 +83,8 @@ ir::Module lowerPackage(const check::Package& package, FileId file, const Source
   for (const check::Op& op : package.ops) {
     ir::Op lowered{op.signature, {}};
     try {
-      for (const check::Instance* instance : op.instances) {
-        lowered.kernels.push_back(lowerInstance(*instance, op.signature, {file, lines}));
+      for (const Graph* instance : op.instances) {
+        lowered.kernels.push_back(lowerInstance(*instance, op.signature, file, lines));
       }
       module.ops.push_back(std::move(lowered));
     } catch (const TooManyOperations&) {

@@ -3,8 +3,8 @@
 
 #include <unordered_set>
 
+#include "graph/graph.h"
 #include "lower/checks.h"
-#include "lower/graph.h"
 
 namespace opc::lower {
 

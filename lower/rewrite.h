@@ -21,16 +21,10 @@ void rewrite(Graph& graph, const Signature& signature, Remake remake) {
     Term& term = old[id];
     std::ranges::for_each(term.operands, move);
     std::ranges::for_each(term.shape, move);
-    terms.cite(term.line);
+    terms.cite(term.span);
     moved.push_back(remake(terms, id, std::move(term)));
   }
-  for (Graph::Tensor& tensor : graph.tensors) std::ranges::for_each(tensor.shape, move);
-  std::ranges::for_each(graph.requirements, move);
-  for (Graph::Assignment& assignment : graph.assignments) {
-    std::ranges::for_each(assignment.indices, move);
-    move(assignment.value);
-    move(assignment.guard);
-  }
+  forEachRootTerm(graph, move);
 }
 
 }  // namespace opc::lower

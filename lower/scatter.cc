@@ -25,7 +25,7 @@ std::optional<std::vector<ir::Stage>> Fuser::stagesOfParts(TermId id, const std:
       complete = false;
       continue;
     }
-    ir::Write write{.indices = outer, .accumulate = true, .line = term.line};
+    ir::Write write{.indices = outer, .accumulate = true, .line = work_.lineOf(term.span)};
     for (TermId operand : std::span(term.operands).first(1 + term.number)) {
       const std::optional<Element> element = need(operand, scope);
       complete = complete && element;
@@ -51,7 +51,8 @@ std::optional<Fuser::Temporary> Fuser::fillScatter(TermId id, const std::vector<
   const ir::BufferId buffer = work_.addTemporary("scattered", term.kind, loops);
   aim(*stages, buffer);
   std::vector<ir::Stage>& all = work_.kernel.stages;
-  all.push_back({.loops = loops, .writes = {{buffer, loops, build_.constant(term.kind, {}), {}, false, term.line}}});
+  all.push_back({.loops = loops,
+                 .writes = {{buffer, loops, build_.constant(term.kind, {}), {}, false, work_.lineOf(term.span)}}});
   all.insert(all.end(), stages->begin(), stages->end());
   return Temporary{buffer, loops, {}};
 }

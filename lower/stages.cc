@@ -13,11 +13,34 @@ namespace {
 using ir::NodeId;
 using Role = ir::Buffer::Role;
 
+// A result or an update.
+struct Assignment {
+  ir::BufferId buffer;
+  TermIds indices;
+  TermId value;
+  TermId guard;
+  Span span;
+};
+
+std::vector<Assignment> assignmentsOf(const Graph& graph) {
+  std::vector<Assignment> assignments;
+  auto output = static_cast<uint32_t>(graph.inputs.size());
+  for (const TermId result : graph.results) {
+    if (result) assignments.push_back({.buffer = {output}, .value = result, .span = graph.terms[result].span});
+    ++output;
+  }
+  for (const Graph::Update& update : graph.updates) {
+    assignments.push_back({{update.input}, update.indices, update.value, update.guard, update.span});
+  }
+  return assignments;
+}
+
 class StageBuilder {
  public:
   StageBuilder(const Graph& graph, Workspace& work)
       : graph_(graph),
         work_(work),
+        assignments_(assignmentsOf(graph)),
         domains_(graph, work.signature),
         faults_(work),
         fuser_(graph, domains_, work, faults_),
@@ -26,7 +49,7 @@ class StageBuilder {
   CheckedRanges run() {
     addBuffers();
     // Each is known to hold by the time that the next is looked at.
-    for (TermId requirement : graph_.requirements) placer_.place(fuser_.elementOf(requirement).fault);
+    for (const Graph::Requirement& each : graph_.requirements) placer_.place(fuser_.elementOf(each.condition).fault);
     addShapes();
 
     const std::vector<Root> roots = groupAssignments();
@@ -34,39 +57,42 @@ class StageBuilder {
     placer_.place(faultOfForward());
     FaultId fault;
     for (size_t i = 0; i < roots.size(); ++i) {
-      if (isAddedByParts(graph_.assignments[i])) {
-        std::ranges::move(fuser_.addParts(roots[i].value, {graph_.assignments[i].tensor}),
-                          std::back_inserter(results_));
+      if (isAddedByParts(assignments_[i])) {
+        std::ranges::move(fuser_.addParts(roots[i].value, assignments_[i].buffer), std::back_inserter(results_));
       } else {
-        fault = faults_.either(fault, addWrite(graph_.assignments[i], results_[roots[i].stage]));
+        fault = faults_.either(fault, addWrite(assignments_[i], results_[roots[i].stage]));
       }
     }
-    if (graph_.forward.empty()) placer_.place(fault);
+    if (graph_.forwardResults.empty()) placer_.place(fault);
     std::erase_if(results_, [](const ir::Stage& stage) { return stage.writes.empty(); });
     appendResults();
     return placer_.checkedRanges();
   }
 
  private:
+  const Graph::Tensor& tensorOf(ir::BufferId id) const {
+    return id.index < graph_.inputs.size() ? graph_.inputs[id.index] : graph_.outputs[id.index - graph_.inputs.size()];
+  }
+
   void addBuffers() {
     for (Role role : {Role::Input, Role::Output}) {
       uint32_t position = 0;
       for (const Argument& argument : role == Role::Input ? work_.signature.inputs : work_.signature.outputs) {
-        const Graph::Tensor& tensor = graph_.tensors[work_.kernel.buffers.size()];
+        const Graph::Tensor& tensor = tensorOf({work_.kernel.buffers.size()});
         work_.kernel.buffers.add({.role = role,
                                   .name = argument.name,
                                   .kind = tensor.kind,
                                   .argument = position++,
                                   .present = tensor.present,
-                                  .batched = argument.shape && argument.shape->batched && !tensor.placeholder,
+                                  .batched = isBatched(argument) && !tensor.placeholder,
                                   .summed = tensor.summed});
       }
     }
   }
 
   void addShapes() {
-    for (ir::BufferId id{0}; id.index < graph_.tensors.size(); ++id.index) {
-      for (TermId size : graph_.tensors[id.index].shape) {
+    for (ir::BufferId id{0}; id.index < work_.kernel.buffers.size(); ++id.index) {
+      for (TermId size : tensorOf(id).shape) {
         const NodeId node = size ? fuser_.elementOf(size).value : NodeId{};
         work_.kernel.buffers[id].shape.push_back(node);
       }
@@ -78,14 +104,14 @@ class StageBuilder {
   std::vector<Root> groupAssignments() {
     std::vector<Root> roots;
     std::map<std::vector<NodeId>, size_t> byLoops;
-    std::set<uint32_t> written;
-    for (const Graph::Assignment& assignment : graph_.assignments) {
+    std::set<ir::BufferId> written;
+    for (const Assignment& assignment : assignments_) {
       std::vector<NodeId> loops;
-      const std::vector<NodeId>& shape = work_.kernel.buffers[{assignment.tensor}].shape;
+      const std::vector<NodeId>& shape = work_.kernel.buffers[assignment.buffer].shape;
       for (NodeId size : std::span(shape).subspan(assignment.indices.size())) {
         loops.push_back(work_.build.index(size, static_cast<uint32_t>(loops.size())));
       }
-      const bool shares = written.insert(assignment.tensor).second && assignment.indices.empty();
+      const bool shares = written.insert(assignment.buffer).second && assignment.indices.empty();
       const size_t stage = shares ? byLoops.try_emplace(loops, results_.size()).first->second : results_.size();
       roots.push_back({assignment.value, stage, loops.size()});
       if (stage == results_.size()) results_.push_back({.loops = std::move(loops)});
@@ -94,7 +120,7 @@ class StageBuilder {
   }
 
   std::vector<Root> withScalars(std::vector<Root> roots) const {
-    for (const Graph::Assignment& assignment : graph_.assignments) {
+    for (const Assignment& assignment : assignments_) {
       for (TermId index : assignment.indices) roots.push_back({index, results_.size(), 0});
       if (assignment.guard) roots.push_back({assignment.guard, results_.size(), 0});
     }
@@ -112,7 +138,7 @@ class StageBuilder {
   // A forward result counts as written by the stage of its shape, so that it alone makes no Temporary.
   std::vector<Root> withForward(std::vector<Root> roots) {
     size_t unused = results_.size();
-    for (const Graph::Result& result : graph_.forward) {
+    for (const Graph::Array& result : graph_.forwardResults) {
       const auto stage = std::ranges::find(results_, loopsOver(result.shape), &ir::Stage::loops);
       roots.push_back({result.value, stage == results_.end() ? ++unused : static_cast<size_t>(stage - results_.begin()),
                        result.shape.size()});
@@ -122,7 +148,7 @@ class StageBuilder {
 
   FaultId faultOfForward() {
     FaultId all;
-    for (const Graph::Result& result : graph_.forward) {
+    for (const Graph::Array& result : graph_.forwardResults) {
       const std::vector<NodeId> loops = loopsOver(result.shape);
       FaultId fault = fuser_.elementOf(result.value, loops).fault;
       for (size_t i = loops.size(); i-- > 0;) fault = faults_.over(loops[i], fault);
@@ -131,8 +157,8 @@ class StageBuilder {
     return all;
   }
 
-  bool isAddedByParts(const Graph::Assignment& assignment) const {
-    const ir::Buffer& buffer = work_.kernel.buffers[{assignment.tensor}];
+  bool isAddedByParts(const Assignment& assignment) const {
+    const ir::Buffer& buffer = work_.kernel.buffers[assignment.buffer];
     return buffer.summed && !buffer.batched && graph_.terms[assignment.value].form == TermForm::Scatter;
   }
 
@@ -144,8 +170,8 @@ class StageBuilder {
     return work_.build.convert(kind, buffer.summed && node.form == ir::Form::Convert ? node.operands[0] : value);
   }
 
-  FaultId addWrite(const Graph::Assignment& assignment, ir::Stage& stage) {
-    ir::Write write{.buffer = {assignment.tensor}, .line = assignment.line};
+  FaultId addWrite(const Assignment& assignment, ir::Stage& stage) {
+    ir::Write write{.buffer = assignment.buffer, .line = work_.lineOf(assignment.span)};
     const Element guard =
         assignment.guard ? fuser_.elementOf(assignment.guard) : Element{work_.build.boolean(true), {}};
     FaultId fault;
@@ -155,7 +181,7 @@ class StageBuilder {
       const size_t dimension = write.indices.size();
       fault = faults_.either(fault, index.fault);
       fault = faults_.either(
-          fault, fuser_.checkIndex(index.value, buffer.shape[dimension], dimension, buffer.name, write.line));
+          fault, fuser_.checkIndex(index.value, buffer.shape[dimension], dimension, buffer.name, assignment.span));
       write.indices.push_back(index.value);
     }
     const NodeId enabled = work_.build.both(guard.value, work_.inRange(write.buffer, write.indices));
@@ -191,6 +217,7 @@ class StageBuilder {
 
   const Graph& graph_;
   Workspace& work_;
+  std::vector<Assignment> assignments_;
   Domains domains_;
   Faults faults_;
   Fuser fuser_;

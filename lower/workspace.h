@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnostics/lines.h"
 #include "ir/builder.h"
 #include "ir/dependence.h"
 #include "lower/bounds.h"
@@ -14,7 +15,7 @@ struct TooManyOperations {};
 
 // A kernel that is being lowered, with what the passes share.
 struct Workspace {
-  explicit Workspace(const Signature& declared) : signature(declared) {}
+  Workspace(const Signature& declared, const Lines& source) : signature(declared), lines(source) {}
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
@@ -29,8 +30,11 @@ struct Workspace {
   // The condition that buffer[indices] exists, without the parts that always hold.
   ir::NodeId inRange(ir::BufferId buffer, const std::vector<ir::NodeId>& indices);
   void limitSize() const;
+  // The line that generated code cites, or 0.
+  uint32_t lineOf(Span span) const { return span.file ? lines.lineOf(span.begin) : 0; }
 
   const Signature& signature;
+  const Lines& lines;
   ir::Kernel kernel;
   ir::Builder build{kernel};
   ir::Dependence dependence{kernel};

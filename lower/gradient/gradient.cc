@@ -66,22 +66,21 @@ class Reverse {
 
   // Makes the differentiable outputs inputs, and the results' adjoints their values.
   void seed() {
-    const std::vector<Graph::Assignment> results = std::exchange(graph_.assignments, {});
-    const std::vector<Graph::Tensor> tensors = graph_.tensors;
-    graph_.tensors.resize(forward_.inputs.size());
-    for (const Graph::Assignment& result : results) {
-      const Graph::Tensor& tensor = tensors[result.tensor];
-      graph_.forward.push_back({result.value, tensor.shape});
+    const TermIds results = std::exchange(graph_.results, {});
+    const std::vector<Graph::Tensor> outputs = std::exchange(graph_.outputs, {});
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Graph::Tensor& tensor = outputs[i];
+      graph_.forwardResults.push_back({results[i], tensor.shape});
       if (!is(tensor.kind, kFloat)) continue;
-      const auto number = static_cast<uint32_t>(graph_.tensors.size());
-      graph_.tensors.push_back(tensor);
-      terms_.cite(result.line);
+      const auto number = static_cast<uint32_t>(graph_.inputs.size());
+      graph_.inputs.push_back(tensor);
+      terms_.cite(terms_[results[i]].span);
       const TermId given = terms_.add({.form = TermForm::Input,
                                        .kind = tensor.kind,
                                        .number = number,
                                        .shape = tensor.shape,
                                        .name = derived_.inputs[number].name});
-      give(result.value, {terms_.convert(wide(tensor.kind), given)}, {{}, tensor.shape});
+      give(results[i], {terms_.convert(wide(tensor.kind), given)}, {{}, tensor.shape});
     }
   }
 
@@ -133,7 +132,7 @@ class Reverse {
   void propagate(TermId id) {
     const Term term = terms_[id];
     Sum sum = std::move(sums_[id.index]);
-    terms_.cite(term.line);
+    terms_.cite(term.span);
     const TermId first = term.operands[0];
     if (copies(term) && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
       std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
@@ -231,11 +230,10 @@ class Reverse {
   }
 
   void addOutput(uint32_t input) {
-    Graph::Tensor tensor = graph_.tensors[input];
-    const TermId value = gradientOf(input, tensor);
-    graph_.assignments.push_back({static_cast<uint32_t>(graph_.tensors.size()), {}, value, {}, terms_[value].line});
+    Graph::Tensor tensor = graph_.inputs[input];
+    graph_.results.push_back(gradientOf(input, tensor));
     tensor.present = true;
-    graph_.tensors.push_back(std::move(tensor));
+    graph_.outputs.push_back(std::move(tensor));
   }
 
   Graph& graph_;
@@ -258,21 +256,16 @@ Graph differentiate(Graph graph, const Signature& forward, const Signature& deri
 
 void markSums(Graph& graph, const Signature& signature) {
   const bool batched = hasBatch(graph, signature);
-  std::vector<Graph::Assignment> kept;
-  for (Graph::Assignment& assignment : graph.assignments) {
-    const size_t inputs = signature.inputs.size();
-    const int source =
-        assignment.tensor < inputs ? -1 : gradientSource(signature, signature.outputs[assignment.tensor - inputs]);
-    Graph::Tensor& tensor = graph.tensors[assignment.tensor];
-    if (source >= 0 && !graph.tensors[source].present) {
-      tensor.summed = tensor.placeholder = true;
-      std::ranges::fill(tensor.shape, graph.terms.add({.form = TermForm::Constant, .kind = Kind::Int64}));
-      continue;
-    }
-    tensor.summed = source >= 0 && (batched || graph.terms[assignment.value].form == TermForm::Scatter);
-    kept.push_back(std::move(assignment));
+  for (size_t i = 0; i < graph.results.size(); ++i) {
+    const int source = gradientSource(signature, signature.outputs[i]);
+    if (source < 0) continue;
+    Graph::Tensor& tensor = graph.outputs[i];
+    tensor.placeholder = !graph.inputs[source].present;
+    tensor.summed = tensor.placeholder || batched || graph.terms[graph.results[i]].form == TermForm::Scatter;
+    if (!tensor.placeholder) continue;
+    graph.results[i] = {};
+    std::ranges::fill(tensor.shape, graph.terms.add({.form = TermForm::Constant, .kind = Kind::Int64}));
   }
-  graph.assignments = std::move(kept);
 }
 
 }  // namespace opc::lower

@@ -1,7 +1,7 @@
 // The passes on a Graph that gradient ops need.
 #pragma once
 
-#include "lower/graph.h"
+#include "graph/graph.h"
 
 namespace opc::lower {
 

@@ -38,7 +38,7 @@ bool Terms::canStore(TermId id) const {
 }
 
 TermId Terms::add(Term term) {
-  term.line = line_;
+  term.span = span_;
   const TermId id = graph_.terms.add(std::move(term));
   domains_.extend(graph_, signature_);
   return id;

@@ -8,8 +8,6 @@
 
 namespace opc::lower {
 
-using TermIds = std::vector<TermId>;
-
 // The gradient by a term, in its wide kind. It has no Index or dimension that the term lacks, and may have fewer.
 // Where the mask is false the term was discarded: the gradient is then exactly zero, whatever it is multiplied by.
 struct Adjoint {
@@ -43,7 +41,7 @@ class Terms {
   TermId unwrapped(TermId id) const;
   Term& edit(TermId id) { return graph_.terms[id]; }
   // For the terms that follow.
-  void cite(uint32_t line) { line_ = line; }
+  void cite(Span span) { span_ = span; }
 
   TermId add(Term term);
   // Gives `better`, with the term's name; or adds the term if that is none.
@@ -112,7 +110,7 @@ class Terms {
   Graph& graph_;
   const Signature& signature_;
   Domains domains_;
-  uint32_t line_ = 0;
+  Span span_;
 };
 
 }  // namespace opc::lower

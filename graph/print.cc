@@ -1,11 +1,11 @@
-#include "lower/graph.h"
+#include "graph/print.h"
 
 #include <fmt/format.h>
 
-namespace opc::lower {
+namespace opc {
 namespace {
 
-std::string list(const std::vector<TermId>& ids) {
+std::string list(const TermIds& ids) {
   std::string text;
   for (TermId id : ids) text += (text.empty() ? "" : ", ") + (id ? fmt::format("${}", id.index) : "?");
   return text;
@@ -27,6 +27,8 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Subscript: return "subscript";
     case TermForm::Build: return "build";
     case TermForm::Reduce: return fmt::format("reduce {}", info(term.reduction).spelling);
+    case TermForm::Call: return fmt::format("call {}", graph.calls[term.number].callee->name);
+    case TermForm::Result: return fmt::format("result {}", term.number);
     case TermForm::Require: return fmt::format("require \"{}\"", graph.messages[term.number]);
     case TermForm::Provided: return "provided";
     case TermForm::Extent: return "extent";
@@ -39,19 +41,6 @@ std::string heading(const Graph& graph, const Term& term) {
 
 }  // namespace
 
-bool hasBatch(const Graph& graph, const Signature& signature) {
-  for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    if (graph.tensors[i].present && isBatched(signature.inputs[i])) return true;
-  }
-  return false;
-}
-
-std::string escapeBraces(std::string_view text) {
-  std::string escaped;
-  for (char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
-  return escaped;
-}
-
 std::string print(const Graph& graph) {
   std::string text;
   for (TermId id{0}; id.index < graph.terms.size(); ++id.index) {
@@ -59,12 +48,14 @@ std::string print(const Graph& graph) {
     text += fmt::format("  ${} {}[{}] = {} {}{}{}\n", id.index, name(term.kind), list(term.shape), heading(graph, term),
                         list(term.operands), term.name.empty() ? "" : "  // ", term.name);
   }
-  text += fmt::format("  requires {}\n", list(graph.requirements));
-  for (const Graph::Assignment& assignment : graph.assignments) {
-    text += fmt::format("  tensor {}[{}] = {}{}\n", assignment.tensor, list(assignment.indices),
-                        list({assignment.value}), assignment.guard ? " if " + list({assignment.guard}) : "");
+  for (const Graph::Requirement& each : graph.requirements)
+    text += fmt::format("  requires {}\n", list({each.condition}));
+  text += fmt::format("  results {}\n", list(graph.results));
+  for (const Graph::Update& update : graph.updates) {
+    text += fmt::format("  input {}[{}] = {}{}\n", update.input, list(update.indices), list({update.value}),
+                        update.guard ? " if " + list({update.guard}) : "");
   }
   return text;
 }
 
-}  // namespace opc::lower
+}  // namespace opc

@@ -1,0 +1,100 @@
+// Builds the terms of an instance, and keeps what the checker knows about each.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "check/symbols.h"
+
+namespace opc::check {
+
+struct Known {
+  constant::Value value;
+  bool byDefault = false;  // only if the attributes have their defaults
+};
+
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(const Target& target) : target_(target) {}
+
+  Instantiation instance;
+
+  const Term& operator[](TermId id) const { return instance.terms[id]; }
+  const TermIds& shapeOf(TermId id) const { return instance.terms[id].shape; }
+
+  // Whether it is a scalar that depends only on constants, sizes, attributes and rank-0 inputs without `...`, and on no
+  // Reduce. Every size is uniform, and so is the extent of a Build's Index.
+  bool isUniform(TermId id) const { return facts_[id.index].uniform; }
+
+  // `shared` marks an Input without `...`, or a Call of a func.
+  TermId add(Term term, std::optional<Known> known = {}, bool shared = false);
+  // `fitted` is `exact` as `kind` stores it.
+  TermId constant(const constant::Value& fitted, Kind kind, Span span, const constant::Value& exact);
+  TermId integer(int64_t number, Span span);
+  TermId truth(bool holds, Span span);
+  // A comparison or a logical operator on scalars.
+  TermId test(Operator op, TermIds operands, Span span);
+  // Gives `term` itself if it is stored so already.
+  TermId convert(TermForm form, TermId term, Kind kind, Span span);
+  TermId index(TermId extent, Span span, std::string_view name = {});
+  TermId subscript(TermId array, std::span<const TermId> indices, Span span);
+  TermId build(TermId element, std::span<const TermId> indices, Span span);
+  // One Index for each of the sizes.
+  TermIds indicesOver(TermIds sizes, Span span);
+  void rename(TermId term, std::string_view name);
+
+  // A choice stands for a weak value whose constants have no type yet. It is never part of the finished instance:
+  // ExprChecker::settle makes a copy for each kind that it meets.
+  TermId untypedConstant(const constant::Value& exact, Kind untyped, Span span);
+  TermId choice(Term term);
+  bool isChoice(TermId id) const { return facts_[id.index].choice; }
+  bool choosesAboveInt64(TermId id) const { return facts_[id.index].aboveInt64; }
+  // Says that the term is an infinity or a NaN, at least by default. No Known can hold one.
+  void assumeNonFinite(TermId id, double value) { facts_[id.index].nonFinite = static_cast<float>(value); }
+
+  // Null if it is not known. Like those below, the pointer is valid until the next term is added.
+  const Known* known(TermId id) const { return find(facts_[id.index].known); }
+  // The value if it does not depend on defaults, or null.
+  const constant::Value* certain(TermId id) const;
+  // A constant's value before it was rounded; null for an infinity or a NaN.
+  const constant::Value* exact(TermId id) const;
+  // Uniform terms that are the same expression, or the same number, have the same canonical one.
+  TermId canonical(TermId root);
+  bool readsInput(TermId id) const { return facts_[id.index].readsInput; }
+
+  // Gives up the instance, without the terms that nothing uses.
+  Instantiation finish();
+
+ private:
+  struct Facts {
+    TermId canonical{};  // found when it is asked for
+    Id<Known> known{};
+    Id<Known> exact{};
+    float nonFinite = 0;
+    bool uniform = false;
+    bool choice = false;
+    bool aboveInt64 = false;
+    bool readsInput = false;
+  };
+
+  bool wouldBeUniform(const Term& term, bool shared) const;
+  std::optional<Known> deduce(const Term& term) const;
+  std::optional<bool> testNonFinite(const Term& term) const;
+  TermId canonicalOf(TermId id);
+  const Known* find(Id<Known> id) const { return id ? &values_[id] : nullptr; }
+
+  const Target& target_;
+  std::vector<Facts> facts_;
+  Store<Known> values_;
+  std::map<std::vector<uint64_t>, TermId> expressions_;
+};
+
+bool exceedsInt64(const constant::Value& integer);
+// The kind of the same width for `int`, `uint` and `uintptr`; any other kind is itself.
+Kind sized(Kind kind, const Target& target);
+// Kind::Invalid if there is none.
+Kind findKind(KindFlags exactFlags, int bits);
+
+}  // namespace opc::check

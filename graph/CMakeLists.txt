@@ -1,0 +1,1 @@
+opc_layer(graph PUBLIC opc::consteval opc::signature)

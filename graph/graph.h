@@ -1,0 +1,181 @@
+// The typed graph of an op or a func, for one choice of types. The checker builds it, and lowering rewrites it.
+//
+// A graph describes one batch element, with every conversion explicit. A term is a scalar or an array, and its operands
+// and sizes come before it. Terms are pure, and a run-time fault belongs to the value: it counts only if that value
+// reaches a write or a requirement without being discarded by a Select, &&, || or a filter. A run-time `if` has become
+// Selects and guards. Nothing is fused or placed in a loop.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "consteval/fit.h"
+#include "diagnostics/source.h"
+#include "signature/signature.h"
+#include "support/id.h"
+#include "types/operator.h"
+
+namespace opc {
+
+struct Term;
+using TermId = Id<Term>;
+using TermIds = std::vector<TermId>;
+
+enum class TermForm : uint8_t {
+  Constant,  // `bits`
+  Input,     // input or func parameter number `number`
+  // Attribute number `number`. For a string it is the int64 position of the value in the attribute's set. For a list
+  // it is the int64 length or, with an int64 operand, the element at that index, which may be out of range: a fault.
+  Attribute,
+  Size,   // Signature::sizeNames[number], an int64
+  Index,  // an int64 that runs from 0 to below operands[0], under a Build, Reduce or Part that binds it
+
+  // These five work element by element. An operand of lower rank stands for the trailing dimensions.
+  Apply,    // `op`, on operands of one kind that is never narrow; a shift's count may be of any integer kind
+  Select,   // condition, then, otherwise
+  Convert,  // as T(x) does at run time
+  Fit,      // a weak value takes a type: as Convert, but a finite value beyond the kind's range is a fault
+  Bitcast,
+
+  Subscript,  // array, then int64 scalars: as many as its rank, or fewer
+  // Element (a scalar or an array), then Indexes, the outermost first. With none, it only gives the element its shape.
+  Build,
+  // `reduction` of a scalar element, then a filter, then Indexes, the outermost first. An extent may be data, and
+  // negative.
+  Reduce,
+
+  // Inlining removes these two.
+  Call,    // Graph::calls[number]; it has no value of its own
+  Result,  // output number `number` of the Call operands[0]
+
+  // Only lowering makes these.
+  Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
+  Provided,  // operands[0], with the faults of the other operands too
+  Extent,    // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
+  // An array of zeros to which its operands, which are Parts, are added. Its free Indexes have uniform extents.
+  Scatter,
+  // A scalar, then the `number` indices at which it is added if they are in range, then the Indexes to loop over.
+  Part,
+};
+
+struct Term {
+  TermForm form;
+  Kind kind = Kind::Invalid;  // never untyped or word-sized; after inlining, a quantized kind is its integer
+  Operator op{};
+  Reduction reduction{};
+  bool kept = false;     // its readers must see the same bits, so it is stored if it can be
+  bool bounded = false;  // an Exp that is at most 1
+  bool running = false;  // an Input that the updates of `ref`s read; any other is as it was at the call
+  uint32_t number = 0;
+  constant::Bits bits;
+  TermIds operands;
+  TermIds shape;  // int64 sizes; none for a scalar
+  Span span;
+  std::string_view name;  // the author's name for it, if it has one
+};
+
+struct Graph {
+  // The callee's Input i is the Call's operands[i], its Attribute i is attributes[i] and its Size i is sizes[i]. Each
+  // has the kind that the callee expects, and is absent where the callee has no use for it.
+  // An operand may have more dimensions than the callee's input. The extra, leading ones are the last few of `batch`,
+  // and each Result has the whole of `batch` in front: so funcs apply element by element and ops row by row.
+  // A requirement of the callee that fails is a fault of the Results.
+  struct Call {
+    const Graph* callee;
+    TermIds attributes;
+    TermIds sizes;
+    TermIds batch;
+  };
+
+  // Inlining makes the condition a Require, which has the message.
+  struct Requirement {
+    TermId condition;
+    std::string message;
+    Span span;
+  };
+
+  struct Tensor {
+    Kind kind = Kind::Invalid;  // Invalid if the graph does not fix it
+    bool present = true;
+    TermIds shape;             // one for each Dimension of the signature; absent for ?
+    bool summed = false;       // as ir::Buffer::summed
+    bool placeholder = false;  // the gradient of an absent input, which has no batch and no result
+  };
+
+  // Sets a `ref` input, or the part of it that `indices` select, if `guard` is true or absent.
+  struct Update {
+    uint32_t input;
+    TermIds indices;
+    TermId value;
+    TermId guard;
+    Span span;
+  };
+
+  struct Array {
+    TermId value;
+    TermIds shape;
+  };
+
+  // The op whose gradient this one is.
+  struct Forward {
+    const Graph* graph = nullptr;
+    const Signature* signature = nullptr;
+  };
+
+  std::string_view name;
+  // For each attribute of the signature, the kind that it stands for, or Invalid. Without a body, an op is
+  // instantiated only over the types and optional inputs that its sizes and requirements depend on.
+  std::vector<Kind> types;
+  Store<Term> terms;
+  std::vector<Call> calls;            // no chain of calls has a limit but Limits::kOperations
+  std::vector<std::string> messages;  // as ir::Check::text
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  // The author's, in order, and then that sizes which meet in the body are equal; after inlining, also that no size of
+  // a tensor is negative. Those known to hold are left out.
+  std::vector<Requirement> requirements;
+  // The value of each output, of its kind. It may have a lower rank, as an operand may. Empty without a body.
+  TermIds results;
+  std::vector<Update> updates;  // in the order written
+
+  // For a derived op the checker gives only this, the types and the kinds of the tensors.
+  Forward forward;
+  // Once that is differentiated, its results. They have the faults that count, and `results` have none.
+  std::vector<Array> forwardResults;
+};
+
+// The Indexes that a Build, Reduce or Part binds.
+inline std::span<const TermId> boundIndexes(const Term& term) {
+  if (term.form == TermForm::Build) return std::span(term.operands).subspan(1);
+  if (term.form == TermForm::Reduce) return std::span(term.operands).subspan(2);
+  if (term.form == TermForm::Part) return std::span(term.operands).subspan(1 + term.number);
+  return {};
+}
+
+// Calls `visit` with each TermId that the update holds, by reference. Some may be absent.
+template <class UpdateType, class Visit>
+void forEachTermOfUpdate(UpdateType& update, Visit visit) {
+  std::ranges::for_each(update.indices, visit);
+  visit(update.value);
+  visit(update.guard);
+}
+
+// Likewise for all that the graph holds outside its terms and calls.
+template <class GraphType, class Visit>
+void forEachRootTerm(GraphType& graph, Visit visit) {
+  for (auto* tensors : {&graph.inputs, &graph.outputs}) {
+    for (auto& tensor : *tensors) std::ranges::for_each(tensor.shape, visit);
+  }
+  for (auto& requirement : graph.requirements) visit(requirement.condition);
+  std::ranges::for_each(graph.results, visit);
+  for (auto& update : graph.updates) forEachTermOfUpdate(update, visit);
+  for (auto& result : graph.forwardResults) {
+    visit(result.value);
+    std::ranges::for_each(result.shape, visit);
+  }
+}
+
+}  // namespace opc

@@ -1,0 +1,43 @@
+#include "graph/verify.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace opc {
+namespace {
+
+void expect(bool holds, TermId id, std::string_view otherwise) {
+  if (!holds) throw std::logic_error(fmt::format("malformed graph: ${} {}", id.index, otherwise));
+}
+
+void verifyTerm(const Graph& graph, TermId id) {
+  const Term& term = graph.terms[id];
+  for (const TermId operand : term.operands) {
+    expect(operand ? operand < id : term.form == TermForm::Call, id, "comes before an operand");
+  }
+  for (const TermId size : term.shape) {
+    expect(size < id && graph.terms[size].kind == Kind::Int64, id, "has a size that is no earlier int64");
+  }
+  for (const TermId index : boundIndexes(term))
+    expect(graph.terms[index].form == TermForm::Index, id, "binds no Index");
+  const auto kindOf = [&](size_t i) { return graph.terms[term.operands.at(i)].kind; };
+  if (term.form == TermForm::Apply) {
+    expect(std::ssize(term.operands) == info(term.op).arity, id, "has the wrong number of operands");
+    for (size_t i = 1; i < term.operands.size() && !isShift(term.op); ++i)
+      expect(kindOf(i) == kindOf(0), id, "mixes kinds");
+  } else if (term.form == TermForm::Select) {
+    expect(kindOf(0) == Kind::Bool && kindOf(1) == term.kind && kindOf(2) == term.kind, id, "is ill-typed");
+  } else if (term.form == TermForm::Subscript || term.form == TermForm::Build) {
+    expect(kindOf(0) == term.kind, id, "has not its elements' kind");
+  }
+}
+
+}  // namespace
+
+void verify(const Graph& graph) {
+  for (TermId id{0}; id.index < graph.terms.size(); ++id.index) verifyTerm(graph, id);
+  forEachRootTerm(graph, [&](TermId id) { expect(!id || id.index < graph.terms.size(), id, "does not exist"); });
+}
+
+}  // namespace opc
