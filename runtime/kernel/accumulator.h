@@ -10,7 +10,7 @@
 namespace opc::rt {
 
 // The sizes of a tensor, and the strides of what a row-major array of those sizes is copied or added to.
-struct Layout {
+struct Placement {
   static constexpr int kMaxRank = 64 + 1;
 
   int rank = 0;
@@ -71,9 +71,9 @@ void addCompensated(Wide& total, Wide& excess, Wide value) {
 
 // Adds a row-major array to a total, with compensation if there is an `excess`. The innermost stride is 1 or 0.
 template <class Wide>
-void addArray(void* total, void* excess, const Layout& layout, const void* array) {
+void addArray(void* total, void* excess, const Placement& placement, const void* array) {
   const auto* row = static_cast<const Wide*>(array);
-  layout.forEachRow([&](int64_t offset, int64_t stride, int64_t count) {
+  placement.forEachRow([&](int64_t offset, int64_t stride, int64_t count) {
     Wide* to = static_cast<Wide*>(total) + offset;
     if (excess != nullptr) {
       for (int64_t i = 0; i < (stride == 0 ? 1 : count); ++i) {
@@ -90,9 +90,9 @@ void addArray(void* total, void* excess, const Layout& layout, const void* array
 
 // Rounds a total into the output; a null total is zero.
 template <class T, class Wide>
-void storeTotal(void* output, const Layout& layout, const void* total) {
+void storeTotal(void* output, const Placement& placement, const void* total) {
   const auto* next = static_cast<const Wide*>(total);
-  layout.forEachRow([&](int64_t offset, int64_t stride, int64_t count) {
+  placement.forEachRow([&](int64_t offset, int64_t stride, int64_t count) {
     for (int64_t i = 0; i < count; ++i) static_cast<T*>(output)[offset + i * stride] = next ? T(*next++) : T{};
   });
 }

@@ -9,19 +9,19 @@ inline constexpr bool kIsFilter = !std::is_same_v<F, Always>;
 
 // A product that is to be fused into a sum.
 template <class V>
-struct Term {
+struct Product {
   V left;
   V right;
 };
 
 template <class Value>
-inline constexpr bool kIsTerm = false;
+inline constexpr bool kIsProduct = false;
 template <class V>
-inline constexpr bool kIsTerm<Term<V>> = true;
+inline constexpr bool kIsProduct<Product<V>> = true;
 
 template <class A, class B>
 OPC_INLINE auto termOf(A a, B b) {
-  return Term<decltype(a * b)>{a, b};
+  return Product<decltype(a * b)>{a, b};
 }
 
 template <class Rule, int N, class T, int M>
@@ -166,7 +166,7 @@ class Fold {
   template <class V, class L, class Value, class Filter>
   OPC_INLINE static V with(V old, L lanes, Value value, Filter filter) {
     V next;
-    if constexpr (kIsTerm<Value>) {
+    if constexpr (kIsProduct<Value>) {
       next = mulAdd(V(value.left), V(value.right), old);
     } else {
       next = Rule::combine(old, V(value));
@@ -320,7 +320,7 @@ class MeanOf {
 
   template <int N, class Value>
   OPC_INLINE static Vec<T, N> rounded(Value value) {
-    if constexpr (kIsTerm<Value>) {
+    if constexpr (kIsProduct<Value>) {
       return Vec<T, N>(value.left) * Vec<T, N>(value.right);
     } else {
       return Vec<T, N>(value);

@@ -23,8 +23,8 @@ struct Sum {
   // If it is not `output`: the kernel adds with compensation, and keeps the rounding errors of `wide` in this buffer.
   int excess;
   bool narrow;
-  void (*add)(void* total, void* excess, const Layout& layout, const void* array);
-  void (*store)(void* output, const Layout& layout, const void* total);
+  void (*add)(void* total, void* excess, const Placement& placement, const void* array);
+  void (*store)(void* output, const Placement& placement, const void* total);
 
   template <class T, class Wide>
   static Sum of(int output, int wide, int flag, int excess) {
@@ -101,20 +101,20 @@ class Summation {
   // Whether the kernel gives the sum in pieces, which are then added to the totals.
   bool hasPieces(int i) const { return isStored(sums_[i]) || (states_[i].compensated && !isScattered(sums_[i])); }
 
-  Layout outputLayout(const Sum& sum) const {
+  Placement outputPlacement(const Sum& sum) const {
     const Operand& output = launch_.operands[sum.output];
     const Buffer& buffer = plan_.buffers[sum.output];
-    Layout layout;
+    Placement placement;
     for (int axis = 0; axis < launch_.batchRank; ++axis) {
-      if (output.batchStrides[axis] != 0) layout.append(launch_.batchSizes[axis], output.batchStrides[axis]);
+      if (output.batchStrides[axis] != 0) placement.append(launch_.batchSizes[axis], output.batchStrides[axis]);
     }
-    for (int d = 0; d < buffer.rank; ++d) layout.append(buffer.shape[d], output.strides[d]);
-    return layout;
+    for (int d = 0; d < buffer.rank; ++d) placement.append(buffer.shape[d], output.strides[d]);
+    return placement;
   }
 
   void finish(int i, const void* total) const {
     void* output = launch_.operands[sums_[i].output].data;
-    if (output != nullptr && output != total) sums_[i].store(output, outputLayout(sums_[i]), total);
+    if (output != nullptr && output != total) sums_[i].store(output, outputPlacement(sums_[i]), total);
   }
 
   // Returns whether the sum is active. Strides wrap where they are too large to be used.
@@ -135,7 +135,7 @@ class Summation {
       shared = shared || (!own && launch_.batchSizes[axis] > 1);
     }
     state.active = shared && output.data != nullptr;
-    state.inPlace = state.active && !sum.narrow && outputLayout(sum).isRowMajor();
+    state.inPlace = state.active && !sum.narrow && outputPlacement(sum).isRowMajor();
     if (sum.wide != sum.output) {
       operands_[sum.flag] = {const_cast<bool*>(state.active ? &kTrue : &kFalse), kZeros, kZeros};
       operands_[state.active ? sum.output : sum.wide] = {nullptr, state.pieceStrides, state.rowMajor};
@@ -227,9 +227,9 @@ class Summation {
   void addTotals(char* to, char* from) const {
     for (int i = 0; i < sumCount_; ++i) {
       if (!states_[i].active) continue;
-      Layout layout;
-      layout.append(states_[i].count, 1);
-      sums_[i].add(total(to, i), nullptr, layout, total(from, i));
+      Placement placement;
+      placement.append(states_[i].count, 1);
+      sums_[i].add(total(to, i), nullptr, placement, total(from, i));
     }
   }
 
@@ -343,14 +343,14 @@ class Summation {
     for (int i = 0; i < sumCount_; ++i) {
       const SumState& state = states_[i];
       if (!state.active || !hasPieces(i)) continue;
-      Layout layout;
+      Placement placement;
       for (int d = box.axis; d < launch_.batchRank && isStored(sums_[i]); ++d) {
-        layout.append(box.sizes[d], state.totalStrides[d]);
+        placement.append(box.sizes[d], state.totalStrides[d]);
       }
-      layout.append(state.elements, 1);
+      placement.append(state.elements, 1);
       const int64_t offset = box.offsetIn(state.totalStrides) * widthOf(i);
       char* excess = state.compensated ? own + state.excessOffset + offset : nullptr;
-      sums_[i].add(total(totals, i) + offset, excess, layout, own + state.pieceOffset);
+      sums_[i].add(total(totals, i) + offset, excess, placement, own + state.pieceOffset);
     }
     return true;
   }
