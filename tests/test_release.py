@@ -86,3 +86,24 @@ def test_a_c_caller_with_the_old_header_runs_the_old_hand_written_kernels(tmp_pa
 def test_an_exported_baseline_is_compatible(baseline):
     [source] = EXAMPLES.rglob(f"{baseline.stem}.op")
     assert opc("compat", baseline, source, "--format", "json").stdout.count('"code"') == 0
+
+
+def test_the_structs_of_the_c_interface_keep_their_layout(tmp_path):
+    """Fields may be added at the end of those that say their own size. Nothing else may move."""
+    text = "".join((HERE / "c" / "runtime" / name).read_text() for name in ("abi.h", "context.h"))
+    measures = []
+    for name, body in re.findall(r"typedef struct (\w+) \{(.*?)\}", re.sub(r"/\*.*?\*/", "", text, flags=re.S), re.S):
+        plain = re.sub(r"\(\*(\w+)\)\(.*?\);", r"\1;", body, flags=re.S)
+        for field in re.findall(r"(\w+)(?:\[\w+\])?[,;]", plain):
+            measures += [f"offsetof({name}, {field})", f"sizeof((({name}*)0)->{field})"]
+        measures += [] if name in ("opc_context", "opc_library") else [f"sizeof({name})"]
+    assert {"offsetof(opc_context, allocate_string)", "offsetof(opc_op, input_count)"} <= set(measures)
+    lines = "".join(f'printf("{measure} %zu\\n", {measure});\n' for measure in measures)
+    (tmp_path / "layout.c").write_text(f'#include <stdio.h>\n#include "runtime/abi.h"\nint main(void) {{\n{lines}}}\n')
+    opc("gen", EXAMPLES / "softmax.op", "-o", tmp_path / "today")
+    found = []
+    for folder in (HERE / "c", tmp_path / "today"):
+        flags = [f"-I{folder}", f"-I{tmp_path / 'today'}", f"-I{tmp_path / 'today' / 'runtime'}"]
+        subprocess.run(["cc", tmp_path / "layout.c", *flags, "-o", tmp_path / "layout"], check=True)
+        found.append(subprocess.check_output([tmp_path / "layout"], text=True).splitlines())
+    assert found[0] == found[1]
