@@ -47,7 +47,7 @@ function(opc_install_layer layer set)
           INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc")
   if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/${layer}")
     install(DIRECTORY "${PROJECT_SOURCE_DIR}/${layer}" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc"
-            FILES_MATCHING PATTERN *.h PATTERN catalogue EXCLUDE)
+            FILES_MATCHING PATTERN *.h PATTERN *.def PATTERN catalogue EXCLUDE)
   endif()
   string(REGEX MATCHALL "opc::[A-Za-z_]+" lower_layers "${links}")
   list(TRANSFORM lower_layers REPLACE "^opc::" "")

@@ -105,6 +105,16 @@ Result<Value> toInteger(const Value& x, Rational (Rational::*rounding)() const) 
   return integer->value();
 }
 
+// With one operand or both, as the function takes.
+template <class Function>
+Result<Value> call(Function function, const Value& a, const Value& b) {
+  if constexpr (std::is_invocable_v<Function, Value>) {
+    return function(a);
+  } else {
+    return function(a, b);
+  }
+}
+
 Result<Value> foldFunction(Operator op, const Value& a, const Value& b) {
   switch (op) {
     case Operator::Floor:
@@ -115,36 +125,10 @@ Result<Value> foldFunction(Operator op, const Value& a, const Value& b) {
       return toInteger(a, &Rational::trunc);
     case Operator::Round:
       return toInteger(a, &Rational::round);
-    case Operator::Sqrt:
-      return real::sqrt(a);
-    case Operator::Rsqrt:
-      return real::rsqrt(a);
-    case Operator::Exp:
-      return real::exp(a);
-    case Operator::Exp2:
-      return real::pow(Value::integer(2), a);
-    case Operator::Expm1:
-      return real::expm1(a);
-    case Operator::Log:
-      return real::log(a);
-    case Operator::Log2:
-      return real::log2(a);
-    case Operator::Log1p:
-      return real::log1p(a);
-    case Operator::Pow:
-      return real::pow(a, b);
-    case Operator::Sin:
-      return real::sin(a);
-    case Operator::Cos:
-      return real::cos(a);
-    case Operator::Tan:
-      return real::tan(a);
-    case Operator::Atan2:
-      return real::atan2(a, b);
-    case Operator::Tanh:
-      return real::tanh(a);
-    case Operator::Erf:
-      return real::erf(a);
+#define OPC_MATH(op, name, ...) \
+  case Operator::op:            \
+    return call(real::name, a, b);
+#include "types/builtins.def"
     case Operator::IsNan:
     case Operator::IsInf:
       return Value::boolean(false);

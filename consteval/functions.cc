@@ -175,6 +175,8 @@ Value exp(const Value& x) {
   return enclose(Step::Exp, x);
 }
 
+Result<Value> exp2(const Value& x) { return pow(Value::integer(2), x); }
+
 Value expm1(const Value& x) {
   const Value whole = exp(x);
   return isRational(whole) ? subtract(whole, Rational(1)) : enclose(Step::Expm1, x);

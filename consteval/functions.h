@@ -10,6 +10,7 @@ Result<Value> rsqrt(const Value& x);
 Result<Value> pow(const Value& base, const Value& exponent);
 
 Value exp(const Value& x);
+Result<Value> exp2(const Value& x);
 Value expm1(const Value& x);
 Result<Value> log(const Value& x);
 Result<Value> log2(const Value& x);

@@ -18,12 +18,7 @@ constexpr int kWorthStoring = 8 * kSimple;
 using Symbol = uint64_t;
 using Access = std::vector<Symbol>;
 
-bool isSlow(Operator op) {
-  using enum Operator;
-  constexpr Operator kSlow[] = {Div,   Rem, Sqrt, Rsqrt, Exp, Exp2,  Expm1, Log, Log2,
-                                Log1p, Pow, Sin,  Cos,   Tan, Atan2, Tanh,  Erf};
-  return std::find(std::begin(kSlow), std::end(kSlow), op) != std::end(kSlow);
-}
+bool isSlow(Operator op) { return info(op).cost >= kDivisionCost; }
 
 class Planner {
  public:

@@ -9,7 +9,7 @@ import pytest
 from lsp_client import Client
 from pages import fences_in
 
-from support import OPC, ROOT, opc
+from support import OPC, ROOT, assert_snapshot, opc
 
 EDITORS = ROOT / "editors"
 GRAMMAR = json.loads((EDITORS / "vscode/op.tmLanguage.json").read_text())
@@ -49,7 +49,6 @@ def test_the_grammar_and_the_server_know_the_parsers_keywords():
     [
         ("storage.type", "assert ", CLASS, set()),
         ("support.type", "assert ", INTERFACE, {"any"}),  # it is a reduction too
-        ("support.function", "assert ", FUNCTION, set()),
         ("constant.language", "assert ", CONSTANT, set()),
         ("support.variable.property", "assert float32.", PROPERTY, set()),
         ("storage.modifier.annotation", "@", KEYWORD, set()),
@@ -57,6 +56,16 @@ def test_the_grammar_and_the_server_know_the_parsers_keywords():
 )
 def test_the_grammar_knows_the_predeclared_names(scope, text, kind, besides):
     assert highlighted(scope) == offered(text, kind) | besides != set()
+
+
+def test_the_grammars_builtins_follow_from_the_checkers():
+    path = EDITORS / "vscode/op.tmLanguage.json"
+    names = "|".join(sorted(offered("assert ", FUNCTION)))
+    text, count = re.subn(
+        r'("support\.function\.op",\s+"match": "[^"]*?\\b\()[\w|]+', rf"\g<1>{names}", path.read_text()
+    )
+    assert count == 1
+    assert_snapshot(path, text)
 
 
 def test_the_extension_names_its_files_and_opcs_version():

@@ -1,5 +1,6 @@
 #include "types/operator.h"
 
+#include <algorithm>
 #include <iterator>
 
 namespace opc {
@@ -12,13 +13,17 @@ using enum ResultRule;
 constexpr KindFlags kOrdered = kReal | kString;
 constexpr KindFlags kComparable = kBoolean | kNumeric | kString | kQuantized;
 
+constexpr int arityOf(std::string_view parameters) {
+  return static_cast<int>(std::ranges::count(parameters, ',')) + (parameters.ends_with("...") ? 0 : 1);
+}
+
 // clang-format off
 constexpr OperatorInfo kOperators[] = {
     {Add, "+", Infix, 2, kNumeric | kString, Same, 4},
     {Sub, "-", Infix, 2, kNumeric, Same, 4},
     {Mul, "*", Infix, 2, kNumeric, Same, 5},
-    {Div, "/", Infix, 2, kNumeric, Same, 5},
-    {Rem, "%", Infix, 2, kInteger, Same, 5},
+    {Div, "/", Infix, 2, kNumeric, Same, 5, kDivisionCost},
+    {Rem, "%", Infix, 2, kInteger, Same, 5, kDivisionCost},
     {And, "&", Infix, 2, kInteger, Same, 5},
     {Or, "|", Infix, 2, kInteger, Same, 4},
     {Xor, "^", Infix, 2, kInteger, Same, 4},
@@ -38,36 +43,9 @@ constexpr OperatorInfo kOperators[] = {
     {Neg, "-", Prefix, 1, kNumeric, Same, 0},
     {Not, "!", Prefix, 1, kBoolean, Same, 0},
     {Complement, "^", Prefix, 1, kInteger, Same, 0},
-    {Abs, "abs", Builtin, 1, kNumeric, Part, 0},
-    {Min, "min", Builtin, 2, kOrdered, Same, 0},
-    {Max, "max", Builtin, 2, kOrdered, Same, 0},
-    {Clamp, "clamp", Builtin, 3, kReal, Same, 0},
-    {Fma, "fma", Builtin, 3, kFloat, Same, 0},
-    {Floor, "floor", Builtin, 1, kFloat, Same, 0},
-    {Ceil, "ceil", Builtin, 1, kFloat, Same, 0},
-    {Trunc, "trunc", Builtin, 1, kFloat, Same, 0},
-    {Round, "round", Builtin, 1, kFloat, Same, 0},
-    {Sqrt, "sqrt", Builtin, 1, kFloat, Same, 0},
-    {Rsqrt, "rsqrt", Builtin, 1, kFloat, Same, 0},
-    {Exp, "exp", Builtin, 1, kFloat, Same, 0},
-    {Exp2, "exp2", Builtin, 1, kFloat, Same, 0},
-    {Expm1, "expm1", Builtin, 1, kFloat, Same, 0},
-    {Log, "log", Builtin, 1, kFloat, Same, 0},
-    {Log2, "log2", Builtin, 1, kFloat, Same, 0},
-    {Log1p, "log1p", Builtin, 1, kFloat, Same, 0},
-    {Pow, "pow", Builtin, 2, kFloat, Same, 0},
-    {Sin, "sin", Builtin, 1, kFloat, Same, 0},
-    {Cos, "cos", Builtin, 1, kFloat, Same, 0},
-    {Tan, "tan", Builtin, 1, kFloat, Same, 0},
-    {Atan2, "atan2", Builtin, 2, kFloat, Same, 0},
-    {Tanh, "tanh", Builtin, 1, kFloat, Same, 0},
-    {Erf, "erf", Builtin, 1, kFloat, Same, 0},
-    {IsNan, "isnan", Builtin, 1, kFloat, Boolean, 0},
-    {IsInf, "isinf", Builtin, 1, kFloat, Boolean, 0},
-    {Real, "real", Builtin, 1, kComplex, Part, 0},
-    {Imag, "imag", Builtin, 1, kComplex, Part, 0},
-    {Complex, "complex", Builtin, 2, kFloat, Pair, 0},
-    {Conj, "conj", Builtin, 1, kComplex, Same, 0},
+#define OPC_BUILTIN(op, name, parameters, accepts, result, cost, description) \
+    {op, #name, Builtin, arityOf(parameters), accepts, result, 0, cost},
+#include "types/builtins.def"
 };
 
 constexpr ReductionInfo kReductions[] = {

@@ -34,36 +34,8 @@ enum class Operator : uint8_t {
   Neg,
   Not,
   Complement,
-  Abs,
-  Min,
-  Max,
-  Clamp,
-  Fma,
-  Floor,
-  Ceil,
-  Trunc,
-  Round,
-  Sqrt,
-  Rsqrt,
-  Exp,
-  Exp2,
-  Expm1,
-  Log,
-  Log2,
-  Log1p,
-  Pow,
-  Sin,
-  Cos,
-  Tan,
-  Atan2,
-  Tanh,
-  Erf,
-  IsNan,
-  IsInf,
-  Real,
-  Imag,
-  Complex,
-  Conj,
+#define OPC_BUILTIN(op, ...) op,
+#include "types/builtins.def"
 };
 
 enum class Notation : uint8_t { Infix, Prefix, Builtin };
@@ -84,7 +56,10 @@ struct OperatorInfo {
   KindFlags accepts;  // an operand needs one of these; `in` takes types instead
   ResultRule result;
   int precedence;  // of an infix operator: Go's, from 1 for || to 5 for *
+  int cost = 1;    // roughly, in simple vector operations
 };
+
+inline constexpr int kDivisionCost = 5;
 
 std::span<const OperatorInfo> operatorTable();
 const OperatorInfo& info(Operator op);

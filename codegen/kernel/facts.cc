@@ -104,35 +104,9 @@ void Facts::study(ir::NodeId id) {
 }
 
 int costOf(const ir::Node& node) {
-  using enum Operator;
   if (node.form == Form::Constant || node.form == Form::Index || node.form == Form::Size) return 0;
   if (node.form != Form::Apply) return 1;
-  const int parts = is(node.kind, kComplex) ? 3 : 1;
-  switch (node.op) {
-    case Div:
-    case Rem:
-    case Sqrt:
-    case Rsqrt:
-      return 5 * parts;
-    case Exp:
-    case Exp2:
-      return 14;
-    case Expm1:
-    case Log:
-    case Log2:
-    case Log1p:
-    case Tanh:
-    case Erf:
-      return 24;
-    case Pow:
-    case Sin:
-    case Cos:
-    case Tan:
-    case Atan2:
-      return 80;
-    default:
-      return parts;
-  }
+  return info(node.op).cost * (is(node.kind, kComplex) ? 3 : 1);
 }
 
 }  // namespace opc::codegen

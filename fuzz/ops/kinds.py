@@ -1,6 +1,8 @@
 """The kinds that a body computes with, and values of them that find mistakes."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from typing import Literal
 
@@ -58,7 +60,8 @@ COMPLEX_OF = dict(zip(FLOATS, COMPLEX, strict=True))
 COMPARISONS = ["==", "!=", "<", "<=", ">", ">="]
 BITWISE = ["&", "|", "^", "&^"]
 ROUNDINGS = ["floor", "ceil", "trunc", "round"]
-FUNCTIONS = ["sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tan", "tanh", "erf"]
+BUILTINS = Path(__file__).parents[2] / "types" / "builtins.def"
+FUNCTIONS = re.findall(r'^OPC_MATH\(\w+, (\w+), "x",', BUILTINS.read_text(), re.MULTILINE)  # those of one operand
 
 
 def draw_integer(random: Random, kind: Kind) -> int:

@@ -105,7 +105,7 @@ Range multiplyAndAdd(Kind kind, const Range& a, const Range& b, const Range& c) 
 
 Range negate(const Range& x) { return {-x.high, -x.low, x.nan}; }
 
-Number builtin(Operator op, Number x, Number y) {
+Number builtin(Operator op, Number x, Number w) {
   // clang-format off
   switch (op) {
     case Abs: return std::abs(x);
@@ -113,21 +113,8 @@ Number builtin(Operator op, Number x, Number y) {
     case Ceil: return std::ceil(x);
     case Trunc: return std::trunc(x);
     case Round: return std::nearbyint(x);
-    case Sqrt: return std::sqrt(x);
-    case Rsqrt: return 1 / std::sqrt(x);
-    case Exp: return std::exp(x);
-    case Exp2: return std::exp2(x);
-    case Expm1: return std::expm1(x);
-    case Log: return std::log(x);
-    case Log2: return std::log2(x);
-    case Log1p: return std::log1p(x);
-    case Pow: return std::pow(x, y);
-    case Sin: return std::sin(x);
-    case Cos: return std::cos(x);
-    case Tan: return std::tan(x);
-    case Atan2: return std::atan2(x, y);
-    case Tanh: return std::tanh(x);
-    case Erf: return std::erf(x);
+#define OPC_MATH(op, name, parameters, cost, description, reference, ...) case op: return reference;
+#include "types/builtins.def"
     case IsNan: return std::isnan(x) ? 1 : 0;
     case IsInf: return std::isinf(x) ? 1 : 0;
     default: throw std::logic_error("no float form of " + std::string(info(op).spelling));

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <stdexcept>
+
+#include "lower/gradient/formula.h"
 
 namespace opc::lower {
 namespace {
@@ -11,6 +12,18 @@ namespace {
 using enum Operator;
 
 bool picks(const Term& term) { return term.form == TermForm::Apply && (term.op == Min || term.op == Max); }
+
+formula::Slope slopeOf(Operator op, formula::Formula x, formula::Formula y) {
+  using namespace formula;
+  switch (op) {
+#define OPC_MATH(op, name, parameters, cost, description, reference, mpfr, derivative) \
+  case op:                                                                             \
+    return derivative;
+#include "types/builtins.def"
+    default:
+      throw std::logic_error("an operator on floats has no derivative");
+  }
+}
 
 bool growsOf(const Term& term, const std::vector<bool>& active, const std::vector<bool>& grows) {
   const auto some = [&](const std::vector<bool>& flags) {
@@ -39,9 +52,10 @@ Derivatives::Derivatives(Terms& terms, const std::vector<bool>& active) : terms_
   }
 }
 
-TermId Derivatives::unlessOverflowed(TermId id) {
-  if (!grows(id)) return id;
-  return terms_.select(terms_.apply(IsInf, {id}), terms_.number(terms_[id].kind, NAN), id);
+TermId Derivatives::unlessOverflowed(TermId id, TermId value) {
+  if (!value) value = id;
+  if (!grows(id)) return value;
+  return terms_.select(terms_.apply(IsInf, {id}), terms_.number(terms_[id].kind, NAN), value);
 }
 
 Adjoint Derivatives::scaled(const Adjoint& d, TermId slope) {
@@ -121,22 +135,6 @@ Adjoint Derivatives::ofExponent(TermId id, const Adjoint& d) {
                          terms_.both(varies, terms_.applyWith(Ne, id, 0)));
 }
 
-// 1 - tanh(x)^2 would cancel.
-TermId Derivatives::slopeOfTanh(TermId x) {
-  const TermId small = terms_.apply(Exp, {terms_.applyWith(Mul, terms_.apply(Abs, {x}), -2)});
-  const TermId sum = terms_.applyWith(Add, small, 1);
-  return over(terms_.applyWith(Mul, small, 4), times(sum, sum));
-}
-
-// The exponential would magnify the rounding error of x * x, so that is taken out again.
-TermId Derivatives::slopeOfErf(TermId x) {
-  constexpr double kFlatFrom = 32;
-  const TermId size = terms_.applyWith(Min, terms_.apply(Abs, {x}), kFlatFrom);
-  const TermId square = times(size, size);
-  const TermId correction = terms_.applyWith(Add, terms_.apply(Fma, {minus(size), size, square}), 1);
-  return times(terms_.apply(Exp, {minus(square)}), terms_.applyWith(Mul, correction, 2 * std::numbers::inv_sqrtpi));
-}
-
 // Scaled, so that the squares neither overflow nor vanish.
 Adjoint Derivatives::ofAngle(const Term& term, size_t operand, const Adjoint& d) {
   const TermId scale =
@@ -150,28 +148,11 @@ Adjoint Derivatives::ofAngle(const Term& term, size_t operand, const Adjoint& d)
 }
 
 Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
-  using std::numbers::ln2;
   const TermId x = terms_[id].operands[0];
-  const auto by = [&](TermId slope) { return scaled(d, slope); };
-  const auto byInverse = [&](TermId inverse) { return Adjoint{over(terms_.divided(d).value, inverse), d.mask}; };
-  // clang-format off
-  switch (terms_[id].op) {
-    case Sqrt: return byInverse(terms_.applyWith(Mul, grows(x) ? terms_.apply(Sqrt, {unlessOverflowed(x)}) : id, 2));
-    case Rsqrt: return {by(terms_.applyWith(Mul, id, -0.5)).value, d.mask, false, unlessOverflowed(x)};
-    case Exp: return by(id);
-    case Exp2: return by(terms_.applyWith(Mul, id, ln2));
-    case Expm1: return by(terms_.apply(Exp, {x}));
-    case Log: return byInverse(unlessOverflowed(x));
-    case Log2: return byInverse(terms_.applyWith(Mul, unlessOverflowed(x), ln2));
-    case Log1p: return byInverse(terms_.applyWith(Add, unlessOverflowed(x), 1));
-    case Sin: return by(terms_.apply(Cos, {x}));
-    case Cos: return by(minus(terms_.apply(Sin, {x})));
-    case Tan: return by(terms_.applyWith(Add, times(id, id), 1));
-    case Tanh: return by(slopeOfTanh(x));
-    case Erf: return by(slopeOfErf(x));
-    default: throw std::logic_error("an operator on floats has no derivative");
-  }
-  // clang-format on
+  const formula::Slope slope = slopeOf(terms_[id].op, {&terms_, x}, {&terms_, id});
+  Adjoint result = slope.factor ? scaled(d, slope.factor) : terms_.divided(d);
+  if (slope.divisor) result = {result.value, result.mask, false, unlessOverflowed(x, slope.divisor)};
+  return result;
 }
 
 Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {

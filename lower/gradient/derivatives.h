@@ -14,8 +14,9 @@ class Derivatives {
 
   // Whether the term can be far larger than the inputs, as an exponential, a product of two or a sum of those can.
   bool grows(TermId id) const { return grows_[id.index]; }
-  // The term, or NaN where it grew to infinity. A slope such as 1 / x would there be zero, whatever the true gradient.
-  TermId unlessOverflowed(TermId id);
+  // `value` or else the term, but NaN where the term grew to infinity. A slope such as 1 / x would there be zero,
+  // whatever the true gradient.
+  TermId unlessOverflowed(TermId id, TermId value = {});
   // The adjoint times the slope, with no division left to do.
   Adjoint scaled(const Adjoint& d, TermId slope);
 
@@ -37,8 +38,6 @@ class Derivatives {
   Adjoint ofClamp(const Term& term, size_t operand, const Adjoint& d);
   Adjoint ofBase(TermId id, const Adjoint& d);
   Adjoint ofExponent(TermId id, const Adjoint& d);
-  TermId slopeOfTanh(TermId x);
-  TermId slopeOfErf(TermId x);
   Adjoint ofAngle(const Term& term, size_t operand, const Adjoint& d);
   Adjoint ofFunction(TermId id, const Adjoint& d);
 

@@ -18,23 +18,30 @@ namespace {
 
 constexpr mpfr_prec_t kPrecision = 64;
 
+using Evaluator = void (*)(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y);
+
+template <auto Function>
+void withOperands(mpfr_ptr result, mpfr_srcptr x, [[maybe_unused]] mpfr_srcptr y) {
+  if constexpr (std::is_invocable_v<decltype(Function), mpfr_ptr, mpfr_srcptr, mpfr_rnd_t>) {
+    Function(result, x, MPFR_RNDN);
+  } else {
+    Function(result, x, y, MPFR_RNDN);
+  }
+}
+
 void evaluate(std::string_view name, mpfr_ptr result, double first, double second) {
-  static const std::map<std::string_view, int (*)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t)> kUnary = {
-      {"rsqrt", mpfr_rec_sqrt}, {"exp", mpfr_exp},   {"exp2", mpfr_exp2},   {"expm1", mpfr_expm1},
-      {"log", mpfr_log},        {"log2", mpfr_log2}, {"log1p", mpfr_log1p}, {"sin", mpfr_sin},
-      {"cos", mpfr_cos},        {"tan", mpfr_tan},   {"tanh", mpfr_tanh},   {"erf", mpfr_erf}};
+  static const std::map<std::string_view, Evaluator> kEvaluators = {
+#define OPC_MATH(op, name, parameters, cost, description, reference, mpfr, ...) {#name, withOperands<mpfr>},
+#include "types/builtins.def"
+  };
   MPFR_DECL_INIT(x, kPrecision);
   MPFR_DECL_INIT(y, kPrecision);
   mpfr_set_d(x, first, MPFR_RNDN);
   mpfr_set_d(y, second, MPFR_RNDN);
-  if (name == "pow") {
-    mpfr_pow(result, x, y, MPFR_RNDN);
-  } else if (name == "atan2") {
-    mpfr_atan2(result, x, y, MPFR_RNDN);
-  } else if (name == "rsqrt" && first == 0) {
+  if (name == "rsqrt" && first == 0) {
     mpfr_ui_div(result, 1, x, MPFR_RNDN);  // IEEE 754 keeps the sign, and MPFR does not
   } else {
-    kUnary.at(name)(result, x, MPFR_RNDN);
+    kEvaluators.at(name)(result, x, y);
   }
 }
 

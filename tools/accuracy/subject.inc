@@ -4,23 +4,29 @@ namespace {
 
 using namespace simd::OPC_SIMD_NAMESPACE;
 
-#define OPC_FUNCTION(name, arity, ...)                           \
-  struct name##Kernel {                                          \
-    template <class T>                                           \
-    static void run(const T* xs, const T* ys, T* result) {       \
-      for (int i = 0; i < kBlock; i += kLanes<T>) {              \
-        const auto x = load<kLanes<T>>(xs + i);                  \
-        [[maybe_unused]] const auto y = load<kLanes<T>>(ys + i); \
-        store(result + i, name(__VA_ARGS__));                    \
-      }                                                          \
-    }                                                            \
-  };
-OPC_EACH_FUNCTION
-#undef OPC_FUNCTION
+template <class Math, class T>
+void applyToBlock(const T* xs, const T* ys, T* result) {
+  for (int i = 0; i < kBlock; i += kLanes<T>) {
+    if constexpr (Math::kArity == 1) {
+      store(result + i, Math::of(load<kLanes<T>>(xs + i)));
+    } else {
+      store(result + i, Math::of(load<kLanes<T>>(xs + i), load<kLanes<T>>(ys + i)));
+    }
+  }
+}
 
-#define OPC_FUNCTION(name, arity, ...) {#name, arity, name##Kernel::run<float>, name##Kernel::run<double>},
-constexpr Function kFunctions[] = {OPC_EACH_FUNCTION};
-#undef OPC_FUNCTION
+#define OPC_MATH(op, name, parameters, ...)                                        \
+  struct op##Math {                                                                \
+    static constexpr int kArity = std::string_view(parameters).size() > 1 ? 2 : 1; \
+    OPC_INLINE static auto of(auto... operands) { return name(operands...); }      \
+  };
+#include "types/builtins.def"
+
+constexpr Function kFunctions[] = {
+#define OPC_MATH(op, name, ...) \
+  {#name, op##Math::kArity, applyToBlock<op##Math, float>, applyToBlock<op##Math, double>},
+#include "types/builtins.def"
+};
 
 constexpr int N = kLanes<float>;
 

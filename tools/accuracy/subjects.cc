@@ -3,14 +3,6 @@
 #include "runtime/simd/isa.h"
 #include "tools/accuracy/accuracy.h"
 
-// clang-format off
-#define OPC_EACH_FUNCTION                                                                                \
-  OPC_FUNCTION(rsqrt, 1, x) OPC_FUNCTION(exp, 1, x) OPC_FUNCTION(exp2, 1, x) OPC_FUNCTION(expm1, 1, x)   \
-  OPC_FUNCTION(log, 1, x) OPC_FUNCTION(log2, 1, x) OPC_FUNCTION(log1p, 1, x) OPC_FUNCTION(sin, 1, x)     \
-  OPC_FUNCTION(cos, 1, x) OPC_FUNCTION(tan, 1, x) OPC_FUNCTION(tanh, 1, x) OPC_FUNCTION(erf, 1, x)       \
-  OPC_FUNCTION(pow, 2, x, y) OPC_FUNCTION(atan2, 2, x, y)
-// clang-format on
-
 namespace opc::accuracy {
 namespace {
 
