@@ -23,7 +23,8 @@ Kind ExprChecker::uncover(std::span<Operand> operands) {
   Kind carrier = graph[first->term].kind;
   for (const Operand& x : operands) {
     const bool takesKind = x.isUntyped() ? is(x.kind, kNumeric) : x.weak && is(x.kind, kInteger);
-    if (!takesKind && !(x.kind == kind && (x.isConstant() || isCarried(x)))) return Kind::Invalid;
+    const auto isSize = [&] { return graph.isUniform(x.term) && !graph.readsInput(x.term); };  // as int32(D) is
+    if (!takesKind && !(x.kind == kind && (x.isConstant() || isCarried(x) || isSize()))) return Kind::Invalid;
     if (isCarried(x) && graph[x.term].kind == Kind::Int64) carrier = Kind::Int64;
   }
   for (Operand& x : operands) {

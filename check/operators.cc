@@ -123,7 +123,8 @@ void ExprChecker::promote(Operator op, std::span<Operand> operands) {
 }
 
 Operand ExprChecker::apply(Operator op, std::span<Operand> operands, Span span) {
-  const Kind carried = accepts(op, Kind::Int64) ? uncover(operands) : Kind::Invalid;
+  const bool needsWidth = op == Operator::Complement && is(operands[0].kind, kUnsigned);
+  const Kind carried = accepts(op, Kind::Int64) && !needsWidth ? uncover(operands) : Kind::Invalid;
   return cover(applyUncovered(op, operands, span), carried);
 }
 

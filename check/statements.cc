@@ -251,6 +251,10 @@ void BodyChecker::setRef(uint32_t number, ExprId target, const Operand& value) {
   if (!c_.fitsShape(x, std::span(shape).subspan(indices.size()), span) || !c_.spend(1, span)) return;
   update.value = c_.term(x);
   c_.graph.instance.updates.push_back(std::move(update));
+  if (indices.empty()) return;
+  Term later = c_.graph[ref.term];
+  ++later.updatesBefore;
+  c_.scope.find(c_.file.textOf(base))->operand.term = c_.graph.add(std::move(later));
 }
 
 const Argument& BodyChecker::argumentAt(size_t slot) const {

@@ -70,6 +70,7 @@ struct Term {
   bool bounded = false;  // an Exp that is at most 1
   bool running = false;  // an Input that the updates of `ref`s read; any other is as it was at the call
   uint32_t number = 0;
+  uint32_t updatesBefore = 0;  // of an Input: how many updates of it are written before its readers
   constant::Bits bits;
   TermIds operands;
   TermIds shape;  // int64 sizes; none for a scalar

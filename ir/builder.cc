@@ -66,11 +66,10 @@ NodeId Builder::index(NodeId extent, uint32_t number) {
   return intern({.form = Form::Index, .kind = Kind::Int64, .number = number, .operands = {extent}});
 }
 
-NodeId Builder::load(BufferId buffer, std::vector<NodeId> indices, bool proven, bool running) {
+NodeId Builder::load(BufferId buffer, std::vector<NodeId> indices, bool proven) {
   return intern({.form = Form::Load,
                  .kind = kernel_.buffers[buffer].kind,
                  .proven = proven || indices.empty(),
-                 .running = running,
                  .buffer = buffer,
                  .operands = std::move(indices)});
 }

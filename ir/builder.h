@@ -32,7 +32,7 @@ class Builder {
   NodeId integer(int64_t value, Kind kind = Kind::Int64);
   NodeId boolean(bool truth) { return integer(truth ? 1 : 0, Kind::Bool); }
   NodeId index(NodeId extent, uint32_t number);
-  NodeId load(BufferId buffer, std::vector<NodeId> indices, bool proven = false, bool running = false);
+  NodeId load(BufferId buffer, std::vector<NodeId> indices, bool proven = false);
   NodeId apply(Operator op, std::vector<NodeId> operands);
   NodeId select(NodeId condition, NodeId then, NodeId otherwise);
   NodeId convert(Kind kind, NodeId value);

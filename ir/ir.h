@@ -56,6 +56,7 @@ struct Node {
   // passed. (A Reduce's Indexes take values only while the Indexes that the Reduce is a function of have some.)
   bool proven = false;
   // A Load from a `ref` without `...` that sees what has been written so far. Any other sees the `ref` as at the call.
+  // Its `number` only orders it among the updates, for lowering.
   bool running = false;
   uint32_t number = 0;
   BufferId buffer;

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
-#include "ir/walk.h"
 #include "lower/passes.h"
 #include "lower/rewrite.h"
 
@@ -33,7 +33,7 @@ using Part = std::pair<ir::BufferId, std::vector<NodeId>>;
 
 class Accumulation {
  public:
-  explicit Accumulation(Workspace& work) : work_(work), kernel_(work.kernel) {
+  explicit Accumulation(const ir::Kernel& kernel) : kernel_(kernel) {
     for (const ir::Stage& stage : kernel_.stages) {
       for (const ir::Write& write : stage.writes) {
         if (kernel_.buffers[write.buffer].role == Role::Temporary) fillers_[write.buffer] = write.value;
@@ -41,41 +41,34 @@ class Accumulation {
     }
   }
 
-  std::unordered_set<NodeId> run() && {
-    const auto count = kernel_.nodes.size();
-    for (NodeId id{0}; id.index < count; ++id.index) {
+  RunningLoads run() && {
+    for (NodeId id{0}; id.index < kernel_.nodes.size(); ++id.index) {
       const ir::Node& load = kernel_.nodes[id];
       for (auto end = load.operands.begin(); load.running && end != load.operands.end();) {
         loads_[{load.buffer, {load.operands.begin(), ++end}}].insert(id);
       }
     }
     if (loads_.empty()) return {};
-    ir::Reach earlier(kernel_);
-    for (uint32_t position = 0; position < kernel_.stages.size(); ++position) visit(position, earlier);
+    for (uint32_t position = 0; position < kernel_.stages.size(); ++position) visit(position);
     return std::move(running_);
   }
 
  private:
   // A part of a `ref` is written by a stage of its own.
-  void visit(uint32_t position, ir::Reach& earlier) {
-    ir::Stage& stage = kernel_.stages[position];
-    const auto isRef = [&](const ir::Write& write) { return kernel_.buffers[write.buffer].role == Role::Input; };
-    if (std::ranges::none_of(stage.writes, isRef)) return;
-    std::vector<NodeId> fresh;  // the nodes that no earlier update uses
-    ir::forEachNodeOfStage(stage, [&](NodeId root) { earlier.from(root, [&](NodeId id) { fresh.push_back(id); }); });
+  void visit(uint32_t position) {
+    const ir::Stage& stage = kernel_.stages[position];
+    if (stage.writes.size() != 1) return;
     const ir::Write& write = stage.writes.front();
-    const Part part{write.buffer, {write.indices.begin(), write.indices.end() - std::ssize(stage.loops)}};
-    const bool follows = !writtenBuffers_.insert(write.buffer).second && !writtenParts_.contains(part);
-    writtenParts_.insert(part);
-    const auto found = loads_.find(part);
-    if (found != loads_.end() && reads(write, found->second)) {
-      const std::set<NodeId>& loads = found->second;
-      running_.insert(loads.begin(), loads.end());
-      if (follows && std::ranges::none_of(loads, [&](NodeId id) { return readByUpdates_.contains(id); })) {
-        readLate(position, loads, fresh);
-      }
+    const uint32_t earlier = updates_[write.buffer]++;
+    if (kernel_.buffers[write.buffer].role != Role::Input) return;
+    const auto found =
+        loads_.find({write.buffer, {write.indices.begin(), write.indices.end() - std::ssize(stage.loops)}});
+    if (found == loads_.end() || !reads(write, found->second)) return;
+    for (const NodeId id : found->second) {
+      // In `degree[u] = degree[u] + 1; degree[v] = degree[v] + 1`, u may equal v. So the second read waits.
+      uint32_t& waitsUntil = running_[id];
+      if (earlier > 0 && kernel_.nodes[id].number == earlier) waitsUntil = position;
     }
-    readByUpdates_.insert(fresh.begin(), fresh.end());
   }
 
   // Whether the value or the guard depends on one of the Loads, also through Temporaries.
@@ -94,32 +87,11 @@ class Accumulation {
     return false;
   }
 
-  // In `degree[u] = degree[u] + 1; degree[v] = degree[v] + 1`, u may equal v. So the second update gets Loads of its
-  // own, which wait for the first.
-  void readLate(uint32_t position, const std::set<NodeId>& loads, std::vector<NodeId> nodes) {
-    std::ranges::sort(nodes);
-    std::unordered_map<NodeId, NodeId> copies;
-    const auto move = [&](NodeId& id) {
-      if (const auto found = copies.find(id); found != copies.end()) id = found->second;
-    };
-    for (const NodeId id : nodes) {
-      ir::Node node = kernel_.nodes[id];
-      std::ranges::for_each(node.operands, move);
-      if (loads.contains(id)) node.number = position;
-      copies[id] = work_.build.add(std::move(node));
-      if (running_.contains(id)) running_.insert(copies[id]);
-    }
-    ir::forEachNodeOfStage(kernel_.stages[position], move);
-  }
-
-  Workspace& work_;
-  ir::Kernel& kernel_;
-  std::unordered_map<ir::BufferId, NodeId> fillers_;  // the value of each Temporary
-  std::map<Part, std::set<NodeId>> loads_;            // those that updates use, under each part that they lie in
-  std::set<ir::BufferId> writtenBuffers_;
-  std::set<Part> writtenParts_;
-  std::unordered_set<NodeId> readByUpdates_;
-  std::unordered_set<NodeId> running_;
+  const ir::Kernel& kernel_;
+  std::unordered_map<ir::BufferId, NodeId> fillers_;    // the value of each Temporary
+  std::map<Part, std::set<NodeId>> loads_;              // those that updates use, under each part that they lie in
+  std::unordered_map<ir::BufferId, uint32_t> updates_;  // how many stages have written it so far
+  RunningLoads running_;
 };
 
 }  // namespace
@@ -142,6 +114,6 @@ void markReadsOfUpdates(Graph& graph, const Signature& signature) {
   });
 }
 
-std::unordered_set<NodeId> findRunningLoads(Workspace& work) { return Accumulation(work).run(); }
+RunningLoads findRunningLoads(const ir::Kernel& kernel) { return Accumulation(kernel).run(); }
 
 }  // namespace opc::lower

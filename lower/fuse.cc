@@ -200,7 +200,14 @@ Element Fuser::combine(TermId id, const Elements& operands, const Scope& scope) 
     case TermForm::Constant:
       return {build_.constant(term.kind, term.bits), {}};
     case TermForm::Input:
-      return {build_.load({term.number}, scope.axes, false, term.running), {}};
+      if (!term.running) return {build_.load({term.number}, scope.axes), {}};
+      return {build_.add({.form = ir::Form::Load,
+                          .kind = term.kind,
+                          .running = true,
+                          .number = term.updatesBefore,
+                          .buffer = {term.number},
+                          .operands = scope.axes}),
+              {}};
     case TermForm::Attribute:
       return attribute(term, operands);
     case TermForm::Size:

@@ -12,13 +12,18 @@ using enum Operator;
 
 class Logistic {
  public:
-  // What is known of each new term that is a sigmoid: its argument.
-  using Sigmoids = std::unordered_map<TermId, TermId>;
+  // The argument of each new term that is one of these functions.
+  struct Arguments {
+    std::unordered_map<TermId, TermId> ofSigmoid;
+    std::unordered_map<TermId, TermId> ofSoftplus;
+  };
 
-  Logistic(Terms& terms, Sigmoids& sigmoids) : terms_(terms), sigmoids_(sigmoids) {}
+  Logistic(Terms& terms, Arguments& arguments)
+      : terms_(terms), sigmoids_(arguments.ofSigmoid), softpluses_(arguments.ofSoftplus) {}
 
   // A better form of the term, or none.
   TermId improve(const Term& term) {
+    if (term.form == TermForm::Select) return ofChoice(term.operands[0], term.operands[1], term.operands[2]);
     const TermId a = term.operands.front();
     const TermId b = term.operands.back();
     switch (term.op) {
@@ -27,13 +32,15 @@ class Logistic {
       case Pow:
         return terms_.isNumber(b, -1) ? ofQuotient(terms_.number(term.kind, 1), a) : TermId{};
       case Add:
-        if (const TermId sum = ofShifted(a, b, 1)) return sum;
-        return ofShifted(b, a, 1);
+        if (const TermId sum = ofSum(a, b)) return sum;
+        return ofSum(b, a);
       case Sub:
         return ofShifted(a, b, -1);
       case Log:
         return terms_.inBuilds(a, [&](TermId x) { return ofLogarithm(x); });
       case Log1p:
+        if (terms_.applies(a, Neg))
+          return terms_.inBuilds(terms_[a].operands[0], [&](TermId x) { return ofLogOfRest(x); });
         return terms_.inBuilds(a, [&](TermId x) { return grows(x) ? softplus(terms_[x].operands[0]) : TermId{}; });
       default:
         return {};
@@ -46,7 +53,11 @@ class Logistic {
     if (terms_.applies(exponent, Neg)) return terms_.applies(term.operands[0], Abs);
     if (!terms_.applies(exponent, Sub)) return false;
     const Term& shift = terms_[term.operands[1]];
-    return shift.form == TermForm::Reduce && shift.reduction == Reduction::Max;
+    if (shift.form != TermForm::Reduce || shift.reduction != Reduction::Max || !terms_.isTrue(shift.operands[1]))
+      return false;
+    const Term& element = terms_[shift.operands[0]];
+    return element.form == TermForm::Subscript && terms_.same(element.operands[0], term.operands[0]) &&
+           std::ranges::equal(std::span(element.operands).subspan(1), boundIndexes(shift));
   }
 
  private:
@@ -77,7 +88,9 @@ class Logistic {
 
   TermId softplus(TermId z) {
     const Scaled parts = scaled(z);
-    return terms_.apply(Add, {terms_.orZero(parts.rises, z), terms_.apply(Log1p, {parts.lesser})});
+    const TermId value = terms_.apply(Add, {terms_.orZero(parts.rises, z), terms_.apply(Log1p, {parts.lesser})});
+    softpluses_[value] = z;
+    return value;
   }
 
   TermId minus(TermId x) { return terms_.applies(x, Neg) ? terms_[x].operands[0] : terms_.apply(Neg, {x}); }
@@ -140,11 +153,48 @@ class Logistic {
       if (const auto found = sigmoids_.find(element); found != sigmoids_.end()) {
         return sign < 0 && terms_.isNumber(c, 1) ? sigmoid(minus(found->second)) : TermId{};
       }
-      const TermId tanh = terms_.isNumber(c, 1) ? element : without(element, c, 1);
+      const bool halves =
+          terms_.isNumber(c, 0.5) && terms_.applies(element, Div) && terms_.isNumber(terms_[element].operands[1], 2);
+      const TermId tanh = terms_.isNumber(c, 1) ? element
+                          : halves              ? terms_[element].operands[0]
+                                                : without(element, c, 1);
       if (!tanh || !terms_.applies(tanh, Tanh)) return TermId{};
       const TermId twice = terms_.applyWith(Mul, sigmoid(terms_.applyWith(Mul, terms_[tanh].operands[0], 2 * sign)), 2);
       return times(c, twice);
     });
+  }
+
+  // z + softplus(-z), and what ofShifted knows.
+  TermId ofSum(TermId a, TermId b) {
+    const auto found = softpluses_.find(terms_.unwrapped(b));
+    if (found == softpluses_.end()) return ofShifted(a, b, 1);
+    const bool opposite = terms_.applies(found->second, Neg) && terms_.same(terms_[found->second].operands[0], a);
+    return opposite ? softplus(a) : TermId{};
+  }
+
+  // select(z >= 0, 1 / (1 + e), e / (1 + e)) with e = exp(-abs(z)). Its value is stable, but its slope at zero is lost.
+  TermId ofChoice(TermId condition, TermId above, TermId below) {
+    if (terms_.applies(condition, Lt) || terms_.applies(condition, Le)) {
+      std::swap(above, below);
+    } else if (!terms_.applies(condition, Gt) && !terms_.applies(condition, Ge)) {
+      return {};
+    }
+    if (!terms_.applies(above, Div) || !terms_.applies(below, Div)) return {};
+    const TermId z = terms_[condition].operands[0];
+    if (!terms_.isNumber(terms_[condition].operands[1], 0) || terms_[z].kind != terms_[above].kind) return {};
+    const TermId e = terms_.apply(Exp, {minus(terms_.apply(Abs, {z}))});
+    const TermId one = terms_.number(terms_[z].kind, 1);
+    const auto isOverTotal = [&](TermId quotient, TermId part) {
+      return terms_.same(quotient, terms_.apply(Div, {part, terms_.apply(Add, {one, e})}), 8) ||
+             terms_.same(quotient, terms_.apply(Div, {part, terms_.apply(Add, {e, one})}), 8);
+    };
+    return isOverTotal(above, one) && isOverTotal(below, e) ? sigmoid(z) : TermId{};
+  }
+
+  // log(1 - x), for a sigmoid x.
+  TermId ofLogOfRest(TermId x) {
+    const auto found = sigmoids_.find(x);
+    return found == sigmoids_.end() ? TermId{} : minus(softplus(found->second));
   }
 
   // log(1 + exp(z)) and log(sigmoid(z)).
@@ -160,16 +210,18 @@ class Logistic {
   }
 
   Terms& terms_;
-  Sigmoids& sigmoids_;
+  std::unordered_map<TermId, TermId>& sigmoids_;
+  std::unordered_map<TermId, TermId>& softpluses_;
 };
 
 }  // namespace
 
 void stabilizeLogistics(Graph& graph, const Signature& signature) {
-  Logistic::Sigmoids sigmoids;
+  Logistic::Arguments arguments;
   rewrite(graph, signature, [&](Terms& terms, TermId, Term term) {
-    if (term.form != TermForm::Apply || !is(term.kind, kFloat)) return terms.add(std::move(term));
-    Logistic logistic(terms, sigmoids);
+    const bool computes = term.form == TermForm::Apply || term.form == TermForm::Select;
+    if (!computes || !is(term.kind, kFloat)) return terms.add(std::move(term));
+    Logistic logistic(terms, arguments);
     term.bounded = term.op == Exp && logistic.isAtMostZero(term.operands[0]);
     const TermId better = logistic.improve(term);
     return terms.inPlaceOf(std::move(term), better);

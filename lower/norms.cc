@@ -1,6 +1,7 @@
 // The Euclidean norm, as people spell it: the root of a sum of squares. The squares overflow and vanish long before the
 // norm does, and the root has no slope at zero. Here float32 is squared in float64, and float64 is scaled first.
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "lower/passes.h"
@@ -18,47 +19,63 @@ class Squares {
   Squares(Terms& terms, std::function<TermId(TermId)> replace, TermId scale = {})
       : terms_(terms), replace_(std::move(replace)), scale_(scale) {}
 
-  // None if the term is not such a sum.
-  TermId copy(TermId id) {
+  // None if the term is not such a sum. With `indices`, it copies only that element of the term.
+  TermId copy(TermId id, const TermIds& indices = {}) {
     Term term = terms_[id];
     if (--budget_ < 0 || term.operands.empty()) return {};
-    const TermId a = term.operands.front();
-    const TermId b = term.operands.back();
-    const bool isSquare =
-        terms_.applies(id, Mul) ? terms_.same(a, b) : terms_.applies(id, Pow) && terms_.isNumber(b, 2);
-    if (isSquare) {
-      const TermId root = replace_(a);
-      return terms_.apply(Mul, {root, root});
+    if (term.form == TermForm::Apply) return copyApply(term, indices);
+    const bool adds =
+        term.form == TermForm::Reduce && (term.reduction == Reduction::Sum || term.reduction == Reduction::Mean);
+    if (!adds && term.form != TermForm::Subscript && term.form != TermForm::Build) return {};
+    if (scale_ && !terms_[scale_].shape.empty()) return {};
+    if (scale_ && term.form == TermForm::Subscript) {
+      // An array that serves several norms would be scaled whole for each, so only its element is, if it can be.
+      TermIds all(term.operands.begin() + 1, term.operands.end());
+      all.insert(all.end(), indices.begin(), indices.end());
+      const bool picksOne = all.size() == terms_[term.operands[0]].shape.size();
+      if (const TermId element = picksOne ? copy(term.operands[0], all) : TermId{}) return element;
+      if (!indices.empty() || !std::ranges::includes(terms_.freeOf(term.operands[0]), terms_.freeOf(scale_))) return {};
     }
-    const bool averages = terms_.applies(id, Div) && terms_.isUniform(b);
-    const TermId first = averages || terms_.applies(id, Add) || passesOn(term) ? copy(a) : TermId{};
-    if (!first) return {};
-    term.kind = terms_[first].kind;
-    if (term.form == TermForm::Apply) {
-      const TermId second = averages ? terms_.convert(term.kind, b) : copy(b);
-      return second ? terms_.apply(term.op, {first, second}) : second;
-    }
-    term.operands[0] = first;
+    if (!indices.empty() && !term.shape.empty()) return {};
+    term.operands[0] = copy(term.operands[0]);
+    if (!term.operands[0]) return {};
+    term.kind = terms_[term.operands[0]].kind;
     term.name = {};
     return terms_.add(std::move(term));
   }
 
  private:
-  bool passesOn(const Term& term) const {
-    const bool adds =
-        term.form == TermForm::Reduce && (term.reduction == Reduction::Sum || term.reduction == Reduction::Mean);
-    if (!adds && term.form != TermForm::Subscript && term.form != TermForm::Build) return false;
-    if (!scale_) return true;
-    // An array that serves several norms would be scaled whole for each.
-    return terms_[scale_].shape.empty() &&
-           (term.form != TermForm::Subscript ||
-            std::ranges::includes(terms_.freeOf(term.operands[0]), terms_.freeOf(scale_)));
+  TermId copyApply(const Term& term, const TermIds& indices) {
+    const TermId a = term.operands.front();
+    const TermId b = term.operands[term.operands.size() > 1 ? 1 : 0];
+    const auto square = [&] {
+      const TermId root = replace_(indices.empty() ? a : terms_.at(a, indices));
+      return terms_.apply(Mul, {root, root});
+    };
+    const auto operand = [&](TermId id) {
+      const size_t rank = std::min(indices.size(), terms_[id].shape.size());
+      return copy(id, TermIds(indices.end() - static_cast<ptrdiff_t>(rank), indices.end()));
+    };
+    const auto plus = [&](TermId first, TermId id) {
+      const TermId second = first ? operand(id) : first;
+      return second ? terms_.apply(Add, {first, second}) : second;
+    };
+    if (term.op == Mul ? terms_.same(a, b) : term.op == Pow && terms_.isNumber(b, 2)) return square();
+    if (term.op == Fma && terms_.same(a, b)) return plus(square(), term.operands[2]);
+    if (term.op == Add) return plus(operand(a), b);
+    const bool first = term.op == Mul && isWeight(a);
+    if (!first && !((term.op == Mul || term.op == Div) && isWeight(b))) return {};
+    const TermId sum = operand(first ? b : a);
+    return sum ? terms_.apply(term.op, {sum, terms_.convert(terms_[sum].kind, first ? a : b)}) : sum;
   }
+
+  // As a size or 0.5 is. A constant far from 1 would undo the scaling.
+  bool isWeight(TermId id) const { return terms_.isUniform(id) && !(std::abs(std::log2(terms_.numberOf(id))) > 64); }
 
   Terms& terms_;
   std::function<TermId(TermId)> replace_;
   TermId scale_;
-  int budget_ = 64;  // of terms to look at
+  int budget_ = 128;  // of terms to look at
 };
 
 // `op` is Sqrt or Rsqrt. The norm's gradient is zero at zero.

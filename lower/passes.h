@@ -1,7 +1,7 @@
 // The passes that follow inlining, in the order that lower.cc runs them.
 #pragma once
 
-#include <unordered_set>
+#include <unordered_map>
 
 #include "graph/graph.h"
 #include "lower/checks.h"
@@ -21,9 +21,10 @@ CheckedRanges buildStages(const Graph& graph, Workspace& work);
 // Marks the Loads that cannot be out of range.
 void proveLoads(Workspace& work, const CheckedRanges& checked);
 
-// The `running` Loads that stay so: they lie in a part that is set from itself. One that must wait for the earlier
-// updates of its own batch element gets the position of its stage as its `number`.
-std::unordered_set<ir::NodeId> findRunningLoads(Workspace& work);
+// The `running` Loads that stay so: they lie in a part that is set from itself. Each has the position of the stage
+// that it waits for, so as to see the earlier updates of its own batch element, or 0.
+using RunningLoads = std::unordered_map<ir::NodeId, uint32_t>;
+RunningLoads findRunningLoads(const ir::Kernel& kernel);
 
 // Makes every other read of a `ref` see it as it was at the call.
 void protectRefs(Workspace& work);

@@ -43,7 +43,7 @@ void rewrite(Workspace& work, size_t first, Remake&& remake) {
 // A `ref` without `...` needs a Snapshot if another batch element may have written it, or if a loop's extent reads it.
 void takeSnapshots(Workspace& work) {
   ir::Kernel& kernel = work.kernel;
-  const std::unordered_set<NodeId> running = findRunningLoads(work);
+  const RunningLoads running = findRunningLoads(kernel);
   const bool batched = std::any_of(kernel.buffers.begin(), kernel.buffers.end(), [](auto& b) { return b.batched; });
   const std::vector<size_t> writers = firstWriters(kernel);
   std::unordered_map<BufferId, BufferId> snapshots;
@@ -66,6 +66,7 @@ void takeSnapshots(Workspace& work) {
     ir::forEachNodeOfStage(stage, [&](NodeId root) { all.from(root, visit); });
   if (snapshots.empty() && std::ranges::none_of(kernel.nodes, &ir::Node::running)) return;
   rewrite(work, 0, [&](NodeId id, ir::Node node) {
+    if (node.running) node.number = running.contains(id) ? running.at(id) : 0;
     node.running = running.contains(id);
     if (auto found = snapshots.find(node.buffer); found != snapshots.end() && !node.running)
       node.buffer = found->second;
@@ -87,17 +88,22 @@ class Spiller {
     if (first_ == kNever) return;
     findOverwrites();
     std::vector<size_t> lastReader(overwritten_.size(), 0);  // plus one; zero if no stage from first_ on uses it
+    std::vector<size_t> firstReader(overwritten_.size(), kNever);
     for (size_t stage = first_; stage < stages_.size(); ++stage) {
-      ir::forEachNodeOfStage(stages_[stage], [&](NodeId root) { lastReader[root.index] = stage + 1; });
+      ir::forEachNodeOfStage(stages_[stage], [&](NodeId root) {
+        lastReader[root.index] = stage + 1;
+        firstReader[root.index] = std::min(firstReader[root.index], stage);
+      });
     }
     for (auto at = static_cast<uint32_t>(lastReader.size()); at-- > 0;) {
       if (lastReader[at] == 0) continue;
       if (isAtRisk({at}, lastReader[at] - 1)) {
-        spill({at});
+        spill({at}, waiting_[at] ? std::min(firstReader[at], overwritten_[at]) : first_);
         continue;
       }
       for (NodeId operand : work_.build[{at}].operands) {
         lastReader[operand.index] = std::max(lastReader[operand.index], lastReader[at]);
+        firstReader[operand.index] = std::min(firstReader[operand.index], firstReader[at]);
       }
     }
     if (spills_.empty()) return;
@@ -137,12 +143,11 @@ class Spiller {
     return !stage.loops.empty() && std::none_of(stage.writes.begin(), stage.writes.end(), same);
   }
 
-  void spill(NodeId id) {
+  void spill(NodeId id, size_t position) {
     const std::vector<NodeId> loops = work_.nest(work_.dependence.freeIndexes(id));
     const ir::Node node = work_.build[id];
     const BufferId buffer = work_.addTemporary(node.name.empty() ? "old" : node.name, node.kind, loops);
-    spills_[waiting_[id.index] ? overwritten_[id.index] : first_].push_back(
-        {.loops = loops, .writes = {{buffer, loops, id, {}, false, node.line}}});
+    spills_[position].push_back({.loops = loops, .writes = {{buffer, loops, id, {}, false, node.line}}});
     copies_[id] = work_.build.load(buffer, loops, true);
   }
 

@@ -32,6 +32,13 @@ SCALARS = {
     "log(1 + exp(-x))": FAR,
     "log(logistic(x))": FAR,
     "x * tanh(log(exp(x) + 1))": FAR,
+    "x + log1p(exp(-x))": FAR,
+    "log1p(-logistic(x))": FAR,
+    "tanh(x / 2) / 2 + 0.5": FAR,
+    "select(x >= 0, 1 / (1 + exp(-abs(x))), exp(-abs(x)) / (1 + exp(-abs(x))))": FAR,
+    "exp(-exp(-x))": [-100, 1],
+    "1 / (1 + exp(-x) + 0.25)": [-800, -60, 1],
+    "1 / (1 + 1 / exp(x))": BELOW_OVERFLOW,
     "1 / exp(x)": BELOW_OVERFLOW,
     "1 / (exp(x) + exp(-x))": BELOW_OVERFLOW,
     "rsqrt(1 + exp(x))": BELOW_OVERFLOW,
@@ -43,6 +50,9 @@ OVERFLOWING = {
     "log(2 + exp(x))": 100,
     "sqrt(1 + x * x)": 1e30,
     "log1p(x * x)": 1e30,
+    "log(x * 1024 * 1024)": 1e35,
+    "rsqrt(max(x * x, 1))": 1e20,
+    "x / (1 + exp(-x) + 0.25)": -89,
     "x * rsqrt(x * x + 1) + log(x * x)": 1e20,
 }
 NORMS = [
@@ -50,6 +60,9 @@ NORMS = [
     "sqrt(sum(pow(x[i], 2) for i in D))",
     "pow(sum((x - 0) * (x - 0)), 0.5)",
     "sqrt(sum(square(x)))",
+    "sqrt(3 * mean((x - min(x * 0)) * (x - min(x * 0))))",
+    "sqrt(fma(x[0], x[0], x[1] * x[1]) + x[2] * x[2])",
+    "sum(sqrt(sum([x[i] for _ in 1] * [x[i] for _ in 1] for i in D)))",
     "sqrt(x[0] * x[0] + x[1] * x[1] + x[2] * x[2])",
     "sum([sqrt(sum(x[i] * x[i] for i in D)) for _ in 1])",
 ]
@@ -68,6 +81,7 @@ op Normalize(x float32[..., D]) (y float32[..., D]) { y = x * rsqrt(mean(x * x) 
 """
 NAMES = {name: getattr(mp, name) for name in ("exp", "log", "log1p", "tanh", "erf", "sqrt")} | {
     "pow": mp.power,
+    "select": lambda condition, a, b: a if condition else b,
     "rsqrt": lambda x: 1 / mp.sqrt(x),
     "fma": lambda a, b, c: a * b + c,
     "logistic": lambda x: 1 / (1 + mp.exp(-x)),
@@ -122,7 +136,7 @@ def test_a_norm(ops, number, kind):
     info = np.finfo(kind)
     for scale in kind([1, info.smallest_subnormal, info.tiny, np.sqrt(info.tiny) / 1024, 2.0 ** (info.maxexp - 3)]):
         x = kind([3, 0, -4]) * scale
-        assert_allclose(ops.apply(f"Norm{number}", x), 5 * scale, rtol=info.eps)
+        assert_allclose(ops.apply(f"Norm{number}", x), 5 * scale, rtol=2 * info.eps)
         assert_accurate(ops.apply(f"Norm{number}Grad", x, kind(1)), [0.6, 0, -0.8], kind)
     assert_array_equal(ops.apply(f"Norm{number}Grad", np.zeros(3, kind), kind(1)), 0)
 

@@ -245,6 +245,9 @@ class TestAgainstNumPy:
         degree = i32([0, 0, 0])
         ops.Edges(i32([0, 0, 2]), i32([1, 0, 2]), degree)
         assert_array_equal(degree, [3, 1, 2])
+        counts, rows, kept = i32([0]), i32([[0, 0]]), i32([0])
+        ops.Twice(i32([0, 0, 0]), i32([1, 1, 0]), counts, rows, kept)
+        assert (counts.tolist(), rows.tolist(), kept.tolist()) == ([23], [[6, 6]], [3])
         filled, queue = i32([0, 1]), np.zeros((2, 2), i32)
         assert_array_equal(ops.Route(i32([0, 1, 0, 1, 0]), i32([5, 6, 7, 8, 9]), filled, queue), [0, 1, 1, 2, 2])
         assert (filled.tolist(), queue.tolist()) == ([2, 2], [[5, 7], [0, 6]])
@@ -262,8 +265,10 @@ class TestAgainstNumPy:
 
     def test_integer_sums_are_carried_in_64_bits(self, ops):
         assert ops.Carried(np.uint8([200, 100])) == [-100, 10_000, 150, 300, 1000, 100, 300, 150, 255]
-        assert ops.Wrapped(np.uint8([200, 100])) == [244, 44, 0, 44]
-        assert ops.Large(i32([2**31 - 1] * 2), np.uint32([2**32 - 1] * 2)) == [2**31 - 1, float((2**32 - 1) ** 2)]
+        assert ops.Wrapped(np.uint8([200, 100])) == [244, 44, 0, 211, 44]
+        top, all_ones = 2**31 - 1, 2**32 - 1
+        wanted = [top, top, 2 * all_ones * 2_000_000_000 % 1001, float(all_ones**2)]
+        assert ops.Large(i32([top] * 2), np.uint32([all_ones] * 2)) == wanted
 
 
 def test_an_accumulating_ref_is_not_copied(lowered):

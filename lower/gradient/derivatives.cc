@@ -33,9 +33,17 @@ bool growsOf(const Term& term, const std::vector<bool>& active, const std::vecto
   if (term.form != TermForm::Apply) return some(grows) > 0;
   if (term.op == Exp || term.op == Exp2 || term.op == Expm1 || term.op == Pow) return !term.bounded;
   if (term.op == Mul && some(active) == 2) return true;
-  if (term.op == Div) return grows[term.operands[0].index];
-  constexpr Operator kLinear[] = {Add, Sub, Neg, Mul, Fma, Abs};
-  return std::ranges::count(kLinear, term.op) > 0 && (some(grows) > 0 || (term.op == Fma && some(active) >= 2));
+  constexpr Operator kPassing[] = {Add, Sub, Neg, Mul, Div, Fma, Abs, Min, Max, Clamp};
+  return std::ranges::count(kPassing, term.op) > 0 && (some(grows) > 0 || (term.op == Fma && some(active) >= 2));
+}
+
+// Whether an infinity in the term may be the result of its own arithmetic, and not one that it was given.
+bool mayOverflowOf(const Term& term, const std::vector<bool>& mayOverflow) {
+  constexpr Operator kPassing[] = {Neg, Abs, Min, Max, Clamp};
+  if (term.form == TermForm::Apply && std::ranges::count(kPassing, term.op) == 0) return true;
+  if (term.form == TermForm::Reduce && term.reduction != Reduction::Min && term.reduction != Reduction::Max)
+    return true;
+  return std::ranges::any_of(term.operands, [&](TermId id) { return mayOverflow[id.index]; });
 }
 
 }  // namespace
@@ -43,6 +51,7 @@ bool growsOf(const Term& term, const std::vector<bool>& active, const std::vecto
 Derivatives::Derivatives(Terms& terms, const std::vector<bool>& active) : terms_(terms) {
   for (TermId id{0}; id.index < active.size(); ++id.index) {
     grows_.push_back(active[id.index] && growsOf(terms_[id], active, grows_));
+    mayOverflow_.push_back(active[id.index] && mayOverflowOf(terms_[id], mayOverflow_));
     const Term term = terms_[id];
     if (!picks(term) || !is(term.kind, kFloat)) continue;
     const Term first = terms_[term.operands[0]];
@@ -54,8 +63,25 @@ Derivatives::Derivatives(Terms& terms, const std::vector<bool>& active) : terms_
 
 TermId Derivatives::unlessOverflowed(TermId id, TermId value) {
   if (!value) value = id;
-  if (!grows(id)) return value;
-  return terms_.select(terms_.apply(IsInf, {id}), terms_.number(terms_[id].kind, NAN), value);
+  if (!mayOverflow_[id.index]) return value;
+  TermId overflowed = terms_.apply(IsInf, {id});
+  // An addend that is infinite as given, such as a mask, is no overflow.
+  const Term term = terms_[id];
+  for (const TermId addend : terms_.applies(id, Add) || terms_.applies(id, Sub) ? term.operands : TermIds{}) {
+    if (!mayOverflow_[addend.index])
+      overflowed = terms_.both(overflowed, terms_.apply(Not, {terms_.apply(IsInf, {addend})}));
+  }
+  return terms_.select(overflowed, terms_.number(term.kind, NAN), value);
+}
+
+Adjoint Derivatives::ofDivisor(TermId divisor, const Adjoint& relative, TermId weight) {
+  if (!grows(divisor)) return {relative.value, relative.mask, false, divisor};
+  // Over a divisor that overflowed, a weight this small gives less than any normal float.
+  constexpr double kSmallWeight = 4;
+  const TermId vanishes =
+      terms_.both(terms_.apply(IsInf, {divisor}), terms_.applyWith(Le, terms_.apply(Abs, {weight}), kSmallWeight));
+  return terms_.restrict({relative.value, relative.mask, false, unlessOverflowed(divisor)},
+                         terms_.apply(Not, {vanishes}));
 }
 
 Adjoint Derivatives::scaled(const Adjoint& d, TermId slope) {
@@ -152,6 +178,8 @@ Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
   const formula::Slope slope = slopeOf(terms_[id].op, {&terms_, x}, {&terms_, id});
   Adjoint result = slope.factor ? scaled(d, slope.factor) : terms_.divided(d);
   if (slope.divisor) result = {result.value, result.mask, false, unlessOverflowed(x, slope.divisor)};
+  // In exp(-exp(x)) the inner slope overflows where the adjoint has long vanished.
+  if (grows(id)) result = terms_.restrict(result, terms_.applyWith(Ne, d.value, 0));
   return result;
 }
 
@@ -172,7 +200,7 @@ Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
                                : scaled(d, x[1 - operand]);
     case Div:
       if (operand == 0) return {over(d.value, x[1]), d.mask, false, d.divisor};
-      if (grows(x[1])) return {minus(scaled(d, id).value), d.mask, false, unlessOverflowed(x[1])};
+      if (grows(x[1])) return ofDivisor(x[1], {minus(scaled(d, id).value), d.mask}, scaled(d, x[0]).value);
       return {minus(scaled({over(d.value, x[1]), {}, false, d.divisor}, id).value), d.mask};
     case Abs:
       return terms_.restrict(

@@ -14,9 +14,9 @@ class Derivatives {
 
   // Whether the term can be far larger than the inputs, as an exponential, a product of two or a sum of those can.
   bool grows(TermId id) const { return grows_[id.index]; }
-  // `value` or else the term, but NaN where the term grew to infinity. A slope such as 1 / x would there be zero,
-  // whatever the true gradient.
-  TermId unlessOverflowed(TermId id, TermId value = {});
+  // The adjoint of a quotient's divisor, from that adjoint times the divisor. `weight` is the quotient's adjoint times
+  // the dividend.
+  Adjoint ofDivisor(TermId divisor, const Adjoint& relative, TermId weight);
   // The adjoint times the slope, with no division left to do.
   Adjoint scaled(const Adjoint& d, TermId slope);
 
@@ -32,6 +32,9 @@ class Derivatives {
     TermId weights[2];  // how many tied operands each stands for; none is one
   };
 
+  // `value` or else the term, but NaN where the term overflowed. A slope such as 1 / x would there be zero, whatever
+  // the true gradient.
+  TermId unlessOverflowed(TermId id, TermId value = {});
   Contest contestOf(Operator op, TermId a, TermId b);
   TermId winnersOf(const Contest& contest, Kind kind);
   Adjoint share(const Contest& contest, size_t side, const Adjoint& d);
@@ -53,6 +56,7 @@ class Derivatives {
 
   Terms& terms_;
   std::vector<bool> grows_;
+  std::vector<bool> mayOverflow_;
   std::unordered_map<TermId, TermId> winners_;  // of the inner links of max(a, b, c, ...)
 };
 

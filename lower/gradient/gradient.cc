@@ -187,7 +187,7 @@ class Reverse {
         // A divisor that many elements share is taken out of their sum.
         const Adjoint sum = narrow(derivatives_.scaled(d, term.operands[0]), extent, x);
         const TermId quotient = terms_.apply(Operator::Neg, {terms_.apply(Operator::Div, {sum.value, x})});
-        add(x, {quotient, sum.mask, false, derivatives_.unlessOverflowed(x)});
+        add(x, derivatives_.ofDivisor(x, {quotient, sum.mask}, sum.value));
       } else {
         give(x, derivatives_.ofOperand(id, i, d), extent);
       }

@@ -13,16 +13,12 @@ constexpr int kDeepest = 12;
 // Past this step, most positions of the array would be computed only to be masked.
 constexpr int64_t kLongestStep = 4;
 
-bool uses(const Terms& terms, TermId term, TermId index) {
-  return std::ranges::binary_search(terms.freeOf(term), index);
-}
-
 bool sameSize(const Terms& terms, TermId a, TermId b) { return a == b || (terms.isUniform(a) && terms.same(a, b)); }
 
 // How much the expression grows with the Index, if that is a small constant.
 std::optional<int64_t> stepOf(const Terms& terms, TermId id, TermId index, int depth = kDeepest) {
   if (id == index) return 1;
-  if (!uses(terms, id, index)) return 0;
+  if (!terms.uses(id, index)) return 0;
   const Term& term = terms[id];
   if (depth == 0 || term.form != TermForm::Apply || term.kind != Kind::Int64) return std::nullopt;
   const auto first = stepOf(terms, term.operands.front(), index, depth - 1);
@@ -49,7 +45,7 @@ std::vector<std::optional<Solution>> solve(const Terms& terms, const Piece& piec
   std::vector<std::optional<Solution>> solutions(piece.loops.size());
   for (size_t d = 0; d < piece.indices.size(); ++d) {
     const TermId index = piece.indices[d];
-    const auto isUsed = [&](TermId loop) { return uses(terms, index, loop); };
+    const auto isUsed = [&](TermId loop) { return terms.uses(index, loop); };
     // A bare Index also depends on those in its extent.
     auto loop = std::ranges::find(piece.loops, index);
     if (loop == piece.loops.end() && std::ranges::count_if(piece.loops, isUsed) == 1) {
@@ -89,8 +85,8 @@ Adjoint atPosition(Terms& terms, Adjoint adjoint, TermId loop, TermId index, int
 // Vectors go along the innermost loop, so that is the first one that moves along a row, unless an extent needs it.
 TermIds nestFor(const Terms& terms, const Piece& piece) {
   TermIds loops = piece.loops;
-  const auto row = std::ranges::find_if(loops, [&](TermId loop) { return uses(terms, piece.indices.back(), loop); });
-  if (row != loops.end() && std::none_of(row + 1, loops.end(), [&](TermId loop) { return uses(terms, loop, *row); })) {
+  const auto row = std::ranges::find_if(loops, [&](TermId loop) { return terms.uses(piece.indices.back(), loop); });
+  if (row != loops.end() && std::none_of(row + 1, loops.end(), [&](TermId loop) { return terms.uses(loop, *row); })) {
     std::rotate(row, row + 1, loops.end());
   }
   return loops;

@@ -14,14 +14,29 @@ double Terms::numberOf(TermId id) const {
 }
 
 bool Terms::same(TermId a, TermId b, int depth) const {
-  if (a == b) return true;
+  Pairs bound;
+  return same(a, b, depth, bound);
+}
+
+// `bound` pairs the Indexes of the loops that are being compared.
+bool Terms::same(TermId a, TermId b, int depth, Pairs& bound) const {
   const Term& x = (*this)[a];
   const Term& y = (*this)[b];
-  if (depth == 0 || x.form == TermForm::Index || x.form != y.form || x.kind != y.kind || x.op != y.op ||
-      x.reduction != y.reduction || x.number != y.number || x.bits != y.bits || x.shape.size() != y.shape.size()) {
+  if (a == b)
+    return std::ranges::none_of(
+        bound, [&](auto pair) { return pair.first != pair.second && (uses(a, pair.first) || uses(a, pair.second)); });
+  if (depth == 0 || x.form != y.form || x.kind != y.kind || x.op != y.op || x.reduction != y.reduction ||
+      x.number != y.number || x.updatesBefore != y.updatesBefore || x.bits != y.bits ||
+      x.shape.size() != y.shape.size() || x.operands.size() != y.operands.size()) {
     return false;
   }
-  return std::ranges::equal(x.operands, y.operands, [&](TermId p, TermId q) { return same(p, q, depth - 1); });
+  if (x.form == TermForm::Index && std::ranges::count(bound, std::pair(a, b)) == 0) return false;
+  const size_t outer = bound.size();
+  for (size_t i = 0; i < boundIndexes(x).size(); ++i) bound.emplace_back(boundIndexes(x)[i], boundIndexes(y)[i]);
+  const bool equal =
+      std::ranges::equal(x.operands, y.operands, [&](TermId p, TermId q) { return same(p, q, depth - 1, bound); });
+  bound.resize(outer);
+  return equal;
 }
 
 TermId Terms::unwrapped(TermId id) const {
@@ -136,7 +151,7 @@ TermId Terms::build(TermId element, std::span<const TermId> indexes) {
 }
 
 TermId Terms::substitute(TermId value, TermId index, TermId replacement) {
-  if (!std::ranges::binary_search(freeOf(value), index)) return value;
+  if (!uses(value, index)) return value;
   return at(build(value, {&index, 1}), {&replacement, 1});
 }
 

@@ -1,6 +1,7 @@
 // Adds terms to a graph, and the adjoints that reverse mode makes of them.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,7 @@ class Terms {
 
   const Term& operator[](TermId id) const { return graph_.terms[id]; }
   const TermIds& freeOf(TermId id) const { return domains_[id].free; }
+  bool uses(TermId id, TermId index) const { return std::ranges::binary_search(freeOf(id), index); }
   // Whether a Temporary can have an element for each value of the term's free Indexes.
   bool canStore(TermId id) const;
   bool isUniform(TermId id) const { return domains_[id].uniform; }
@@ -104,6 +106,9 @@ class Terms {
   }
 
  private:
+  using Pairs = std::vector<std::pair<TermId, TermId>>;
+
+  bool same(TermId a, TermId b, int depth, Pairs& bound) const;
   TermId elementWise(Term term);
   TermId longerOf(TermId size, TermId other) const;
 
