@@ -41,7 +41,9 @@ std::string_view wideEncodingOf(std::string_view text) {
   if (text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return "UTF-16";
   const auto zero = [&](size_t i) { return text[i] == '\0'; };
-  return text.size() >= 4 && zero(0) != zero(1) && zero(0) == zero(2) && zero(1) == zero(3) ? "UTF-16" : "";
+  if (text.size() < 4) return "";
+  if (zero(1) && zero(2) && zero(0) != zero(3)) return "UTF-32";
+  return zero(0) != zero(1) && zero(0) == zero(2) && zero(1) == zero(3) ? "UTF-16" : "";
 }
 
 bool checkEncoding(FileId file, std::string_view text, Diagnostics& diagnostics) {
