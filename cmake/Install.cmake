@@ -71,5 +71,5 @@ install(FILES cmake/FindANTLR.cmake cmake/FindMPFR.cmake DESTINATION "${OPC_PACK
 
 install(DIRECTORY editors DESTINATION "${CMAKE_INSTALL_DATADIR}/opc" PATTERN node_modules EXCLUDE
         PATTERN package-lock.json EXCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
