@@ -1,1 +1,1 @@
-opc_layer(graph PUBLIC opc::consteval opc::signature)
+opc_layer(graph PRECOMPILED signature PUBLIC opc::consteval opc::signature)

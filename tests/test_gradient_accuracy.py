@@ -33,7 +33,7 @@ SCALARS = {
     "log(logistic(x))": FAR,
     "x * tanh(log(exp(x) + 1))": FAR,
     "x + log1p(exp(-x))": FAR,
-    "log1p(-logistic(x))": FAR,
+    "log1p(-logistic(x))": FAR[:-1],  # the reference has too few digits for the last
     "tanh(x / 2) / 2 + 0.5": FAR,
     "select(x >= 0, 1 / (1 + exp(-abs(x))), exp(-abs(x)) / (1 + exp(-abs(x))))": FAR,
     "exp(-exp(-x))": [-100, 1],
@@ -42,6 +42,8 @@ SCALARS = {
     "1 / exp(x)": BELOW_OVERFLOW,
     "1 / (exp(x) + exp(-x))": BELOW_OVERFLOW,
     "rsqrt(1 + exp(x))": BELOW_OVERFLOW,
+    "1 / max(x * x, 1)": [-1e12, 0.5, 3],
+    "1 / pow(1 + x * x, -1.5)": [0, 3],
     "1 / (1 + x * x)": [-1e12, 0, 3],
     "fma(x, x, 3 * x)": [-4, 1e15],
 }
@@ -136,7 +138,7 @@ def test_a_norm(ops, number, kind):
     info = np.finfo(kind)
     for scale in kind([1, info.smallest_subnormal, info.tiny, np.sqrt(info.tiny) / 1024, 2.0 ** (info.maxexp - 3)]):
         x = kind([3, 0, -4]) * scale
-        assert_allclose(ops.apply(f"Norm{number}", x), 5 * scale, rtol=2 * info.eps)
+        assert_allclose(ops.apply(f"Norm{number}", x), 5 * scale, rtol=info.eps)
         assert_accurate(ops.apply(f"Norm{number}Grad", x, kind(1)), [0.6, 0, -0.8], kind)
     assert_array_equal(ops.apply(f"Norm{number}Grad", np.zeros(3, kind), kind(1)), 0)
 

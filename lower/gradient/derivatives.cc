@@ -117,7 +117,7 @@ Adjoint Derivatives::share(const Contest& contest, size_t side, const Adjoint& d
   } else {
     value = terms_.select(contest.wins[1 - side], terms_.applyWith(Mul, d.value, 0.5), d.value);
   }
-  return terms_.restrict({value, d.mask}, contest.wins[side]);
+  return terms_.restrict({value, d.mask, false, d.divisor}, contest.wins[side]);
 }
 
 // clamp(x, low, high) is min(max(x, low), high).
@@ -134,7 +134,7 @@ Adjoint Derivatives::ofBase(TermId id, const Adjoint& d) {
   const TermId p = terms_[id].operands[1];
   const TermId lower = terms_.applyWith(Sub, p, 1);
   const double constant = terms_.numberOf(p);
-  if (constant < 0 && grows(terms_[id].operands[0])) return {times(times(d.value, p), id), d.mask, false, x};
+  if (constant < 0 && grows(terms_[id].operands[0])) return {scaled(d, times(p, id)).value, d.mask, false, x};
   TermId power;
   TermId slope;
   if (std::abs(constant) <= 16 && constant * 2 == std::trunc(constant * 2)) {
@@ -179,7 +179,7 @@ Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
   Adjoint result = slope.factor ? scaled(d, slope.factor) : terms_.divided(d);
   if (slope.divisor) result = {result.value, result.mask, false, unlessOverflowed(x, slope.divisor)};
   // In exp(-exp(x)) the inner slope overflows where the adjoint has long vanished.
-  if (grows(id)) result = terms_.restrict(result, terms_.applyWith(Ne, d.value, 0));
+  if (grows(id) && !d.divisor) result = terms_.restrict(result, terms_.applyWith(Ne, d.value, 0));
   return result;
 }
 
