@@ -79,7 +79,7 @@ Range sumOfFloats(Kind kind, Elements elements, Range Estimate::* part) {
 }
 
 // The sum may be divided by the count, or multiplied by the reciprocal. Equal values give their own.
-Range meanOfFloats(Kind kind, Elements elements, Range Estimate::* part, bool byParts) {
+Range meanOfFloats(Kind kind, Elements elements, Range Estimate::* part, bool ofComplex) {
   const auto fewest = std::count_if(elements.begin(), elements.end(), [](auto& element) { return element.certain; });
   const Range count{static_cast<Number>(fewest), static_cast<Number>(elements.size())};
   const Range sum = sumOfFloats(kind, elements, part);
@@ -91,7 +91,7 @@ Range meanOfFloats(Kind kind, Elements elements, Range Estimate::* part, bool by
     any.include(x);
     if (element.certain) every = {std::max(every.low, x.low), std::min(every.high, x.high)};
   }
-  if (fewest > 0 && any.isPoint() && any.low != 0 && !byParts) return any;
+  if (fewest > 0 && any.isPoint() && any.low != 0 && !ofComplex) return any;
   if (every.hasNumbers() && any.hasNumbers())
     mean.include({std::max(every.low, any.low), std::min(every.high, any.high)});
   return mean;

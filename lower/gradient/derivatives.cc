@@ -75,13 +75,12 @@ TermId Derivatives::unlessOverflowed(TermId id, TermId value) {
 }
 
 Adjoint Derivatives::ofDivisor(TermId divisor, const Adjoint& relative, TermId weight) {
-  if (!grows(divisor)) return {relative.value, relative.mask, false, divisor};
+  if (!grows(divisor)) return relative.over(divisor);
   // Over a divisor that overflowed, a weight this small gives less than any normal float.
   constexpr double kSmallWeight = 4;
   const TermId vanishes =
       terms_.both(terms_.apply(IsInf, {divisor}), terms_.applyWith(Le, terms_.apply(Abs, {weight}), kSmallWeight));
-  return terms_.restrict({relative.value, relative.mask, false, unlessOverflowed(divisor)},
-                         terms_.apply(Not, {vanishes}));
+  return terms_.restrict(relative.over(unlessOverflowed(divisor)), terms_.apply(Not, {vanishes}));
 }
 
 Adjoint Derivatives::scaled(const Adjoint& d, TermId slope) {
@@ -117,7 +116,7 @@ Adjoint Derivatives::share(const Contest& contest, size_t side, const Adjoint& d
   } else {
     value = terms_.select(contest.wins[1 - side], terms_.applyWith(Mul, d.value, 0.5), d.value);
   }
-  return terms_.restrict({value, d.mask, false, d.divisor}, contest.wins[side]);
+  return terms_.restrict(d.with(value), contest.wins[side]);
 }
 
 // clamp(x, low, high) is min(max(x, low), high).
@@ -134,7 +133,7 @@ Adjoint Derivatives::ofBase(TermId id, const Adjoint& d) {
   const TermId p = terms_[id].operands[1];
   const TermId lower = terms_.applyWith(Sub, p, 1);
   const double constant = terms_.numberOf(p);
-  if (constant < 0 && grows(terms_[id].operands[0])) return {scaled(d, times(p, id)).value, d.mask, false, x};
+  if (constant < 0 && grows(terms_[id].operands[0])) return scaled(d, times(p, id)).over(x);
   TermId power;
   TermId slope;
   if (std::abs(constant) <= 16 && constant * 2 == std::trunc(constant * 2)) {
@@ -177,7 +176,7 @@ Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
   const TermId x = terms_[id].operands[0];
   const formula::Slope slope = slopeOf(terms_[id].op, {&terms_, x}, {&terms_, id});
   Adjoint result = slope.factor ? scaled(d, slope.factor) : terms_.divided(d);
-  if (slope.divisor) result = {result.value, result.mask, false, unlessOverflowed(x, slope.divisor)};
+  if (slope.divisor) result = result.over(unlessOverflowed(x, slope.divisor));
   // In exp(-exp(x)) the inner slope overflows where the adjoint has long vanished.
   if (grows(id) && !d.divisor) result = terms_.restrict(result, terms_.applyWith(Ne, d.value, 0));
   return result;
@@ -196,16 +195,14 @@ Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
     case Mul:
     case Fma:
       if (operand == 2) return d;
-      return grows(x[operand]) ? Adjoint{times(d.value, x[1 - operand]), d.mask, false, d.divisor}
-                               : scaled(d, x[1 - operand]);
+      return grows(x[operand]) ? d.with(times(d.value, x[1 - operand])) : scaled(d, x[1 - operand]);
     case Div:
-      if (operand == 0) return {over(d.value, x[1]), d.mask, false, d.divisor};
+      if (operand == 0) return d.with(over(d.value, x[1]));
       if (grows(x[1])) return ofDivisor(x[1], {minus(scaled(d, id).value), d.mask}, scaled(d, x[0]).value);
-      return {minus(scaled({over(d.value, x[1]), {}, false, d.divisor}, id).value), d.mask};
+      return {minus(scaled(d.with(over(d.value, x[1])), id).value), d.mask};
     case Abs:
-      return terms_.restrict(
-          {terms_.select(terms_.applyWith(Lt, x[0], 0), minus(d.value), d.value), d.mask, false, d.divisor},
-          terms_.applyWith(Ne, x[0], 0));
+      return terms_.restrict(d.with(terms_.select(terms_.applyWith(Lt, x[0], 0), minus(d.value), d.value)),
+                             terms_.applyWith(Ne, x[0], 0));
     case Min:
     case Max:
       return share(contestOf(term.op, x[0], x[1]), operand, d);
@@ -279,14 +276,14 @@ Adjoint Derivatives::ofExtreme(TermId id, const Adjoint& d) {
     wins = terms_.apply(LogicalOr, {wins, terms_.apply(Eq, {indexes[0], first})});
   }
   const TermId winners = terms_.applyWith(Max, countOf(reduce, terms_.both(reduce.operands[1], wins)), 1);
-  return terms_.restrict({over(d.value, winners), d.mask, false, d.divisor}, wins);
+  return terms_.restrict(d.with(over(d.value, winners)), wins);
 }
 
 Adjoint Derivatives::ofElement(TermId id, const Adjoint& d) {
   const Term reduce = terms_[id];
   Adjoint each = d;
   if (reduce.reduction == Reduction::Mean) {
-    each = {over(d.value, countOf(reduce, reduce.operands[1])), d.mask, false, d.divisor};
+    each = d.with(over(d.value, countOf(reduce, reduce.operands[1])));
   } else if (reduce.reduction == Reduction::Prod) {
     each = ofProduct(reduce, d);
   } else if (reduce.reduction != Reduction::Sum) {

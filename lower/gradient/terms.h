@@ -18,6 +18,11 @@ struct Adjoint {
   // What `value` has yet to be divided by, or none. In 1 / exp(x), the adjoint of exp(x) underflows long before that
   // of x does. So the division waits until it can be applied to the large slope that follows.
   TermId divisor;
+
+  // With another value, which keeps the mask and the division that is pending.
+  Adjoint with(TermId other) const { return {.value = other, .mask = mask, .divisor = divisor}; }
+  // Of one that has no division pending.
+  Adjoint over(TermId pending) const { return {.value = value, .mask = mask, .divisor = pending}; }
 };
 
 // Any call may invalidate references to terms and domains.
