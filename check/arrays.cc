@@ -131,7 +131,7 @@ bool ExprChecker::sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB) {
                  ownerOfA);
 }
 
-bool ExprChecker::fitsShape(const Operand& x, std::span<const TermId> shape, Span owner) {
+bool ExprChecker::fitsShape(Operand& x, std::span<const TermId> shape, Span owner) {
   if (x.mode != Mode::Value) return true;
   const TermIds own = graph.shapeOf(x.term);
   if (own.size() > shape.size()) {
@@ -149,12 +149,12 @@ bool ExprChecker::fitsShape(const Operand& x, std::span<const TermId> shape, Spa
   return true;
 }
 
-std::optional<TermIds> ExprChecker::joinShapes(std::span<const Operand> operands) {
+std::optional<TermIds> ExprChecker::joinShapes(std::span<Operand> operands) {
   const auto rank = [&](const Operand& x) { return x.mode == Mode::Value ? graph.shapeOf(x.term).size() : 0; };
   const Operand& highest = *std::ranges::max_element(operands, {}, rank);
   if (rank(highest) == 0) return TermIds{};
   TermIds shape = graph.shapeOf(highest.term);
-  for (const Operand& x : operands) {
+  for (Operand& x : operands) {
     if (&x != &highest && !fitsShape(x, shape, highest.span)) return std::nullopt;
   }
   return shape;
@@ -192,7 +192,7 @@ bool ExprChecker::checkIndex(TermId index, TermId size) {
 Operand ExprChecker::subscript(ExprId expr) {
   const Span span = file.spanOf(expr);
   const Operand array = value(file.children(expr)[0]);
-  const auto positions = mapped<Operand>(file.children(expr).subspan(1), [&](ExprId index) { return integer(index); });
+  auto positions = mapped<Operand>(file.children(expr).subspan(1), [&](ExprId index) { return integer(index); });
   if (array.invalid() || std::ranges::any_of(positions, &Operand::invalid)) return {};
   if (!checkRank(array, positions.size(), span) || !spend(1, span)) return {};
   const TermId source = term(uncovered(array));
@@ -228,6 +228,10 @@ std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> loops, bo
   const size_t mark = scope.mark();
   TermIds indices;
   for (const ExprId loop : loops) {
+    if (file[loop].form != syntax::Form::Loop) {
+      fail(file.spanOf(loop), code::kMisplacedForm, "this clause is not supported");
+      return std::nullopt;
+    }
     const syntax::Identifier name = file.identifierOf(file.children(loop)[0]);
     const TermId extent = sizes ? size(file.children(loop)[1]) : indexValue(file.children(loop)[1]);
     if (!extent) return std::nullopt;

@@ -96,14 +96,18 @@ class Scanner {
     const size_t mark = declared_.size();
     for (const syntax::Statement& statement : statements) {
       for (const ExprId value : statement.values) expression(value);
+      for (const ExprId size : statement.sizes) expression(size);
+      expression(statement.type, Position::Type);
+      const size_t outside = declared_.size();
       for (const ExprId target : statement.targets) {
-        if (statement.form == syntax::Statement::Form::Bind) declare(file_.textOf(target));
+        if (statement.declares()) declare(file_.textOf(target));
         if (file_[target].form != Form::Name) expression(target);
       }
       for (const syntax::Branch& branch : statement.branches) {
         expression(branch.condition);
         block(branch.body);
       }
+      if (statement.form == syntax::Statement::Form::For) leave(outside);
     }
     leave(mark);
   }
@@ -147,8 +151,8 @@ class Scanner {
   void loops(std::span<const ExprId> parts) {
     const size_t mark = declared_.size();
     for (const ExprId part : parts.subspan(1)) {
-      expression(file_.children(part).back());
-      if (file_[part].form == Form::Loop) declare(file_.textOf(file_.children(part)[0]));
+      if (file_[part].form != Form::Batch) expression(file_.children(part).back());
+      if (declaresName(file_[part].form)) declare(file_.textOf(file_.children(part)[0]));
     }
     expression(parts[0]);
     leave(mark);

@@ -109,7 +109,7 @@ class ExprChecker {
   bool checkRank(const Operand& array, size_t indices, Span span);
   bool checkIndex(TermId index, TermId size);
   // Whether x has the trailing sizes of `shape`, that of the thing at `owner`.
-  bool fitsShape(const Operand& x, std::span<const TermId> shape, Span owner);
+  bool fitsShape(Operand& x, std::span<const TermId> shape, Span owner);
   bool sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB);
   // Decides the condition now or, if it cannot, when the op is called.
   bool require(TermId condition, std::string message, Span span);
@@ -154,7 +154,7 @@ class ExprChecker {
   void promote(Operator op, std::span<Operand> operands);
   Operand undefinedOn(std::string_view operation, const Operand& x, Span span);
   Operand fold(Operator op, std::span<const Operand> operands, Span span);
-  Operand elementwise(Term term, std::span<const Operand> operands, bool weak);
+  Operand elementwise(Term term, std::span<Operand> operands, bool weak);
   Diagnostic& reportFailure(constant::Failure failure, Span span);
 
   // builtins.cc
@@ -167,7 +167,7 @@ class ExprChecker {
 
   // arrays.cc
   Operand integer(ExprId expr);
-  std::optional<TermIds> joinShapes(std::span<const Operand> operands);
+  std::optional<TermIds> joinShapes(std::span<Operand> operands);
   Operand subscript(ExprId expr);
   std::optional<TermIds> enterLoops(std::span<const ExprId> loops, bool sizes);
   Operand builder(ExprId expr);

@@ -65,7 +65,13 @@ Operand ExprChecker::byForm(ExprId expr) {
       return builder(expr);
     case Keyword:
       return fail(file.spanOf(expr), code::kBadCall, "only an op takes arguments by name");
+    case Array:
+    case Slice:
+    case Omitted:
+      return fail(file.spanOf(expr), code::kMisplacedForm, "slices and array literals are not supported");
     case Generator:
+    case Batch:
+    case Binding:
     case Loop:
     case Filter:
       findings.report(file.spanOf(expr), code::kBadCall, "a generator must be the one argument of a reduction")

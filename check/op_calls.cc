@@ -196,7 +196,7 @@ bool CallChecker::checkInputSizes() {
     if (!operands_[i]) continue;
     TermIds wanted = call_.batch;
     for (const TermId size : instance_->inputs[i].shape) wanted.push_back(import(size));
-    const Operand input = Operand::ofTerm(inputs_[i].span, inputs_[i].kind, operands_[i]);
+    Operand input = Operand::ofTerm(inputs_[i].span, inputs_[i].kind, operands_[i]);
     if (!c_.fitsShape(input, wanted, signature_.inputs[i].span)) return false;
   }
   return true;

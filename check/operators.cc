@@ -214,7 +214,7 @@ Operand ExprChecker::fold(Operator op, std::span<const Operand> operands, Span s
   return fitConstant(Operand::ofConstant(span, result, *exact), result, false);
 }
 
-Operand ExprChecker::elementwise(Term term, std::span<const Operand> operands, bool weak) {
+Operand ExprChecker::elementwise(Term term, std::span<Operand> operands, bool weak) {
   for (const Operand& x : operands) {
     term.operands.push_back(this->term(x));
     if (!term.operands.back()) return {};

@@ -83,6 +83,9 @@ bool BodyChecker::block(const syntax::Block& statements) {
       if (ended && statement + 1 != statements.end()) {
         c_.fail((statement + 1)->span, code::kMisplacedForm, "this follows a `return`, so it is never reached");
       }
+    } else if (statement->form != Statement::Form::Bind && statement->form != Statement::Form::Assign) {
+      c_.fail(statement->span, code::kMisplacedForm, "variables, loops and `op=` are not supported");
+      confused_ = ended = true;
     } else {
       const std::vector<Operand> values = valuesOf(*statement);
       for (size_t i = 0; i < values.size(); ++i) {
@@ -208,7 +211,7 @@ void BodyChecker::setOutput(uint32_t number, const Operand& value, Span target) 
   if (!claim(number, Progress::State::Set, target)) return;
   const Graph::Tensor tensor = c_.graph.instance.outputs[number];
   const std::string& name = signature_.outputs[number].name;
-  const Operand x = c_.store(value, tensor.kind, fmt::format("the output {}", name), {});
+  Operand x = c_.store(value, tensor.kind, fmt::format("the output {}", name), {});
   const TermId term = c_.fitsShape(x, tensor.shape, target) ? c_.term(x) : TermId{};
   if (term) c_.graph.rename(term, c_.run.sources->text(signature_.outputs[number].span));
   record(number, {term ? Progress::State::Set : Progress::State::Failed, term, target});
@@ -245,7 +248,7 @@ void BodyChecker::setRef(uint32_t number, ExprId target, const Operand& value) {
     if (!term || !c_.checkIndex(term, shape[update.indices.size()])) return;
     update.indices.push_back(term);
   }
-  const Operand x = c_.store(value, ref.kind, fmt::format("the ref {}", argument.name), {});
+  Operand x = c_.store(value, ref.kind, fmt::format("the ref {}", argument.name), {});
   if (!c_.fitsShape(x, std::span(shape).subspan(indices.size()), span) || !c_.spend(1, span)) return;
   update.value = c_.term(x);
   c_.graph.instance.updates.push_back(std::move(update));

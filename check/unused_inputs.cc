@@ -68,12 +68,21 @@ class Needs {
   }
 
   void block(const syntax::Block& statements) {
-    const auto binds = [](const syntax::Statement& each) { return each.form == syntax::Statement::Form::Bind; };
+    const auto binds = [](const syntax::Statement& each) {
+      return each.declares() && each.form != syntax::Statement::Form::For;
+    };
     for (const syntax::Statement& statement : statements) {
       if (!binds(statement)) continue;
       for (const ExprId target : statement.targets) enter(target);
     }
     for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
+      if (statement->form == syntax::Statement::Form::For) {
+        enter(statement->targets[0]);
+        block(statement->branches[0].body);
+        leave(statement->targets[0]);
+        expression(statement->values[0]);
+        continue;
+      }
       std::vector<bool> needed(statement->targets.size(), true);
       for (size_t i = needed.size(); i-- > 0;) {
         if (binds(*statement)) {
@@ -82,6 +91,7 @@ class Needs {
           expression(statement->targets[i]);
         }
       }
+      for (const ExprId size : statement->sizes) expression(size);
       const bool paired = statement->values.size() == needed.size();
       for (size_t i = 0; i < statement->values.size(); ++i) {
         if (paired ? needed[i] : std::ranges::count(needed, true) > 0) expression(statement->values[i]);
@@ -117,12 +127,12 @@ class Needs {
 
   void loops(std::span<const ExprId> parts) {
     for (const ExprId part : parts.subspan(1)) {
-      expression(file_.children(part).back());
-      if (file_[part].form == Form::Loop) enter(file_.children(part)[0]);
+      if (file_[part].form != Form::Batch) expression(file_.children(part).back());
+      if (declaresName(file_[part].form)) enter(file_.children(part)[0]);
     }
     expression(parts[0]);
     for (const ExprId part : parts.subspan(1)) {
-      if (file_[part].form == Form::Loop) leave(file_.children(part)[0]);
+      if (declaresName(file_[part].form)) leave(file_.children(part)[0]);
     }
   }
 

@@ -19,6 +19,9 @@ using interop::Definitions;
 void appendBlock(const syntax::File& file, const syntax::Block& block, std::string& text) {
   text += " {";
   for (const syntax::Statement& statement : block) {
+    text += fmt::format(" {} {} {}", static_cast<int>(statement.form), info(statement.op).spelling,
+                        statement.type ? file.textOf(statement.type) : "");
+    for (const syntax::ExprId size : statement.sizes) text += fmt::format(" {},", file.textOf(size));
     for (const syntax::ExprId target : statement.targets) text += fmt::format(" {} =", file.textOf(target));
     for (const syntax::ExprId value : statement.values) text += fmt::format(" {},", file.textOf(value));
     for (const syntax::Branch& branch : statement.branches) {

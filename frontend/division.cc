@@ -20,7 +20,9 @@ std::vector<Token> codeIn(const Lexer& whole, uint32_t slashes) {
     if (text == "#") break;
     const bool afterOperand = !tokens.empty() && endsOperand(tokens.back().kind);
     if (afterOperand && (text == "for" || text == "if" || text == "in")) token.kind = text == "in" ? In : For;
-    if (token.kind == Bad || token.kind == Foreign || (afterOperand && startsOperand(token.kind))) return {};
+    if (token.kind == Bad || token.kind == Foreign || token.kind == Update ||
+        (afterOperand && startsOperand(token.kind)))
+      return {};
     if (tokens.empty() && !startsOperand(token.kind) && token.kind != LeftParen && token.kind != Sign) return {};
     tokens.push_back(token);
   }
@@ -52,10 +54,20 @@ bool mayFollow(Tokens tail, bool inBrackets) {
   return inBrackets && !isCloser(tail[0].kind);
 }
 
+// Whether a `for` is that of a builder or a generator, which a bracket ends. That of a statement has a block.
+bool isClause(const Lexer& lexer, Token token) {
+  for (int depth = 0; token.kind != End; token = lexer.after(token)) {
+    if (depth == 0 && (token.kind == LeftBrace || token.kind == RightBrace || token.kind == Assign)) break;
+    depth += isOpener(token.kind) ? 1 : isCloser(token.kind) ? -1 : 0;
+    if (depth < 0) return true;
+  }
+  return false;
+}
+
 // Whether the token after a line end shows that the line stands in brackets: no statement starts with it.
 bool continuesBrackets(const Lexer& lexer, const Token& token) {
   return (token.kind >= Sign && token.kind <= Infix) || token.kind == RightParen || token.kind == RightBracket ||
-         token.kind == Comma || lexer.textOf(token) == "for";
+         token.kind == Comma || token.kind == Colon || (lexer.textOf(token) == "for" && isClause(lexer, token));
 }
 
 bool swallowsCode(Tokens tokens) {
@@ -78,6 +90,7 @@ std::optional<Division> findDivision(std::string_view text, Span dividend) {
   const bool inBrackets = continuesBrackets(lexer, lexer.scan(end));
   if (!inBrackets && lexer.lineStart(at) > end) return std::nullopt;
   const std::vector<Token> tokens = codeIn(lexer, at);
+  if (std::ranges::count(tokens, Colon, &Token::kind) > 0) return std::nullopt;  // as in `// n: the length`
   const size_t length = expressionLength(tokens);
   if (length == 0 || !mayFollow(Tokens(tokens).subspan(length), inBrackets)) return std::nullopt;
   Division division{{file, at, at + 2}, {file, tokens[0].begin, tokens[length - 1].end}};

@@ -121,10 +121,13 @@ ExprId ExpressionBuilder::primary(const Rules::OperandContext& context) {
   if (context.atom != nullptr) return leaf(context.atom);
   const size_t first = pending_.size();
   pending_.push_back(build(context.inner));
-  if (context.over != nullptr) pushLoops(*context.over);
+  if (context.over != nullptr) pushClauses(*context.over);
+  for (const Rules::ExprContext* element : context.more) pending_.push_back(build(element));
   deepen(context.open);
-  return addPending(context.over != nullptr ? Form::Builder : Form::Paren, beginOf(context.open), endOf(context.close),
-                    first);
+  const Form form = context.over != nullptr                             ? Form::Builder
+                    : unwrap(context.open).kind == TokenKind::LeftParen ? Form::Paren
+                                                                        : Form::Array;
+  return addPending(form, beginOf(context.open), endOf(context.close), first);
 }
 
 ExprId ExpressionBuilder::suffixed(ExprId operand, const Rules::SuffixContext& context) {
@@ -132,10 +135,10 @@ ExprId ExpressionBuilder::suffixed(ExprId operand, const Rules::SuffixContext& c
   const size_t first = pending_.size();
   pending_.push_back(operand);
   if (opener == TokenKind::Dot) pending_.push_back(leaf(context.stop));
-  for (const Rules::ExprContext* index : context.indices) pending_.push_back(build(index));
+  for (const Rules::SubscriptContext* index : context.indices) pending_.push_back(build(index));
   for (const Rules::CallArgumentContext* item : context.items) {
     const ExprId argument = keyword(build(item->head), item->keyed);
-    pending_.push_back(context.over != nullptr ? generator(argument, context) : argument);
+    pending_.push_back(context.over != nullptr ? generator(argument, *context.over) : argument);
   }
   const Form form = opener == TokenKind::Dot         ? Form::Selector
                     : opener == TokenKind::LeftParen ? Form::Call
@@ -143,26 +146,40 @@ ExprId ExpressionBuilder::suffixed(ExprId operand, const Rules::SuffixContext& c
   return addPending(form, file_[operand].begin, endOf(context.stop), first);
 }
 
-ExprId ExpressionBuilder::generator(ExprId element, const Rules::SuffixContext& context) {
+ExprId ExpressionBuilder::generator(ExprId element, const Rules::LoopsContext& context) {
   if (file_[element].form == Form::Keyword) {
     errors_.report(file_.spanOf(file_.children(element)[0]), "a generator cannot be a keyword argument");
     return add(Form::Invalid, file_[element].begin, file_[element].end, {});
   }
   const size_t first = pending_.size();
   pending_.push_back(element);
-  pushLoops(*context.over);
-  if (const ExprId condition = build(context.filter)) {
-    pending_.push_back(add(Form::Filter, beginOf(context.guard), file_[condition].end, {condition}));
-  }
+  pushClauses(context);
   return addPending(Form::Generator, file_[element].begin, file_[pending_.back()].end, first);
 }
 
-void ExpressionBuilder::pushLoops(const Rules::LoopsContext& context) {
+void ExpressionBuilder::pushClauses(const Rules::LoopsContext& context) {
+  if (context.batch != nullptr) pending_.push_back(add(Form::Batch, beginOf(context.batch), endOf(context.batch), {}));
   for (size_t i = 0; i < context.names.size(); ++i) {
     const ExprId name = leaf(context.names[i]);
-    const ExprId extent = build(context.extents[i]);
-    pending_.push_back(add(Form::Loop, file_[name].begin, file_[extent].end, {name, extent}));
+    const ExprId value = build(context.values[i]);
+    const Form form = unwrap(context.hows[i]).kind == TokenKind::In ? Form::Loop : Form::Binding;
+    pending_.push_back(add(form, file_[name].begin, file_[value].end, {name, value}));
   }
+  if (const ExprId condition = build(context.filter)) {
+    pending_.push_back(add(Form::Filter, beginOf(context.guard), file_[condition].end, {condition}));
+  }
+}
+
+ExprId ExpressionBuilder::build(const Rules::SubscriptContext* context) {
+  if (context->rest == nullptr) return build(context->from);
+  const auto part = [&](const Rules::ExprContext* written, uint32_t otherwise) {
+    return written != nullptr ? build(written) : add(Form::Omitted, otherwise, otherwise, {});
+  };
+  const uint32_t begin = beginOf(context->start);
+  const uint32_t end = endOf(context->stop);
+  return add(
+      Form::Slice, begin, end,
+      {part(context->from, begin), part(context->rest->to, endOf(context->rest->start)), part(context->rest->by, end)});
 }
 
 ExprId ExpressionBuilder::build(const Rules::ValueContext* context) {

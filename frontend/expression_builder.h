@@ -22,6 +22,8 @@ class ExpressionBuilder {
   ExprId build(const Rules::ListContext* context);
   ExprId build(const Rules::TypeNameContext* context);
   ExprId build(const Rules::SettingContext* context);
+  ExprId build(const Rules::SubscriptContext* context);
+  ExprId leaf(const antlr4::Token* token);
   Dimension build(const Rules::DimensionContext& context);
 
   template <class Context>
@@ -30,7 +32,6 @@ class ExpressionBuilder {
   }
 
  private:
-  ExprId leaf(const antlr4::Token* token);
   ExprId add(Form form, uint32_t begin, uint32_t end, std::initializer_list<ExprId> children,
              Operator op = Operator::Add);
   // Takes its children off `pending_`, from `first` on.
@@ -40,8 +41,8 @@ class ExpressionBuilder {
   ExprId chain(const Rules::ExprContext& context, ExprId left, size_t& next, int lowest);
   ExprId primary(const Rules::OperandContext& context);
   ExprId suffixed(ExprId operand, const Rules::SuffixContext& context);
-  ExprId generator(ExprId element, const Rules::SuffixContext& context);
-  void pushLoops(const Rules::LoopsContext& context);
+  ExprId generator(ExprId element, const Rules::LoopsContext& context);
+  void pushClauses(const Rules::LoopsContext& context);
   void deepen(const antlr4::Token* token);
 
   File& file_;

@@ -1,11 +1,20 @@
 #include "frontend/format_spacing.h"
 
+#include <algorithm>
+
 #include "frontend/token_cursor.h"
 
 namespace opc::syntax {
 namespace {
 
 using Kind = TokenKind;
+
+void markVariables(const File& file, const Block& block, std::vector<bool>& begins) {
+  for (const Statement& statement : block) {
+    if (statement.form == Statement::Form::Var) begins[file[statement.targets.back()].begin] = true;
+    for (const Branch& branch : statement.branches) markVariables(file, branch.body, begins);
+  }
+}
 
 // Where the names begin that a type follows. Tokens alone cannot tell `xs [N]T` from an index, or `x (T)` from a call.
 std::vector<bool> findTypedNames(const File& file) {
@@ -17,19 +26,43 @@ std::vector<bool> findTypedNames(const File& file) {
   for (const Func& func : file.funcs) {
     mark(func.typeParameters);
     mark(func.parameters);
+    markVariables(file, func.body, begins);
   }
   for (const Op& op : file.ops) {
     mark(op.typeParameters);
     mark(op.inputs);
     mark(op.outputs);
     mark(op.attributes);
+    markVariables(file, op.body, begins);
   }
   return begins;
 }
 
+// Where the parts of slices begin and end that a space keeps from their colons. As in Go, that is where a slice has
+// several parts and one has an infix operator: `x[at : at + 4]`, but `x[a:b]` and `x[D / 2:]`.
+std::vector<bool> findSpacedBounds(const File& file) {
+  std::vector<bool> edges(file.text.size() + 1);
+  for (ExprId expr{0}; expr.index < file.exprs.size(); ++expr.index) {
+    if (file[expr].form != Form::Slice) continue;
+    const std::span<const ExprId> parts = file.children(expr);
+    const auto count = [&](Form form) {
+      return std::ranges::count(parts, form, [&](ExprId part) { return file[part].form; });
+    };
+    if (count(Form::Omitted) > 1 || count(Form::Binary) == 0) continue;
+    for (const ExprId part : parts) {
+      if (file[part].form != Form::Omitted) edges[file[part].begin] = edges[file[part].end] = true;
+    }
+  }
+  return edges;
+}
+
 class Spacer {
  public:
-  explicit Spacer(const File& file) : lexer_(file.id, file.text), cursor_(lexer_), typedNames_(findTypedNames(file)) {}
+  explicit Spacer(const File& file)
+      : lexer_(file.id, file.text),
+        cursor_(lexer_),
+        typedNames_(findTypedNames(file)),
+        spacedBounds_(findSpacedBounds(file)) {}
 
   std::vector<SpacedToken> run() && {
     for (bool starts = true;; cursor_.advance()) {
@@ -69,6 +102,11 @@ class Spacer {
     if (role == Role::Separator || role == Role::CloseBracket) return false;
     if (role == Role::CloseBlock) return token.kind == Kind::RightBrace && previous.kind != Kind::LeftBrace;
     if (role == Role::OpenBlock || afterTypedName_) return true;
+    if (token.kind == Kind::Colon) {
+      return previous.kind == Kind::Comma || (endsOperand(previous.kind) && spacedBounds_[previous.end]);
+    }
+    if (previous.kind == Kind::Colon) return spacedBounds_[token.begin];
+    if (token.kind == Kind::If) return true;  // also after `for ...`
     // Joined, `- -x` and `1 .max` would be other tokens.
     if (afterPrefix_) return token.kind == Kind::Sign && lexer_.textOf(token) == lexer_.textOf(previous);
     if (token.kind == Kind::Dot) return previous.kind >= Kind::Integer && previous.kind <= Kind::Imaginary;
@@ -109,6 +147,7 @@ class Spacer {
   Lexer lexer_;
   TokenCursor cursor_;
   std::vector<bool> typedNames_;
+  std::vector<bool> spacedBounds_;
   std::vector<SpacedToken> tokens_;
   std::vector<OpenBlock> blocks_;
   size_t lines_ = 0;

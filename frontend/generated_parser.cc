@@ -17,7 +17,7 @@ static_assert(typeOf(TokenKind::Name) == Rules::Name && typeOf(TokenKind::Sign) 
 bool separatesWithCommas(size_t rule) {
   return rule == Rules::RuleSuffix || rule == Rules::RuleArguments || rule == Rules::RuleShape ||
          rule == Rules::RuleList || rule == Rules::RuleAnnotation || rule == Rules::RuleTypeParameters ||
-         rule == Rules::RuleFuncHead;
+         rule == Rules::RuleFuncHead || rule == Rules::RuleVariables;
 }
 
 const char* itemOf(size_t rule) {
@@ -39,9 +39,11 @@ std::string expectation(antlr4::Parser& parser) {
   if (allows(TokenKind::String)) return "a path in quotes";
   if (allows(TokenKind::Name) && allows(TokenKind::In)) return "a type";
   if (allows(TokenKind::Name)) return "a name";
+  if (allows(TokenKind::Define) && allows(TokenKind::In)) return "`in` or `:=`";
   if (allows(TokenKind::Define)) return "`=` or `:=`";
   for (const TokenKind closer : {TokenKind::RightParen, TokenKind::RightBracket, TokenKind::RightBrace}) {
     if (!allows(closer)) continue;
+    if (allows(TokenKind::For) && rule == Rules::RuleOperand) return "`,`, `for` or `]`";
     if (!separatesWithCommas(rule)) return quoted(closer);
     return (isOpener(last) ? itemOf(rule) : "`,`") + (" or " + quoted(closer));
   }

@@ -1,5 +1,7 @@
 #include "frontend/line_parser.h"
 
+#include <fmt/format.h>
+
 #include "frontend/expression_builder.h"
 #include "frontend/literals.h"
 
@@ -141,13 +143,22 @@ Attribute LineParser::attribute() {
 
 Statement LineParser::assignment() {
   const auto& context = parts_->parser.parse(&Rules::assignment);
-  const bool binds = unwrap(context.how).kind == TokenKind::Define;
+  const Token& how = unwrap(context.how);
+  const bool binds = how.kind == TokenKind::Define;
   Statement statement{binds ? Statement::Form::Bind : Statement::Form::Assign, parts_->spanOf(context),
                       parts_->exprs.buildAll(context.targets), parts_->exprs.buildAll(context.values)};
+  if (how.kind == TokenKind::Update) {
+    statement.form = Statement::Form::Update;
+    statement.op = how.op;
+    if (statement.targets.size() > 1 || statement.values.size() > 1) {
+      parts_->errors.report(parts_->lexer.spanOf(how),
+                            fmt::format("`{}` takes one target and one value", parts_->lexer.textOf(how)));
+    }
+  }
   for (const ExprId target : statement.targets) {
     if (!binds || parts_->file[target].form == Form::Name) continue;
     parts_->errors.report(parts_->file.spanOf(target), "expected a name before `:=`")
-        .help("`:=` binds a new name; `=` sets an output or a `ref`");
+        .help("`:=` binds a new name; `=` sets an output, a `ref` or a variable");
     break;
   }
   return statement;
@@ -156,6 +167,26 @@ Statement LineParser::assignment() {
 Statement LineParser::returnStatement() {
   const auto& context = parts_->parser.parse(&Rules::returnStatement);
   return {Statement::Form::Return, parts_->spanOf(context), {}, parts_->exprs.buildAll(context.values)};
+}
+
+Statement LineParser::variables() {
+  const auto& context = parts_->parser.parse(&Rules::variables);
+  if (context.type == nullptr && context.values.empty()) throw Mismatch{"a type or `=`"};
+  ExpressionBuilder& exprs = parts_->exprs;
+  Statement statement{Statement::Form::Var, parts_->spanOf(context)};
+  for (const antlr4::Token* name : context.names) statement.targets.push_back(exprs.leaf(name));
+  statement.type = exprs.build(context.type);
+  statement.sizes = exprs.buildAll(context.sizes);
+  statement.values = exprs.buildAll(context.values);
+  return statement;
+}
+
+Statement LineParser::forHead() {
+  const auto& context = parts_->parser.parse(&Rules::forHead);
+  return {Statement::Form::For,
+          parts_->spanOf(context),
+          {parts_->exprs.leaf(context.name)},
+          {parts_->exprs.build(context.extent)}};
 }
 
 ExprId LineParser::ifHead() { return parts_->exprs.build(parts_->parser.parse(&Rules::ifHead).test); }

@@ -32,7 +32,9 @@ class LineParser {
   Assertion requirement();
   Statement assignment();
   Statement returnStatement();
+  Statement variables();
   ExprId ifHead();
+  Statement forHead();
   ExprId value();
 
  private:

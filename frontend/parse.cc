@@ -307,6 +307,7 @@ class FileParser {
     const Token first = cursor_.current();
     if (first.kind == Kind::Semicolon) return;
     if (first.kind == Kind::If || first.kind == Kind::Else) return ifStatement(body, depth);
+    if (first.kind == Kind::For) return forStatement(body, depth);
     const bool parsed = wholeLine([&] {
       if (first.kind == Kind::Attr) {
         const Attribute attribute = line_.attribute();
@@ -316,6 +317,12 @@ class FileParser {
         if (op != nullptr) op->requirements.push_back(requirement);
       } else if (first.kind == Kind::Return) {
         body.push_back(line_.returnStatement());
+      } else if (first.kind == Kind::Var) {
+        body.push_back(line_.variables());
+      } else if (first.kind == Kind::Break || first.kind == Kind::Continue) {
+        body.push_back(
+            {first.kind == Kind::Break ? Statement::Form::Break : Statement::Form::Continue, lexer_.spanOf(first)});
+        cursor_.advance();
       } else if (first.kind == Kind::Name) {
         body.push_back(line_.assignment());
       } else {
@@ -326,6 +333,18 @@ class FileParser {
       errors_.report(lexer_.spanOf(first),
                      fmt::format("`{}` must stand directly within the braces of an op", lexer_.textOf(first)));
     }
+  }
+
+  void forStatement(Block& body, int depth) {
+    Statement statement;
+    const bool sound = attempt([&] {
+      statement = line_.forHead();
+      expectBlock();
+    });
+    const bool closed = block(statement.branches.emplace_back().body, sound, depth + 1);
+    statement.span.end = cursor_.previous().end;
+    if (sound) body.push_back(std::move(statement));
+    if (closed) finishAfterCloser(Container::Block, depth);
   }
 
   void ifStatement(Block& body, int depth) {

@@ -1,7 +1,5 @@
 #include "frontend/slips.h"
 
-#include <fmt/format.h>
-
 namespace opc::syntax {
 namespace {
 
@@ -13,14 +11,12 @@ struct Advice {
 };
 
 constexpr std::string_view kUseSelect = "choose between two values with `select(condition, a, b)`";
-constexpr std::string_view kNoLoops =
-    "there are no loop statements; write `[x[i] for i in N]` or `sum(x[i] for i in N)`";
-constexpr std::string_view kBindAndSet = "bind a value with `name := value`";
+constexpr std::string_view kLoop = "a loop reads `for i in N { ... }`, and `break` leaves it early";
 
 // By the token in error.
 constexpr Advice kUnexpected[] = {
     {"--", "to subtract or negate a negative value, write `- -`"},
-    {"++", "values do not change; write `x + 1`"},
+    {"++", "write `x += 1`"},
     {"<-", "`<-` is one token; to compare with a negative value, write `< -`"},
     {"~", "the bitwise complement is `^x`"},
     {"and", "write `&&`"},
@@ -29,10 +25,8 @@ constexpr Advice kUnexpected[] = {
 
 // By the first word of a statement.
 constexpr Advice kForeignStatements[] = {
-    {"for", kNoLoops},
-    {"while", kNoLoops},
-    {"var", kBindAndSet},
-    {"let", kBindAndSet},
+    {"while", kLoop},
+    {"let", "bind a value with `name := value`"},
     {"const", "in a body, bind a constant with `name := value`"},
     {"assert", "in an op, state a condition with `require`"},
     {"elif", "write `else if`"},
@@ -62,9 +56,6 @@ class Slip {
       if (!help.empty() && cursor_.previous().begin == cursor_.first().begin) return std::string(help);
     }
     if (found_.begin == cursor_.first().begin) return std::string(atLineStart());
-    if (found_.kind == Foreign && text_.ends_with('=')) {
-      return fmt::format("a name is set once; give the result of `{}` a new one", text_.substr(0, text_.size() - 1));
-    }
     for (const std::string_view help : {adviceFor(kUnexpected, text_), inHead(), inExpression()}) {
       if (!help.empty()) return std::string(help);
     }
@@ -90,7 +81,10 @@ class Slip {
       return "compare with `==`";
     }
     if (found_.kind == Define && (line_ == Const || cursor_.container() == Container::Group)) return "write `=`";
-    if (line_ == Attr && text_ == ":") return "write the type after the name, without a colon";
+    if (line_ == For && brackets == 0) return found_.kind == Comma ? "a loop has one index; nest two of them" : kLoop;
+    if (line_ == Var && found_.kind == Define) return "write `=`";
+    if (line_ == Var && found_.kind == LeftBracket) return "the shape follows the type: `var h T[N]`";
+    if ((line_ == Attr || line_ == Var) && text_ == ":") return "write the type after the name, without a colon";
     if (line_ != Op && line_ != Func) return {};
     if (text_ == ":") return "write the type after the name, without a colon";
     if (text_ == "-" && brackets == 0) return "write the results after the inputs, without an arrow";
@@ -122,21 +116,18 @@ class Slip {
     if (found_.kind == Question) {
       return afterOperand ? kUseSelect : "`?` stands only for a whole dimension, or in the default of a shape";
     }
-    if (found_.kind == If && within(LeftBracket)) {
-      return "only a reduction can filter; in an array, choose with `select(condition, a, b)`";
+    if (found_.kind == Ellipsis && within(LeftBracket)) {
+      return "a body sees one batch element, so leave `...` out; `:` stands for a whole dimension";
     }
     if (found_.kind == If) return kUseSelect;
     if (found_.kind == For) {
       return "a generator is the only argument of its call or stands in `[ ]`; its loops read `for i in M, j in N`";
     }
-    if (text_ == ":" && within(LeftBracket)) return "there are no slices; build the part with `[x[i + k] for i in N]`";
-    if (found_.kind == At && afterOperand && line_ != Op) return "write a product as `sum(a[k] * b[k] for k in K)`";
+    if (found_.kind == At && afterOperand && line_ != Op) return "write a matrix product as `dot(a, b)`";
     if (before_ == "not" && cursor_.previous().kind == Name) return "write `!`";
-    if (line_ == Attr && within(LeftBracket) && isListSeparator()) return "a list is written in braces: `{1, 2}`";
+    if (line_ == Attr && before_ == "[" && text_ == "]") return "a list is written in braces: `{}`";
     return {};
   }
-
-  bool isListSeparator() const { return found_.kind == Comma || found_.kind == RightBracket; }
 
   const Lexer& lexer_;
   const TokenCursor& cursor_;

@@ -36,13 +36,21 @@ enum class Form : uint8_t {
   Selector,   // operand.Name
   Call,       // callee(arguments...); an argument may be a Keyword or a Generator
   Keyword,    // Name = value
-  Index,      // operand[indices...]
-  Builder,    // [element Loops...]
-  Generator,  // element Loops... and perhaps a Filter
+  Index,      // operand[indices...]; an index may be a Slice
+  Builder,    // [element clauses...]
+  Generator,  // element clauses...: a Loop or a Batch, then any Loops and Bindings, and perhaps a Filter
   Loop,       // Name in extent
   Filter,     // if condition
   List,       // {items...}, in an attribute or an annotation
+  Batch,      // the `...` of `for ...`
+  Binding,    // Name := value
+  Array,      // [elements...]
+  Slice,      // start:stop:step, always with three children
+  Omitted,    // a part of a Slice that is left out
 };
+
+// Whether a clause of a Builder or a Generator declares the Name that is its first child.
+constexpr bool declaresName(Form form) { return form == Form::Loop || form == Form::Binding; }
 
 // Children are in the order written above. But for the left spine of a Binary, depth is O(Limits::kNesting).
 struct Expr {
@@ -126,7 +134,7 @@ struct Statement;
 using Block = std::vector<Statement>;
 
 struct Branch {
-  ExprId condition;  // absent in the final `else`
+  ExprId condition;  // absent in the final `else`, and in a `for`
   Block body;
 };
 
@@ -136,12 +144,23 @@ struct Statement {
     Assign,  // targets = values
     If,      // an `else if` chain is flat
     Return,  // return values
+    Update,  // target op= value, with one of each
+    Var,     // var targets type[sizes] = values; the targets are Names, and it has a type or values, or both
+    For,     // for target in value { }; the block is its one branch
+    Break,
+    Continue,
   };
   Form form;
   Span span;
   std::vector<ExprId> targets;
   std::vector<ExprId> values;
   std::vector<Branch> branches;
+  Operator op = Operator::Add;
+  ExprId type;
+  std::vector<ExprId> sizes;
+
+  // Whether its targets are new names.
+  bool declares() const { return form == Form::Bind || form == Form::Var || form == Form::For; }
 };
 
 struct Parameter {

@@ -22,7 +22,8 @@ bool looksLikeLine(const Lexer& lexer, const Token& token, Container container) 
   const Token next = lexer.after(token);
   if (next.kind == Assign || next.kind == Comma) return true;
   if (container == Container::Group) return next.kind == Name || next.startsLine;
-  return next.kind == Define || next.kind == LeftBracket || leadingKeyword(lexer.textOf(token), container) != Name;
+  return next.kind == Define || next.kind == Update || next.kind == LeftBracket ||
+         leadingKeyword(lexer.textOf(token), container) != Name;
 }
 
 // Whether the current token ends a line that is in error.
@@ -31,7 +32,7 @@ bool endsLine(const TokenCursor& cursor) {
   const TokenKind first = cursor.first().kind;
   if (kind == Semicolon) return cursor.open().empty() && !cursor.atBrokenLine();
   if (kind == LeftBrace) {
-    const bool takesBlock = first == Op || first == Func || first == If || first == Else;
+    const bool takesBlock = first == Op || first == Func || first == If || first == Else || first == For;
     return takesBlock && (cursor.open().empty() || endsOperand(cursor.previous().kind));
   }
   if (cursor.container() == Container::File) return false;
@@ -82,8 +83,8 @@ bool looksLikeDeclaration(const Lexer& lexer, const Token& token) {
     case Func:
       return second.kind == Name && (third == LeftParen || third == LeftBracket);
     default:
-      return second.kind != Assign && second.kind != Define && second.kind != Comma && second.kind != Semicolon &&
-             second.kind != LeftBracket && !isCloser(second.kind) && third != Assign;
+      return second.kind != Assign && second.kind != Define && second.kind != Update && second.kind != Comma &&
+             second.kind != Semicolon && second.kind != LeftBracket && !isCloser(second.kind) && third != Assign;
   }
 }
 

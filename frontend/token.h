@@ -20,6 +20,7 @@ enum class TokenKind : uint8_t {
   Not,
   GreaterEqual,
   Infix,
+  Update,
   Assign,
   Define,
   LeftParen,
@@ -35,6 +36,7 @@ enum class TokenKind : uint8_t {
   Ellipsis,
   At,
   Question,
+  Colon,
   // The lexer gives a Name for each of these; see TokenCursor.
   Package,
   Import,
@@ -51,13 +53,16 @@ enum class TokenKind : uint8_t {
   For,
   In,
   Ref,
+  Var,
+  Break,
+  Continue,
   Bad,      // malformed; see Lexer::explain
-  Foreign,  // one of Go's that this language has no use for, such as `++`, `<-` and `+=`
+  Foreign,  // one of Go's that this language has no use for, such as `++` and `<-`
 };
 
 struct Token {
   TokenKind kind = TokenKind::End;
-  Operator op = Operator::Add;  // of an operator; its infix meaning if it has two
+  Operator op = Operator::Add;  // of an operator or an Update; its infix meaning if it has two
   bool startsLine = false;      // there is a line end, or the start of the file, in its gap
   uint32_t gap = 0;             // where the blanks and comments before it begin
   uint32_t begin = 0;

@@ -16,13 +16,17 @@ struct Keyword {
 };
 
 constexpr Keyword kLeadingKeywords[] = {
-    {"const", Const, Container::File},     {"op", Op, Container::File},         {"func", Func, Container::File},
-    {"type", Type, Container::File},       {"assert", Assert, Container::File}, {"import", Import, Container::File},
-    {"package", Package, Container::File}, {"attr", Attr, Container::Block},    {"require", Require, Container::Block},
-    {"return", Return, Container::Block},  {"if", If, Container::Block},        {"else", Else, Container::Block},
+    {"const", Const, Container::File},      {"op", Op, Container::File},
+    {"func", Func, Container::File},        {"type", Type, Container::File},
+    {"assert", Assert, Container::File},    {"import", Import, Container::File},
+    {"package", Package, Container::File},  {"attr", Attr, Container::Block},
+    {"require", Require, Container::Block}, {"return", Return, Container::Block},
+    {"if", If, Container::Block},           {"else", Else, Container::Block},
+    {"for", For, Container::Block},         {"var", Var, Container::Block},
+    {"break", Break, Container::Block},     {"continue", Continue, Container::Block},
 };
 
-bool mayEndLine(TokenKind kind) { return endsOperand(kind) || kind == Return; }
+bool mayEndLine(TokenKind kind) { return endsOperand(kind) || kind == Return || kind == Break || kind == Continue; }
 
 }  // namespace
 
@@ -55,13 +59,14 @@ void TokenCursor::rewind() {
 void TokenCursor::advance() {
   trackNesting();
   const bool lineEnded = atLineEnd();
+  const bool overBatch = at(Ellipsis) && previous_.kind == For;
   previous_ = current_;
   current_ = lineEnded ? upcoming_ : lexer_.after(previous_);
   if ((current_.startsLine || at(End)) && open_.empty() && mayEndLine(previous_.kind)) {
     upcoming_ = current_;
     current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
   } else if (at(Name)) {
-    current_.kind = innerKeyword(lexer_.textOf(current_));
+    current_.kind = innerKeyword(lexer_.textOf(current_), overBatch || endsOperand(previous_.kind));
     current_.op = Operator::In;
   } else if (at(Comma) && !open_.empty() && isCloser(lexer_.after(current_).kind)) {
     current_.kind = TrailingComma;
@@ -101,12 +106,12 @@ bool TokenCursor::isAssigned(const Token& name) const {
     if (next.kind == LeftBracket) ++brackets;
     if (next.kind == RightBracket) --brackets;
   }
-  return next.kind == Assign || next.kind == Define || next.kind == Comma;
+  return next.kind == Assign || next.kind == Define || next.kind == Update || next.kind == Comma;
 }
 
 // Within a line a word is a keyword only where an operand cannot stand.
-TokenKind TokenCursor::innerKeyword(std::string_view word) const {
-  if (endsOperand(previous_.kind)) {
+TokenKind TokenCursor::innerKeyword(std::string_view word, bool afterOperand) const {
+  if (afterOperand) {
     if (word == "in") return In;
     if (word == "for") return For;
     if (word == "if") return If;

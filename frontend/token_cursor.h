@@ -49,7 +49,7 @@ class TokenCursor {
  private:
   void trackNesting();
   bool isAssigned(const Token& name) const;
-  TokenKind innerKeyword(std::string_view word) const;
+  TokenKind innerKeyword(std::string_view word, bool afterOperand) const;
 
   const Lexer& lexer_;
   Token current_;

@@ -11,11 +11,12 @@ tokens {
   Not,           // !
   GreaterEqual,  // >=
   Infix,         // * / % & &^ << >> | == != < <= > && ||
+  Update,        // += and the like
   Assign,        // =
   Define,        // :=
   LeftParen, RightParen, LeftBracket, RightBracket, LeftBrace, RightBrace,
-  Comma, TrailingComma, Semicolon, Dot, Ellipsis, At, Question,
-  Package, Import, Const, Type, Func, Op, Assert, Attr, Require, Return, If, Else, For, In, Ref,
+  Comma, TrailingComma, Semicolon, Dot, Ellipsis, At, Question, Colon,
+  Package, Import, Const, Type, Func, Op, Assert, Attr, Require, Return, If, Else, For, In, Ref, Var, Break, Continue,
   Bad            // no rule accepts it
 }
 
@@ -39,7 +40,7 @@ member : attribute | requirement | statement ;
 
 block : LeftBrace statement? (Semicolon statement?)* RightBrace ;
 
-statement : assignment | returnStatement | ifStatement ;
+statement : assignment | variables | returnStatement | ifStatement | forHead block | Break | Continue ;
 
 ifStatement : ifHead block (Else (ifStatement | block))? ;
 
@@ -107,11 +108,21 @@ attribute
 
 requirement : Require test=condition ;
 
-assignment : targets+=operand (Comma targets+=operand)* how=(Assign | Define) values+=expr (Comma values+=expr)* ;
+assignment
+  : targets+=operand (Comma targets+=operand)* how=(Assign | Define | Update) values+=expr (Comma values+=expr)*
+  ;
+
+variables
+  : Var names+=Name (Comma names+=Name)*
+    (type=typeName (LeftBracket (sizes+=expr (Comma sizes+=expr)* TrailingComma?)? RightBracket)?)?
+    (Assign values+=expr (Comma values+=expr)*)?
+  ;
 
 returnStatement : Return values+=expr (Comma values+=expr)* ;
 
 ifHead : If test=expr ;
+
+forHead : For name=Name In extent=expr ;
 
 // Values and expressions.
 
@@ -125,19 +136,24 @@ operand
   : (prefixes+=(Sign | Caret | Not))*
     ( atom=(Name | Integer | Float | Imaginary | Rune | String)
     | open=LeftParen inner=expr close=RightParen
-    | open=LeftBracket inner=expr over=loops close=RightBracket
+    | open=LeftBracket inner=expr (over=loops | (Comma more+=expr)*) TrailingComma? close=RightBracket
     )
     (suffixes+=suffix)*
   ;
 
 suffix
   : Dot Name
-  | LeftBracket indices+=expr (Comma indices+=expr)* TrailingComma? RightBracket
-  | LeftParen
-    (items+=callArgument (over=loops (guard=If filter=expr)? | (Comma items+=callArgument)*) TrailingComma?)?
-    RightParen
+  | LeftBracket indices+=subscript (Comma indices+=subscript)* TrailingComma? RightBracket
+  | LeftParen (items+=callArgument (over=loops | (Comma items+=callArgument)*) TrailingComma?)? RightParen
   ;
+
+subscript : from=expr rest=range? | rest=range ;
+
+range : Colon to=expr? (Colon by=expr?)? ;
 
 callArgument : head=expr (Assign keyed=value)? ;
 
-loops : For names+=Name In extents+=expr (Comma names+=Name In extents+=expr)* ;
+loops
+  : For (batch=Ellipsis | names+=Name hows+=In values+=expr)
+    (Comma names+=Name hows+=(In | Define) values+=expr)* (guard=If filter=expr)?
+  ;

@@ -168,7 +168,17 @@ class Builder {
   void addBindings(Definition& owner, const syntax::Block& block) const {
     for (const syntax::Statement& statement : block) {
       for (const syntax::Branch& branch : statement.branches) addBindings(owner, branch.body);
-      if (statement.form != syntax::Statement::Form::Bind) continue;
+      if (statement.form == syntax::Statement::Form::For) {
+        const Span loop = file_.spanOf(statement.targets[0]).through(file_.spanOf(statement.values[0]));
+        owner.locals.push_back({Sort::Index,
+                                file_.identifierOf(statement.targets[0]),
+                                loop,
+                                "for " + tokens_.spelling(loop),
+                                {},
+                                {file_.id, loop.end + 1, statement.span.end}});
+        continue;
+      }
+      if (!statement.declares()) continue;
       const Tokens::Index closer = tokens_.partnerOf(tokens_.openerAround(tokens_.from(statement.span.begin)));
       const Span rest{file_.id, statement.span.end + 1, std::min(tokens_[closer].begin, owner.visible.end)};
       for (const ExprId target : statement.targets) {
@@ -179,11 +189,11 @@ class Builder {
     }
   }
 
-  // An index is visible in the element and after its own loop.
+  // An index or a bound name is visible in the element and after its own clause.
   void addIndices() {
     std::vector<Definition*> owners;
     for (Definition& global : globals_) {
-      if (global.sort == Sort::Op) owners.push_back(&global);
+      if (global.sort == Sort::Op || global.sort == Sort::Func) owners.push_back(&global);
     }
     for (ExprId expr{0}; expr.index < file_.exprs.size(); ++expr.index) {
       if (file_[expr].form != Form::Builder && file_[expr].form != Form::Generator) continue;
@@ -192,11 +202,12 @@ class Builder {
       if (next == owners.begin()) continue;
       const std::span<const ExprId> loops = file_.children(expr).subspan(1);
       for (const ExprId loop : loops) {
-        if (file_[loop].form != Form::Loop) continue;
-        next[-1]->locals.push_back({.sort = Sort::Index,
+        if (!declaresName(file_[loop].form)) continue;
+        const bool counts = file_[loop].form == Form::Loop;
+        next[-1]->locals.push_back({.sort = counts ? Sort::Index : Sort::Binding,
                                     .name = file_.identifierOf(file_.children(loop)[0]),
                                     .whole = file_.spanOf(loop),
-                                    .declaration = "for " + spelling(loop),
+                                    .declaration = (counts ? "for " : "") + spelling(loop),
                                     .visible = file_.spanOf(expr),
                                     .hidden = file_.spanOf(loops[0]).through(file_.spanOf(loop))});
       }

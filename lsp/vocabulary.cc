@@ -21,9 +21,14 @@ constexpr Word kKeywords[] = {
     {"return", "return value", "Gives the result of a func."},
     {"if", "if condition { ... }", "Chooses by a scalar, or filters a generator."},
     {"else", "} else { ... }", "Holds what applies when the condition does not."},
-    {"for", "[element for i in M, j in N]", "Builds an array, or generates the elements of a reduction."},
+    {"for", "for i in N { ... }, [element for i in M, j in N]",
+     "Repeats a block, builds an array, or generates the elements of a reduction."},
     {"in", "T in Set", "Tests a type, gives the extent of an index, or lists the values of an attribute."},
     {"ref", "ref x T[...]", "Marks a group of inputs that the op updates in place."},
+    {"var", "var name [type[sizes]] [= value]",
+     "Declares a variable of fixed type and shape. Without a value it is zero."},
+    {"break", "break", "Leaves the innermost loop."},
+    {"continue", "continue", "Goes on with the next step of the innermost loop."},
 };
 
 constexpr Word kAnnotations[] = {

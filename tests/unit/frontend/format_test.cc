@@ -39,6 +39,11 @@ const std::pair<std::string, std::string> kLayouts[] = {
      "func f[T A | B](a, b T, c (T)) (T) { if (a) { return -a } else if !b {} else { return [a for i in (2)] } }\n"},
     {"@ grad@tf (a={ 1,{ } },b=?)op F[Ts... any={A}](xs[N] T [ ? ],ref(ref),in wide (T) [... ,D @ - 1]=nil)()",
      "@grad @tf(a = {1, {}}, b = ?) op F[Ts ...any = {A}](xs [N]T[?], ref (ref), in wide(T)[..., D@-1] = nil) ()\n"},
+    {"const a=x[ a : b,: , : : - 1,D/2 : ,a:a+4,a+1: :2,:n-1:2]+[ [1 ,2] ] [0]",
+     "const a = x[a:b, :, ::-1, D / 2:, a : a + 4, a + 1 :: 2, : n - 1 : 2] + [[1, 2]][0]\n"},
+    {"op F(){var a,b(T) [N];var c=1\nfor t in(L){a[t]+=-sum(x for...if c)+sum(j for i in N,j:=i);break}}",
+     "op F() {\n    var a, b (T)[N]; var c = 1\n"
+     "    for t in (L) { a[t] += -sum(x for ... if c) + sum(j for i in N, j := i); break }\n}\n"},
     {"op F(){attr a[ ] int>=- 1 in{1}={ 2 };attr [i]=1;if=- 1;require(a)}",
      "op F() { attr a []int >= -1 in {1} = {2}; attr[i] = 1; if = -1; require (a) }\n"},
     {"op F(\n\n// a\na T,\n// end\n\n)(\nb T,\n\n){\n\ny=1+\n// two\n2\n// end\n}",

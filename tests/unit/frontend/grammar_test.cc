@@ -76,6 +76,7 @@ TEST(Grammar, AcceptsEverySequenceOfLines) {
            "@a @b(1)\n@c\nop F(); op G() {}; op H() {;;}",
            "op F() { attr a []int64 in {1} = {1}; require true; if a {} else if b { y = 1 } else { ; } }",
            "func f() int8 { a := 1; if a { return 1 }; return 2 }",
+           "op F() { var a int8; for i in N { a += 1; if a { break }; continue } }",
        }) {
     expectVerdict(text, true);
   }
@@ -91,6 +92,8 @@ TEST(Grammar, RejectsWhatTheParserRejects) {
            "op F() { if a { attr b int8 } }",
            "op F() { if a {} else {} else {} }",
            "op F() { if a {}\nelse {} }",
+           "op F() { for i in N }",
+           "op F() { for i in N {} else {} }",
            "func f() int8",
            "func f() int8 { require true }",
        }) {

@@ -21,8 +21,8 @@ struct Parsed {
     const Expr& expr = file[id];
     if (expr.form == Form::Invalid) return "invalid";
     if (expr.form <= Form::Unknown) return std::string(file.textOf(id));
-    constexpr const char* kForms[] = {"paren", "",      "",    "dot", "call", "key",
-                                      "index", "build", "gen", "for", "if",   "list"};
+    constexpr const char* kForms[] = {"paren", "",   "",     "dot",   "call", "key",   "index", "build",  "gen",
+                                      "for",   "if", "list", "batch", "bind", "array", "slice", "omitted"};
     const bool isOperator = expr.form == Form::Unary || expr.form == Form::Binary;
     std::string text = "(";
     text += isOperator ? info(expr.op).spelling : kForms[static_cast<int>(expr.form) - static_cast<int>(Form::Paren)];
@@ -76,6 +76,15 @@ TEST(Expressions, CallsAndComprehensions) {
   EXPECT_EQ(tree("[x[i, j] for i in M, j in N - 1]"), "(build (index x i j) (for i M) (for j (- N 1)))");
   EXPECT_EQ(tree("sum(x\nfor i in M,\nj in N\nif i < j\n)"), "(call sum (gen x (for i M) (for j N) (if (< i j))))");
   EXPECT_EQ(tree("sum(for for in in if if in in for)"), "(call sum (gen for (for in if) (if (in in for))))");
+}
+
+TEST(Expressions, SlicesArraysAndClauses) {
+  EXPECT_EQ(tree("x[a:b + 1:2, nil]"), "(index x (slice a (+ b 1) 2) nil)");
+  EXPECT_EQ(tree("x[::-1, a:]"), "(index x (slice (omitted) (omitted) (- 1)) (slice a (omitted) (omitted)))");
+  EXPECT_EQ(tree("[[1], [a, b,]][0]"), "(index (array (array 1) (array a b)) 0)");
+  EXPECT_EQ(tree("[x for i in N, j := i if j]"), "(build x (for i N) (bind j i) (if j))");
+  EXPECT_EQ(tree("sum(x for ... if if)"), "(call sum (gen x (batch) (if if)))");
+  EXPECT_EQ(tree("sum(x for ..., k in K)"), "(call sum (gen x (batch) (for k K)))");
 }
 
 TEST(Expressions, AWholeTextIsOneValue) {
@@ -183,6 +192,26 @@ TEST(Statements, AnyWordCanBeSet) {
   EXPECT_EQ(body[2].form, Statement::Form::Bind);
   EXPECT_EQ(parsed.show(body[3].targets.at(0)), "(index (index else i) j)");
   EXPECT_EQ(body[4].branches.at(0).body.at(0).form, Statement::Form::Assign);
+}
+
+TEST(Statements, VariablesAndLoops) {
+  const Parsed parsed(
+      "op F() { var a, var wide(T)[M, N]; var b = 1\nfor for in in { break\ncontinue }\n"
+      "break &^= 1; var = 1; continue[0] ||= for }");
+  ASSERT_EQ(parsed.codes(), "");
+  const Block& body = parsed.file.ops.at(0).body;
+  using enum Statement::Form;
+  std::vector<Statement::Form> forms;
+  for (const Statement& statement : body) forms.push_back(statement.form);
+  ASSERT_EQ(forms, (std::vector{Var, Var, For, Update, Assign, Update}));
+  EXPECT_EQ(parsed.show(body[0].targets.at(1)) + parsed.show(body[0].type) + parsed.show(body[0].sizes.at(1)),
+            "var(call wide T)N");
+  EXPECT_EQ(parsed.show(body[1].type) + parsed.show(body[1].values.at(0)), "none1");
+  EXPECT_EQ(parsed.show(body[2].targets.at(0)) + parsed.show(body[2].values.at(0)), "forin");
+  EXPECT_EQ(body[2].branches.at(0).body.at(0).form, Break);
+  EXPECT_EQ(body[2].branches.at(0).body.at(1).form, Continue);
+  EXPECT_EQ(body[3].op, Operator::AndNot);
+  EXPECT_EQ(body[5].op, Operator::LogicalOr);
 }
 
 TEST(Statements, ElseIfIsFlat) {
