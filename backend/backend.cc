@@ -8,6 +8,7 @@
 #include "backend/names.h"
 #include "backend/quote.h"
 #include "schedule/passes.h"
+#include "support/mapped.h"
 
 namespace opc::backend {
 namespace {
@@ -39,10 +40,8 @@ class ModuleWriter {
   }
 
   KernelSources write() {
-    std::vector<std::string> wanted;
-    wanted.reserve(module_.ops.size());
-    for (const ir::Op& op : module_.ops) wanted.push_back(asciiName(op.signature.name));
-    const std::vector<std::string> names = distinctNames(std::move(wanted));
+    const std::vector<std::string> names =
+        distinctNames(mapped<std::string>(module_.ops, [](const ir::Op& op) { return asciiName(op.signature.name); }));
     KernelSources sources{.header = names_.stem + "_launch.h"};
     for (size_t i = 0; i < names.size(); ++i) {
       const ir::Op& op = module_.ops[i];

@@ -5,15 +5,15 @@
 
 #include "backend/cpu/writers.h"
 #include "backend/quote.h"
+#include "support/mapped.h"
 
 namespace opc::backend::cpu {
 namespace {
 
 void writeChecks(const Nest& stage, bool inLanes, const LaneWriter& values, Listing& code) {
   if (inLanes) {
-    std::vector<std::string> conditions;
-    conditions.reserve(stage.checks.size());
-    for (const PlacedCheck& check : stage.checks) conditions.push_back(values[check.failed].text);
+    const auto conditions =
+        mapped<std::string>(stage.checks, [&](const PlacedCheck& check) { return values[check.failed].text; });
     code.open(fmt::format("if (const int lane = lanes.find({}); lane >= 0) {{", fmt::join(conditions, " || ")));
   }
   for (const PlacedCheck& check : stage.checks) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backend/cpu/writers.h"
+#include "support/mapped.h"
 
 namespace opc::backend::cpu {
 namespace {
@@ -130,9 +131,8 @@ class LoopWriter {
     const std::string range =
         loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
     if (loop.isVector()) {
-      std::vector<std::string> dense;
-      dense.reserve(loop.dense.size());
-      for (const BufferId buffer : loop.dense) dense.push_back(values_.view(buffer) + ".dense()");
+      const auto dense =
+          mapped<std::string>(loop.dense, [&](BufferId each) { return values_.view(each) + ".dense()"; });
       openVectorLoop(id, loop.index, range, dense.empty() ? "true" : fmt::format("{}", fmt::join(dense, " && ")));
     } else {
       if (loop.granule > 0) code_.line(fmt::format("const rt::Range share = {};", range));

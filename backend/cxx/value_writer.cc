@@ -1,7 +1,8 @@
 #include "backend/cxx/value_writer.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include "support/mapped.h"
 
 namespace opc::backend {
 
@@ -71,20 +72,15 @@ Expression ValueWriter::compute(ValueId id) const {
     case Form::Index:
       return {.text = counter(value.loop, value.node), .plain = true};
     case Form::Load:
-      if (!views_.contains(node.buffer)) {  // the host has none, and reads only inputs of rank 0
-        return {fmt::format("scalarInput<{}>(launch, {})", cppType(node.kind), bufferOf(node.buffer).argument)};
-      }
-      return {fmt::format("{}({})", node.proven ? "read" : "readOrZero", element(node.buffer, value.operands))};
+      return {fmt::format("{}({})", reader(node), element(node.buffer, value.operands))};
     case Form::Reduce:
       return (*this)[id];
     default:
       break;
   }
-  std::vector<Expression> operands;
-  operands.reserve(value.operands.size());
-  for (const ValueId operand : value.operands) {
-    operands.push_back(value.spread == Spread::Varying ? lanes(operand) : (*this)[operand]);
-  }
+  const auto operands = mapped<Expression>(value.operands, [&](ValueId operand) {
+    return value.spread == Spread::Varying ? lanes(operand) : (*this)[operand];
+  });
   if (value.method != Method::ByConstant) return operation(node, operands);
   return {fmt::format("{}<{}>({})", node.op == Operator::Div ? "divideBy" : "remainderBy", operands[1].text,
                       operands[0].asVec().text)};
@@ -108,12 +104,6 @@ Expression ValueWriter::attribute(ValueId id) const {
 std::string ValueWriter::subscript(ValueId id) const {
   const ir::Node& node = schedule_.nodeOf(id);
   return node.form == Form::Constant ? integerLiteral(static_cast<int64_t>(node.bits.real)) : (*this)[id].text;
-}
-
-std::string ValueWriter::element(ir::BufferId buffer, std::span<const ValueId> indices) const {
-  std::vector<std::string> parts;
-  for (const ValueId index : indices) parts.push_back(subscript(index));
-  return fmt::format("{}, {{{}}}", view(buffer), fmt::join(parts, ", "));
 }
 
 }  // namespace opc::backend

@@ -41,13 +41,15 @@ class ValueWriter {
   // The value in every lane; a uniform one stays a scalar.
   virtual Expression lanes(ValueId id) const { return (*this)[id]; }
   // A view and its subscripts, as the arguments of `read`.
-  virtual std::string element(ir::BufferId buffer, std::span<const ValueId> indices) const;
+  virtual std::string element(ir::BufferId buffer, std::span<const ValueId> indices) const = 0;
 
   const ir::Buffer& bufferOf(ir::BufferId id) const { return schedule_.kernel->buffers[id]; }
   void cite(const Nest& nest);
 
  protected:
   virtual Expression compute(ValueId id) const;
+  // The function that a Load passes its element to.
+  virtual std::string reader(const ir::Node& load) const { return load.proven ? "read" : "readOrZero"; }
   std::string listItems(const ir::Node& attribute) const;
   std::string subscript(ValueId id) const;
 
