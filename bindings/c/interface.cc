@@ -94,6 +94,10 @@ int attributePosition(const Signature& signature, std::string_view name) {
   return positionIn(signature.attributes, name, &Attribute::name);
 }
 
+bool kernelChoosesShape(const Argument& output) {
+  return !output.shape || std::ranges::count(output.shape->dimensions, Dimension::Form::Unknown, &Dimension::form) > 0;
+}
+
 bool isList(const Signature& signature, const Argument& argument) {
   return !argument.lengthAttr.empty() ||
          (!argument.typeAttr.empty() && signature.findAttribute(argument.typeAttr)->type.list);

@@ -48,6 +48,7 @@ int positionIn(const Items& items, std::string_view name, Projection nameOf = {}
 
 int attributePosition(const Signature& signature, std::string_view name);
 bool isList(const Signature& signature, const Argument& argument);
+bool kernelChoosesShape(const Argument& output);
 
 // For each input, whether a call on a GPU fetches its value. A generated kernel checks its requirements itself.
 std::vector<bool> inputsReadByHost(const ir::Op& op);

@@ -35,12 +35,6 @@ bool isEnum(const Attribute& attribute) {
   return attribute.type.of == AttrClass::Scalar && is(attribute.type.kind, kString) && attribute.allowed;
 }
 
-bool kernelChoosesShape(const Argument& output) {
-  return !output.shape || std::ranges::any_of(output.shape->dimensions, [](const Dimension& dimension) {
-    return dimension.form == Dimension::Form::Unknown;
-  });
-}
-
 std::string templateArguments(const std::vector<std::string>& types) {
   return types.empty() ? "" : fmt::format("<{}>", fmt::join(types, ", "));
 }

@@ -31,51 +31,11 @@ std::string conditionFor(const Interface& interface, bool (*holds)(const Signatu
   return fmt::format("\"{}\"[op] == '1'", digits);
 }
 
-std::string listOf(std::span<const Parameter> parameters) {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : parameters) names.push_back(parameter.name.empty() ? "None" : parameter.name);
-  return fmt::format("[{}]", fmt::join(names, ", "));
-}
-
 std::string definition(const Function& function, size_t op, std::span<const Parameter> keywords) {
-  std::string call = fmt::format("_OPS[{}]({}, {}", op, listOf(function.inputs), listOf(function.attributes));
+  std::string call = fmt::format("_OPS[{}]([{}], [{}]", op, fmt::join(passed(function.inputs), ", "),
+                                 fmt::join(passed(function.attributes), ", "));
   for (const Parameter& keyword : keywords) call += ", " + keyword.name;
-  if (function.results.empty()) return fmt::format("{}    {})\n", function.head(keywords), call);
-  return fmt::format("{}    _result: {} = {})\n    return _result\n", function.head(keywords), function.resultHint,
-                     call);
-}
-
-}  // namespace
-
-Package forwardingPackage(const Interface& interface, const Forwarding& binding) {
-  Dialect dialect = binding.dialect;
-  dialect.returnsRefs = true;
-  dialect.globals.insert(dialect.globals.end(), {"_OPS", "_hosted", "_tables"});
-  const std::vector<Function> functions = functionsOf(interface, dialect);
-  Package package(interface);
-  package.head = moduleHead(interface, functions, fmt::format("from . import _{} as _rt\n", binding.name));
-  package.body = "_OPS = _rt.load(_FINGERPRINT)\n";
-  for (size_t op = 0; op < functions.size(); ++op)
-    package.body += definition(functions[op], op, binding.keywords(interface.module.ops[op].signature));
-  for (const std::string_view path : {"_tables.py", "_values.py", "_hosted.py", "hosted.h"}) package.addRuntime(path);
-  package.addRuntime(fmt::format("_{}.py", binding.name));
-  package.addRuntime(binding.name);
-  std::string header = fmt::format("{}/library.h", binding.name);
-  if (interface.serves(Device::Cuda)) {
-    header = fmt::format("cuda/{}.h", binding.name);
-    package.addRuntime(header);
-    package.addRuntime("cuda/place.h");
-  }
-  package.bindingSource = {
-      fmt::format("{}_{}.cc", interface.package, binding.name),
-      fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
-                  fmt::arg("header", header),
-                  fmt::arg("stateful", conditionFor(interface, [](const Signature& op) { return op.stateful; })),
-                  fmt::arg("independent", conditionFor(interface, isIndependent)))};
-  package.binary = "_library.so";
-  package.exports = {"opc_hosted_*"};
-  package.probe = runtimeText(fmt::format("probes/{}_flags.py", binding.name));
-  return package;
+  return function.define(call + ")", keywords);
 }
 
 void refuseProtoAttributes(const Signature& signature, Refusals& refusals) {
@@ -84,6 +44,36 @@ void refuseProtoAttributes(const Signature& signature, Refusals& refusals) {
     refusals.refuse(signature, attribute.span,
                     fmt::format("the binding cannot pass an attribute of type {}", describe(attribute.type)));
   }
+}
+
+}  // namespace
+
+Package forwardingPackage(const Interface& interface, const Forwarding& binding, Refusals& refusals) {
+  for (const ir::Op& op : interface.module.ops) refuseProtoAttributes(op.signature, refusals);
+  Dialect dialect = binding.dialect;
+  dialect.returnsRefs = true;
+  dialect.globals.insert(dialect.globals.end(), {"_OPS", "_hosted", "_tables"});
+  const std::vector<Function> functions = functionsOf(interface, dialect);
+  Package package(interface, binding.name);
+  package.head = moduleHead(interface, functions, fmt::format("from . import _{} as _rt\n", binding.name));
+  package.body = "_OPS = _rt.load(_FINGERPRINT)\n";
+  for (size_t op = 0; op < functions.size(); ++op)
+    package.body += definition(functions[op], op, binding.keywords(interface.module.ops[op].signature));
+  for (const std::string_view path : {"_tables.py", "_values.py", "_hosted.py", "hosted.h"}) package.addRuntime(path);
+  std::string header = fmt::format("{}/library.h", binding.name);
+  if (interface.serves(Device::Cuda)) {
+    header = fmt::format("cuda/{}.h", binding.name);
+    package.addRuntime(header);
+    package.addRuntime("cuda/place.h");
+  }
+  package.bindingSource.text =
+      fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
+                  fmt::arg("header", header),
+                  fmt::arg("stateful", conditionFor(interface, [](const Signature& op) { return op.stateful; })),
+                  fmt::arg("independent", conditionFor(interface, isIndependent)));
+  package.binary = "_library.so";
+  package.exports = {"opc_hosted_*"};
+  return package;
 }
 
 }  // namespace opc::bindings::python

@@ -11,6 +11,7 @@
 
 #include "backend/names.h"
 #include "backend/quote.h"
+#include "support/mapped.h"
 
 namespace opc::bindings::python {
 namespace {
@@ -44,23 +45,10 @@ std::string docstringOf(std::string_view text, std::string_view indent) {
   return indented(fmt::format("\"\"\"{}{}\"\"\"", fmt::join(lines, "\n"), lines.size() > 1 ? "\n" : ""), indent);
 }
 
-// An op may be called Float or List, and its function then hides the builtin.
-class Builtins {
- public:
-  explicit Builtins(const std::vector<std::string>& functions) : hidden_(functions.begin(), functions.end()) {}
-
-  std::string operator()(const std::string& name) const {
-    return hidden_.contains(name) ? "_rt.builtins." + name : name;
-  }
-
- private:
-  std::set<std::string> hidden_;
-};
-
 class FunctionWriter {
  public:
-  FunctionWriter(const Signature& signature, const Dialect& dialect, const Builtins& builtin)
-      : signature_(signature), dialect_(dialect), builtin_(builtin) {}
+  FunctionWriter(const Signature& signature, const Dialect& dialect, const std::set<std::string>& functions)
+      : signature_(signature), dialect_(dialect), functions_(functions) {}
 
   Function write(std::string name) const {
     Function function{.name = std::move(name)};
@@ -77,6 +65,11 @@ class FunctionWriter {
   }
 
  private:
+  // An op may be called Float or List, and its function then hides the builtin.
+  std::string builtin(const std::string& name) const {
+    return functions_.contains(name) ? "_rt.builtins." + name : name;
+  }
+
   void makeNamesDistinct(Function& function) const {
     std::vector<Parameter*> parameters;
     std::vector<std::string> names;
@@ -96,7 +89,7 @@ class FunctionWriter {
 
   void addResults(Function& function) const {
     const auto add = [&](const Argument& argument) {
-      const std::string hint = isList(signature_, argument) ? fmt::format("{}[{}]", builtin_("list"), dialect_.tensor)
+      const std::string hint = isList(signature_, argument) ? fmt::format("{}[{}]", builtin("list"), dialect_.tensor)
                                                             : std::string(dialect_.tensor);
       function.results.push_back(argument.optional ? hint + " | None" : hint);
     };
@@ -106,7 +99,7 @@ class FunctionWriter {
     for (const Argument& output : signature_.outputs) add(output);
     function.resultHint = function.results.empty() ? "None" : function.results.front();
     if (function.results.size() > 1) {
-      function.resultHint = fmt::format("{}[{}]", builtin_("tuple"), fmt::join(function.results, ", "));
+      function.resultHint = fmt::format("{}[{}]", builtin("tuple"), fmt::join(function.results, ", "));
     }
   }
 
@@ -143,12 +136,12 @@ class FunctionWriter {
 
   std::string hintOf(AttrType type) const {
     if (type.of == AttrClass::Type) return std::string(dialect_.dtype);
-    if (type.of == AttrClass::Shape) return fmt::format("_rt.Sequence[{} | None] | None", builtin_("int"));
+    if (type.of == AttrClass::Shape) return fmt::format("_rt.Sequence[{} | None] | None", builtin("int"));
     if (type.of == AttrClass::Tensor) return std::string(dialect_.input);
-    if (type.of == AttrClass::Func) return builtin_("str");
-    if (is(type.kind, kString)) return builtin_("str") + " | " + builtin_("bytes");
-    if (is(type.kind, kBoolean)) return builtin_("bool");
-    return builtin_(is(type.kind, kComplex) ? "complex" : is(type.kind, kFloat) ? "float" : "int");
+    if (type.of == AttrClass::Func) return builtin("str");
+    if (is(type.kind, kString)) return builtin("str") + " | " + builtin("bytes");
+    if (is(type.kind, kBoolean)) return builtin("bool");
+    return builtin(is(type.kind, kComplex) ? "complex" : is(type.kind, kFloat) ? "float" : "int");
   }
 
   // With the digits that the author wrote, if they give the value back.
@@ -217,7 +210,7 @@ class FunctionWriter {
 
   const Signature& signature_;
   const Dialect& dialect_;
-  const Builtins& builtin_;
+  const std::set<std::string>& functions_;  // the names of all in the module
 };
 
 void addDeclarations(std::vector<std::string>& declarations, std::span<const Parameter> parameters) {
@@ -229,7 +222,7 @@ void addDeclarations(std::vector<std::string>& declarations, std::span<const Par
 
 }  // namespace
 
-std::string Function::head(std::span<const Parameter> more) const {
+std::string Function::define(std::string_view call, std::span<const Parameter> more) const {
   std::vector<std::string> declarations;
   addDeclarations(declarations, inputs);
   declarations.emplace_back("*");
@@ -240,28 +233,24 @@ std::string Function::head(std::span<const Parameter> more) const {
   if (text.size() > kLineLength && !declarations.empty()) {
     text = fmt::format("def {}(\n    {},\n) -> {}:", name, fmt::join(declarations, ",\n    "), resultHint);
   }
-  return fmt::format("\n\n{}\n{}", text, docstring);
+  if (results.empty()) return fmt::format("\n\n{}\n{}    {}\n", text, docstring, call);
+  return fmt::format("\n\n{}\n{}    _result: {} = {}\n    return _result\n", text, docstring, resultHint, call);
 }
 
-bool kernelChoosesShape(const Argument& output) {
-  return !output.shape || std::ranges::any_of(output.shape->dimensions, [](const Dimension& dimension) {
-    return dimension.form == Dimension::Form::Unknown;
-  });
+std::vector<std::string> passed(std::span<const Parameter> parameters) {
+  return mapped<std::string>(parameters, [](const Parameter& each) { return each.name.empty() ? "None" : each.name; });
 }
 
 std::vector<Function> functionsOf(const Interface& interface, const Dialect& dialect) {
-  std::vector<std::string> names;
-  names.reserve(interface.symbols.size());
-  for (const std::string& symbol : interface.symbols) names.push_back(safeName(symbol));
   std::vector<std::string_view> taken = dialect.globals;
   taken.emplace_back("_rt");
   taken.insert(taken.end(), dialect.opNames.begin(), dialect.opNames.end());
-  names = distinctNames(std::move(names), taken);
-  const Builtins builtins(names);
+  const std::vector<std::string> names = distinctNames(mapped<std::string>(interface.symbols, safeName), taken);
+  const std::set<std::string> all(names.begin(), names.end());
   std::vector<Function> functions;
   functions.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
-    functions.push_back(FunctionWriter(interface.module.ops[i].signature, dialect, builtins).write(names[i]));
+    functions.push_back(FunctionWriter(interface.module.ops[i].signature, dialect, all).write(names[i]));
   }
   return functions;
 }

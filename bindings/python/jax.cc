@@ -19,18 +19,14 @@ std::string dtypeLiteral(Kind kind) { return hasKind(kind) ? pythonString(info(k
 }  // namespace
 
 Package jaxPackage(const Interface& interface, Diagnostics& diagnostics) {
-  Refusals refusals("JAX", diagnostics);
-  for (const ir::Op& op : interface.module.ops) {
-    refusals.requireTypes(op.signature, hasKind);
-    refuseProtoAttributes(op.signature, refusals);
-  }
+  Refusals refusals("JAX", interface.module, hasKind, diagnostics);
   const Dialect dialect = {.input = "_rt.ArrayLike",
                            .tensor = "_rt.Array",
                            .dtype = "_rt.DTypeLike",
                            .dtypeLiteral = dtypeLiteral,
                            .globals = {"_jax", "_jax_direct", "_jax_launch", "_jax_stateful"},
                            .locals = {"out_shapes"}};
-  Package package = forwardingPackage(interface, {"jax", dialect, keywords});
+  Package package = forwardingPackage(interface, {"jax", dialect, keywords}, refusals);
   package.addRuntime("_jax_direct.py");
   package.addRuntime("_jax_launch.py");
   package.addRuntime("_jax_stateful.py");

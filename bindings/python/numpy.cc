@@ -26,28 +26,24 @@ PyMODINIT_FUNC PyInit__native() {{
 bool hasKind(Kind kind) { return !info(kind).numpy.empty() || kind == Kind::String; }
 
 void refuseWhatIsLacking(const Signature& signature, Refusals& refusals) {
-  refusals.requireTypes(signature, hasKind);
   for (const Argument& input : signature.inputs) {
     if (input.ref && input.kind == Kind::String)
       refusals.refuse(signature, input.span, "it cannot update strings in place");
   }
 }
 
-std::string definition(const Signature& signature, const Function& function, size_t op) {
-  std::vector<std::string> arguments = {std::to_string(op)};
-  for (const Parameter& input : function.inputs) arguments.push_back(input.name);
-  for (const Parameter& attribute : function.attributes) {
-    arguments.push_back(attribute.name.empty() ? "None" : attribute.name);
+std::string definition(const Function& function, size_t op) {
+  std::string call = fmt::format("_call({}, ", op);
+  for (const auto* parameters : {&function.inputs, &function.attributes}) {
+    for (const std::string& argument : passed(*parameters)) call += argument + ", ";
   }
-  if (signature.outputs.empty())
-    return function.head() + fmt::format("    _call({}, None)\n", fmt::join(arguments, ", "));
+  if (function.results.empty()) return function.define(call + "None)");
   std::string hint = function.resultHint;
   if (function.results.size() > 1) {
     hint = fmt::format("{}[{} | None]", hint.substr(0, hint.find('[')), fmt::join(function.results, " | None, "));
   }
   const Parameter out = {"out", hint + " | None", "None"};
-  return function.head({&out, 1}) + fmt::format("    _result: {} = _call({}, out)\n    return _result\n",
-                                                function.resultHint, fmt::join(arguments, ", "));
+  return function.define(call + "out)", {&out, 1});
 }
 
 std::string extensionSource(const Interface& interface) {
@@ -70,19 +66,18 @@ Package numpyPackage(const Interface& interface, Diagnostics& diagnostics) {
                            .globals = {"_call", "_native", "_numpy"},
                            .locals = {"out"}};
   const std::vector<Function> functions = functionsOf(interface, dialect);
-  Package package(interface);
+  Package package(interface, "numpy");
   package.head = moduleHead(interface, functions, "from . import _numpy as _rt\n");
   package.body = "_call = _rt.load(_FINGERPRINT)\n";
-  Refusals refusals("NumPy", diagnostics);
+  Refusals refusals("NumPy", interface.module, hasKind, diagnostics);
   for (size_t op = 0; op < functions.size(); ++op) {
     refuseWhatIsLacking(interface.module.ops[op].signature, refusals);
-    package.body += definition(interface.module.ops[op].signature, functions[op], op);
+    package.body += definition(functions[op], op);
   }
-  for (const char* path : {"_numpy.py", "_values.py", "numpy"}) package.addRuntime(path);
-  package.bindingSource = {interface.package + "_numpy.cc", extensionSource(interface)};
+  package.addRuntime("_values.py");
+  package.bindingSource.text = extensionSource(interface);
   package.binary = "_native.abi3.so";
   package.exports = {"PyInit__native"};
-  package.probe = runtimeText("probes/numpy_flags.py");
   return package;
 }
 

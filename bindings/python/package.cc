@@ -66,9 +66,14 @@ std::string projectName(const std::string& package) {
 
 }  // namespace
 
-Package::Package(const Interface& interface) : name(pythonName(interface.package)) {
+Package::Package(const Interface& interface, std::string_view binding)
+    : name(pythonName(interface.package)), bindingSource{fmt::format("{}_{}.cc", interface.package, binding)} {
   addModule("py.typed", "");
   addRuntime("_binary.py");
+  addRuntime(fmt::format("_{}.py", binding));
+  addRuntime(binding);
+  const std::string path = fmt::format("{}probes/{}_flags.py", kRuntime, binding);
+  probe = std::ranges::find(embedded::pythonRuntime(), path, &EmbeddedFile::path)->text;
 }
 
 void Package::addModule(std::string_view file, std::string text) {
@@ -101,11 +106,6 @@ bool isPackageFile(std::string_view name) {
           std::ranges::find(files, fmt::format("{}{}", kRuntime, name), &EmbeddedFile::path) != files.end());
 }
 
-std::string runtimeText(std::string_view path) {
-  const auto files = embedded::pythonRuntime();
-  return std::string(std::ranges::find(files, fmt::format("{}{}", kRuntime, path), &EmbeddedFile::path)->text);
-}
-
 std::vector<SourceText> wheelFiles(const std::string& package) {
   const auto filled = [&](std::string_view text) {
     return fmt::format(fmt::runtime(text), fmt::arg("package", package), fmt::arg("project", projectName(package)),
@@ -114,21 +114,22 @@ std::vector<SourceText> wheelFiles(const std::string& package) {
   return {{"pyproject.toml", filled(kProject)}, {"setup.py", filled(kSetup)}};
 }
 
+Refusals::Refusals(std::string_view framework, const ir::Module& module, bool (*has)(Kind), Diagnostics& diagnostics)
+    : framework_(framework), diagnostics_(diagnostics) {
+  for (const ir::Op& op : module.ops) {
+    const AttributeIndex attributes(op.signature);
+    for (const Argument* argument : argumentsOf(op.signature)) {
+      const TypeSet kinds = attributes.kindsOf(*argument);
+      if (std::ranges::any_of(kinds, has)) continue;
+      refuse(op.signature, argument->span, fmt::format("it has no tensors of {}", describe(kinds)));
+    }
+  }
+}
+
 void Refusals::refuse(const Signature& signature, Span span, std::string_view reason) {
   diagnostics_
       .report(span, code::kNotExpressible, fmt::format("{} cannot express {}: {}", framework_, signature.name, reason))
       .help(fmt::format("move the op to a file that is not built for {}", framework_));
-}
-
-void Refusals::requireTypes(const Signature& signature, bool (*has)(Kind)) {
-  for (const auto* arguments : {&signature.inputs, &signature.outputs}) {
-    for (const Argument& argument : *arguments) {
-      const TypeSet kinds = argument.typeAttr.empty() ? TypeSet{argument.kind}
-                                                      : allowedKinds(*signature.findAttribute(argument.typeAttr));
-      if (std::ranges::any_of(kinds, has)) continue;
-      refuse(signature, argument.span, fmt::format("it has no tensors of {}", describe(kinds)));
-    }
-  }
 }
 
 }  // namespace opc::bindings::python

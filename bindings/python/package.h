@@ -12,7 +12,9 @@ namespace opc::bindings::python {
 
 // Paths are relative to the output folder.
 struct Package {
-  explicit Package(const Interface& interface);
+  // The binding's runtime is runtime/python/_<binding>.py and runtime/python/<binding>/, and its probe is
+  // probes/<binding>_flags.py.
+  Package(const Interface& interface, std::string_view binding);
 
   std::string name;                  // as Python imports it, and its folder
   std::vector<SourceText> files;     // each `.cc` is compiled into the binary
@@ -41,9 +43,6 @@ inline constexpr std::string_view kRequirements = "_requirements.txt";
 // Whether the package of some binding has a file of this name.
 bool isPackageFile(std::string_view name);
 
-// The text of a file in runtime/python/.
-std::string runtimeText(std::string_view path);
-
 // pyproject.toml and setup.py, which make a wheel of the built package. A user may edit and keep them, so they hold
 // nothing that a rebuild changes.
 std::vector<SourceText> wheelFiles(const std::string& package);
@@ -51,11 +50,10 @@ std::vector<SourceText> wheelFiles(const std::string& package);
 // Reports what a framework cannot express.
 class Refusals {
  public:
-  Refusals(std::string_view framework, Diagnostics& diagnostics) : framework_(framework), diagnostics_(diagnostics) {}
+  // Refuses each tensor that can have no type which the framework `has`.
+  Refusals(std::string_view framework, const ir::Module& module, bool (*has)(Kind), Diagnostics& diagnostics);
 
   void refuse(const Signature& signature, Span span, std::string_view reason);
-  // Refuses each tensor that can have no type which the framework `has`.
-  void requireTypes(const Signature& signature, bool (*has)(Kind));
 
  private:
   std::string_view framework_;

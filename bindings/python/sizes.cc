@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/mapped.h"
+
 namespace opc::bindings::python {
 namespace {
 
@@ -19,9 +21,7 @@ class FormulaWriter {
     if (!id || ++visited_ > kMostNodes) return "";
     const ir::Node& node = kernel_.nodes[id];
     if (!is(node.kind, kInteger | kBoolean)) return "";
-    std::vector<std::string> operands;
-    operands.reserve(node.operands.size());
-    for (const ir::NodeId operand : node.operands) operands.push_back(write(operand));
+    const auto operands = mapped<std::string>(node.operands, [&](ir::NodeId operand) { return write(operand); });
     if (std::ranges::any_of(operands, &std::string::empty)) return "";
     if (node.form == ir::Form::Attribute) return attribute(node, operands);
     if (node.kind != Kind::Int64 && node.kind != Kind::Bool) return "";

@@ -16,10 +16,8 @@ std::string dtypeLiteral(Kind /*kind*/) { return ""; }
 }  // namespace
 
 Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics) {
-  Refusals refusals("The TensorFlow binding", diagnostics);
+  Refusals refusals("The TensorFlow binding", interface.module, hasKind, diagnostics);
   for (const ir::Op& op : interface.module.ops) {
-    refusals.requireTypes(op.signature, hasKind);
-    refuseProtoAttributes(op.signature, refusals);
     for (const Argument& input : op.signature.inputs) {
       if (input.optional && isList(op.signature, input))
         refusals.refuse(op.signature, input.span, "it has no optional lists");
@@ -31,7 +29,7 @@ Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics) 
                            .dtypeLiteral = dtypeLiteral,
                            .globals = {"_tensorflow"},
                            .locals = {"name"}};
-  return forwardingPackage(interface, {"tensorflow", dialect, keywords});
+  return forwardingPackage(interface, {"tensorflow", dialect, keywords}, refusals);
 }
 
 }  // namespace opc::bindings::python

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "backend/quote.h"
 #include "bindings/python/functions.h"
 #include "bindings/python/package.h"
 #include "bindings/python/sizes.h"
+#include "support/mapped.h"
 
 namespace opc::bindings::python {
 namespace {
@@ -64,7 +66,6 @@ def register(binary: Binary) -> tuple[Op, ...]:
 bool hasKind(Kind kind) { return !info(kind).torch.empty(); }
 
 void refuseWhatIsLacking(const Signature& signature, Refusals& refusals) {
-  refusals.requireTypes(signature, hasKind);
   for (const Attribute& attribute : signature.attributes) {
     const AttrType type = attribute.type;
     if (type.of == AttrClass::Tensor || type.of == AttrClass::Func || (type.of == AttrClass::Shape && type.list)) {
@@ -157,11 +158,8 @@ class OpWriter {
       arguments.push_back(
           fmt::format("_rt.like({}{}{})", device.name, tensors.empty() ? "" : ", ", fmt::join(tensors, ", ")));
     }
-    const std::string call =
-        fmt::format("_OPS[{}].pick({})({})", index_, fmt::join(tensors, ", "), fmt::join(arguments, ", "));
-    if (function_.results.empty()) return fmt::format("{}    {}\n", function_.head(device_), call);
-    return fmt::format("{}    _result: {} = {}\n    return _result\n", function_.head(device_), function_.resultHint,
-                       call);
+    return function_.define(
+        fmt::format("_OPS[{}].pick({})({})", index_, fmt::join(tensors, ", "), fmt::join(arguments, ", ")), device_);
   }
 
  private:
@@ -219,15 +217,11 @@ class OpWriter {
     for (size_t i = parameters.size(); i > 0 && !parameters[i - 1].second.empty(); --i) {
       parameters[i - 1].first += "=" + parameters[i - 1].second;
     }
-    std::vector<std::string> texts;
-    texts.reserve(parameters.size());
-    for (auto& [text, defaultValue] : parameters) texts.push_back(std::move(text));
-    std::vector<std::string_view> results;
-    results.reserve(signature_.outputs.size());
-    for (const Argument& output : signature_.outputs)
-      results.emplace_back(isList(signature_, output) ? "Tensor[]" : "Tensor");
+    const auto results = mapped<std::string_view>(
+        signature_.outputs, [&](const Argument& output) { return isList(signature_, output) ? "Tensor[]" : "Tensor"; });
     const std::string joined = fmt::format("{}", fmt::join(results, ", "));
-    return fmt::format("({}) -> {}", fmt::join(texts, ", "), results.size() == 1 ? joined : "(" + joined + ")");
+    return fmt::format("({}) -> {}", fmt::join(std::views::keys(parameters), ", "),
+                       results.size() == 1 ? joined : "(" + joined + ")");
   }
 
   std::string formulas() const {
@@ -273,14 +267,14 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
       .locals = {"Ellipsis", "NoneType"},  // keywords of a schema
       .opNames = {"_dir", "name"}};        // of torch.ops.<package> itself
   const std::vector<Function> functions = functionsOf(interface, dialect);
-  Package package(interface);
+  Package package(interface, "torch");
   package.head = moduleHead(interface, functions, "from . import _ops\nfrom . import _torch as _rt\n");
   package.body = "_OPS = _ops.load(_FINGERPRINT)\n";
   std::string kernels =
       fmt::format("\n[[maybe_unused]] const opc_op* const kOps = {}_ops()->ops;\n", interface.package);
   std::string rows;
   std::string registrations;
-  Refusals refusals("PyTorch", diagnostics);
+  Refusals refusals("PyTorch", interface.module, hasKind, diagnostics);
   for (size_t op = 0; op < functions.size(); ++op) {
     refuseWhatIsLacking(interface.module.ops[op].signature, refusals);
     const OpWriter writer(interface.module.ops[op], functions[op], op, interface.serves(Device::Cuda));
@@ -293,17 +287,14 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
                     fmt::format(kRegistrations, fmt::arg("banner", pythonBanner(interface)),
                                 fmt::arg("dtypes", dtypeRows("    {}: torch.{},\n")), fmt::arg("space", package.name),
                                 fmt::arg("binary", kBinary), fmt::arg("ops", registrations)));
-  for (const char* path :
-       {"_tables.py", "_torch.py", "_torch_caches.py", "_torch_fake.py", "_torch_stateful.py", "torch"})
+  for (const char* path : {"_tables.py", "_torch_caches.py", "_torch_fake.py", "_torch_stateful.py"})
     package.addRuntime(path);
-  package.bindingSource = {
-      interface.package + "_torch.cc",
+  package.bindingSource.text =
       fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
                   fmt::arg("kernels", kernels), fmt::arg("space", package.name),
-                  fmt::arg("dtypes", dtypeRows("        {{{}, aoti_torch_dtype_{}()}},\n")), fmt::arg("ops", rows))};
+                  fmt::arg("dtypes", dtypeRows("        {{{}, aoti_torch_dtype_{}()}},\n")), fmt::arg("ops", rows));
   package.binary = kBinary;
   package.exports = {"opc_torch_*"};
-  package.probe = runtimeText("probes/torch_flags.py");
   return package;
 }
 
