@@ -10,6 +10,8 @@
 #include "diagnostics/characters.h"
 #include "diagnostics/snippet.h"
 #include "diagnostics/spelling.h"
+#include "support/mapped.h"
+#include "support/split.h"
 
 namespace opc {
 namespace {
@@ -19,13 +21,8 @@ constexpr size_t kNarrowestGutter = 2;
 
 // Text that starts at column `indent`, with its further lines below its first.
 std::string paragraph(std::string_view text, size_t indent) {
-  text = text.substr(0, text.find_last_not_of('\n') + 1);
-  std::string out;
-  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-    out += visible(text.substr(0, end)) + '\n' + std::string(indent, ' ');
-    text.remove_prefix(end + 1);
-  }
-  return out + visible(text);
+  const auto lines = mapped<std::string>(split(text.substr(0, text.find_last_not_of('\n') + 1), '\n'), visible);
+  return fmt::format("{}", fmt::join(lines, '\n' + std::string(indent, ' ')));
 }
 
 // One list for each file; the primary span comes first.

@@ -1,10 +1,12 @@
 #include "signature/signature.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <utf8.h>
 
 #include <algorithm>
 #include <cmath>
+
+#include "support/mapped.h"
 
 namespace opc {
 namespace {
@@ -36,9 +38,7 @@ std::string floatText(double value, Kind kind) {
 
 template <class Items, class Describe>
 std::string braced(const Items& items, Describe describeItem) {
-  std::string text;
-  for (const auto& item : items) text.append(text.empty() ? "" : ", ").append(describeItem(item));
-  return "{" + text + "}";
+  return fmt::format("{{{}}}", fmt::join(mapped<std::string>(items, describeItem), ", "));
 }
 
 struct ValueWriter {

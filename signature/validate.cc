@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "diagnostics/codes/signature.h"
+#include "signature/members.h"
 #include "support/mapped.h"
 
 namespace opc {
@@ -68,7 +69,6 @@ class Validator {
   void run() {
     for (const Attribute& attribute : signature_.attributes) {
       declare(attribute.name, attribute.span, attribute.typeParameter ? "a type parameter" : "an attribute");
-      attributes_.emplace(attribute.name, &attribute);
       checkAttribute(attribute);
     }
     for (const Argument& input : signature_.inputs) checkArgument(input, "an input");
@@ -275,9 +275,7 @@ class Validator {
 
   // Null if the attribute is missing or its type unresolved.
   const Attribute* lookUp(std::string_view name, Span span, std::string_view wanted) {
-    if (const auto found = attributes_.find(name); found != attributes_.end()) {
-      return unresolved(found->second->type) ? nullptr : found->second;
-    }
+    if (const Attribute* found = attributes_.find(name)) return unresolved(found->type) ? nullptr : found;
     if (!missing_.insert(name).second) return nullptr;
     Diagnostic& error = diagnostics_.report(span, code::kUnknownAttribute,
                                             fmt::format("{} is not {} of {}", name, wanted, signature_.name));
@@ -289,7 +287,7 @@ class Validator {
   const Signature& signature_;
   Diagnostics& diagnostics_;
   std::unordered_map<std::string_view, Declared> names_;
-  std::unordered_map<std::string_view, const Attribute*> attributes_;
+  AttributeIndex attributes_{signature_};
   // Each of these is reported once, however many arguments use it.
   std::unordered_set<std::string_view> missing_;
   std::unordered_set<const Attribute*> negativeLengths_;
@@ -304,10 +302,6 @@ bool atLeast(const AttrValue& value, const AttrValue& minimum, Kind kind) {
   return is(kind, kUnsigned) ? static_cast<uint64_t>(a) >= static_cast<uint64_t>(b) : a >= b;
 }
 
-bool validate(const Signature& signature, Diagnostics& diagnostics) {
-  const size_t before = diagnostics.errorCount();
-  Validator(signature, diagnostics).run();
-  return diagnostics.errorCount() == before;
-}
+void validate(const Signature& signature, Diagnostics& diagnostics) { Validator(signature, diagnostics).run(); }
 
 }  // namespace opc

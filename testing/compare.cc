@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "support/mapped.h"
 #include "tensors/tensor.h"
 
 namespace opc::testing {
@@ -69,10 +70,8 @@ NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   NativeTensor tensor{.kind = subject.buffer(number).kind, .shape = permuted(sizes, order)};
   tensor.strides = rowMajorStrides(tensor.shape);
   if (Random random(trial.layout + number); trial.layout != 0 && !random.oneIn(4)) {
-    std::vector<bool> repeated;
-    repeated.reserve(order.size());
-    for (size_t d : order) repeated.push_back(!subject.isWritten(number) && isConstantAlong(sizes, d, elements));
-    scatterStrides(tensor, repeated, random);
+    const auto isRepeated = [&](size_t d) { return !subject.isWritten(number) && isConstantAlong(sizes, d, elements); };
+    scatterStrides(tensor, mapped<bool>(order, isRepeated), random);
   }
   const Sizes offsets = offsetsInOrder(tensor, order);
   const int64_t end = offsets.empty() ? tensor.offset : *std::max_element(offsets.begin(), offsets.end()) + 1;
@@ -85,26 +84,20 @@ NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   return tensor;
 }
 
-std::vector<constant::Bits> elementsAt(const NativeTensor& tensor, const Sizes& offsets) {
-  std::vector<constant::Bits> elements;
-  elements.reserve(offsets.size());
-  for (int64_t offset : offsets) elements.push_back(tensors::bitsAt(tensor, offset));
-  return elements;
-}
-
 void judgeTensor(const Subject& subject, const Trial& trial, size_t number, const NativeTensor& tensor,
                  Verdict& verdict) {
   const Kind kind = subject.buffer(number).kind;
-  const std::vector<constant::Bits> found = elementsAt(tensor, offsetsInOrder(tensor, orderOf(subject, trial, number)));
-  for (size_t i = 0; i < found.size() && verdict.difference.empty(); ++i) {
+  const Sizes offsets = offsetsInOrder(tensor, orderOf(subject, trial, number));
+  for (size_t i = 0; i < offsets.size() && verdict.difference.empty(); ++i) {
+    const constant::Bits found = tensors::bitsAt(tensor, offsets[i]);
     const std::optional<reference::Estimate> expected =
         trial.expected.results.empty() ? std::nullopt : trial.expected.results[number][i];
     if (expected && reference::isInformative(*expected, kind)) ++verdict.compared;
     const constant::Bits old = expected ? constant::Bits{} : trial.arguments.inputs[number].elements[i];
-    if (expected ? reference::admits(*expected, kind, found[i]) : found[i] == old) continue;
+    if (expected ? reference::admits(*expected, kind, found) : found == old) continue;
     verdict.difference =
         fmt::format("{} is {}, but should {} {}", nameElement(subject, trial, number, static_cast<int64_t>(i)),
-                    reference::describe(reference::decode(kind, found[i]), kind), expected ? "be" : "stay",
+                    reference::describe(reference::decode(kind, found), kind), expected ? "be" : "stay",
                     reference::describe(expected.value_or(reference::decode(kind, old)), kind));
   }
 }
@@ -136,10 +129,6 @@ std::string nameElement(const Subject& subject, const Trial& trial, size_t tenso
   const std::string& name = subject.declared(tensor).name;
   if (coordinates.empty()) return name;
   return fmt::format("{}[{}]", name, fmt::join(permuted(coordinates, orderOf(subject, trial, tensor)), ", "));
-}
-
-std::vector<constant::Bits> elementsOf(const NativeTensor& tensor) {
-  return elementsAt(tensor, offsetsOf(tensor.shape, tensor.strides, tensor.offset));
 }
 
 toolchain::NativeCall callOf(const Subject& subject, const Trial& trial) {

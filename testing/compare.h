@@ -21,7 +21,4 @@ Verdict judge(const Subject& subject, const Trial& trial, const toolchain::Nativ
 // Such as y[0, 3], for the element number `position` in the order of reference::Array.
 std::string nameElement(const Subject& subject, const Trial& trial, size_t tensor, int64_t position);
 
-// The elements of a view, in row-major order.
-std::vector<constant::Bits> elementsOf(const tensors::NativeTensor& tensor);
-
 }  // namespace opc::testing

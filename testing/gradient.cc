@@ -8,6 +8,7 @@
 
 #include "lower/lower.h"
 #include "signature/gradient.h"
+#include "support/mapped.h"
 #include "testing/compare.h"
 #include "testing/generate.h"
 #include "testing/values.h"
@@ -285,10 +286,7 @@ std::vector<const Trial*> candidates(const Subject& subject, const std::vector<T
     if (usable) sized.emplace_back(most, &trial);
   }
   std::ranges::sort(sized);
-  std::vector<const Trial*> ordered;
-  ordered.reserve(sized.size());
-  for (const auto& entry : sized) ordered.push_back(entry.second);
-  return ordered;
+  return mapped<const Trial*>(sized, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace

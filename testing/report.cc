@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <span>
 
 #include "support/shell.h"
 #include "testing/compare.h"
@@ -18,13 +17,12 @@ using tensors::NativeTensor;
 constexpr int64_t kMostShown = 600;
 constexpr size_t kMostCharacters = 2500;
 
-std::string literalOf(Kind kind, std::span<const int64_t> shape, std::span<const constant::Bits> elements) {
-  if (shape.empty()) return reference::describe(reference::decode(kind, elements[0]), kind);
-  std::vector<std::string> rows;
-  for (int64_t i = 0; i < shape[0]; ++i) {
-    const size_t each = elements.size() / shape[0];
-    rows.push_back(literalOf(kind, shape.subspan(1), elements.subspan(i * each, each)));
-  }
+// Of the part of the tensor that has the dimensions from `d` on, and starts at `offset`.
+std::string literalOf(const NativeTensor& tensor, size_t d, int64_t offset) {
+  if (d == tensor.shape.size())
+    return reference::describe(reference::decode(tensor.kind, tensors::bitsAt(tensor, offset)), tensor.kind);
+  std::vector<std::string> rows(tensor.shape[d]);
+  for (int64_t i = 0; i < tensor.shape[d]; ++i) rows[i] = literalOf(tensor, d + 1, offset + i * tensor.strides[d]);
   return fmt::format("[{}]", fmt::join(rows, ","));
 }
 
@@ -72,8 +70,7 @@ void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial
     const bool input = i < call.inputs.size();
     for (const NativeTensor& tensor : input ? call.inputs[i] : call.outputs[i - call.inputs.size()]) {
       const std::string& name = subject.declared(i).name;
-      const std::string literal =
-          input && hasLiteral(tensor) ? literalOf(tensor.kind, tensor.shape, elementsOf(tensor)) : "";
+      const std::string literal = input && hasLiteral(tensor) ? literalOf(tensor, 0, tensor.offset) : "";
       const bool shown = !literal.empty() && literal.size() <= kMostCharacters;
       if (shown) values.push_back(quotedForShell(fmt::format("{}={}", name, literal)));
       if (strided || (input && !shown)) views.push_back(describeView(name, tensor, strided));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/mapped.h"
 #include "testing/compare.h"
 #include "testing/generate.h"
 #include "testing/values.h"
@@ -96,9 +97,7 @@ class Simplifier {
       if (keepEnd) start += (before[d] - after[d]) * strides[d];
     }
     std::vector<constant::Bits>& elements = next.arguments.inputs[input].elements;
-    std::vector<constant::Bits> kept;
-    for (int64_t offset : offsetsOf(after, strides, start)) kept.push_back(elements[offset]);
-    elements = std::move(kept);
+    elements = mapped<constant::Bits>(offsetsOf(after, strides, start), [&](int64_t at) { return elements[at]; });
     return true;
   }
 

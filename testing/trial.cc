@@ -5,6 +5,7 @@
 #include <string>
 
 #include "signature/gradient.h"
+#include "support/mapped.h"
 
 namespace opc::testing {
 namespace {
@@ -65,10 +66,7 @@ std::optional<std::vector<size_t>> callerOrder(const Subject& subject, const Tri
 }
 
 Sizes permuted(const Sizes& sizes, const std::vector<size_t>& order) {
-  Sizes result;
-  result.reserve(order.size());
-  for (size_t from : order) result.push_back(sizes[from]);
-  return result;
+  return mapped<int64_t>(order, [&](size_t from) { return sizes[from]; });
 }
 
 bool findShapes(const Subject& subject, Trial& trial, int64_t mostElements) {
