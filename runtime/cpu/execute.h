@@ -72,6 +72,25 @@ bool withScratch(const Launch& launch, double bytes, const Use& use) {
   return succeeded;
 }
 
+// What a task leaves at the start of its scratch memory.
+struct alignas(kCacheLine) Outcome {
+  bool failed;
+  Fault fault;
+};
+
+// Runs the tasks, whose memories lie `taskBytes` apart. The fault of the first that fails becomes the launch's.
+inline bool runTasks(const Launch& launch, int tasks, ThreadPool::Function task, void* closure, const char* memory,
+                     size_t taskBytes) {
+  tasks == 1 ? task(closure, 0) : parallelFor(*launch.context, tasks, task, closure);
+  for (int i = 0; i < tasks; ++i, memory += taskBytes) {
+    const auto& outcome = *reinterpret_cast<const Outcome*>(memory);
+    if (!outcome.failed) continue;
+    *launch.fault = outcome.fault;
+    return false;
+  }
+  return true;
+}
+
 class Execution {
  public:
   Execution(const Launch& launch, const Plan& plan, TaskFunction function)
@@ -96,12 +115,6 @@ class Execution {
   }
 
  private:
-  // What a task that fails leaves at the start of its scratch memory.
-  struct alignas(kCacheLine) Outcome {
-    bool failed;
-    Fault fault;
-  };
-
   bool acrossBatch() const { return traversal_ == Traversal::Blocks || traversal_ == Traversal::Runs; }
 
   // Whether vectors do better across the batch than along a row, as for x[1000, 3] or a transposed x. The longest row
@@ -196,14 +209,7 @@ class Execution {
   __attribute__((noinline)) bool runWith(char* memory) {
     memory_ = memory;
     if (tasks_ == 1) return runTask(0, division_.batch.count, scratchOf(0), *division_.launch.fault);
-    parallelFor(*division_.launch.context, tasks_, runShare, this);
-    for (int i = 0; i < tasks_; ++i) {
-      const auto& outcome = *reinterpret_cast<const Outcome*>(scratchOf(i));
-      if (!outcome.failed) continue;
-      *division_.launch.fault = outcome.fault;
-      return false;
-    }
-    return true;
+    return runTasks(division_.launch, tasks_, runShare, this, memory, taskBytes_);
   }
 
   char* scratchOf(int64_t task) const { return memory_ + taskBytes_ * static_cast<size_t>(task); }

@@ -90,12 +90,6 @@ class Summation {
   static constexpr bool kTrue = true;
   static constexpr int64_t kZeros[Batch::kMaxRank] = {};
 
-  // The start of a task's memory. Its buffers, operands, pieces and stack of totals follow.
-  struct alignas(kCacheLine) Worker {
-    bool failed;
-    Fault fault;
-  };
-
   bool isStored(const Sum& sum) const { return plan_.buffers[sum.wide].batched; }
   static bool isScattered(const Sum& sum) { return sum.excess != sum.output; }
   // Whether the kernel writes to a small buffer, a piece, which is then added to the leaf's totals.
@@ -197,7 +191,7 @@ class Summation {
       if (states_[i].active && hasPieces(i) && !isStored(sums_[i]) && piece_ > kLongestRun) piece_ = kLongestRun;
     }
     streams_ = stored == 0 && movedBytes(plan_, count_) > kCacheBytes;
-    taskBytes_ = inLines(sizeof(Worker) + (sizeof(Buffer) + sizeof(Operand)) * static_cast<size_t>(plan_.bufferCount));
+    taskBytes_ = inLines(sizeof(Outcome) + (sizeof(Buffer) + sizeof(Operand)) * static_cast<size_t>(plan_.bufferCount));
     for (int i = 0; i < sumCount_; ++i) {
       SumState& state = states_[i];
       if (!state.active) continue;
@@ -217,6 +211,7 @@ class Summation {
 
   int widthOf(int i) const { return plan_.buffers[sums_[i].wide].elementBytes; }
   char* totalsOf(int subtree) const { return memory_ + totalBytes_ * static_cast<size_t>(subtree); }
+  // It has an Outcome, then the task's buffers, operands, pieces and stack of totals.
   char* memoryOf(int64_t task) const { return totalsOf(subtrees_) + taskBytes_ * static_cast<size_t>(task); }
 
   char* total(char* totals, int i) const {
@@ -235,17 +230,7 @@ class Summation {
 
   bool runWith(char* memory) {
     memory_ = memory;
-    if (tasks_ == 1) {
-      runShare(this, 0);
-    } else {
-      parallelFor(*launch_.context, tasks_, runShare, this);
-    }
-    for (int task = 0; task < tasks_; ++task) {
-      const auto& worker = *reinterpret_cast<const Worker*>(memoryOf(task));
-      if (!worker.failed) continue;
-      *launch_.fault = worker.fault;
-      return false;
-    }
+    if (!runTasks(launch_, tasks_, runShare, this, memoryOf(0), taskBytes_)) return false;
     for (int step = 1; step < subtrees_; step *= 2) {
       for (int subtree = 0; subtree < subtrees_; subtree += 2 * step)
         addTotals(totalsOf(subtree), totalsOf(subtree + step));
@@ -259,15 +244,15 @@ class Summation {
   static void runShare(void* closure, int64_t task) {
     const auto& self = *static_cast<const Summation*>(closure);
     char* own = self.memoryOf(task);
-    auto& worker = *reinterpret_cast<Worker*>(own);
-    worker.failed = worker.fault.outOfMemory = false;
+    auto& outcome = *reinterpret_cast<Outcome*>(own);
+    outcome.failed = outcome.fault.outOfMemory = false;
     const int64_t end = shareStart(self.subtrees_, task + 1, self.tasks_);
-    for (int64_t subtree = shareStart(self.subtrees_, task, self.tasks_); subtree < end && !worker.failed; ++subtree) {
+    for (int64_t subtree = shareStart(self.subtrees_, task, self.tasks_); subtree < end && !outcome.failed; ++subtree) {
       int64_t first = 0;
       int64_t last = self.leaves_;
       for (int bit = self.subtrees_ / 2; bit > 0; bit /= 2)
         ((subtree & bit) != 0 ? first : last) = first + (last - first) / 2;
-      worker.failed =
+      outcome.failed =
           !self.runTree(first, last, self.totalsOf(static_cast<int>(subtree)), own + self.stackOffset_, own);
     }
   }
@@ -306,7 +291,7 @@ class Summation {
       return alone;
     }();
     Plan plan = plan_;
-    plan.buffers = reinterpret_cast<Buffer*>(own + sizeof(Worker));
+    plan.buffers = reinterpret_cast<Buffer*>(own + sizeof(Outcome));
     auto* operands = reinterpret_cast<Operand*>(plan.buffers + plan.bufferCount);
     for (int i = 0; i < plan.bufferCount; ++i) {
       plan.buffers[i] = plan_.buffers[i];
@@ -336,7 +321,7 @@ class Summation {
                         operands,
                         launch_.sizes,
                         launch_.attributes,
-                        &reinterpret_cast<Worker*>(own)->fault,
+                        &reinterpret_cast<Outcome*>(own)->fault,
                         streams_};
     if (!execute(launch, plan, function_, across_)) return false;
     for (int i = 0; i < sumCount_; ++i) {
