@@ -6,8 +6,6 @@
 
 namespace opc::rt {
 
-inline bool isList(const opc_attribute& attribute) { return (attribute.flags & OPC_ATTRIBUTE_LIST) != 0; }
-
 [[gnu::cold]] inline Text elementText(const Invocation& call, opc_class of, const opc_value& value, size_t i) {
   Text text;
   switch (of) {

@@ -2,6 +2,8 @@
 #ifndef OPC_RUNTIME_CALL_INVOCATION_H
 #define OPC_RUNTIME_CALL_INVOCATION_H
 
+#include <cstring>
+
 #include "runtime/call/tables.h"
 
 namespace opc::rt {
@@ -25,6 +27,12 @@ class Arena {
     next_ += bytes;
     left_ -= bytes;
     return memory;
+  }
+
+  template <class T>
+  T* takeZeroed(size_t count) {
+    void* memory = take<T>(count);
+    return static_cast<T*>(std::memset(memory, 0, count * sizeof(T)));
   }
 
  private:
@@ -96,6 +104,10 @@ struct Invocation {
   size_t countOf(size_t argument) const { return first[argument + 1] - first[argument]; }
   Tensor& tensor(size_t argument, size_t item = 0) const { return tensors[first[argument] + item]; }
 };
+
+inline bool has(const opc_argument& argument, uint32_t flags) { return (argument.flags & flags) != 0; }
+inline bool isList(const opc_attribute& attribute) { return (attribute.flags & OPC_ATTRIBUTE_LIST) != 0; }
+inline bool sameDtype(DLDataType a, DLDataType b) { return std::memcmp(&a, &b, sizeof(DLDataType)) == 0; }
 
 template <class T>
 const T& element(const opc_value& value, size_t i = 0) {

@@ -29,8 +29,6 @@ struct Text {
   }
 };
 
-inline bool has(const opc_argument& argument, uint32_t flags) { return (argument.flags & flags) != 0; }
-
 [[gnu::cold]] inline Text nameOf(const Tensor& tensor) {
   Text name;
   name.add("%s", tensor.argument->name);

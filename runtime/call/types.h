@@ -6,8 +6,6 @@
 
 namespace opc::rt {
 
-inline bool sameDtype(DLDataType a, DLDataType b) { return std::memcmp(&a, &b, sizeof(DLDataType)) == 0; }
-
 [[gnu::cold]] inline Text dtypeText(const Invocation& call, DLDataType dtype) {
   const char* name = nullptr;
   for (size_t i = 0; i < call.op->library->type_count; ++i) {

@@ -10,18 +10,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._tables import BOOL, COMPLEX, DIFFERENTIABLE, FLOAT, LIST, OPTIONAL, REF, SHAPE, SIGNED, STRING, TYPE, Signature
+from ._tables import BOOL, COMPLEX, DIFFERENTIABLE, FLOAT, LIST, OPTIONAL, SHAPE, SIGNED, STRING, TYPE, Signature
 from ._values import refuse_masks
 
 BINARY = "_library.so"
 T = TypeVar("T")
+D = TypeVar("D", bound="Described")
 
 
-def addresses(native: ctypes.CDLL) -> list[int]:
-    """Of each op's tables."""
+def describe_all(native: ctypes.CDLL, describe: Callable[[ctypes.CDLL, int, int], D]) -> list[D]:
+    """The library's ops. `describe` takes the address of an op's tables, and its position."""
     native.opc_hosted_op.restype = ctypes.c_void_p
     native.opc_hosted_op.argtypes = [ctypes.c_size_t]
-    return list(itertools.takewhile(bool, map(native.opc_hosted_op, itertools.count())))
+    addresses = itertools.takewhile(bool, map(native.opc_hosted_op, itertools.count()))
+    ops = {address: describe(native, address, position) for position, address in enumerate(addresses)}
+    for op in ops.values():
+        op.gradient = ops.get(op.op.gradient)
+    return list(ops.values())
 
 
 def flat(groups: Iterable[Iterable[T]]) -> list[T]:
@@ -56,12 +61,14 @@ def element_of(of: int, item: Any) -> Any:
 class Described(Signature):
     """An op, and how a Python call maps to its tables."""
 
-    def __init__(self, native: ctypes.CDLL, address: int) -> None:
+    gradient: Any  # another op of the same class, or None
+
+    def __init__(self, native: ctypes.CDLL, address: int, position: int) -> None:
         super().__init__(address)
         self.native = native
+        self.stateful = bool(native.opc_hosted_stateful(ctypes.c_size_t(position)))
         native.opc_hosted_enter_float_mode.restype = ctypes.c_void_p
         native.opc_hosted_leave_float_mode.argtypes = [ctypes.c_void_p]
-        self.refs = [i for i, argument in enumerate(self.inputs) if argument.flags & REF]
         self.results = [self.inputs[i] for i in self.refs] + self.outputs
 
     @contextlib.contextmanager
@@ -118,3 +125,8 @@ class Described(Signature):
 
     def differentiable(self, arguments: Sequence[Any]) -> list[int]:
         return [i for i, argument in enumerate(arguments) if argument.flags & DIFFERENTIABLE]
+
+    def gradients(self, inputs: Sequence[Sequence[Any]], found: Sequence[list[Any]]) -> list[Any]:
+        """One or None for each tensor of the inputs, from the results of the gradient op."""
+        by_input = dict(zip(self.differentiable(self.inputs), found, strict=True))
+        return flat(by_input[i] if group and i in by_input else [None] * len(group) for i, group in enumerate(inputs))

@@ -17,7 +17,7 @@ from jax.errors import JaxRuntimeError
 from jax.typing import DTypeLike
 
 from ._binary import load_binary
-from ._hosted import BINARY, Described, addresses, flat, grouped
+from ._hosted import BINARY, Described, describe_all, flat, grouped
 from ._jax_direct import run_direct
 from ._jax_launch import TARGET, Attributes, Launch, Tensor, packed, varying_alike
 from ._tables import LIST, SETS_SIZES, TYPE, WIDENED, WRONG_TYPE, Fault, Spec, elements
@@ -37,10 +37,7 @@ def load(fingerprint: str) -> list["Op"]:
     jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(native.opc_hosted_handler), platform="cpu")
     on_cuda = getattr(native, "opc_hosted_cuda_handler", native.opc_hosted_refusal)
     jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(on_cuda), platform="CUDA")  # kept until that platform starts
-    ops = {address: Op(native, address, position) for position, address in enumerate(addresses(native))}
-    for op in ops.values():
-        op.gradient = ops.get(op.op.gradient)
-    return list(ops.values())
+    return describe_all(native, Op)
 
 
 def is_inexact(tensor: Tensor) -> bool:
@@ -68,10 +65,9 @@ def without_gradient(function: Callable[..., Any], message: str) -> Any:
 
 class Op(Described):
     def __init__(self, native: ctypes.CDLL, address: int, position: int) -> None:
-        super().__init__(native, address)
-        self.stateful = bool(native.opc_hosted_stateful(ctypes.c_size_t(position)))
+        super().__init__(native, address, position)
         self.independent = bool(native.opc_hosted_independent(ctypes.c_size_t(position)))
-        self.gradient: Op | None = None
+        self.gradient: Op | None
         names = {number: self.library.types[number].name for number in range(self.library.type_count)}
         # A quantized type is its integer.
         self.dtypes = {
@@ -216,7 +212,7 @@ class Op(Described):
         if any(spec.shape is None or None in spec.shape for spec in flat(outputs)):
             return None
         tensors = self.tensors(self.inputs, specs), self.tensors(self.outputs, outputs)
-        return Launch(self, self.stateful, self.independent, attributes, *tensors)
+        return Launch(self, self.independent, attributes, *tensors)
 
     def prepare(
         self, attributes: Attributes, specs: Specs, shapes: Shapes | None, _key: object
@@ -259,12 +255,7 @@ class Op(Described):
         assert back is not None
         run = without_gradient(back.function(), f"{self.name} has no gradient of the second order")
         found = grouped(run(*arrays, *flat(given[i] for i in outputs)), map(len, back.results))
-        by_input = dict(zip(sources, found, strict=True))
-        return tuple(
-            flat(
-                by_input[i] if group and i in by_input else [None] * len(group) for i, group in enumerate(launch.inputs)
-            )
-        )
+        return tuple(self.gradients(launch.inputs, found))
 
     def run_now(self, attributes: Attributes, specs: Specs, groups: list[list[Any]]) -> list[list[Array]]:
         """For a kernel that chooses a shape."""

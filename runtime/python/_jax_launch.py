@@ -77,7 +77,6 @@ class Launch(NamedTuple):
     """Its functions take the arrays of all inputs, and give those of the refs and then of the outputs."""
 
     op: Described
-    stateful: bool
     independent: bool  # whether each element of the batch gives what it would give in a call of its own
     attributes: Attributes
     inputs: Groups
@@ -104,16 +103,16 @@ class Launch(NamedTuple):
         aliases = {at: i for i, at in enumerate(flat(positions[i] for i in self.op.refs))}
         results = [jax.ShapeDtypeStruct(tensor.shape, tensor.dtype) for tensor in flat(self.results)]
         call: Callable[..., Sequence[jax.Array]]
-        ordered = self.stateful or not results
+        ordered = self.op.stateful or not results
         if ordered:
             from ._jax_stateful import ordered_call  # it needs JAX's private modules
 
-            call = ordered_call(TARGET, results, aliases, self.stateful)
+            call = ordered_call(TARGET, results, aliases, self.op.stateful)
         else:
             call = jax.ffi.ffi_call(TARGET, results, vmap_method="sequential", input_output_aliases=aliases)
 
         def run(*arrays: jax.Array) -> list[jax.Array]:
-            axes = varying_axes(arrays, self.stateful)
+            axes = varying_axes(arrays, self.op.stateful)
             return [varying(each, axes) for each in call(*arrays, named_call=np.frombuffer(self.describe(), np.int64))]
 
         if ordered:

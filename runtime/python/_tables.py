@@ -139,6 +139,7 @@ class Signature:
         self.attributes = [op.attributes[i] for i in range(op.attribute_count)]
         self.inputs = [op.inputs[i] for i in range(op.input_count)]
         self.outputs = [op.outputs[i] for i in range(op.output_count)]
+        self.refs = [i for i, argument in enumerate(self.inputs) if argument.flags & REF]
 
     def serves(self, device_type: int) -> bool:
         return bool(self.library.devices >> device_type & 1)

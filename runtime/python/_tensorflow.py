@@ -22,7 +22,7 @@ from tensorflow.python.ops.parallel_for.control_flow_ops import _pfor_impl
 from tensorflow.python.ops.parallel_for.pfor import RegisterPFor
 
 from ._binary import Binary, load_binary
-from ._hosted import BINARY, Described, addresses, flat, grouped
+from ._hosted import BINARY, Described, describe_all, flat, grouped
 from ._tables import COMPLEX, CPU, CUDA, FLOAT, LIST, REF, SHAPE, TYPE, UNSIGNED, WIDENED
 from ._values import array_of, narrowed, parts_of
 
@@ -59,9 +59,8 @@ def load_into_tensorflow(path: str) -> None:
 def register(binary: Binary) -> list["Op"]:
     native = binary.native
     native.opc_hosted_name.restype = ctypes.c_char_p
-    ops = {address: Op(native, address, position) for position, address in enumerate(addresses(native))}
-    for op in ops.values():
-        op.gradient = ops.get(op.op.gradient)
+    ops = describe_all(native, Op)
+    for op in ops:
         if op.gradient is not None:
             op.gradient.forward = op
         tf.RegisterGradient(op.definition.name)(op.backward)
@@ -70,7 +69,7 @@ def register(binary: Binary) -> list["Op"]:
             RegisterPFor(op.assigning.name)(op.refuse_mapping)
         if op.definition.is_stateful:
             RegisterPFor(op.definition.name)(op.refuse_mapping)
-    return list(ops.values())
+    return ops
 
 
 def type_number(value: Any) -> int:
@@ -136,12 +135,11 @@ def device_type(variable: Any) -> str | None:
 
 class Op(Described):
     def __init__(self, native: ctypes.CDLL, address: int, position: int) -> None:
-        super().__init__(native, address)
+        super().__init__(native, address, position)
         name = native.opc_hosted_name(ctypes.c_size_t(position)).decode()
-        self.stateful = bool(native.opc_hosted_stateful(ctypes.c_size_t(position)))
         self.definition = op_def_registry.get(name)
         self.assigning = op_def_registry.get(f"{name}>Assign")  # the same op on variables, if it has refs
-        self.gradient: Op | None = None
+        self.gradient: Op | None
         self.forward: Op | None = None
         attributes = self.definition.attr
         self.kinds = {each.name: each.type for each in attributes}
@@ -338,5 +336,4 @@ class Op(Described):
             for i in self.differentiable(self.outputs)
         ]
         same = {theirs: values[ours] for ours, theirs in zip(self.names, self.gradient.names, strict=True)}
-        found = dict(zip(self.differentiable(self.inputs), self.gradient.apply(inputs + given, same), strict=True))
-        return flat(found[i] if group and i in found else [None] * len(group) for i, group in enumerate(inputs))
+        return self.gradients(inputs, self.gradient.apply(inputs + given, same))

@@ -13,9 +13,9 @@ from torch.autograd import forward_ad
 from torch.autograd.graph import increment_version
 
 from ._binary import Binary
-from ._tables import DIFFERENTIABLE, LIST, REF, Signature
+from ._tables import DIFFERENTIABLE, LIST, Signature
 from ._torch_caches import CacheKeys
-from ._torch_fake import Fake, Formula, is_cpu_scalar, tensors_in
+from ._torch_fake import Fake, Formula, is_cpu_scalar, tensors_in, written
 from ._torch_stateful import ControlFlow, call_for_each_index, define_stateful, keep_calls, keep_order_in_inductor
 
 __all__ = ["Library", "Op", "Sequence", "Tensor", "builtins", "inf", "like", "nan", "parts", "sizes", "torch"]
@@ -133,7 +133,7 @@ class Op:
         library.ops[address] = self
         self.library, self.passing = library, passing
         self.signature = Signature(address)
-        self.refs = [i for i, argument in enumerate(self.signature.inputs) if argument.flags & REF]
+        self.refs = self.signature.refs
         self.public = getattr(getattr(torch.ops, library.public.ns), name).default
         self.twin = getattr(getattr(torch.ops, library.twins.ns), name).default
         self.direct = self.update if self.refs else self.twin.op
@@ -168,16 +168,13 @@ class Op:
             keep_order_in_inductor()
         return fake(*arguments)
 
-    def written(self, arguments: Sequence[Any]) -> list[Tensor]:
-        return [tensor for i in self.refs if i < len(arguments) for tensor in tensors_in(arguments[i])]
-
     def update(self, *arguments: Any) -> Any:
-        increment_version(self.written(arguments))
+        increment_version(written(self.refs, arguments))
         return self.twin.op(*arguments)
 
     def count_update(self, keys: Any, *arguments: Any) -> Any:
         """Lets autograd notice that a tensor which it saved has changed."""
-        increment_version(self.written(arguments))
+        increment_version(written(self.refs, arguments))
         with torch._C._AutoDispatchBelowADInplaceOrView():
             return self.public.redispatch(keys & torch._C._after_ADInplaceOrView_keyset, *arguments)
 
@@ -191,7 +188,7 @@ class Op:
 
         resolved = [resolve(value) for value in arguments]
         result = self.twin(*resolved)
-        for view, copy in zip(self.written(arguments), self.written(resolved), strict=True):
+        for view, copy in zip(written(self.refs, arguments), written(self.refs, resolved), strict=True):
             if view is not copy:
                 view.copy_(copy)
         return result

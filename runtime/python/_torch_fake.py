@@ -36,6 +36,10 @@ def tensors_in(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
+def written(refs: Sequence[int], arguments: Sequence[Any]) -> list[torch.Tensor]:
+    return [tensor for i in refs if i < len(arguments) for tensor in tensors_in(arguments[i])]
+
+
 def is_cpu_scalar(argument: Any, tensor: torch.Tensor) -> bool:
     """As with PyTorch's own ops, it may stand beside the tensors of any device."""
     return bool(tensor.device.type == "cpu" and tensor.dim() == 0 and not argument.flags & REF)

@@ -12,7 +12,7 @@ from torch.fx import GraphModule
 from torch.library import Library
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
-from ._torch_fake import tensors_in
+from ._torch_fake import written
 
 VMAP_MODE = torch._C.DispatchKeySet(torch._C.DispatchKey.FuncTorchVmapMode)
 
@@ -77,23 +77,20 @@ def without_refs(op: Any, refs: Sequence[int], public: Library, hidden: Library)
     define_stateful(hidden, name, f"{parameters} -> ({', '.join(results)})")
     pure = getattr(getattr(torch.ops, hidden.ns), name).default
 
-    def written(arguments: Sequence[Any]) -> list[torch.Tensor]:
-        return [tensor for i in refs if i < len(arguments) for tensor in tensors_in(arguments[i])]
-
     def on_copies(*arguments: Any) -> Any:
         copies = [tree_map_only(torch.Tensor, torch.clone, x) if i in refs else x for i, x in enumerate(arguments)]
         result = op(*copies)
         if not schema.returns:
-            return written(copies)
-        return (written(copies), *(result if len(schema.returns) > 1 else [result]))
+            return written(refs, copies)
+        return (written(refs, copies), *(result if len(schema.returns) > 1 else [result]))
 
     def functionalize(mode: Any, _op: Any, _types: Any, arguments: Any, _keywords: Any) -> Any:
         tensors = [id(each) for each in tree_leaves(arguments) if isinstance(each, torch.Tensor)]
-        if any(tensors.count(id(ref)) > 1 for ref in written(arguments)):
+        if any(tensors.count(id(ref)) > 1 for ref in written(refs, arguments)):
             raise RuntimeError(f"{op.name()}: a tensor that is written must not overlap another argument")
         with mode:
             values, *outputs = pure(*arguments) if schema.returns else [pure(*arguments)]
-            for ref, value in zip(written(arguments), values, strict=True):
+            for ref, value in zip(written(refs, arguments), values, strict=True):
                 ref.copy_(value)
         return None if not outputs else outputs[0] if len(outputs) == 1 else tuple(outputs)
 

@@ -6,8 +6,8 @@
 #include <new>
 #include <vector>
 
-#include "runtime/abi.h"
 #include "runtime/call/float_mode.h"
+#include "runtime/call/invocation.h"
 
 namespace opc::hosted {
 
@@ -16,7 +16,7 @@ bool isStateful(size_t op);
 // Whether each element of the batch gives what it would give in a call of its own.
 bool isIndependent(size_t op);
 
-inline bool has(const opc_argument& argument, uint32_t flag) { return (argument.flags & flag) != 0; }
+using rt::element, rt::has, rt::isList;
 
 // Where a call runs. This one is the CPU.
 class Place {

@@ -36,13 +36,13 @@ class CudaPlatform final : public Platform {
     rt::cuda::fail(OPC_OUT_OF_MEMORY, "CUDA device %d has no memory for %zu bytes of scratch", ordinal(), bytes);
   }
 
-  void widen(const XLA_FFI_Buffer& buffer, void* wide) override { convert("opc_widen", buffer, wide, nullptr); }
+  void widen(const XLA_FFI_Buffer& buffer, void* wide) override { convert(buffer, wide, nullptr); }
 
   bool narrow(const XLA_FFI_Buffer& buffer, const void* wide) override {
     uint32_t misfit = 0;
     void* flag = scratch(sizeof(misfit));
     driver::fill(driver::addressOf(flag), 0, sizeof(misfit), stream());
-    convert("opc_narrow", buffer, wide, flag);
+    convert(buffer, wide, flag);
     rt::cuda::readUnlessCapturing(&misfit, flag, sizeof(misfit), stream());
     return misfit == 0;
   }
@@ -69,7 +69,7 @@ class CudaPlatform final : public Platform {
     return driver::pointerTo((driver::addressOf(args.data) + kAlignment - 1) / kAlignment * kAlignment);
   }
 
-  void convert(const char* kernel, const XLA_FFI_Buffer& buffer, const void* wide, void* misfit) const {
+  void convert(const XLA_FFI_Buffer& buffer, const void* wide, void* misfit) const {
     constexpr unsigned kThreads = 256;
     void* narrow = buffer.data;
     uint64_t count = countOf(buffer);
@@ -77,8 +77,8 @@ class CudaPlatform final : public Platform {
     void* parameters[] = {&narrow, &wide, &count, &mask, &misfit};
     const auto blocks = static_cast<unsigned>((count + kThreads - 1) / kThreads);
     if (blocks == 0) return;
-    driver::launch(rt::cuda::LoadedModule::of(standInsModule, ordinal()).function(kernel), blocks, 1, 1, kThreads, 1, 1,
-                   0, stream(), parameters, nullptr);
+    driver::launch(rt::cuda::LoadedModule::of(standInsModule, ordinal()).function("opc_convert"), blocks, 1, 1,
+                   kThreads, 1, 1, 0, stream(), parameters, nullptr);
   }
 
   const XLA_FFI_CallFrame& frame_;

@@ -46,8 +46,8 @@ class AttributeReader {
   template <class T>
   opc_value each(PyObject* value, T (AttributeReader::*element)(PyObject*)) {
     size_t count = 1;
-    PyObject* const* items = (attribute_.flags & OPC_ATTRIBUTE_LIST) != 0 ? itemsOf(value, count) : &value;
-    T* elements = scope_.take<T>(count);
+    PyObject* const* items = rt::isList(attribute_) ? itemsOf(value, count) : &value;
+    T* elements = scope_.takeZeroed<T>(count);
     for (size_t i = 0; i < count; ++i) {
       if (PyArray_Check(items[i])) scope_.refuseMasks(items[i], name_);
       elements[i] = (this->*element)(items[i]);
@@ -114,13 +114,13 @@ class AttributeReader {
     if (value == Py_None) return {-1, nullptr};
     size_t rank = 0;
     PyObject* const* items = itemsOf(value, rank);
-    auto* sizes = scope_.take<int64_t>(rank);
+    auto* sizes = scope_.takeZeroed<int64_t>(rank);
     for (size_t d = 0; d < rank; ++d) sizes[d] = items[d] == Py_None ? -1 : integer(items[d]);
     return {static_cast<int32_t>(rank), sizes};
   }
 
   opc_tensor_value tensor(PyObject* value) {
-    auto* given = scope_.take<DLTensor>(1);
+    auto* given = scope_.takeZeroed<DLTensor>(1);
     *given = tensorToRead(scope_, value, name_);
     return {given, {}};
   }
@@ -134,7 +134,7 @@ class AttributeReader {
 
 // None is "not given", but for a shape that has no default, where it is an unknown rank.
 inline opc_value* readAttributes(Keeper& keeper, PyObject* const* values) {
-  auto* attributes = keeper.take<opc_value>(keeper.op.attribute_count);
+  auto* attributes = keeper.takeZeroed<opc_value>(keeper.op.attribute_count);
   for (size_t i = 0; i < keeper.op.attribute_count; ++i) {
     const opc_attribute& attribute = keeper.op.attributes[i];
     if (values[i] != Py_None || (attribute.of == OPC_CLASS_SHAPE && !attribute.default_value.given)) {

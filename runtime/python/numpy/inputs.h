@@ -20,7 +20,7 @@ struct Given {
 
 inline Given givenFor(Keeper& keeper, const opc_argument& argument, PyObject* const& value) {
   if (value == Py_None) return {nullptr, 0};
-  if ((argument.flags & OPC_ARGUMENT_LIST) == 0) return {&value, 1};
+  if (!rt::has(argument, OPC_ARGUMENT_LIST)) return {&value, 1};
   if (!PyList_Check(value) && !PyTuple_Check(value)) keeper.failKind(argument.name, value, "a list or tuple of arrays");
   Given given{};
   given.items = keeper.itemsOf(value, given.count, argument.name);
@@ -33,21 +33,21 @@ class InputReader {
       : scope_(keeper),
         op_(keeper.op),
         attributes_(attributes),
-        given_(keeper.take<Given>(op_.input_count)),
-        inputs_(keeper.take<opc_inputs>(op_.input_count)) {}
+        given_(keeper.takeZeroed<Given>(op_.input_count)),
+        inputs_(keeper.takeZeroed<opc_inputs>(op_.input_count)) {}
 
   const opc_inputs* read(PyObject* const* values) {
     bool untyped = false;
     for (size_t i = 0; i < op_.input_count; ++i) {
       const opc_argument& input = op_.inputs[i];
-      if (values[i] == Py_None && (input.flags & OPC_ARGUMENT_OPTIONAL) == 0)
+      if (values[i] == Py_None && !rt::has(input, OPC_ARGUMENT_OPTIONAL))
         scope_.failKind(input.name, Py_None, "an array");
       given_[i] = givenFor(scope_, input, values[i]);
-      auto* tensors = scope_.take<DLTensor>(given_[i].count);
+      auto* tensors = scope_.takeZeroed<DLTensor>(given_[i].count);
       inputs_[i] = {tensors, given_[i].count};
       for (size_t item = 0; item < given_[i].count; ++item) {
         PyObject* value = given_[i].items[item];
-        if ((input.flags & OPC_ARGUMENT_REF) != 0) {
+        if (rt::has(input, OPC_ARGUMENT_REF)) {
           tensors[item] = tensorToWrite(scope_, value, input.name);
         } else if (isUntyped(value)) {
           scope_.refuseMasks(value, input.name);
@@ -66,7 +66,7 @@ class InputReader {
   bool isRead(size_t input, size_t item) const { return tensor(input, item).dtype.bits != 0; }
 
   [[gnu::cold]] void convertUntyped() {
-    auto* chosen = scope_.take<opc_type>(op_.attribute_count);
+    auto* chosen = scope_.takeZeroed<opc_type>(op_.attribute_count);
     for (size_t i = 0; i < op_.input_count; ++i) {
       const char* name = op_.inputs[i].name;
       for (size_t item = 0; item < given_[i].count; ++item) {
@@ -87,20 +87,20 @@ class InputReader {
     const int32_t position = input.type_attribute;
     if (position < 0) return input.type;
     const opc_value& named = attributes_[position];
-    if ((op_.attributes[position].flags & OPC_ATTRIBUTE_LIST) != 0) {
+    if (rt::isList(op_.attributes[position])) {
       return item < named.count ? rt::element<opc_type>(named, item) : 0;
     }
     if (chosen[position] == 0)
       chosen[position] = named.given ? rt::element<opc_type>(named) : inferType(position, input.name);
     const auto* rules = static_cast<const rt::Kernels*>(op_.kernels)->rules;
-    return (input.flags & OPC_ARGUMENT_WIDENED) != 0 ? rules[chosen[position]].wide : chosen[position];
+    return rt::has(input, OPC_ARGUMENT_WIDENED) ? rules[chosen[position]].wide : chosen[position];
   }
 
   // From an array of the same type parameter, or else from all its untyped values.
   opc_type inferType(int32_t position, const char* name) {
     PyObject* values = scope_.keep(PyList_New(0));
     for (size_t i = 0; i < op_.input_count; ++i) {
-      if (op_.inputs[i].type_attribute != position || (op_.inputs[i].flags & OPC_ARGUMENT_WIDENED) != 0) continue;
+      if (op_.inputs[i].type_attribute != position || rt::has(op_.inputs[i], OPC_ARGUMENT_WIDENED)) continue;
       for (size_t item = 0; item < given_[i].count; ++item) {
         if (isRead(i, item)) return typeWith(tensor(i, item).dtype);
         if (PyList_Append(values, given_[i].items[item]) != 0) throw Raised{};
@@ -121,7 +121,7 @@ class InputReader {
 
   static opc_type typeWith(DLDataType dtype) {
     opc_type type = 1;
-    while (std::memcmp(&library->types[type].dtype, &dtype, sizeof(dtype)) != 0) ++type;
+    while (!rt::sameDtype(library->types[type].dtype, dtype)) ++type;
     return type;
   }
 

@@ -16,8 +16,8 @@ class Call {
         op_(keeper.op),
         attributes_(readAttributes(scope_, arguments + op_.input_count)),
         inputs_(InputReader(scope_, attributes_).read(arguments)),
-        outputs_(scope_.take<opc_outputs>(op_.output_count)),
-        arrays_(scope_.take<PyObject**>(op_.output_count)) {
+        outputs_(scope_.takeZeroed<opc_outputs>(op_.output_count)),
+        arrays_(scope_.takeZeroed<PyObject**>(op_.output_count)) {
     takeOutputs(arguments[op_.input_count + op_.attribute_count]);
   }
 
@@ -55,8 +55,8 @@ class Call {
   }
 
   size_t lengthOf(size_t output) {
-    if ((op_.outputs[output].flags & OPC_ARGUMENT_LIST) == 0) return 1;
-    auto* infos = scope_.take<opc_tensor_infos>(op_.output_count);
+    if (!rt::has(op_.outputs[output], OPC_ARGUMENT_LIST)) return 1;
+    auto* infos = scope_.takeZeroed<opc_tensor_infos>(op_.output_count);
     check(library->infer(&op_, attributes_, inputs_, infos, &error_));
     return infos[output].count;
   }
@@ -77,8 +77,8 @@ class Call {
       PyObject* const& value = out == Py_None ? out : values[i];
       const Given given = givenFor(scope_, output, value);
       const size_t count = value == Py_None ? lengthOf(i) : given.count;
-      outputs_[i] = {scope_.take<DLTensor>(count), count};
-      arrays_[i] = scope_.take<PyObject*>(count);
+      outputs_[i] = {scope_.takeZeroed<DLTensor>(count), count};
+      arrays_[i] = scope_.takeZeroed<PyObject*>(count);
       for (size_t item = 0; item < given.count; ++item) {
         arrays_[i][item] = given.items[item];
         outputs_[i].items[item] = tensorToWrite(scope_, given.items[item], output.name);
@@ -106,7 +106,7 @@ class Call {
     if (type != stringType) Py_INCREF(reinterpret_cast<PyObject*>(dtype));
     PyObject* array = PyArray_NewFromDescr(&PyArray_Type, dtype, rank, sizes, nullptr, nullptr, 0, nullptr);
     arrays_[output][item] = scope_.keep(array, name);
-    if (type == stringType) return scope_.take<opc_string>(static_cast<size_t>(PyArray_SIZE(asArray(array))));
+    if (type == stringType) return scope_.takeZeroed<opc_string>(static_cast<size_t>(PyArray_SIZE(asArray(array))));
     return PyArray_DATA(asArray(array));
   }
 
@@ -133,7 +133,7 @@ class Call {
   // Without the GIL.
   static char* allocateString(void* user, size_t bytes) {
     try {
-      return static_cast<Call*>(user)->scope_.take<char>(bytes);
+      return static_cast<Call*>(user)->scope_.takeZeroed<char>(bytes);
     } catch (const std::bad_alloc&) {
       return nullptr;
     }
@@ -156,7 +156,7 @@ class Call {
   }
 
   PyObject* result(size_t output) {
-    if ((op_.outputs[output].flags & OPC_ARGUMENT_LIST) == 0) return finish(output, 0);
+    if (!rt::has(op_.outputs[output], OPC_ARGUMENT_LIST)) return finish(output, 0);
     PyObject* list = scope_.keep(PyList_New(0));
     for (size_t item = 0; item < outputs_[output].count; ++item) {
       if (PyList_Append(list, finish(output, item)) != 0) throw Raised{};

@@ -46,7 +46,7 @@ inline opc_type stringType;
 inline PyArrayObject* asArray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 
 inline bool looksAlike(opc_type a, opc_type b) {
-  return std::memcmp(&library->types[a].dtype, &library->types[b].dtype, sizeof(DLDataType)) == 0;
+  return rt::sameDtype(library->types[a].dtype, library->types[b].dtype);
 }
 
 // 0 if no type has the name.
@@ -59,7 +59,7 @@ inline opc_type typeNamed(const char* name) {
 }
 
 // The memory and the references that last for one call.
-class Keeper {
+class Keeper : public rt::Arena {
  public:
   explicit Keeper(const opc_op& op) : op(op) {}
   Keeper(const Keeper&) = delete;
@@ -74,17 +74,10 @@ class Keeper {
 
   const opc_op& op;
 
-  template <class T>
-  T* take(size_t count) {
-    T* memory = arena_.take<T>(count);
-    std::memset(static_cast<void*>(memory), 0, count * sizeof(T));
-    return memory;
-  }
-
   // Takes the result of a function of Python's. If that failed, the message gets the argument's name.
   PyObject* keep(void* object, const char* name = nullptr) {
     if (object == nullptr) blame(name);
-    kept_ = &(*arena_.take<Kept>(1) = {static_cast<PyObject*>(object), kept_});
+    kept_ = &(*take<Kept>(1) = {static_cast<PyObject*>(object), kept_});
     return kept_->object;
   }
 
@@ -127,7 +120,7 @@ class Keeper {
   PyObject* const* itemsOf(PyObject* sequence, size_t& count, const char* name) {
     PyObject* tuple = keep(PySequence_Tuple(sequence), name);
     count = static_cast<size_t>(PyTuple_Size(tuple));
-    auto* items = take<PyObject*>(count);
+    auto* items = takeZeroed<PyObject*>(count);
     for (size_t i = 0; i < count; ++i) items[i] = PyTuple_GetItem(tuple, static_cast<Py_ssize_t>(i));
     return items;
   }
@@ -165,7 +158,6 @@ class Keeper {
     Kept* next;
   };
 
-  rt::Arena arena_;
   Kept* kept_ = nullptr;
 };
 

@@ -19,7 +19,7 @@ inline bool isRegular(PyArrayObject* array) {
 inline DLTensor viewOf(Keeper& keeper, PyArrayObject* array, opc_type type) {
   const int rank = PyArray_NDIM(array);
   const npy_intp bytes = PyArray_ITEMSIZE(array);
-  auto* shape = keeper.take<int64_t>(2 * static_cast<size_t>(rank));
+  auto* shape = keeper.takeZeroed<int64_t>(2 * static_cast<size_t>(rank));
   for (int d = 0; d < rank; ++d) {
     shape[d] = PyArray_DIM(array, d);
     shape[rank + d] = PyArray_STRIDE(array, d) / bytes;
@@ -31,7 +31,7 @@ inline DLTensor stringsOf(Keeper& keeper, PyObject* value, const char* name) {
   PyArrayObject* array = asArray(keeper.keep(PyObject_CallMethod(helpers, "encode", "(O)", value), name));
   DLTensor tensor = viewOf(keeper, array, stringType);
   const auto count = static_cast<size_t>(PyArray_SIZE(array));
-  auto* strings = keeper.take<opc_string>(count);
+  auto* strings = keeper.takeZeroed<opc_string>(count);
   for (size_t i = 0; i < count; ++i) {
     PyObject* bytes = static_cast<PyObject**>(tensor.data)[i];
     strings[i] = {PyBytes_AsString(bytes), static_cast<size_t>(PyBytes_Size(bytes))};

@@ -16,13 +16,6 @@ namespace opc::hosted {
 
 namespace tf = ::tensorflow;
 
-inline bool isList(const opc_attribute& attribute) { return (attribute.flags & OPC_ATTRIBUTE_LIST) != 0; }
-
-template <class T>
-const T& item(const opc_value& value, size_t i) {
-  return static_cast<const T*>(value.items)[i];
-}
-
 inline bool isText(const opc_attribute& attribute) {
   return attribute.of == OPC_CLASS_STRING || attribute.of == OPC_CLASS_COMPLEX ||
          (attribute.of == OPC_CLASS_FLOAT && attribute.type == tf::DT_DOUBLE);
@@ -40,9 +33,9 @@ inline std::string decimal(double number) {
 }
 
 inline std::string textOf(opc_class of, const opc_value& value, size_t i) {
-  if (of == OPC_CLASS_STRING) return {item<opc_string>(value, i).data, item<opc_string>(value, i).size};
-  if (of == OPC_CLASS_FLOAT) return decimal(item<double>(value, i));
-  return decimal(item<opc_complex>(value, i).real) + "," + decimal(item<opc_complex>(value, i).imag);
+  if (of == OPC_CLASS_STRING) return {element<opc_string>(value, i).data, element<opc_string>(value, i).size};
+  if (of == OPC_CLASS_FLOAT) return decimal(element<double>(value, i));
+  return decimal(element<opc_complex>(value, i).real) + "," + decimal(element<opc_complex>(value, i).imag);
 }
 
 inline void writeValue(const opc_attribute& attribute, const opc_value& value, tf::AttrValue& written) {
@@ -52,20 +45,20 @@ inline void writeValue(const opc_attribute& attribute, const opc_value& value, t
     if (isText(attribute)) {
       *(list != nullptr ? list->add_s() : written.mutable_s()) = textOf(attribute.of, value, i);
     } else if (attribute.of == OPC_CLASS_BOOL) {
-      list != nullptr ? list->add_b(item<bool>(value, i)) : written.set_b(item<bool>(value, i));
+      list != nullptr ? list->add_b(element<bool>(value, i)) : written.set_b(element<bool>(value, i));
     } else if (attribute.of == OPC_CLASS_FLOAT) {
-      const auto number = static_cast<float>(item<double>(value, i));
+      const auto number = static_cast<float>(element<double>(value, i));
       list != nullptr ? list->add_f(number) : written.set_f(number);
     } else if (attribute.of == OPC_CLASS_TYPE) {
-      const auto type = static_cast<tf::DataType>(item<opc_type>(value, i));
+      const auto type = static_cast<tf::DataType>(element<opc_type>(value, i));
       list != nullptr ? list->add_type(type) : written.set_type(type);
     } else if (attribute.of == OPC_CLASS_SHAPE) {
-      const auto shape = item<opc_shape>(value, i);
+      const auto shape = element<opc_shape>(value, i);
       tf::TensorShapeProto& proto = list != nullptr ? *list->add_shape() : *written.mutable_shape();
       proto.set_unknown_rank(shape.ndim < 0);
       for (int32_t d = 0; d < shape.ndim; ++d) proto.add_dim()->set_size(shape.sizes[d]);
     } else {
-      list != nullptr ? list->add_i(item<int64_t>(value, i)) : written.set_i(item<int64_t>(value, i));
+      list != nullptr ? list->add_i(element<int64_t>(value, i)) : written.set_i(element<int64_t>(value, i));
     }
   }
 }

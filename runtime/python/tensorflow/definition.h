@@ -100,7 +100,7 @@ class DefinitionWriter {
     tf::OpDef::AttrDef& added = add(attribute.name, isList(attribute) ? "list(" + element + ")" : element);
     if (attribute.default_value.given) writeValue(attribute, attribute.default_value, *added.mutable_default_value());
     for (size_t i = 0; attribute.of == OPC_CLASS_TYPE && i < attribute.allowed.count; ++i) {
-      const auto type = static_cast<tf::DataType>(item<opc_type>(attribute.allowed, i));
+      const auto type = static_cast<tf::DataType>(rt::element<opc_type>(attribute.allowed, i));
       if (type == tf::DT_STRING || library()->types[type].dtype.code != kDLOpaqueHandle) {
         added.mutable_allowed_values()->mutable_list()->add_type(type);
       }

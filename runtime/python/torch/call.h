@@ -51,9 +51,9 @@ class Call {
 
   void run(const char* passing, StableIValue* stack) {
     const StableIValue* next = stack;
-    inputs_ = take<opc_inputs>(op_.input_count);
+    inputs_ = arena_.takeZeroed<opc_inputs>(op_.input_count);
     for (size_t i = 0; i < op_.input_count; ++i) inputs_[i] = readInput(op_.inputs[i], *next++);
-    attributes_ = take<opc_value>(op_.attribute_count);
+    attributes_ = arena_.takeZeroed<opc_value>(op_.attribute_count);
     for (size_t i = 0; i < op_.attribute_count; ++i) {
       if (passing[i] == kLeftOut) continue;
       StableIValue value = *next++;
@@ -96,13 +96,6 @@ class Call {
     size_t count;
   };
 
-  template <class T>
-  T* take(size_t count) {
-    T* memory = arena_.take<T>(count);
-    std::memset(static_cast<void*>(memory), 0, count * sizeof(T));
-    return memory;
-  }
-
   Owned* own(AtenTensorHandle tensor) { return owned_ = &(*arena_.take<Owned>(1) = {tensor, nullptr, owned_}); }
 
   [[gnu::cold]] void refuse(const char* name, const std::string& reason) {
@@ -130,16 +123,16 @@ class Call {
     const auto list = unbox<StableListHandle>(value);
     size_t count = 0;
     torch_list_size(list, &count);
-    auto* items = take<StableIValue>(count);
+    auto* items = arena_.takeZeroed<StableIValue>(count);
     for (size_t i = 0; i < count; ++i) torch_list_get_item(list, i, &items[i]);
     torch_delete_list(list);
     return {items, count};
   }
 
   opc_inputs readInput(const opc_argument& input, StableIValue value) {
-    if ((input.flags & OPC_ARGUMENT_OPTIONAL) != 0 && !unwrap(value)) return {};
-    const auto [items, count] = valuesOf(value, (input.flags & OPC_ARGUMENT_LIST) != 0);
-    auto* tensors = take<DLTensor>(count);
+    if (rt::has(input, OPC_ARGUMENT_OPTIONAL) && !unwrap(value)) return {};
+    const auto [items, count] = valuesOf(value, rt::has(input, OPC_ARGUMENT_LIST));
+    auto* tensors = arena_.takeZeroed<DLTensor>(count);
     for (size_t i = 0; i < count; ++i) describe(input, own(unbox<AtenTensorHandle>(items[i]))->tensor, tensors[i]);
     return {tensors, count};
   }
@@ -193,11 +186,11 @@ class Call {
     view.dtype = op_.library->types[typeOf(number, input.name)].dtype;
     int64_t rank = 0;
     // Asking for data to write would end a copy-on-write.
-    const bool failed = aoti_torch_get_dim(tensor, &rank) || aoti_torch_get_sizes(tensor, &view.shape) ||
-                        aoti_torch_get_strides(tensor, &view.strides) ||
-                        ((input.flags & OPC_ARGUMENT_REF) != 0
-                             ? torch_get_mutable_data_ptr(tensor, &view.data)
-                             : torch_get_const_data_ptr(tensor, const_cast<const void**>(&view.data)));
+    const bool failed =
+        aoti_torch_get_dim(tensor, &rank) || aoti_torch_get_sizes(tensor, &view.shape) ||
+        aoti_torch_get_strides(tensor, &view.strides) ||
+        (rt::has(input, OPC_ARGUMENT_REF) ? torch_get_mutable_data_ptr(tensor, &view.data)
+                                          : torch_get_const_data_ptr(tensor, const_cast<const void**>(&view.data)));
     if (failed) refuse(input.name, "must be a dense tensor");
     view.ndim = static_cast<int>(rank);
   }
@@ -265,14 +258,14 @@ class Call {
     const char* data = nullptr;
     torch_string_length(handle, &size);
     torch_string_c_str(handle, &data);
-    const void* copy = std::memcpy(take<char>(size), data, size);
+    const void* copy = std::memcpy(arena_.takeZeroed<char>(size), data, size);
     torch_delete_string(handle);
     return {static_cast<const char*>(copy), size};
   }
 
   template <class T, class Convert>
   opc_value each(Values values, const Convert& convert) {
-    T* items = take<T>(values.count);
+    T* items = arena_.takeZeroed<T>(values.count);
     for (size_t i = 0; i < values.count; ++i) items[i] = convert(values.items[i]);
     return {items, values.count, true};
   }
@@ -287,8 +280,7 @@ class Call {
   // A shape is a list of integers, and complex numbers are a list of their parts.
   opc_value readAttribute(const opc_attribute& attribute, const StableIValue& value) {
     const opc_class of = attribute.of;
-    const Values values = valuesOf(
-        value, (attribute.flags & OPC_ATTRIBUTE_LIST) != 0 || of == OPC_CLASS_SHAPE || of == OPC_CLASS_COMPLEX);
+    const Values values = valuesOf(value, rt::isList(attribute) || of == OPC_CLASS_SHAPE || of == OPC_CLASS_COMPLEX);
     switch (of) {
       case OPC_CLASS_BOOL:
         return each<bool>(values, unbox<bool>);
@@ -311,24 +303,24 @@ class Call {
         return each<opc_type>(values, [&](StableIValue item) { return typeOf(attribute, unbox<int32_t>(item)); });
       default: {
         const auto* sizes = static_cast<const int64_t*>(each<int64_t>(values, unbox<int64_t>).items);
-        return {&(*take<opc_shape>(1) = {static_cast<int32_t>(values.count), sizes}), 1, true};
+        return {&(*arena_.takeZeroed<opc_shape>(1) = {static_cast<int32_t>(values.count), sizes}), 1, true};
       }
     }
   }
 
   const opc_outputs* blankOutputs() {
-    auto* outputs = take<opc_outputs>(op_.output_count);
-    results_ = take<Owned**>(op_.output_count);
+    auto* outputs = arena_.takeZeroed<opc_outputs>(op_.output_count);
+    results_ = arena_.takeZeroed<Owned**>(op_.output_count);
     for (size_t i = 0; i < op_.output_count; ++i) {
       size_t count = 1;
-      if ((op_.outputs[i].flags & OPC_ARGUMENT_LIST) != 0) {
-        auto* infos = take<opc_tensor_infos>(op_.output_count);
+      if (rt::has(op_.outputs[i], OPC_ARGUMENT_LIST)) {
+        auto* infos = arena_.takeZeroed<opc_tensor_infos>(op_.output_count);
         check(op_.library->infer(&op_, attributes_, inputs_, infos, &error_));
         count = infos[i].count;
       }
-      outputs[i] = {take<DLTensor>(count), count};
+      outputs[i] = {arena_.takeZeroed<DLTensor>(count), count};
       for (size_t item = 0; item < count; ++item) outputs[i].items[item].device = device_;
-      results_[i] = take<Owned*>(count);
+      results_[i] = arena_.takeZeroed<Owned*>(count);
     }
     return outputs;
   }
@@ -414,7 +406,7 @@ class Call {
     const auto handOver = [&](size_t item) -> StableIValue {
       return reinterpret_cast<uintptr_t>(std::exchange(results_[output][item]->tensor, nullptr));
     };
-    if ((op_.outputs[output].flags & OPC_ARGUMENT_LIST) == 0) return handOver(0);
+    if (!rt::has(op_.outputs[output], OPC_ARGUMENT_LIST)) return handOver(0);
     StableListHandle list = nullptr;
     if (torch_new_list_reserve_size(count, &list) != 0) throw std::bad_alloc();
     for (size_t item = 0; item < count; ++item) torch_list_push_back(list, handOver(item));
