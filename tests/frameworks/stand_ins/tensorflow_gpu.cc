@@ -1,6 +1,7 @@
 // Gives a CPU build of TensorFlow two devices of type GPU, in the simulator's memory. TensorFlow's first is the
 // driver's second, as `visible_device_list` may have it. The placer, the executors and the copies between devices are
 // the real ones.
+#include "driver.h"
 #include "tensorflow/core/common_runtime/local_device.h"
 #include "tensorflow/core/framework/device_factory.h"
 #include "tensorflow/core/framework/op_kernel.h"
@@ -10,16 +11,6 @@
 #include "xla/stream_executor/stream.h"
 
 extern "C" {
-int cuDevicePrimaryCtxRetain(void** context, int device);
-int cuCtxPushCurrent_v2(void* context);
-int cuCtxPopCurrent_v2(void** context);
-int cuStreamCreate(void** stream, unsigned flags);
-int cuStreamSynchronize(void* stream);
-int cuMemAllocAsync(void** address, size_t bytes, void* stream);
-int cuMemFreeAsync(void* address, void* stream);
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, void* stream);
-int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, void* stream);
-
 std::atomic<int32_t> allocations;
 std::atomic<int32_t> live_allocations;
 }

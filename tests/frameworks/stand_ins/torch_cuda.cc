@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "driver.h"
+
 namespace {
 
 // Keeps the current device. To autograd, each device has one stream.
@@ -49,12 +51,6 @@ REGISTER_CUDA_HOOKS(CUDAHooks);
 }
 
 extern "C" {
-
-int cuMemAllocAsync(void** address, size_t bytes, void* stream);
-int cuMemFreeAsync(void* address, void* stream);
-int cuDevicePrimaryCtxRetain(void** context, int device);
-int cuCtxPushCurrent_v2(void* context);
-int cuCtxPopCurrent_v2(void** context);
 
 void* current_streams[2];
 int64_t live_tensors;

@@ -5,19 +5,10 @@
 #include <map>
 #include <vector>
 
+#include "driver.h"
 #include "xla/ffi/api/c_api.h"
 
 extern "C" {
-int cuDevicePrimaryCtxRetain(void** context, int device);
-int cuCtxPushCurrent_v2(void* context);
-int cuCtxPopCurrent_v2(void** context);
-int cuStreamCreate(void** stream, unsigned flags);
-int cuStreamSynchronize(void* stream);
-int cuMemAllocAsync(void** address, size_t bytes, void* stream);
-int cuMemFreeAsync(void* address, void* stream);
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, void* stream);
-int cuMemcpyDtoHAsync_v2(void* to, void* from, size_t bytes, void* stream);
-
 int32_t ordinal;  // of the device that calls run on
 int32_t has_memory = 1;
 int32_t allocations;  // of scratch, so far
