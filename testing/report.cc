@@ -55,7 +55,8 @@ std::string describeInstantiation(const Subject& subject) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial, const Setting& setting) {
+void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial, const Conditions& conditions,
+              const std::string& isa) {
   const toolchain::NativeCall call = callOf(subject, trial);
   const bool strided = trial.layout != 0;
   std::vector<std::string> values;
@@ -82,12 +83,12 @@ void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial
     if (!values.empty()) diagnostic.note(fmt::format("with {}", fmt::join(values, " ")));
     return;
   }
-  const bool cuda = setting.isa == kCuda;
-  diagnostic.help(fmt::format("to see it, run: {}opc run {} {}{}{} {}",
-                              setting.isa.empty() || cuda ? "" : "OPC_ISA=" + setting.isa + " ",
-                              quotedForShell(setting.file), subject.signature.name,
-                              setting.target == &hostTarget() ? "" : fmt::format(" --target {}", setting.target->name),
-                              cuda ? " --device cuda" : "", fmt::join(values, " ")));
+  const bool cuda = isa == kCuda;
+  diagnostic.help(
+      fmt::format("to see it, run: {}opc run {} {}{}{} {}", isa.empty() || cuda ? "" : "OPC_ISA=" + isa + " ",
+                  quotedForShell(conditions.file), subject.signature.name,
+                  conditions.target == &hostTarget() ? "" : fmt::format(" --target {}", conditions.target->name),
+                  cuda ? " --device cuda" : "", fmt::join(values, " ")));
 }
 
 }  // namespace opc::testing

@@ -11,6 +11,7 @@
 #include "testing/generate.h"
 #include "testing/gradient.h"
 #include "testing/report.h"
+#include "testing/shrink.h"
 
 namespace opc::testing {
 namespace {
@@ -102,7 +103,7 @@ class Tester {
         Diagnostic& diagnostic =
             report(exam.subject, fmt::format("{} is not the gradient of {}: {}", exam.subject.signature.name,
                                              forward.signature.name, verdict.difference));
-        showCall(diagnostic, exam.subject, verdict.trial, {conditions_.file, conditions_.target, ""});
+        showCall(diagnostic, exam.subject, verdict.trial, conditions_, "");
         return false;
       }
     }
@@ -119,7 +120,7 @@ class Tester {
     Diagnostic& diagnostic =
         report(subject, fmt::format("the {} kernel of {} is wrong: {}", isa.empty() ? conditions_.target->name : isa,
                                     subject.signature.name, failure.difference));
-    showCall(diagnostic, subject, failure.trial, {conditions_.file, conditions_.target, isa});
+    showCall(diagnostic, subject, failure.trial, conditions_, isa);
   }
 
   void reportNothingCompared(const Exam& exam) {

@@ -6,6 +6,7 @@
 
 #include "signature/gradient.h"
 #include "support/mapped.h"
+#include "tensors/tensor.h"
 
 namespace opc::testing {
 namespace {
@@ -85,14 +86,9 @@ bool findShapes(const Subject& subject, Trial& trial, int64_t mostElements) {
 }
 
 Sizes offsetsOf(const Sizes& sizes, const Sizes& strides, int64_t start) {
-  Sizes offsets = {start};
-  for (size_t d = 0; d < sizes.size(); ++d) {
-    Sizes finer;
-    for (int64_t offset : offsets) {
-      for (int64_t i = 0; i < sizes[d]; ++i) finer.push_back(offset + i * strides[d]);
-    }
-    offsets = std::move(finer);
-  }
+  Sizes offsets;
+  tensors::forEachPosition({.shape = sizes, .strides = strides, .offset = start},
+                           [&](size_t position) { offsets.push_back(static_cast<int64_t>(position)); });
   return offsets;
 }
 
