@@ -7,6 +7,7 @@
 
 #include "autodiff/derivatives.h"
 #include "autodiff/pieces.h"
+#include "graph/reshape.h"
 #include "ir/costs.h"
 #include "signature/gradient.h"
 
@@ -167,6 +168,8 @@ class Reverse {
       give(term.operands[2], terms_.restrict(d, terms_.apply(Operator::Not, {first})), extent);
     } else if (term.form == TermForm::Subscript) {
       throughSubscript(term, d, extent);
+    } else if (term.form == TermForm::Build && terms_[first].reshapes && !bound.empty()) {
+      throughReshape(id, d);
     } else if (term.form == TermForm::Build) {
       extent.shape.erase(extent.shape.begin(), extent.shape.begin() + std::ssize(bound));
       give(first, elementAt(d, bound, extent.shape.size()), extent);
@@ -193,6 +196,19 @@ class Reverse {
         give(x, derivatives_.ofOperand(id, i, d), extent);
       }
     }
+  }
+
+  // The gradient of a reshape is the reshape back.
+  void throughReshape(TermId id, const Adjoint& d) {
+    const TermIds reshaped = terms_[id].shape;
+    const TermId array = terms_[terms_[id].operands[0]].operands[0];
+    const TermIds shape = terms_[array].shape;
+    const TermIds loops = terms_.indexesOver(shape);
+    const IndexArithmetic arithmetic{terms_.integer(0), [&](Term term) { return terms_.add(std::move(term)); },
+                                     [&](TermId a, TermId b) { return terms_.same(a, b); }};
+    const Adjoint element = elementAt(d, reshapedIndices(loops, shape, reshaped, arithmetic));
+    give(array, Terms::map(element, [&](TermId each) { return terms_.build(each, loops); }),
+         {terms_.freeOf(id), shape});
   }
 
   void throughSubscript(const Term& term, const Adjoint& d, const Extent& extent) {

@@ -26,7 +26,7 @@ bool Terms::same(TermId a, TermId b, int depth, Pairs& bound) const {
     return std::ranges::none_of(
         bound, [&](auto pair) { return pair.first != pair.second && (uses(a, pair.first) || uses(a, pair.second)); });
   if (depth == 0 || x.form != y.form || x.kind != y.kind || x.op != y.op || x.reduction != y.reduction ||
-      x.number != y.number || x.updatesBefore != y.updatesBefore || x.bits != y.bits ||
+      x.number != y.number || x.updatesBefore != y.updatesBefore || x.bits != y.bits || x.table != y.table ||
       x.shape.size() != y.shape.size() || x.operands.size() != y.operands.size()) {
     return false;
   }
@@ -49,7 +49,9 @@ TermId Terms::unwrapped(TermId id) const {
 }
 
 bool Terms::canStore(TermId id) const {
-  return std::ranges::all_of(freeOf(id), [&](TermId index) { return isUniform((*this)[index].operands[0]); });
+  const auto bounded = [&](TermId size) { return domains_.isBounded(size); };
+  return std::ranges::all_of((*this)[id].shape, bounded) &&
+         std::ranges::all_of(freeOf(id), [&](TermId index) { return bounded((*this)[index].operands[0]); });
 }
 
 TermId Terms::add(Term term) {

@@ -2,56 +2,42 @@
 
 #include <algorithm>
 
-#include "check/attributes.h"
-#include "check/expr_checker.h"
-#include "consteval/print.h"
+#include "check/axis.h"
+#include "check/record.h"
+#include "check/sizes.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/codes/source.h"
 #include "support/limits.h"
-#include "support/mapped.h"
 
 namespace opc::check {
 namespace {
 
-// The list attribute's element if the term is the whole list, or null.
-const Term* elementOfList(const GraphBuilder& graph, TermId id) {
-  if (graph[id].form != TermForm::Build || graph[id].operands.size() != 2) return nullptr;
-  const Term& element = graph[graph[id].operands[0]];
-  const bool whole = element.form == TermForm::Attribute && element.operands == std::vector{graph[id].operands[1]} &&
-                     graph[graph[id].shape[0]].form == TermForm::Attribute &&
-                     graph[graph[id].shape[0]].number == element.number && graph[graph[id].shape[0]].operands.empty();
-  return whole ? &element : nullptr;
-}
-
-// A size as another plus a constant, which may be 0.
-std::pair<TermId, uint64_t> splitOffset(GraphBuilder& graph, TermId size) {
-  const Term& term = graph[size];
-  const bool adds = term.form == TermForm::Apply && term.op == Operator::Add;
-  if (adds || (term.form == TermForm::Apply && term.op == Operator::Sub)) {
-    const size_t side = adds && graph.certain(term.operands[0]) != nullptr ? 0 : 1;
-    if (const constant::Value* number = graph.certain(term.operands[side])) {
-      const auto offset = static_cast<uint64_t>(*number->asInt64());
-      return {graph.canonical(term.operands[1 - side]), adds ? offset : -offset};
-    }
+// Gives a builder's sizes that are data the limits that its subscripts imply, so that it can be stored and need not be
+// computed again for each reader. [f(k[t]) for t in length] is then a fault if `length` exceeds the size of k.
+TermId withBoundedSizes(GraphBuilder& graph, TermId array) {
+  const Term build = graph[array];
+  TermIds sizes;
+  TermIds requirements;
+  for (const TermId index : boundIndexes(build)) {
+    const TermId size = sizes.emplace_back(graph[index].operands[0]);
+    const TermId limit = graph.limitOf(size) ? TermId{} : limitFromSubscripts(graph, build.operands[0], index);
+    if (!limit) continue;
+    sizes.back() = graph.boundedSize(size, limit);
+    requirements.push_back(
+        graph.require(graph.test(Operator::Eq, {size, sizes.back()}, build.span),
+                      fmt::format("the size {{}} of the array over {} is out of range: its subscripts allow 0 to {{}}",
+                                  graph[index].name),
+                      {size, limit}, build.span));
   }
-  return {graph.canonical(size), 0};
-}
-
-// The element that a list attribute has by default, if the index is known.
-std::optional<Known> defaultElement(ExprChecker& c, const Operand& list, TermId index) {
-  const auto* attribute = std::get_if<const Attribute*>(&list.entity);
-  if (attribute == nullptr || !(*attribute)->defaultValue || c.graph.known(index) == nullptr) return std::nullopt;
-  const auto& items = std::get<AttrValue::List>((*attribute)->defaultValue->value);
-  const int64_t position = *c.graph.known(index)->value.asInt64();
-  if (position < 0 || position >= std::ssize(items)) return std::nullopt;
-  const Operand item = operandOf(c, items[position], (*attribute)->type.kind);
-  return item.isConstant() ? std::optional(Known{item.value, true}) : std::nullopt;
+  if (requirements.empty()) return array;
+  const TermIds loops = graph.indicesOver(sizes, build.span);
+  return graph.provided(graph.build(graph.subscript(array, loops, build.span, /*covered=*/true), loops, build.span),
+                        requirements);
 }
 
 }  // namespace
 
-// An index or a size, as an int64.
 Operand ExprChecker::integer(ExprId expr) {
   const bool outer = std::exchange(inIndex_, true);
   Operand x = value(expr);
@@ -102,154 +88,56 @@ bool ExprChecker::require(TermId condition, std::string message, Span span) {
   return true;
 }
 
-bool ExprChecker::sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB) {
-  if (a == b) return true;
-  const std::pair<TermId, TermId> pair = std::minmax({graph.canonical(a), graph.canonical(b)});
-  if (pair.first == pair.second || equalSizes_.contains(pair)) return true;
-  const auto text = [&](TermId size) {
-    if (const constant::Value* number = graph.certain(size)) return constant::briefText(*number);
-    return graph[size].form == TermForm::Size ? std::string(graph[size].name)
-                                              : quoted(graph[size].span, "a computed size");
-  };
-  const bool names = graph[a].form == TermForm::Size && graph[b].form == TermForm::Size;
-  const auto [baseOfA, offsetOfA] = splitOffset(graph, a);
-  const auto [baseOfB, offsetOfB] = splitOffset(graph, b);
-  if (names || (baseOfA == baseOfB && offsetOfA != offsetOfB) ||
-      (graph.certain(a) != nullptr && graph.certain(b) != nullptr)) {
-    Diagnostic& fault =
-        findings.report(ownerOfA, code::kSizeMismatch, fmt::format("the sizes {} and {} differ", text(a), text(b)))
-            .label("has size " + text(a))
-            .related(ownerOfB, "has size " + text(b));
-    if (names) fault.help("give them one name in the signature if they must be equal");
-    if (text(a) == "1" || text(b) == "1") fault.note("a size of 1 does not stretch");
+bool ExprChecker::declareInClause(const syntax::Identifier& name, const Operand& x, size_t mark) {
+  if (name.text != "_" && scope.declaredSince(mark, name.text)) {
+    findings.add(declaredTwice(name, scope.find(name.text)->name.span));
     return false;
   }
-  equalSizes_.insert(pair);
-  return require(graph.test(Operator::Eq, {a, b}, ownerOfA),
-                 fmt::format("the size {} of {} must equal the size {} of {}", text(a), quoted(ownerOfA, "a value"),
-                             text(b), quoted(ownerOfB, "another value")),
-                 ownerOfA);
-}
-
-bool ExprChecker::fitsShape(Operand& x, std::span<const TermId> shape, Span owner) {
-  if (x.mode != Mode::Value) return true;
-  const TermIds own = graph.shapeOf(x.term);
-  if (own.size() > shape.size()) {
-    findings
-        .report(
-            x.span, code::kRankMismatch,
-            fmt::format("this has rank {}, but {} has rank {}", own.size(), quoted(owner, "its target"), shape.size()))
-        .related(owner, "");
-    return false;
-  }
-  shape = shape.last(own.size());
-  for (size_t i = 0; i < own.size(); ++i) {
-    if (!sameSize(own[i], x.span, shape[i], owner)) return false;
-  }
+  scope.declare({name, Local::Role::Binding, x});
   return true;
 }
 
-std::optional<TermIds> ExprChecker::joinShapes(std::span<Operand> operands) {
-  const auto rank = [&](const Operand& x) { return x.mode == Mode::Value ? graph.shapeOf(x.term).size() : 0; };
-  const Operand& highest = *std::ranges::max_element(operands, {}, rank);
-  if (rank(highest) == 0) return TermIds{};
-  TermIds shape = graph.shapeOf(highest.term);
-  for (Operand& x : operands) {
-    if (&x != &highest && !fitsShape(x, shape, highest.span)) return std::nullopt;
-  }
-  return shape;
-}
-
-bool ExprChecker::checkRank(const Operand& array, size_t indices, Span span) {
-  const size_t rank = array.isConstant() ? 0 : graph.shapeOf(array.term).size();
-  if (indices >= 1 && indices <= rank) return true;
-  if (rank > 0) {
-    fail(span, code::kRankMismatch,
-         fmt::format("{} has rank {}, so it cannot take {} indices", quoted(array.span), rank, indices));
-    return false;
-  }
-  Diagnostic& fault = findings.report(span, code::kRankMismatch, fmt::format("cannot index {}", describe(array)));
-  if (!array.isConstant()) fault.note("a body sees one batch element, so `x T[...]` is a scalar in it");
-  return false;
-}
-
-bool ExprChecker::checkIndex(TermId index, TermId size) {
-  const constant::Value* at = graph.certain(index);
-  if (at == nullptr) return true;
-  const constant::Value* bound = graph.certain(size);
-  const int64_t position = *at->asInt64();
-  if (position >= 0 && (bound == nullptr || position < *bound->asInt64())) return true;
-  Diagnostic& fault =
-      findings.report(graph[index].span, code::kIndexOutOfRange, fmt::format("the index {} is out of range", position));
-  if (position < 0) {
-    fault.help("indices do not count from the end: add the size");
-  } else {
-    fault.note(fmt::format("the size is {}, and indices start at 0", *bound->asInt64()));
-  }
-  return false;
-}
-
-Operand ExprChecker::subscript(ExprId expr) {
-  const Span span = file.spanOf(expr);
-  const Operand array = value(file.children(expr)[0]);
-  auto positions = mapped<Operand>(file.children(expr).subspan(1), [&](ExprId index) { return integer(index); });
-  if (array.invalid() || std::ranges::any_of(positions, &Operand::invalid)) return {};
-  if (!checkRank(array, positions.size(), span) || !spend(1, span)) return {};
-  const TermId source = term(uncovered(array));
-  const std::optional<TermIds> shape = joinShapes(positions);
-  if (!source || !shape) return {};
-
-  // Indices that are arrays gather element by element.
-  const TermIds outer = graph.indicesOver(*shape, span);
-  TermIds indices;
-  for (const Operand& position : positions) {
-    const TermId index = term(position);
-    if (!checkIndex(index, graph.shapeOf(source)[indices.size()])) return {};
-    indices.push_back(graph.subscript(index, std::span(outer).last(graph.shapeOf(index).size()), span));
-  }
-  TermId element;
-  if (const Term* item = elementOfList(graph, source)) {  // this way it stays uniform
-    Term read{
-        .form = TermForm::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span};
-    element = graph.add(std::move(read), defaultElement(*this, array, indices[0]));
-  } else {
-    element = graph.subscript(source, indices, span);
-  }
-  return Operand::ofTerm(span, array.kind, graph.build(element, outer, span), array.weak);
-}
-
-// Declares the loops' names; the caller leaves their scope.
-std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> loops, bool sizes) {
-  if (place != Place::Op) {
-    fail(file.spanOf(loops[0]), code::kMisplacedForm,
-         place == Place::Func ? "a func works on scalars, and has no loops" : "a constant has no loops");
-    return std::nullopt;
-  }
+// Declares the names of loops and bindings, and returns the loops' Indexes. The caller leaves their scope.
+std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> clauses) {
   const size_t mark = scope.mark();
   TermIds indices;
-  for (const ExprId loop : loops) {
-    if (file[loop].form != syntax::Form::Loop) {
-      fail(file.spanOf(loop), code::kMisplacedForm, "this clause is not supported");
+  for (const ExprId clause : clauses) {
+    if (file[clause].form == syntax::Form::Batch) {
+      fail(file.spanOf(clause), code::kMisplacedForm, "`for ...` is not supported");
       return std::nullopt;
     }
-    const syntax::Identifier name = file.identifierOf(file.children(loop)[0]);
-    const TermId extent = sizes ? size(file.children(loop)[1]) : indexValue(file.children(loop)[1]);
-    if (!extent) return std::nullopt;
-    if (name.text != "_" && scope.declaredSince(mark, name.text)) {
-      findings.add(declaredTwice(name, scope.find(name.text)->name.span));
-      return std::nullopt;
+    const syntax::Identifier name = file.identifierOf(file.children(clause)[0]);
+    Operand x;
+    if (file[clause].form == syntax::Form::Binding) {
+      x = value(file.children(clause)[1]);
+      if (x.mode == Mode::Value) graph.rename(x.term, name.text);
+      if (run.record != nullptr && graph.instance.owner != nullptr) run.record->add(*this, name.span, x);
+    } else if (const TermId extent = indexValue(file.children(clause)[1])) {
+      x = Operand::ofTerm(name.span, Kind::Int64, indices.emplace_back(graph.index(extent, name.span, name.text)),
+                          true);
     }
-    indices.push_back(graph.index(extent, name.span, name.text));
-    scope.declare({name, Local::Role::Binding, Operand::ofTerm(name.span, Kind::Int64, indices.back(), true)});
+    if (x.invalid() || !declareInClause(name, x, mark)) return std::nullopt;
   }
   return indices;
 }
 
+Operand ExprChecker::failRagged(Span span) {
+  findings.report(span, code::kNotUniform, "a size here depends on an index of the same loops")
+      .note("all rows of an array, and all elements of a generator, have one shape");
+  return {};
+}
+
 Operand ExprChecker::builder(ExprId expr) {
+  if (std::optional<Operand> folded = foldsLoops() ? foldBuilder(expr) : std::nullopt) return std::move(*folded);
   const Span span = file.spanOf(expr);
   const std::span<const ExprId> parts = file.children(expr);
+  if (file[parts.back()].form == syntax::Form::Filter) {
+    findings.report(file.spanOf(parts.back()), code::kMisplacedForm, "only a builder of constants can filter")
+        .help("keep the size, and choose with `select(condition, a, b)`");
+    return {};
+  }
   const size_t mark = scope.mark();
-  const auto indices = enterLoops(parts.subspan(1), true);
+  const auto indices = enterLoops(parts.subspan(1));
   Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
   if (is(element.kind, kString)) return undefinedOn("[ ]", element, span);
@@ -258,13 +146,20 @@ Operand ExprChecker::builder(ExprId expr) {
     element = adapt(element, Kind::Uint64);  // as in [T.max for i in N]
     element.weak = true;
   }
-  const TermId id = term(uncovered(element));
+  const TermId id = element.isConstant() ? term(element) : movable(element);
   if (!id || !spend(1, span)) return {};
   if (indices->size() + graph.shapeOf(id).size() > Limits::kNesting) {
     return fail(span, code::kLimitExceeded, fmt::format("an array is nested more than {} deep", Limits::kNesting));
   }
+  for (auto index = indices->begin(); const ExprId clause : parts.subspan(1)) {
+    if (file[clause].form != syntax::Form::Loop) continue;
+    const TermId extent = graph[*index++].operands[0];
+    if (graph.isUniform(extent) && !checkSize(extent, file.spanOf(file.children(clause)[1]), "this")) return {};
+  }
+  const TermId array = graph.build(id, *indices, span);
+  if (dependsOn(graph, graph.shapeOf(array), *indices)) return failRagged(span);
   const Kind kind = element.isUntyped() ? computingKind(element.kind) : element.kind;
-  return Operand::ofTerm(span, kind, graph.build(id, *indices, span), element.adapts() && is(kind, kNumeric));
+  return Operand::ofTerm(span, kind, withBoundedSizes(graph, array), element.adapts() && is(kind, kNumeric));
 }
 
 Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span) {
@@ -276,6 +171,7 @@ Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span
     if (!array.isConstant()) fault.note("a body sees one batch element: `x T[...]` is a scalar, `x T[..., D]` a row");
     return {};
   }
+  if (std::optional<Operand> folded = foldReduction(reduction, array, std::nullopt, span)) return std::move(*folded);
   const TermId whole = term(uncovered(array));
   if (!whole) return {};
   const TermIds indices = graph.indicesOver(graph.shapeOf(whole), span);
@@ -283,15 +179,28 @@ Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span
   return this->reduction(reduction, element, graph.truth(true, span), indices, span);
 }
 
+Operand ExprChecker::reduceAlong(Reduction reduction, Span callee, std::span<const ExprId> arguments, Span span) {
+  const std::optional<CallArguments> split = splitArguments(*this, callee, arguments, {"axis"});
+  if (!split || !countArguments(callee, split->positional, 1, span)) return {};
+  const Operand array = value(arguments[0]);
+  if (rankOf(array) == 0) return reduce(reduction, array, span);
+  const std::optional<size_t> axis = axisOf(*this, (*split)["axis"], rankOf(array));
+  if (!axis) return {};
+  if (std::optional<Operand> folded = foldReduction(reduction, array, axis, span)) return std::move(*folded);
+  return alongAxis(*this, array, *axis, span, [&](const Operand& row) { return reduce(reduction, row, span); });
+}
+
 Operand ExprChecker::reduceGenerator(Reduction reduction, ExprId generator, Span span) {
+  if (auto folded = foldsLoops() ? foldGenerator(reduction, generator, span) : std::nullopt) return std::move(*folded);
   const std::span<const ExprId> parts = file.children(generator);
   const bool filtered = file[parts.back()].form == syntax::Form::Filter;
   const size_t mark = scope.mark();
-  const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)), false);
+  const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)));
   TermId filter;
   if (indices) filter = filtered ? term(condition(file.children(parts.back())[0])) : graph.truth(true, span);
   const Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
+  if (rankOf(element) > 0 && dependsOn(graph, graph.shapeOf(element.term), *indices)) return failRagged(span);
   return filter ? this->reduction(reduction, element, filter, *indices, span) : Operand{};
 }
 

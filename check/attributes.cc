@@ -27,7 +27,7 @@ std::optional<AttrValue> scalarValue(ExprChecker& c, ExprId expr, Kind kind) {
   if (x.invalid()) return std::nullopt;
   if (!x.isConstant()) {
     const Term& term = c.graph[x.term];
-    if (term.form != TermForm::Constant) {
+    if (term.form != TermForm::Constant || !term.shape.empty()) {
       c.fail(span, code::kNotConstant, "this must be a constant, `inf`, `-inf` or `nan`");
       return std::nullopt;
     }

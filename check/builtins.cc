@@ -32,6 +32,10 @@ Operand ExprChecker::builtin(const Operand& callee, std::span<const ExprId> argu
   if (callee.mode == Mode::Type) {
     return countArguments(callee.span, arguments, 1, span) ? convert(value(arguments[0]), callee, span) : Operand{};
   }
+  if (std::holds_alternative<Shaping>(callee.entity)) return shaping(callee, arguments, span);
+  if (reductionOf(callee) && !arguments.empty() && file[arguments.back()].form == syntax::Form::Keyword) {
+    return reduceAlong(*reductionOf(callee), callee.span, arguments, span);
+  }
   const auto* op = std::get_if<Operator>(&callee.entity);
   if (const auto reduction = reductionOf(callee); reduction && (op == nullptr || arguments.size() < 2)) {
     if (!countArguments(callee.span, arguments, 1, span)) return {};
@@ -96,12 +100,19 @@ Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
   std::array operands = {test, value(arguments[1]), value(arguments[2])};
   const std::span branches = std::span(operands).subspan(1);
   if (std::ranges::any_of(branches, &Operand::invalid)) return {};
+  const auto pick = [&](std::span<Operand> each) {
+    return unify(each.subspan(1), span) ? each[each[0].value.asBool() ? 1 : 2] : Operand{};
+  };
+  if (std::optional<Operand> folded = foldEach(operands, span, pick)) return std::move(*folded);
   if (std::ranges::all_of(branches, [](const Operand& x) { return x.adapts() && is(x.kind, kNumeric); })) {
     std::optional<TermIds> shape = joinShapes(operands);
     if (!shape) return {};
     const Kind kind = computingKind(commonKind(branches, span));
-    Term choice{
-        .form = TermForm::Select, .kind = kind, .operands = {test.term}, .shape = std::move(*shape), .span = span};
+    Term choice{.form = TermForm::Select,
+                .kind = kind,
+                .operands = {operands[0].term},
+                .shape = std::move(*shape),
+                .span = span};
     for (const Operand& x : branches) {
       choice.operands.push_back(x.isConstant() ? graph.untypedConstant(x.value, x.kind, x.span) : x.term);
     }
@@ -127,13 +138,20 @@ Operand ExprChecker::length(ExprId argument, Span span) {
     return fail(x.span, code::kUndefinedOperation,
                 fmt::format("`len` takes an array or a string, but this is {}", describe(x)));
   }
+  if (const constant::Array* array = arrayOf(x))
+    return Operand::ofConstant(span, Kind::UntypedInt, Value::integer(array->shape[0].count));
   return Operand::ofTerm(span, Kind::Int64, graph.shapeOf(x.term)[0], true);
 }
 
 Operand ExprChecker::bitcast(std::span<const ExprId> arguments, Span span) {
   const Kind kind = type(arguments[0]);
-  Operand x = value(arguments[1]);
+  return bitcast(kind, value(arguments[1]), span);
+}
+
+Operand ExprChecker::bitcast(Kind kind, Operand x, Span span) {
   if (kind == Kind::Invalid || x.invalid() || !spend(1, span)) return {};
+  if (auto folded = foldEach({&x, 1}, span, [&](std::span<Operand> each) { return bitcast(kind, each[0], span); }))
+    return std::move(*folded);
   const Target& target = *run.target;
   const int bits = target.bitsOf(kind);
   constexpr KindFlags kPlain = kReal | kQuantized;

@@ -17,6 +17,7 @@ class CallChecker {
 
  private:
   // calls.cc
+  std::vector<Operand> checkMatched(size_t namedTypes);
   bool isCallable();
   bool matchArguments(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments);
   bool matchKeyword(ExprId keyword);

@@ -65,6 +65,19 @@ CallChecker::CallChecker(ExprChecker& caller, const Callable& callee, Span span)
 
 std::vector<Operand> CallChecker::check(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments) {
   if (!isCallable() || !matchArguments(typeArguments, arguments)) return {};
+  return checkMatched(typeArguments.size());
+}
+
+std::vector<Operand> CallChecker::checkMatched(size_t namedTypes) {
+  const auto onElements = [&](std::span<Operand> each) {
+    CallChecker call = *this;
+    call.inputs_.assign(each.begin(), each.end());
+    const std::vector<Operand> results = call.checkMatched(namedTypes);
+    return results.empty() ? Operand{} : results[0];
+  };
+  if (const auto folded = callee_.func != nullptr ? c_.foldEach(inputs_, span_, onElements) : std::nullopt) {
+    return folded->invalid() ? std::vector<Operand>{} : std::vector{*folded};
+  }
   std::vector<std::vector<size_t>> inputsOfType(attributes_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const std::string& type = signature_.inputs[i].typeAttr;
@@ -74,7 +87,7 @@ std::vector<Operand> CallChecker::check(std::span<const ExprId> typeArguments, s
     if (isTypeVariable(signature_.attributes[i]) && !inferType(i, inputsOfType[i])) return {};
   }
   Kind carried = Kind::Invalid;
-  for (size_t i = typeArguments.size(); i < attributes_.size() && callee_.func != nullptr; ++i) {
+  for (size_t i = namedTypes; i < attributes_.size() && callee_.func != nullptr; ++i) {
     const Kind kind = carryThrough(i, inputsOfType[i]);
     if (signature_.outputs[0].typeAttr == signature_.attributes[i].name) carried = kind;
   }
@@ -316,7 +329,9 @@ TermId CallChecker::funcResult(const Instantiation& instance, TermIds operands, 
   const auto number = static_cast<uint32_t>(graph_.instance.calls.size());
   graph_.instance.calls.push_back({&instance, TermIds(instance.types.size()), {}, batch});
   const TermId call =
-      graph_.add({.form = TermForm::Call, .number = number, .operands = std::move(operands), .span = span_}, {}, true);
+      graph_.add({.form = TermForm::Call, .number = number, .operands = std::move(operands), .span = span_}, {},
+                 !instance.hasArrays);
+  graph_.instance.hasArrays |= instance.hasArrays;
   const Kind kind = instance.outputs[0].kind;
   return graph_.add(
       {.form = TermForm::Result, .kind = kind, .operands = {call}, .shape = std::move(batch), .span = span_},

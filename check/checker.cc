@@ -165,7 +165,7 @@ std::optional<Constant> Checker::evaluate(FileId expression, FileId scope) {
   const constant::SharedBudget budget;
   ExprChecker checker(run, scope ? state_->check(scope).modules.front() : empty, parsed.file, findings,
                       Place::Constant);
-  const Operand x = checker.constantValue(parsed.root, "the expression");
+  const Operand x = checker.foldedValue(parsed.root, "the expression");
   findings.flush(run);
   state_->mergeRuns();
   if (x.invalid()) return std::nullopt;

@@ -94,12 +94,19 @@ Operand ExprChecker::fitConstant(const Operand& x, Kind kind, bool silently) {
 
 Operand ExprChecker::adapt(const Operand& x, Kind kind) {
   if (x.isConstant()) return fitConstant(x, kind, true);
+  if (arrayOf(x) != nullptr) return fitArray(x, kind);
   return Operand::ofTerm(x.span, kind, settle(x.term, kind));
+}
+
+// An untyped array may try any type, as an untyped scalar may.
+bool ExprChecker::mayBecome(const Operand& weak, Kind kind) const {
+  return arrayOf(weak) != nullptr && graph.isChoice(weak.term) ? sameClass(weak.kind, kind)
+                                                               : weakMayBecome(weak.kind, kind);
 }
 
 Operand ExprChecker::assign(const Operand& x, Kind kind, std::string_view role) {
   if (x.invalid() || kind == Kind::Invalid) return {};
-  if (x.isConstant() ? x.isUntyped() && sameClass(x.kind, kind) : x.weak && weakMayBecome(x.kind, kind)) {
+  if (x.isConstant() ? x.isUntyped() && sameClass(x.kind, kind) : x.weak && mayBecome(x, kind)) {
     return adapt(x, kind);
   }
   if (x.kind == kind) return x;
@@ -146,6 +153,11 @@ bool ExprChecker::unify(std::span<Operand> operands, Span span) {
   if (std::ranges::any_of(operands, &Operand::invalid)) return false;
   const auto isLikeFirst = [&](const Operand& x) { return x.isConstant() && x.kind == operands[0].kind && !x.weak; };
   if (std::ranges::all_of(operands, isLikeFirst) && !is(operands[0].kind, kNarrow)) return true;
+  // Untyped arrays stay exact until their elements meet.
+  const auto isExact = [&](const Operand& x) {
+    return isFolded(x) && is(elementKind(x), kUntyped) && is(x.kind, kNumeric);
+  };
+  if (std::ranges::all_of(operands, isExact) && !std::ranges::all_of(operands, &Operand::isConstant)) return true;
   for (Operand& x : operands) {
     if (is(x.kind, kNarrow)) x = widen(std::move(x));
   }
@@ -155,7 +167,7 @@ bool ExprChecker::unify(std::span<Operand> operands, Span span) {
   for (Operand& x : operands) {
     if (is(kind, kUntyped)) {
       x.kind = kind;
-    } else if (x.weak ? weakMayBecome(x.kind, kind) : x.isUntyped() && sameClass(x.kind, kind)) {
+    } else if (x.weak ? mayBecome(x, kind) : x.isUntyped() && sameClass(x.kind, kind)) {
       x = adapt(x, kind);
       x.weak = typed == operands.end();
     } else if (x.kind != kind) {
@@ -182,7 +194,9 @@ TermId ExprChecker::settle(TermId root, Kind kind) {
   const auto branchesOf = [&](TermId id) -> std::vector<size_t> {
     if (!graph.isChoice(id)) return {};
     if (graph[id].form == TermForm::Select) return {1, 2};
-    return graph[id].form == TermForm::Apply && is(kind, kInteger) ? std::vector<size_t>{0} : std::vector<size_t>{};
+    const bool isLeaf =
+        graph[id].form == TermForm::Constant || (graph[id].form == TermForm::Apply && !is(kind, kInteger));
+    return isLeaf ? std::vector<size_t>{} : std::vector<size_t>{0};
   };
   if (branchesOf(root).empty()) return settleLeaf(root, kind);
   for (TermIds stack = {root}; !stack.empty();) {
@@ -213,6 +227,9 @@ TermId ExprChecker::settle(TermId root, Kind kind) {
 
 TermId ExprChecker::settleLeaf(TermId leaf, Kind kind) {
   const Span span = graph[leaf].span;
+  if (graph.arrayOf(leaf) != nullptr && graph.isChoice(leaf)) {
+    return fitArray(Operand::ofTerm(span, computingKind(graph[leaf].kind), leaf, true), kind).term;
+  }
   if (graph[leaf].form == TermForm::Constant && graph.isChoice(leaf)) {
     return term(adapt(Operand::ofConstant(span, graph[leaf].kind, *graph.exact(leaf)), kind));
   }
@@ -226,7 +243,8 @@ TermId ExprChecker::settleLeaf(TermId leaf, Kind kind) {
     const bool isNan = !negative && bits != constant::infinityBits(from, false);
     return isNan || checkInfinity(negative, kind, span) == nullptr ? nonFinite(kind, isNan, negative, span) : TermId{};
   }
-  if (graph[leaf].form == TermForm::Build && graph.exact(graph[leaf].operands[0]) != nullptr) {
+  if (graph[leaf].form == TermForm::Build && graph.exact(graph[leaf].operands[0]) != nullptr &&
+      graph.arrayOf(graph[leaf].operands[0]) == nullptr) {
     // An array of one constant, which is rounded once.
     const TermId element = graph[leaf].operands[0];
     const TermId fitted =
@@ -257,6 +275,9 @@ TermId ExprChecker::nonFinite(Kind kind, bool isNan, bool negative, Span span) {
 Operand ExprChecker::convert(const Operand& x, const Operand& type, Span span) {
   if (x.invalid() || !spend(1, span)) return {};
   const Kind kind = type.kind;
+  if (auto folded = foldEach({&x, 1}, span, [&](std::span<Operand> each) { return convert(each[0], type, span); }))
+    return std::move(*folded);
+  if (x.mode == Mode::Value && graph.choosesFromArray(x.term) && weakMayBecome(x.kind, kind)) return adapt(x, kind);
   if (x.isConstant() && is(kind, kString) && is(x.kind, kInteger)) {
     return Operand::ofConstant(span, kind, constant::encodeRune(x.value));
   }
@@ -280,6 +301,15 @@ Operand ExprChecker::convert(const Operand& x, const Operand& type, Span span) {
 }
 
 Diagnostic* ExprChecker::checkRange(const Value& value, Kind kind, Span span) {
+  if (const constant::Array* array = asArray(value)) {
+    const size_t before = findings.count();
+    const size_t errors = findings.errors();
+    forEachPlace(array->shape, [&](std::span<const int64_t> place) {
+      checkRange(array->at(place), kind, span);
+      return findings.errors() == errors;
+    });
+    return findings.count() > before ? &findings.latest() : nullptr;
+  }
   const Target& target = *run.target;
   Value arriving = value;
   if (value.form() == Value::Form::Complex && !is(kind, kComplex)) {

@@ -136,10 +136,11 @@ class Declarations {
   static void checkConst(ExprChecker& checker, const syntax::Const& declaration, Symbol& symbol) {
     checker.iota = declaration.iota;
     const Kind kind = declaration.type ? checker.type(declaration.type) : Kind::Invalid;
-    Operand x = checker.constantValue(declaration.value, "the value of a `const`");
-    if (declaration.type) x = checker.assign(x, kind, "the value");
+    Operand x = checker.foldedValue(declaration.value, "the value of a `const`");
+    if (declaration.type && !x.invalid())
+      x = checker.assign(checker.ofConstant(x.span, x.kind, x.value), kind, "the value");
     symbol.kind = x.kind;
-    symbol.value = std::move(x.value);
+    symbol.value = x.mode == Mode::Value ? *checker.graph.exact(x.term) : std::move(x.value);
     if (declaration.repeats) checker.findings.relate(declaration.name.span, "this line repeats it");
   }
 

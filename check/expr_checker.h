@@ -3,6 +3,7 @@
 // into files as the declarations are below.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -48,6 +49,7 @@ class ExprChecker {
   Operand operand(ExprId expr);
   Operand value(ExprId expr) { return asValue(operand(expr)); }
   Operand asValue(Operand x);
+  // A scalar.
   Operand constantValue(ExprId expr, std::string_view role);
   // A scalar boolean.
   Operand condition(ExprId expr);
@@ -106,13 +108,46 @@ class ExprChecker {
   TermId size(ExprId expr);
   bool checkSize(TermId size, Span span, std::string_view what);
   TermId indexValue(ExprId expr);
-  bool checkRank(const Operand& array, size_t indices, Span span);
-  bool checkIndex(TermId index, TermId size);
-  // Whether x has the trailing sizes of `shape`, that of the thing at `owner`.
-  bool fitsShape(Operand& x, std::span<const TermId> shape, Span owner);
-  bool sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB);
+  // An index or a size, as an int64. It may be an array.
+  Operand integer(ExprId expr);
+  size_t rankOf(const Operand& x) const { return x.mode == Mode::Value ? graph.shapeOf(x.term).size() : 0; }
+  // Declares a name of a builder or a generator, whose scope starts at `mark`.
+  bool declareInClause(const syntax::Identifier& name, const Operand& x, size_t mark);
   // Decides the condition now or, if it cannot, when the op is called.
   bool require(TermId condition, std::string message, Span span);
+
+  // broadcast.cc
+  bool sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB);
+  // Whether x has the trailing sizes of `shape`, that of the thing at `owner`, once it has been stretched to them.
+  bool fitsShape(Operand& x, std::span<const TermId> shape, Span owner);
+  // The shape that the operands have together. Only `joinShapes` stretches them to it.
+  std::optional<TermIds> commonShape(std::span<const Operand> operands);
+  std::optional<TermIds> joinShapes(std::span<Operand> operands);
+
+  // subscripts.cc
+  bool checkRank(const Operand& array, size_t indices, Span span);
+  bool checkIndex(TermId index, TermId size);
+
+  // constant_arrays.cc
+  // Null unless x is a constant array.
+  const constant::Array* arrayOf(const Operand& x) const;
+  // Whether x is a constant, scalar or array, and the kind of its elements as constants.
+  bool isFolded(const Operand& x) const { return x.isConstant() || arrayOf(x) != nullptr; }
+  Kind elementKind(const Operand& x) const;
+  // From a value that may be an array to an operand, and back: only `foldedValue` gives a Constant that is an array.
+  Operand ofConstant(Span span, Kind kind, const constant::Value& value);
+  Operand foldedValue(ExprId expr, std::string_view role);
+  bool checkCount(std::span<const constant::Array::Size> shape, Span span);
+  // An array of that shape whose parts, in row-major order, are these constants or constant arrays.
+  Operand gatherConstants(std::span<Operand> parts, std::vector<constant::Array::Size> shape, Span span);
+  // If all operands are constant and one is an array, applies `each` element by element. Gives nothing otherwise, or if
+  // a result is known only at run time.
+  using Folding = std::function<Operand(std::span<Operand>)>;
+  std::optional<Operand> foldEach(std::span<const Operand> operands, Span span, const Folding& each);
+  // The term of x for something that only moves its elements, so that untyped ones stay so; and the operand for the
+  // `result`, which folds if it can.
+  TermId movable(const Operand& x);
+  Operand moved(const Operand& x, TermId result, Span span);
 
   // calls.cc
   Operand call(ExprId expr, std::vector<Operand>* several = nullptr);
@@ -124,6 +159,7 @@ class ExprChecker {
   Operand byForm(ExprId expr);
   Operand literal(ExprId expr);
   Operand chain(ExprId expr);
+  Operand checkConstant(Operand x, std::string_view role);
 
   // names.cc
   Operand name(ExprId expr, Wanted wanted);
@@ -138,6 +174,7 @@ class ExprChecker {
   // The kind that operands which all adapt have together; it is untyped if they are.
   Kind commonKind(std::span<const Operand> operands, Span span);
   Operand mismatch(const Operand& a, const Operand& b, Span span);
+  bool mayBecome(const Operand& weak, Kind kind) const;
   TermId settle(TermId root, Kind kind);
   TermId settleLeaf(TermId leaf, Kind kind);
   Diagnostic& reportFit(constant::Failure failure, const constant::Value& value, Kind kind, Span span);
@@ -163,17 +200,43 @@ class ExprChecker {
   Operand select(std::span<const ExprId> arguments, Span span);
   Operand length(ExprId argument, Span span);
   Operand bitcast(std::span<const ExprId> arguments, Span span);
+  Operand bitcast(Kind kind, Operand x, Span span);
   bool countArguments(Span callee, std::span<const ExprId> arguments, size_t wanted, Span span);
 
   // arrays.cc
-  Operand integer(ExprId expr);
-  std::optional<TermIds> joinShapes(std::span<Operand> operands);
-  Operand subscript(ExprId expr);
-  std::optional<TermIds> enterLoops(std::span<const ExprId> loops, bool sizes);
+  std::optional<TermIds> enterLoops(std::span<const ExprId> clauses);
+  bool foldsLoops() const { return place == Place::Constant || folder != nullptr; }
   Operand builder(ExprId expr);
+  Operand failRagged(Span span);
   Operand reduce(Reduction reduction, const Operand& array, Span span);
+  Operand reduceAlong(Reduction reduction, Span callee, std::span<const ExprId> arguments, Span span);
   Operand reduceGenerator(Reduction reduction, ExprId generator, Span span);
   Operand reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices, Span span);
+
+  // subscripts.cc
+  Operand subscript(ExprId expr);
+
+  // shapes.cc
+  Operand shaping(const Operand& callee, std::span<const ExprId> arguments, Span span);
+  Operand arrayLiteral(ExprId expr);
+  Operand join(std::span<Operand> operands, size_t axis, bool stacks, Span span);
+  Operand reshape(const Operand& x, std::span<const ExprId> arguments, Span span);
+  Operand transpose(const Operand& x, std::span<const ExprId> arguments, Span span);
+  Operand dot(const Operand& a, const Operand& b, Span span);
+
+  // constant_arrays.cc
+  // Visits the places in row-major order until `visit` returns false. What it reports gets a note of the place.
+  bool forEachPlace(std::span<const constant::Array::Size> shape,
+                    const std::function<bool(std::span<const int64_t>)>& visit);
+  Operand fitArray(const Operand& x, Kind kind);
+  Operand foldMoves(Kind kind, TermId result, Span span);
+
+  // constant_loops.cc
+  std::optional<Operand> foldBuilder(ExprId expr);
+  std::optional<Operand> foldGenerator(Reduction reduction, ExprId generator, Span span);
+  std::optional<Operand> foldReduction(Reduction reduction, const Operand& x, std::optional<size_t> axis, Span span);
+  std::optional<Operand> foldDot(const Operand& a, const Operand& b, Span span);
+  Operand foldElements(Reduction reduction, std::span<Operand> elements, Span span);
 
   int depth_ = 0;
   bool inIndex_ = false;  // then all integers are weak
@@ -181,6 +244,7 @@ class ExprChecker {
   std::vector<std::unique_ptr<TypeSet>> unions_;
   std::map<std::pair<TermId, Kind>, TermId> settled_;
   std::set<std::pair<TermId, TermId>> equalSizes_;
+  std::map<std::pair<const constant::Array*, Kind>, constant::Value> fittedArrays_;
 };
 
 // The kind in which a weak value or an untyped constant of this kind computes.

@@ -5,6 +5,7 @@
 #include "check/call_folder.h"
 #include "check/division_comments.h"
 #include "check/expr_checker.h"
+#include "check/sizes.h"
 #include "consteval/fold.h"
 #include "consteval/print.h"
 #include "diagnostics/codes/body.h"
@@ -66,9 +67,10 @@ Operand ExprChecker::byForm(ExprId expr) {
     case Keyword:
       return fail(file.spanOf(expr), code::kBadCall, "only an op takes arguments by name");
     case Array:
+      return arrayLiteral(expr);
     case Slice:
     case Omitted:
-      return fail(file.spanOf(expr), code::kMisplacedForm, "slices and array literals are not supported");
+      return fail(file.spanOf(expr), code::kMisplacedForm, "a slice can only be a subscript of an array");
     case Generator:
     case Batch:
     case Binding:
@@ -148,10 +150,21 @@ Operand ExprChecker::asValue(Operand x) {
 }
 
 Operand ExprChecker::constantValue(ExprId expr, std::string_view role) {
-  Operand x = value(expr);
+  const Operand x = value(expr);
+  if (rankOf(x) > 0)
+    return fail(x.span, code::kRankMismatch, fmt::format("{} must be a scalar, but this is an array", role));
+  return checkConstant(x, role);
+}
+
+Operand ExprChecker::checkConstant(Operand x, std::string_view role) {
   if (x.mode == Mode::Value) {
     Diagnostic& fault = findings.report(x.span, code::kNotConstant, fmt::format("{} must be constant", role));
-    if (place == Place::Constant && is(x.kind, kFloat)) fault.note("an infinity or a NaN is not a constant");
+    const auto isEmpty = [&](TermId size) { return certainInteger(graph, size) == 0; };
+    if (std::ranges::any_of(graph.shapeOf(x.term), isEmpty)) {
+      fault.note("a constant array cannot be empty");
+    } else if (place == Place::Constant && is(x.kind, kFloat)) {
+      fault.note("an infinity or a NaN is not a constant");
+    }
     x = {};
   }
   return x;
@@ -221,6 +234,8 @@ std::string ExprChecker::describe(const Operand& x) const {
     case Mode::Constant:
       return fmt::format("the {} constant {}", opc::name(x.kind), constant::briefText(x.value));
     case Mode::Value:
+      if (arrayOf(x) != nullptr)
+        return fmt::format("the {} array {}", opc::name(elementKind(x)), quoted(x.span, "here"));
       if (x.weak && is(x.kind, kFloat)) return fmt::format("the weak float {}", quoted(x.span, "here"));
       return fmt::format("{} of type {}", quoted(x.span, "a value"), opc::name(x.kind));
     case Mode::Type:

@@ -34,6 +34,15 @@ class Findings {
     for (Entry& entry : entries_) entry.diagnostic.related(span, text);
   }
 
+  Diagnostic& latest() { return entries_.back().diagnostic; }
+  // For the faults from number `mark` on.
+  size_t count() const { return entries_.size(); }
+  void noteSince(size_t mark, const std::string& text) {
+    for (; mark < entries_.size(); ++mark) entries_[mark].diagnostic.note(text);
+  }
+  // They must be warnings.
+  void dropSince(size_t mark) { entries_.erase(entries_.begin() + static_cast<ptrdiff_t>(mark), entries_.end()); }
+
   void enterCombination(size_t combination) { combination_ = combination; }
   size_t errors() const { return errors_; }
   bool pastLimit() const { return pastLimit_; }

@@ -46,6 +46,7 @@ bool GraphBuilder::wouldBeUniform(const Term& term, bool shared) const {
     case TermForm::Subscript:
     case TermForm::Build:
     case TermForm::Reduce:
+    case TermForm::Table:
       return false;
     default:
       return true;
@@ -101,9 +102,17 @@ std::optional<Known> GraphBuilder::deduce(const Term& term) const {
   return Known{fitted->value, byDefault};
 }
 
+// Whether a term equals any other of its form with equal operands.
+bool GraphBuilder::isComparable(TermId id) const {
+  using enum TermForm;
+  const Term& term = (*this)[id];
+  constexpr TermForm kPlain[] = {Apply, Select, Convert, Fit, Subscript};
+  return isUniform(id) || (term.shape.empty() && std::ranges::count(kPlain, term.form) > 0);
+}
+
 TermId GraphBuilder::canonicalOf(TermId id) {
   const Term& term = (*this)[id];
-  if (!isUniform(id)) return id;
+  if (!isComparable(id)) return id;
   std::vector<uint64_t> key = {static_cast<uint64_t>(term.kind)};
   if (const Value* value = certain(id); value != nullptr && is(term.kind, kInteger) && value->asInt64()) {
     key.push_back(static_cast<uint64_t>(*value->asInt64()));
@@ -125,7 +134,7 @@ TermId GraphBuilder::canonical(TermId root) {
   for (TermIds stack = {root}; isOpen(root);) {
     const TermId id = stack.back();
     const size_t height = stack.size();
-    if (isUniform(id)) std::ranges::copy_if((*this)[id].operands, std::back_inserter(stack), isOpen);
+    if (isComparable(id)) std::ranges::copy_if((*this)[id].operands, std::back_inserter(stack), isOpen);
     if (stack.size() > height) continue;
     stack.pop_back();
     traits_[id.index].canonical = canonicalOf(id);
@@ -137,6 +146,7 @@ TermId GraphBuilder::add(Term term, std::optional<Known> known, bool shared) {
   term.kind = sized(term.kind, target_);
   const bool uniform = wouldBeUniform(term, shared);
   instance.handlesStrings |= is(term.kind, kString);
+  instance.hasArrays |= !term.shape.empty() || term.form == TermForm::Index;
   if (!known && uniform) known = deduce(term);
   Traits traits{.known = known ? values_.add(std::move(*known)) : Id<Known>{}, .uniform = uniform};
   traits.readsInput = term.form == TermForm::Input ||
@@ -184,12 +194,13 @@ TermIds GraphBuilder::indicesOver(TermIds sizes, Span span) {
   return sizes;
 }
 
-TermId GraphBuilder::subscript(TermId array, std::span<const TermId> indices, Span span) {
+TermId GraphBuilder::subscript(TermId array, std::span<const TermId> indices, Span span, bool covered) {
   if (indices.empty()) return array;
-  Term term{.form = TermForm::Subscript, .kind = (*this)[array].kind, .operands = {array}, .span = span};
+  Term term{
+      .form = TermForm::Subscript, .kind = (*this)[array].kind, .covered = covered, .operands = {array}, .span = span};
   term.operands.insert(term.operands.end(), indices.begin(), indices.end());
   term.shape.assign(shapeOf(array).begin() + std::ssize(indices), shapeOf(array).end());
-  return add(std::move(term));
+  return addOrChoose(std::move(term));
 }
 
 TermId GraphBuilder::build(TermId element, std::span<const TermId> indices, Span span) {
@@ -200,7 +211,104 @@ TermId GraphBuilder::build(TermId element, std::span<const TermId> indices, Span
     term.shape.push_back((*this)[index].operands[0]);
   }
   term.shape.insert(term.shape.end(), shapeOf(element).begin(), shapeOf(element).end());
+  return addOrChoose(std::move(term));
+}
+
+TermId GraphBuilder::addOrChoose(Term term) {
+  return isChoice(term.operands[0]) ? choice(std::move(term)) : add(std::move(term));
+}
+
+TermId GraphBuilder::arithmetic(Operator op, TermId a, TermId b, Span span) {
+  const auto isNumber = [&](TermId id, int64_t number) {
+    return certain(id) != nullptr && certain(id)->asInt64() == number;
+  };
+  const int64_t neutral = op == Operator::Add || op == Operator::Sub ? 0 : 1;
+  if (op != Operator::Max && isNumber(b, neutral)) return a;
+  if ((op == Operator::Add || op == Operator::Mul) && isNumber(a, neutral)) return b;
+  const TermId id = add({.form = TermForm::Apply, .kind = Kind::Int64, .op = op, .operands = {a, b}, .span = span});
+  traits_.back().derived = true;
+  return certain(id) != nullptr ? integer(*certain(id)->asInt64(), span) : id;
+}
+
+TermId GraphBuilder::require(TermId condition, std::string text, const TermIds& values, Span span) {
+  if (certain(condition) != nullptr && certain(condition)->asBool()) return {};
+  Term term{.form = TermForm::Require,
+            .kind = Kind::Bool,
+            .number = static_cast<uint32_t>(instance.messages.size()),
+            .operands = {condition},
+            .span = span};
+  term.operands.insert(term.operands.end(), values.begin(), values.end());
+  instance.messages.push_back(std::move(text));
   return add(std::move(term));
+}
+
+TermId GraphBuilder::provided(TermId value, const TermIds& requirements) {
+  Term term{.form = TermForm::Provided,
+            .kind = (*this)[value].kind,
+            .operands = {value},
+            .shape = shapeOf(value),
+            .span = (*this)[value].span};
+  std::ranges::copy_if(requirements, std::back_inserter(term.operands),
+                       [](TermId id) { return static_cast<bool>(id); });
+  return term.operands.size() > 1 ? addOrChoose(std::move(term)) : value;
+}
+
+TermId GraphBuilder::stretchingSize(Span span) {
+  const TermId id = integer(1, span);
+  traits_.back().stretches = true;
+  return id;
+}
+
+TermId GraphBuilder::boundedSize(TermId size, TermId limit) {
+  const Span span = (*this)[size].span;
+  const TermId same = canonical(size);
+  const TermId zero = integer(0, span);
+  if ((*this)[limit].form != TermForm::Size) limit = arithmetic(Operator::Max, limit, zero, span);
+  const TermId id = add({.form = TermForm::Apply,
+                         .kind = Kind::Int64,
+                         .op = Operator::Clamp,
+                         .bounded = true,
+                         .operands = {size, zero, limit},
+                         .span = span});
+  traits_.back().canonical = same;
+  return id;
+}
+
+TermId GraphBuilder::limitOf(TermId size) const {
+  if (isUniform(size)) return size;
+  return (*this)[size].bounded ? (*this)[size].operands[2] : TermId{};
+}
+
+TermIds GraphBuilder::shapeOf(const constant::Array& array, Span span) {
+  TermIds shape;
+  for (const auto [count, stretches] : array.shape)
+    shape.push_back(stretches ? stretchingSize(span) : integer(count, span));
+  return shape;
+}
+
+TermId GraphBuilder::table(const Value& fitted, Kind kind, Span span) {
+  const constant::Array& array = *asArray(fitted);
+  constant::Table& table = tables_[{&array, kind}];
+  if (!table) {
+    std::vector<constant::Bits> elements;
+    for (const Value& element : array.elements) elements.push_back(constant::encode(element, wide(kind), target_));
+    table = std::make_shared<const std::vector<constant::Bits>>(std::move(elements));
+  }
+  const TermIds indices = indicesOver(shapeOf(array, span), span);
+  TermId offset = indices[0];
+  for (const TermId index : std::span(indices).subspan(1)) {
+    offset =
+        arithmetic(Operator::Add, arithmetic(Operator::Mul, offset, (*this)[index].operands[0], span), index, span);
+  }
+  const TermId element =
+      add({.form = TermForm::Table, .kind = wide(kind), .operands = {offset}, .span = span, .table = table});
+  const TermId whole = build(convert(TermForm::Convert, element, kind, span), indices, span);
+  traits_.back().exact = values_.add({fitted});
+  return whole;
+}
+
+const constant::Array* GraphBuilder::arrayOf(TermId id) const {
+  return exact(id) != nullptr ? asArray(*exact(id)) : nullptr;
 }
 
 void GraphBuilder::rename(TermId term, std::string_view name) {
@@ -208,17 +316,24 @@ void GraphBuilder::rename(TermId term, std::string_view name) {
 }
 
 TermId GraphBuilder::untypedConstant(const Value& exact, Kind untyped, Span span) {
-  const TermId id = choice({.form = TermForm::Constant, .kind = untyped, .span = span});
+  const constant::Array* array = asArray(exact);
+  const TermId id = choice({.form = TermForm::Constant,
+                            .kind = untyped,
+                            .shape = array != nullptr ? shapeOf(*array, span) : TermIds{},
+                            .span = span});
+  traits_.back().fromArray = array != nullptr;
   traits_.back().exact = values_.add({exact});
-  traits_.back().aboveInt64 = is(untyped, kInteger) && exceedsInt64(exact);
+  traits_.back().aboveInt64 = array == nullptr && is(untyped, kInteger) && exceedsInt64(exact);
   return id;
 }
 
 TermId GraphBuilder::choice(Term term) {
   const bool uniform = wouldBeUniform(term, false);
   const bool above = std::ranges::any_of(term.operands, [&](TermId operand) { return choosesAboveInt64(operand); });
+  const bool fromArray = term.form == TermForm::Build ||
+                         std::ranges::any_of(term.operands, [&](TermId operand) { return choosesFromArray(operand); });
   const TermId id = instance.terms.add(std::move(term));
-  traits_.push_back({.canonical = id, .uniform = uniform, .choice = true, .aboveInt64 = above});
+  traits_.push_back({.canonical = id, .uniform = uniform, .choice = true, .aboveInt64 = above, .fromArray = fromArray});
   return id;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "check/symbols.h"
+#include "consteval/array.h"
 
 namespace opc::check {
 
@@ -25,7 +26,7 @@ class GraphBuilder {
   const TermIds& shapeOf(TermId id) const { return instance.terms[id].shape; }
 
   // Whether it is a scalar that depends only on constants, sizes, attributes and rank-0 inputs without `...`, and on no
-  // Reduce. Every size is uniform, and so is the extent of a Build's Index.
+  // Reduce. Every size of an argument is uniform.
   bool isUniform(TermId id) const { return traits_[id.index].uniform; }
 
   // `shared` marks an Input without `...`, or a Call of a func.
@@ -39,10 +40,33 @@ class GraphBuilder {
   // Gives `term` itself if it is stored so already.
   TermId convert(TermForm form, TermId term, Kind kind, Span span);
   TermId index(TermId extent, Span span, std::string_view name = {});
-  TermId subscript(TermId array, std::span<const TermId> indices, Span span);
+  TermId subscript(TermId array, std::span<const TermId> indices, Span span, bool covered = false);
   TermId build(TermId element, std::span<const TermId> indices, Span span);
   // One Index for each of the sizes.
   TermIds indicesOver(TermIds sizes, Span span);
+  // An operator on int64 scalars that the author has not written. It folds constants, x + 0 and x * 1.
+  TermId arithmetic(Operator op, TermId a, TermId b, Span span);
+  bool isDerived(TermId id) const { return traits_[id.index].derived; }
+  // A fault that shows the values in its text's {}, unless the condition holds. None if that is certain.
+  TermId require(TermId condition, std::string text, const TermIds& values, Span span);
+  // The value with the faults of the requirements, which may be none.
+  TermId provided(TermId value, const TermIds& requirements);
+
+  // The size 1 of a dimension that `nil` makes.
+  TermId stretchingSize(Span span);
+  bool stretches(TermId size) const { return traits_[size.index].stretches; }
+  // A size that is data, cut to a uniform `limit` so that arrays of it can be stored. The caller makes it a fault for
+  // the cut to matter, so it counts as the same size.
+  TermId boundedSize(TermId size, TermId limit);
+  // The size itself if it is uniform, the limit of a bounded one, or none.
+  TermId limitOf(TermId size) const;
+
+  // An array of constants that fit `kind`.
+  TermId table(const constant::Value& fitted, Kind kind, Span span);
+  // The elements of such a table, or of an untypedConstant. Null for any other term.
+  const constant::Array* arrayOf(TermId id) const;
+  // Whether it is a choice among the elements of untyped arrays. A Subscript or a Build of one is such a choice too.
+  bool choosesFromArray(TermId id) const { return traits_[id.index].fromArray; }
   void rename(TermId term, std::string_view name);
 
   // A choice stands for a weak value whose constants have no type yet. It is never part of the finished instance:
@@ -60,7 +84,7 @@ class GraphBuilder {
   const constant::Value* certain(TermId id) const;
   // A constant's value before it was rounded; null for an infinity or a NaN.
   const constant::Value* exact(TermId id) const;
-  // Uniform terms that are the same expression, or the same number, have the same canonical one.
+  // Scalars that are the same expression, or the same number, have the same canonical one.
   TermId canonical(TermId root);
   bool readsInput(TermId id) const { return traits_[id.index].readsInput; }
 
@@ -77,8 +101,15 @@ class GraphBuilder {
     bool choice = false;
     bool aboveInt64 = false;
     bool readsInput = false;
+    bool derived = false;
+    bool stretches = false;
+    bool fromArray = false;
   };
 
+  // Adds a term whose first operand may be a choice.
+  TermId addOrChoose(Term term);
+  TermIds shapeOf(const constant::Array& array, Span span);
+  bool isComparable(TermId id) const;
   bool wouldBeUniform(const Term& term, bool shared) const;
   std::optional<Known> deduce(const Term& term) const;
   std::optional<bool> testNonFinite(const Term& term) const;
@@ -88,6 +119,7 @@ class GraphBuilder {
   const Target& target_;
   std::vector<Traits> traits_;
   Store<Known> values_;
+  std::map<std::pair<const constant::Array*, Kind>, constant::Table> tables_;
   std::map<std::vector<uint64_t>, TermId> expressions_;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "check/instantiate.h"
+#include "consteval/fold.h"
 #include "diagnostics/codes/body.h"
 
 namespace opc::check {
@@ -63,12 +64,18 @@ class Products {
     if (const constant::Value* value = graph_.certain(id); value != nullptr && value->asInt64()) {
       return spanning({static_cast<double>(*value->asInt64())});
     }
+    if (const constant::Array* array = graph_.arrayOf(id)) {
+      const auto [low, high] = std::ranges::minmax(array->elements, constant::isLess);
+      if (low.asInt64() && high.asInt64())
+        return spanning({static_cast<double>(*low.asInt64()), static_cast<double>(*high.asInt64())});
+    }
     const auto operand = [&](size_t i) { return ranges_[term.operands[i].index]; };
     switch (term.form) {
       case TermForm::Convert:
       case TermForm::Fit:
       case TermForm::Subscript:
       case TermForm::Build:
+      case TermForm::Provided:
         return operand(0);
       case TermForm::Index:
         return {0, std::max(0.0, operand(0).high - 1)};
@@ -133,6 +140,7 @@ class Products {
       case TermForm::Fit:
       case TermForm::Subscript:
       case TermForm::Build:
+      case TermForm::Provided:
         return operands.first(1);
       default:
         return {};

@@ -47,8 +47,11 @@ Operand ExprChecker::global(const Module& owner, SymbolId id, Span span) {
   const Symbol& symbol = owner.symbols[id];
   if (symbol.state != Symbol::State::Valid) return failSilently();  // it has a fault of its own, or is in a cycle
   switch (symbol.of) {
-    case Symbol::Of::Const:
-      return Operand::ofConstant(span, symbol.kind, symbol.value);
+    case Symbol::Of::Const: {
+      Operand x = ofConstant(span, symbol.kind, symbol.value);
+      if (x.term) graph.rename(x.term, owner.nameOf(symbol).text);
+      return x;
+    }
     case Symbol::Of::Type: {
       const TypeSet& set = owner.sets[symbol.index];
       return set.size() == 1 ? Operand::ofType(span, set[0]) : Operand{.mode = Mode::Set, .entity = &set};

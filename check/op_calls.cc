@@ -182,10 +182,14 @@ bool CallChecker::bindInputs() {
     const TermIds shape = graph_.shapeOf(operands_[i]);
     const TermIds& declared = instance_->inputs[i].shape;
     const size_t extra = shape.size() - declared.size();
-    if (extra > call_.batch.size()) call_.batch.assign(shape.begin(), shape.begin() + static_cast<ptrdiff_t>(extra));
+    const auto bind = [&](TermId& size, TermId given) {
+      if (!size || graph_.stretches(size)) size = given;
+    };
+    call_.batch.insert(call_.batch.begin(), extra - std::min(extra, call_.batch.size()), TermId{});
+    for (size_t d = 0; d < extra; ++d) bind(call_.batch[call_.batch.size() - extra + d], shape[d]);
     for (size_t d = 0; d < declared.size(); ++d) {
       const Term& size = instance_->terms[declared[d]];
-      if (size.form == TermForm::Size && !call_.sizes[size.number]) call_.sizes[size.number] = shape[extra + d];
+      if (size.form == TermForm::Size) bind(call_.sizes[size.number], shape[extra + d]);
     }
   }
   return true;
@@ -198,6 +202,7 @@ bool CallChecker::checkInputSizes() {
     for (const TermId size : instance_->inputs[i].shape) wanted.push_back(import(size));
     Operand input = Operand::ofTerm(inputs_[i].span, inputs_[i].kind, operands_[i]);
     if (!c_.fitsShape(input, wanted, signature_.inputs[i].span)) return false;
+    operands_[i] = input.term;
   }
   return true;
 }

@@ -8,6 +8,8 @@ namespace opc::check {
 
 // The builtins that are neither an Operator nor a Reduction.
 enum class Special : uint8_t { Select, Len, Bitcast, Wide };
+// Those that rearrange arrays.
+enum class Shaping : uint8_t { Concat, Stack, Reshape, Transpose, Dot };
 
 // The sort of thing that an Operand is.
 enum class Mode : uint8_t {
@@ -36,7 +38,7 @@ struct Operand {
   constant::Value value{};
   std::shared_ptr<const constant::Value> unrounded{};  // of a constant in a body, if taking its type changed it
   std::variant<std::monostate, const TypeSet*, const Module*, const Callable*, const Attribute*, Operator, Reduction,
-               Special>
+               Special, Shaping>
       entity{};
 
   static Operand ofConstant(Span span, Kind kind, constant::Value value) {

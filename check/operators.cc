@@ -122,6 +122,8 @@ void ExprChecker::promote(Operator op, std::span<Operand> operands) {
 }
 
 Operand ExprChecker::apply(Operator op, std::span<Operand> operands, Span span) {
+  if (auto folded = foldEach(operands, span, [&](std::span<Operand> each) { return apply(op, each, span); }))
+    return std::move(*folded);
   const bool needsWidth = op == Operator::Complement && is(operands[0].kind, kUnsigned);
   const Kind carried = accepts(op, Kind::Int64) && !needsWidth ? uncover(operands) : Kind::Invalid;
   return cover(applyUncovered(op, operands, span), carried);
@@ -157,6 +159,8 @@ Operand ExprChecker::applyUncovered(Operator op, std::span<Operand> operands, Sp
 
 Operand ExprChecker::shift(Operator op, std::span<Operand, 2> operands, Span span) {
   if (!spend(1, span)) return {};
+  const auto shiftEach = [&](std::span<Operand> each) { return shift(op, each.first<2>(), span); };
+  if (std::optional<Operand> folded = foldEach(operands, span, shiftEach)) return std::move(*folded);
   Operand& x = operands[0];
   Operand& count = operands[1] = uncovered(operands[1]);
   if (x.isConstant() && x.isUntyped() && is(x.kind, kFloat | kComplex)) x = fitConstant(x, Kind::UntypedInt, false);
@@ -215,12 +219,12 @@ Operand ExprChecker::fold(Operator op, std::span<const Operand> operands, Span s
 }
 
 Operand ExprChecker::elementwise(Term term, std::span<Operand> operands, bool weak) {
+  std::optional<TermIds> shape = joinShapes(operands);
+  if (!shape) return {};
   for (const Operand& x : operands) {
     term.operands.push_back(this->term(x));
     if (!term.operands.back()) return {};
   }
-  std::optional<TermIds> shape = joinShapes(operands);
-  if (!shape) return {};
   term.shape = std::move(*shape);
   const Kind kind = term.kind;
   const Span span = term.span;

@@ -36,6 +36,7 @@ std::span<const TermId> passedOperands(const Term& term, bool throughExtremes) {
     case TermForm::Fit:
     case TermForm::Subscript:
     case TermForm::Build:
+    case TermForm::Provided:
       return operands.first(is(term.kind, kBoolean) ? 0 : 1);
     default:
       return {};
@@ -50,7 +51,7 @@ Leaf infinityAt(Span span, bool negative) {
 void addConstant(const GraphBuilder& graph, TermId id, std::vector<Leaf>& leaves) {
   const Term& term = graph[id];
   if (const Value* exact = graph.exact(id)) {
-    if (is(term.kind, kNumeric) && !exact->isZero()) leaves.push_back({term.form, 0, *exact, term.span});
+    if (is(term.kind, kNumeric) && !exact->isZero()) leaves.push_back({TermForm::Constant, 0, *exact, term.span});
   } else if (is(term.kind, kFloat) && info(term.kind).format.hasInfinity) {
     for (const bool negative : {false, true}) {
       if (term.bits.real == constant::infinityBits(term.kind, negative))
@@ -80,7 +81,7 @@ void walk(const GraphBuilder& graph, Stop root, bool throughExtremes, std::vecto
     const Term& term = graph[id];
     if (term.form == TermForm::Input || term.form == TermForm::Attribute) {
       leaves.push_back({term.form, term.number});
-    } else if (term.form == TermForm::Constant) {
+    } else if (term.form == TermForm::Constant || graph.arrayOf(id) != nullptr) {
       addConstant(graph, id, leaves);
     } else if (term.form == TermForm::Result && throughExtremes) {
       followCall(term.operands[0], &Instantiation::passes, term.number);
@@ -104,7 +105,8 @@ void dropRepetitions(std::vector<Leaf>& leaves) {
 // If any constant fails a kind, then the highest, the lowest or the smallest does. Keeping only those stops the
 // lists from growing along a chain of calls.
 void keepExtremes(std::vector<Leaf>& leaves, const Target& target) {
-  const auto constants = std::ranges::partition(leaves, [](const Leaf& leaf) { return !isFinite(leaf); });
+  const auto constants = std::ranges::partition(
+      leaves, [](const Leaf& leaf) { return !isFinite(leaf) || asArray(leaf.exact) != nullptr; });
   constexpr size_t kFew = 8;
   if (constants.size() <= kFew) return;
   const auto unary = [&](Operator op) {

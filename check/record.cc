@@ -1,20 +1,9 @@
 #include "check/record.h"
 
 #include "check/expr_checker.h"
-#include "consteval/print.h"
+#include "check/sizes.h"
 
 namespace opc::check {
-namespace {
-
-std::string sizeText(const ExprChecker& checker, TermId size) {
-  constexpr size_t kLongest = 80;
-  if (const constant::Value* number = checker.graph.certain(size)) return constant::briefText(*number);
-  const Span span = checker.graph[size].span;
-  const bool writtenHere = span.file == checker.file.id && span.end - span.begin <= kLongest;
-  return writtenHere ? oneLine(checker.run.sources->text(span)) : "?";
-}
-
-}  // namespace
 
 void Record::add(const Module& module) {
   File& file = files[module.file->id] = {module.file, &module.package};
@@ -40,7 +29,8 @@ void Record::add(const ExprChecker& checker, Span name, const Operand& bound) {
   if (bound.isConstant()) {
     binding.value = bound.value;
   } else {
-    for (const TermId size : checker.graph.shapeOf(bound.term)) binding.shape.push_back(sizeText(checker, size));
+    for (const TermId size : checker.graph.shapeOf(bound.term))
+      binding.shape.push_back(spelledSize(checker, size).value_or("?"));
   }
   bindings[name].push_back(std::move(binding));
 }

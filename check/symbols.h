@@ -62,6 +62,7 @@ struct Instantiation : Graph {
   std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;
+  bool hasArrays = false;            // then no size can call it
   bool handlesStrings = false;       // then it can only be folded
   bool namesTypeParameters = false;  // its body does, or that of a func that it calls
 };

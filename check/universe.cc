@@ -26,6 +26,11 @@ Universe makeUniverse() {
   names["len"] = {.mode = Mode::Function, .entity = Special::Len};
   names["bitcast"] = {.mode = Mode::Function, .entity = Special::Bitcast};
   names["wide"] = {.mode = Mode::Function, .entity = Special::Wide};
+  names["concat"] = {.mode = Mode::Function, .entity = Shaping::Concat};
+  names["stack"] = {.mode = Mode::Function, .entity = Shaping::Stack};
+  names["reshape"] = {.mode = Mode::Function, .entity = Shaping::Reshape};
+  names["transpose"] = {.mode = Mode::Function, .entity = Shaping::Transpose};
+  names["dot"] = {.mode = Mode::Function, .entity = Shaping::Dot};
   names["true"] = Operand::ofConstant({}, Kind::UntypedBool, constant::Value::boolean(true));
   names["false"] = Operand::ofConstant({}, Kind::UntypedBool, constant::Value::boolean(false));
   names["pi"] = Operand::ofConstant({}, Kind::UntypedFloat, constant::pi());

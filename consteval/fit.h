@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "consteval/value.h"
 #include "types/target.h"
@@ -26,6 +28,9 @@ struct Bits {
 
   friend constexpr bool operator==(Bits, Bits) = default;
 };
+
+// The elements of a constant array as they are stored, in row-major order.
+using Table = std::shared_ptr<const std::vector<Bits>>;
 
 // `fitted` came from `fit` with this boolean or numeric kind.
 Bits encode(const Value& fitted, Kind kind, const Target& target);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <utf8.h>
 
+#include "consteval/array.h"
 #include "consteval/decimal.h"
 #include "consteval/representation.h"
 #include "consteval/rope.h"
@@ -14,6 +15,8 @@ namespace {
 using Form = Value::Form;
 
 constexpr int kEnclosureDigits = 40;
+constexpr size_t kBriefElements = 4;
+constexpr size_t kLongElements = 64;
 
 // How much of a value a person is shown.
 struct Room {
@@ -91,9 +94,25 @@ std::string exactRealText(const Value& real) {
   return isRational(real) ? Rational(real).text() : decimalText(real, kEnclosureDigits);
 }
 
+// In nested brackets, cut short after `most` elements.
+template <class Text>
+std::string arrayText(const Array& array, size_t most, Text textOf) {
+  std::vector<int64_t> place(array.shape.size());
+  std::string text(place.size(), '[');
+  for (size_t i = 0; i < array.elements.size(); ++i, nextPlace(place, array.shape)) {
+    const size_t ended = std::find_if(place.rbegin(), place.rend(), [](int64_t at) { return at > 0; }) - place.rbegin();
+    if (i > 0) text += std::string(ended, ']') + ", ";
+    if (i == most) return text + "..." + std::string(place.size() - ended, ']');
+    text += std::string(i > 0 ? ended : 0, '[') + textOf(array.elements[i]);
+  }
+  return text + std::string(place.size(), ']');
+}
+
 }  // namespace
 
 std::string exactText(const Value& value, Kind kind) {
+  if (const Array* array = asArray(value))
+    return arrayText(*array, SIZE_MAX, [&](const Value& each) { return exactText(each, kind); });
   if (value.form() == Form::Boolean) return briefText(value);
   if (value.form() == Form::String) return hexText(value.asString());
   if (value.form() != Form::Complex && !is(kind, kComplex)) return exactRealText(value);
@@ -101,10 +120,14 @@ std::string exactText(const Value& value, Kind kind) {
 }
 
 std::string briefText(const Value& value) {
+  if (const Array* array = asArray(value)) return arrayText(*array, kBriefElements, briefText);
   return readableText(value, value.form() == Form::Complex ? kBriefPart : kBrief);
 }
 
-std::string longText(const Value& value) { return readableText(value, kLong); }
+std::string longText(const Value& value) {
+  const Array* array = asArray(value);
+  return array != nullptr ? arrayText(*array, kLongElements, briefText) : readableText(value, kLong);
+}
 
 std::string decimalText(const Value& real, int digits) {
   const auto decimal = leadingDigits(real, digits);

@@ -47,6 +47,7 @@ class Value {
     Rational,   // integers too
     Enclosure,  // a real number known to any wanted precision, but not exactly
     Complex,    // its imaginary part is not known to be zero
+    Array,      // see array.h
   };
 
   Value() = default;  // zero

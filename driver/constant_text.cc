@@ -1,8 +1,11 @@
 #include "driver/constant_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "consteval/array.h"
 #include "consteval/print.h"
+#include "support/mapped.h"
 
 namespace opc::driver {
 namespace {
@@ -33,6 +36,10 @@ std::pair<std::string, std::string> describe(const Value& value, Kind kind) {
 }  // namespace
 
 std::string constantText(const Value& value, Kind kind) {
+  if (const constant::Array* array = constant::asArray(value)) {
+    return fmt::format("{}  ({}[{}])", constant::longText(value), name(kind),
+                       fmt::join(mapped<int64_t>(array->shape, &constant::Array::Size::count), ", "));
+  }
   const auto [text, remark] = describe(value, kind);
   return fmt::format("{}  ({}{}{})", text, name(kind), remark.empty() ? "" : ", ", remark);
 }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "check/checker.h"
+#include "consteval/array.h"
 #include "consteval/budget.h"
 #include "consteval/print.h"
 #include "driver/commands.h"
@@ -17,10 +18,14 @@ namespace {
 using check::Constant;
 using Json = nlohmann::ordered_json;
 
+bool hasTable(const Constant& constant, const EvalOptions& options) {
+  return options.table && is(constant.kind, kNumeric | kQuantized) && asArray(constant.value) == nullptr;
+}
+
 std::string textOf(const Constant& constant, const EvalOptions& options, const Target& target) {
   std::string text = options.expression ? "" : fmt::format("{} = ", constant.name);
   text += constantText(constant.value, constant.kind) + '\n';
-  if (options.table && is(constant.kind, kNumeric | kQuantized)) text += tableText(tabulate(constant.value, target));
+  if (hasTable(constant, options)) text += tableText(tabulate(constant.value, target));
   return text;
 }
 
@@ -34,8 +39,13 @@ std::string jsonOf(const Constant& constant, const EvalOptions& options, const T
   Json json;
   json["name"] = constant.name;
   json["type"] = name(constant.kind);
-  json["value"] = constant::exactText(constant.value, constant.kind);
-  if (options.table && is(constant.kind, kNumeric | kQuantized)) {
+  if (const constant::Array* array = asArray(constant.value)) {
+    for (const constant::Array::Size size : array->shape) json["shape"].push_back(size.count);
+    for (const constant::Value& each : array->elements) json["elements"].push_back(exactText(each, constant.kind));
+  } else {
+    json["value"] = constant::exactText(constant.value, constant.kind);
+  }
+  if (hasTable(constant, options)) {
     const KindTable table = tabulate(constant.value, target);
     for (const TableRow& row : table.rows) json["table"].push_back(jsonOf(row));
     json["narrowest"] = {{"float", table.narrowestFloats}, {"integer", table.narrowestIntegers}};

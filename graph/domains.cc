@@ -53,6 +53,10 @@ void Domains::extend(const Graph& graph, const Signature& signature) {
       const std::optional<Shape>& declared = signature.inputs[term.number].shape;
       domain.uniform = domain.uniform && !(declared && declared->batched);
     }
+    if (term.form == TermForm::Extent && domain.free.empty()) domain.limit = (*this)[term.operands[0]].limit;
+    if (term.bounded && term.op == Operator::Clamp && domain.free.empty() && (*this)[term.operands[2]].uniform) {
+      domain.limit = term.operands[2];
+    }
     domains_.push_back(std::move(domain));
   }
 }

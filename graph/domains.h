@@ -11,9 +11,10 @@ namespace opc {
 struct Domain {
   std::vector<TermId> free;  // in order
   size_t rank = 0;
-  bool uniform = false;    // it could be a size
-  bool sizing = false;     // it is part of a size or a requirement, where integers must not wrap
-  bool ragged = false;     // its coordinates may decide how long a loop in it runs
+  TermId limit;          // of a size that is data and has no free Index: a uniform one that it never exceeds, if known
+  bool uniform = false;  // it could be a size
+  bool sizing = false;   // it is part of a size or a requirement, where integers must not wrap
+  bool ragged = false;   // its coordinates may decide how long a loop in it runs
   bool repeatable = true;  // computing it twice gives the same bits
 
   size_t size() const { return free.size() + rank; }
@@ -23,6 +24,8 @@ class Domains {
  public:
   Domains(const Graph& graph, const Signature& signature);
   const Domain& operator[](TermId id) const { return domains_[id.index]; }
+  // Whether memory can be set aside for a dimension of this size.
+  bool isBounded(TermId size) const { return (*this)[size].uniform || (*this)[size].limit; }
   // Takes in the terms that have been added since, none of which is part of a size.
   void extend(const Graph& graph, const Signature& signature);
 

@@ -30,6 +30,7 @@ enum class TermForm : uint8_t {
   // Attribute number `number`. For a string it is the int64 position of the value in the attribute's set. For a list
   // it is the int64 length or, with an int64 operand, the element at that index, which may be out of range: a fault.
   Attribute,
+  Table,  // the element of `table` at the int64 operands[0], or 0 if that is out of range; its kind is never narrow
   Size,   // Signature::sizeNames[number], an int64
   Index,  // an int64 that runs from 0 to below operands[0], under a Build, Reduce or Part that binds it
 
@@ -51,10 +52,11 @@ enum class TermForm : uint8_t {
   Call,    // Graph::calls[number]; it has no value of its own
   Result,  // output number `number` of the Call operands[0]
 
-  // Only lowering makes these.
   Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
   Provided,  // operands[0], with the faults of the other operands too
-  Extent,    // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
+
+  // Only lowering makes these.
+  Extent,  // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
   // An array of zeros to which its operands, which are Parts, are added. Its free Indexes have uniform extents.
   Scatter,
   // A scalar, then the `number` indices at which it is added if they are in range, then the Indexes to loop over.
@@ -66,9 +68,11 @@ struct Term {
   Kind kind = Kind::Invalid;  // never untyped or word-sized; after inlining, a quantized kind is its integer
   Operator op{};
   Reduction reduction{};
-  bool kept = false;     // its readers must see the same bits, so it is stored if it can be
-  bool bounded = false;  // an Exp that is at most 1
-  bool running = false;  // an Input that the updates of `ref`s read; any other is as it was at the call
+  bool covered = false;   // a Subscript that is in range wherever it counts, unless a Require fails too
+  bool reshapes = false;  // the Subscript that is the element of a reshape, or the arithmetic of its indices
+  bool kept = false;      // its readers must see the same bits, so it is stored if it can be
+  bool bounded = false;   // an Exp that is at most 1, or a size that is data and a Clamp below a uniform one
+  bool running = false;   // an Input that the updates of `ref`s read; any other is as it was at the call
   uint32_t number = 0;
   uint32_t updatesBefore = 0;  // of an Input: how many updates of it are written before its readers
   constant::Bits bits;
@@ -76,6 +80,7 @@ struct Term {
   TermIds shape;  // int64 sizes; none for a scalar
   Span span;
   std::string_view name;  // the author's name for it, if it has one
+  constant::Table table;
 };
 
 struct Graph {

@@ -17,6 +17,7 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Constant: return fmt::format("constant {:#x}", term.bits.real);
     case TermForm::Input: return fmt::format("input {}", term.number);
     case TermForm::Attribute: return fmt::format("attribute {}", term.number);
+    case TermForm::Table: return fmt::format("table of {}", term.table->size());
     case TermForm::Size: return fmt::format("size {}", term.number);
     case TermForm::Index: return "index";
     case TermForm::Apply: return std::string(info(term.op).spelling);

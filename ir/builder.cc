@@ -10,7 +10,7 @@ namespace {
 
 auto identityOf(const Node& node) {
   return std::tie(node.form, node.kind, node.op, node.reduction, node.proven, node.running, node.number, node.buffer,
-                  node.bits, node.operands);
+                  node.bits, node.operands, node.table);
 }
 
 size_t hashOf(const Node& node) {

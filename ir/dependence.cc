@@ -33,6 +33,8 @@ const Dependence::Entry& Dependence::of(NodeId node) {
     if (next.form == Form::Index) {
       entry.free.push_back(id);
       entry.uniform = false;
+    } else if (next.form == Form::Table) {
+      entry.uniform = false;
     } else if (next.form == Form::Reduce) {
       for (size_t i = 2; i < next.operands.size(); ++i) std::erase(entry.free, next.operands[i]);
     } else if (next.form == Form::Load) {

@@ -31,7 +31,8 @@ enum class Form : uint8_t {
   // Signature::attributes[number]. For a string it is the int64 position of the value in the attribute's set. For a
   // list it is the int64 length or, with an int64 operand, the element at that index; out of range that is 0.
   Attribute,
-  Size,  // an int64: Signature::sizeNames[number], kBatchCount, or a number that a plan has added
+  Table,  // the element of `table` at the int64 operands[0]; out of range that is 0. It is never uniform or narrow
+  Size,   // an int64: Signature::sizeNames[number], kBatchCount, or a number that a plan has added
   // An int64 that runs from 0 to below operands[0], which is never negative. `number` is its depth: a stage's loops
   // count from 0, and a Reduce's Indexes from one more than the deepest Index that the Reduce is a function of.
   // So many loops share one Index node, and a Reduce may bind the Index of a loop that it can be hoisted out of.
@@ -73,6 +74,7 @@ struct Node {
   // For the reader of generated code.
   std::string name;
   uint32_t line = 0;
+  constant::Table table;
 };
 
 struct Buffer {

@@ -85,6 +85,8 @@ class Printer {
       case Form::Reduce:
         return fmt::format("{}({} for {} if {})", info(node.reduction).spelling, reference(operands[0]),
                            list(operands.subspan(2)), reference(operands[1]));
+      case Form::Table:
+        return fmt::format("table of {}[{}]", node.table->size(), list(operands));
       case Form::Attribute:
         return operands.empty() ? "" : fmt::format("{}[{}]", signature_.attributes[node.number].name, list(operands));
       case Form::Constant:

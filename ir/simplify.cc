@@ -158,6 +158,12 @@ NodeId simplify(Builder& builder, const Node& node) {
       return simplifyConvert(builder, node.kind, node.operands[0]);
     case Form::Bitcast:
       return builder.kindOf(node.operands[0]) == node.kind ? node.operands[0] : NodeId{};
+    case Form::Table: {
+      const std::optional<int64_t> at = builder.integerOf(node.operands[0]);
+      if (!at) return {};
+      return builder.constant(node.kind,
+                              *at >= 0 && *at < std::ssize(*node.table) ? (*node.table)[*at] : constant::Bits{});
+    }
     case Form::Reduce: {
       const bool nothingTrue = node.reduction == Reduction::Any && builder.isFalse(node.operands[0]);
       return nothingTrue ? node.operands[0] : NodeId{};

@@ -84,6 +84,8 @@ class Verifier {
       case Form::Attribute:
         return expect(operands.empty() || (operands.size() == 1 && kindOf(operands[0]) == Kind::Int64), id,
                       "has a bad index");
+      case Form::Table:
+        return expect(node.table && operands.size() == 1 && kindOf(operands[0]) == Kind::Int64, id, "is a bad table");
       case Form::Index:
         return expect(operands.size() == 1 && kindOf(operands[0]) == Kind::Int64, id, "has no extent");
       case Form::Load:

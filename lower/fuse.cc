@@ -1,5 +1,7 @@
 #include "lower/fuse.h"
 
+#include "lower/extremes.h"
+#include "lower/reshapes.h"
 #include "lower/sites.h"
 
 namespace opc::lower {
@@ -15,6 +17,21 @@ std::vector<NodeId> valuesOf(std::span<const Element> elements) {
 }
 
 }  // namespace
+
+void Fuser::store(std::vector<bool> chosen) {
+  chosen_ = std::move(chosen);
+  // Older sites are checked first. So that a cause is reported and not what follows from it, the Requires on scalar
+  // arguments get their sites now, in the order written.
+  using enum TermForm;
+  constexpr TermForm kPlain[] = {Constant, Input, Attribute, Size, Apply, Select, Convert, Fit, Require};
+  std::vector<bool> plain;
+  for (TermId id{0}; id.index < graph_.terms.size(); ++id.index) {
+    const Term& term = graph_.terms[id];
+    plain.push_back(std::ranges::count(kPlain, term.form) > 0 && term.shape.empty() && !term.running &&
+                    std::ranges::all_of(term.operands, [&](TermId operand) { return plain[operand.index]; }));
+    if (plain.back() && term.form == Require) elementOf(id);
+  }
+}
 
 Element Fuser::elementOf(TermId term, const std::vector<NodeId>& axes) {
   return elementAt({term.index, Position({.rank = axes.size()}, axes).coordinatesOf(domains_[term])});
@@ -93,6 +110,12 @@ std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
   if (!extents) return std::nullopt;
   std::vector<NodeId> loops;
   for (const Element& extent : *extents) loops.push_back(work_.loop(extent.value, static_cast<uint32_t>(loops.size())));
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (!domains_[sizes[d]].limit) continue;
+    const std::optional<Element> limit = need(domains_[sizes[d]].limit, Position({}, {}));
+    if (!limit) return std::nullopt;
+    work_.limits[build_[loops[d]].operands[0]] = limit->value;
+  }
   if (term.form == TermForm::Scatter) return fillScatter(id, loops);
 
   const std::optional<Element> element = compute(id, loops);
@@ -111,7 +134,7 @@ std::optional<Element> Fuser::readTemporary(TermId id, const std::vector<NodeId>
     temporaries_.emplace(id, std::move(*filled));
   }
   const Temporary& temporary = temporaries_.at(id);
-  return Element{build_.load(temporary.buffer, coordinates),
+  return Element{build_.load(temporary.buffer, work_.withinFilled(temporary.loops, coordinates)),
                  faults_.read(temporary.fault, temporary.loops, coordinates)};
 }
 
@@ -122,6 +145,8 @@ std::optional<Element> Fuser::compute(TermId id, const std::vector<NodeId>& coor
   if (term.running) return readRunning(term, position);
   if (term.form == TermForm::Subscript) return subscript(term, position);
   if (term.form == TermForm::Build) return build(term, position);
+  // A requirement is reported before the faults that follow from its failure, so its site must be the older.
+  if (term.form == TermForm::Provided && !need(std::span(term.operands).subspan(1), position)) return std::nullopt;
   if (term.form == TermForm::Reduce) return reduce(term, position, work_.depthWithin(coordinates));
   const std::optional<Elements> operands = need(term.operands, position);
   return operands ? std::optional(combine(id, *operands, position)) : std::nullopt;
@@ -142,6 +167,8 @@ std::optional<Element> Fuser::subscript(const Term& term, Position& position) {
       if (!extent) return std::nullopt;
       if (extent->value == size) continue;  // whoever gave the Index its value has checked it
     }
+    // The check of an affine index is made once before the loops, and proves the load.
+    if (term.covered && !findExtremes(work_, (*indices)[d].value)) continue;
     fault = faults_.either(fault, checkIndex((*indices)[d].value, size, d, nameOf(array), term.span));
   }
   std::vector<NodeId> leading = valuesOf(*indices);
@@ -204,6 +231,8 @@ Element Fuser::combine(TermId id, const Elements& operands, const Position& posi
       return {build_.load({term.number}, position.axes), {}};
     case TermForm::Attribute:
       return attribute(term, operands);
+    case TermForm::Table:
+      return table(term, values[0]);
     case TermForm::Size:
       return {build_.add({.form = ir::Form::Size, .kind = term.kind, .number = term.number}), {}};
     case TermForm::Apply:
@@ -240,9 +269,19 @@ Element Fuser::attribute(const Term& term, const Elements& operands) {
   return {value, faults_.either(operands[0].fault, checkIndex(operands[0].value, length, 0, term.name, term.span))};
 }
 
+Element Fuser::table(const Term& term, NodeId index) {
+  const auto same = std::ranges::find_if(tables_, [&](const auto& each) {
+    return each.first == term.kind && (each.second == term.table || *each.second == *term.table);
+  });
+  const constant::Table table =
+      same != tables_.end() ? same->second : tables_.emplace_back(term.kind, term.table).second;
+  return {build_.add({.form = ir::Form::Table, .kind = term.kind, .operands = {index}, .table = table}), {}};
+}
+
 Element Fuser::apply(TermId id, const Elements& operands) {
   const Term& term = graph_.terms[id];
   const std::vector<NodeId> values = valuesOf(operands);
+  if (term.reshapes) return {applyInReshape(work_, term.op, values[0], values[1]), faultOf(operands)};
   const NodeId result = build_.apply(term.op, values);
   if (term.op == Operator::LogicalAnd || term.op == Operator::LogicalOr) {
     const NodeId goesOn = term.op == Operator::LogicalAnd ? values[0] : build_.negate(values[0]);
@@ -276,6 +315,7 @@ Element Fuser::require(const Term& term, const Elements& operands) {
   for (const Element& shown : std::span(operands).subspan(1)) {
     site.check.values.push_back(build_.convert(wide(build_.kindOf(shown.value)), shown.value));
   }
+  site.range = rangeOfFirst(work_, operands[0].value, site.check.values);
   return {operands[0].value, faults_.either(operands[0].fault, at(std::move(site), term.span))};
 }
 

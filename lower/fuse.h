@@ -24,7 +24,7 @@ class Fuser {
       : graph_(graph), domains_(domains), work_(workspace), build_(workspace.build), faults_(faults) {}
 
   // Says for each term whether it goes in a Temporary. Until this is called, only scalars may be asked for.
-  void store(std::vector<bool> chosen) { chosen_ = std::move(chosen); }
+  void store(std::vector<bool> chosen);
 
   // The term's element at `axes`. A term of lower rank takes the last of them.
   Element elementOf(TermId term, const std::vector<ir::NodeId>& axes = {});
@@ -65,6 +65,7 @@ class Fuser {
   std::optional<Element> reduce(const Term& term, Position& position, uint32_t depth);
   Element combine(TermId id, const Elements& operands, const Position& position);
   Element attribute(const Term& term, const Elements& operands);
+  Element table(const Term& term, ir::NodeId index);
   Element apply(TermId id, const Elements& operands);
   Element require(const Term& term, const Elements& operands);
 
@@ -80,6 +81,7 @@ class Fuser {
   Faults& faults_;
   std::vector<bool> chosen_;
   std::unordered_map<TermId, Temporary> temporaries_;
+  std::vector<std::pair<Kind, constant::Table>> tables_;  // no two are equal
   ir::Demand<Element> demand_;
   std::set<const TermIds*> askedFor_;  // the indices of updates that readRunning has needed
 };

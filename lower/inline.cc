@@ -117,6 +117,11 @@ class Inliner {
     term.shape = frame.of(term.shape);
     term.span = placeOf(term.span, frame);
     term.name = nameOf(term, frame);
+    if (term.form == TermForm::Require) {
+      const std::string prefix = frames_.size() > 1 ? fmt::format("in {}: ", frame.source->name) : "";
+      graph_.messages.push_back(prefix + frame.source->messages[term.number]);
+      term.number = static_cast<uint32_t>(graph_.messages.size() - 1);
+    }
     return add(std::move(term));
   }
 

@@ -119,6 +119,18 @@ std::optional<Site> misfit(ir::Builder& build, NodeId value, Kind kind, std::str
   return site.check.failed ? std::optional(site) : std::nullopt;
 }
 
+std::optional<Site::Range> rangeOfFirst(Workspace& work, NodeId holds, const std::vector<NodeId>& shown) {
+  ir::Builder& build = work.build;
+  if (shown.empty() || !build.applies(holds, LogicalAnd) || !build.applies(build[holds].operands[1], Le)) return {};
+  const std::vector<NodeId> sides = build[holds].operands;
+  const std::vector<NodeId> upper = build[sides[1]].operands;
+  const auto isUniform = [&](NodeId id) { return work.dependence.isUniform(id); };
+  if (upper[0] != shown[0] || isUniform(shown[0]) || !std::all_of(shown.begin() + 1, shown.end(), isUniform)) return {};
+  const NodeId zero = build.integer(0);
+  if (sides[0] != build.apply(Le, {zero, shown[0]})) return {};
+  return Site::Range{zero, build.applyWith(Add, upper[1], 1)};
+}
+
 NodeId wraps(ir::Builder& build, Operator op, const std::vector<NodeId>& operands) {
   const NodeId a = operands[0];
   if (op == Neg || op == Abs) return build.applyWith(Eq, a, INT64_MIN);

@@ -19,6 +19,9 @@ std::optional<Site> misfit(ir::Builder& build, ir::NodeId value, Kind kind, std:
 // None if the operator cannot overflow. The operands are int64s.
 std::optional<Site> sizeOverflow(ir::Builder& build, Operator op, const std::vector<ir::NodeId>& operands);
 
+// The range if a requirement is `0 <= a && a <= b`, where a is the first value that it shows and all else is uniform.
+std::optional<Site::Range> rangeOfFirst(Workspace& work, ir::NodeId holds, const std::vector<ir::NodeId>& shown);
+
 // The condition that an int64 operation wraps; none if the operator cannot.
 ir::NodeId wraps(ir::Builder& build, Operator op, const std::vector<ir::NodeId>& operands);
 

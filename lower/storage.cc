@@ -144,10 +144,10 @@ class Planner {
   }
 
   bool canStore(TermId id) const {
-    const auto uniform = [&](TermId size) { return domains_[size].uniform; };
+    const auto bounded = [&](TermId size) { return domains_.isBounded(size); };
     const std::vector<TermId>& free = domains_[id].free;
-    return std::all_of(terms_[id].shape.begin(), terms_[id].shape.end(), uniform) &&
-           std::all_of(free.begin(), free.end(), [&](TermId index) { return uniform(terms_[index].operands[0]); });
+    return std::all_of(terms_[id].shape.begin(), terms_[id].shape.end(), bounded) &&
+           std::all_of(free.begin(), free.end(), [&](TermId index) { return bounded(terms_[index].operands[0]); });
   }
 
   const Store<Term>& terms_;

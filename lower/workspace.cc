@@ -28,8 +28,20 @@ uint32_t Workspace::depthWithin(const std::vector<NodeId>& nodes) {
 
 ir::BufferId Workspace::addTemporary(std::string name, Kind kind, const std::vector<NodeId>& loops) {
   ir::Buffer buffer{.role = ir::Buffer::Role::Temporary, .name = std::move(name), .kind = kind};
-  for (NodeId index : loops) buffer.shape.push_back(build[index].operands[0]);
+  for (NodeId index : loops) {
+    const NodeId extent = build[index].operands[0];
+    buffer.shape.push_back(limits.contains(extent) ? limits.at(extent) : extent);
+  }
   return kernel.buffers.add(std::move(buffer));
+}
+
+std::vector<NodeId> Workspace::withinFilled(const std::vector<NodeId>& loops, std::vector<NodeId> indices) {
+  for (size_t d = 0; d < loops.size(); ++d) {
+    const NodeId extent = build[loops[d]].operands[0];
+    if (!limits.contains(extent) || bounds.isInRange(indices[d], extent, indices[d])) continue;
+    indices[d] = build.select(build.apply(Operator::Lt, {indices[d], extent}), indices[d], build.integer(-1));
+  }
+  return indices;
 }
 
 NodeId Workspace::inRange(ir::BufferId buffer, const std::vector<NodeId>& indices) {

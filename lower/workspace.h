@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,8 +30,10 @@ struct Workspace {
   std::vector<ir::NodeId> nest(ir::IndexSet indexes) const;
   // The depth just inside all the loops that the nodes depend on.
   uint32_t depthWithin(const std::vector<ir::NodeId>& nodes);
-  // A Temporary with an element for each value of the loops, whose extents are uniform.
+  // A Temporary with an element for each value of the loops, whose extents are uniform or have `limits`.
   ir::BufferId addTemporary(std::string name, Kind kind, const std::vector<ir::NodeId>& loops);
+  // Indices into such a Temporary. One that is beyond its loop but within the limit goes out of range, to read 0.
+  std::vector<ir::NodeId> withinFilled(const std::vector<ir::NodeId>& loops, std::vector<ir::NodeId> indices);
   // The condition that buffer[indices] exists, without the parts that always hold.
   ir::NodeId inRange(ir::BufferId buffer, const std::vector<ir::NodeId>& indices);
   void limitSize() const;
@@ -40,6 +43,7 @@ struct Workspace {
   const Signature& signature;
   const Lines& lines;
   std::set<UpdateId> accumulating;
+  std::map<ir::NodeId, ir::NodeId> limits;  // by extent that is data: a uniform size that it never exceeds
   ir::Kernel kernel;
   ir::Builder build{kernel};
   ir::Dependence dependence{kernel};

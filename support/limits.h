@@ -12,6 +12,7 @@ struct Limits {
   // An integer, a numerator or a denominator.
   static constexpr size_t kNumberBits = 65'536;
   static constexpr size_t kStringBytes = size_t{16} << 20;
+  static constexpr size_t kArrayElements = 65'536;  // of a constant array
   // Combinations of type parameters and optional inputs of one body.
   static constexpr size_t kInstantiations = 4'096;
   // In one body or constant, after inlining.

@@ -208,6 +208,29 @@ def _(normal):
     return Case([x, position, np.cos(angles), np.sin(angles)], {}, [np.concatenate([turned.real, turned.imag], -1)])
 
 
+@case("rotary_interleaved")
+def _(normal):
+    x, position, angles = normal(4, 3, 20), np.int64([[0], [7], [2], [7]]), normal(8, 10)
+    turned = x.view(np.complex64) * np.exp(1j * angles[position].astype(np.float64))
+    return Case([x, position, np.cos(angles), np.sin(angles)], {}, [turned.view(np.float64)])
+
+
+@case("quantize_groups")
+def _(normal):
+    x = normal(3, 96)
+    scale = np.abs(x).reshape(3, 3, 32).max(-1) / np.float32(127)
+    return Case([x], {}, [np.int8(np.round(x / scale.repeat(32, -1))), scale])
+
+
+@case("paged_attention")
+def _(normal):
+    q, keys, values = normal(2, 5), normal(4, 3, 5), normal(4, 3, 5)
+    pages, lengths = np.int32([[3, 0, 1], [2, -1, -1]]), np.int32([8, 2])
+    tokens = [[cache[own].reshape(-1, 5)[:n] for cache in (keys, values)] for own, n in zip(pages, lengths, strict=True)]
+    wanted = [softmax(k @ row / 5**0.5) @ v for row, (k, v) in zip(q, tokens, strict=True)]
+    return Case([q, pages, lengths, keys, values], {}, [np.stack(wanted)])
+
+
 @case("quantize_int8")
 def _(normal):
     x = normal(3, 37)

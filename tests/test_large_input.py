@@ -62,6 +62,10 @@ REFUSED = {
     "bits": ("const c0 = 3\n" + lines("const c{next} = c{i} * c{i}", 64), "65536 bits"),
     "shift": ("const c = 1 << (1 << 40)", "65536 bits"),
     "string": ('const s0 = "ab"\n' + lines("const s{next} = s{i} + s{i}", 40), "16 MiB"),
+    "array": ("const c = [cos(i + j) for i in 1000, j in 1 << 40]", "65536 elements"),
+    "outer product": ("const a = [i for i in 1000]\nconst c = a[:, nil] * a", "65536 elements"),
+    "doubled array": ("const c0 = [1]\n" + lines("const c{next} = concat(c{i}, c{i})", 40), "65536 elements"),
+    "generator": ("const c = sum(k for k in 1 << 40)", "1000000 operations"),
     "instantiations": ("op F[A, B, C, D Integer](a A[], b B[], c C[], d D[] = nil) (y A[]) { y = a }", "4096"),
     "operations": (DOUBLING + "const c = f40(0)", "1000000 operations"),
 }

@@ -55,6 +55,8 @@ Expression LaneWriter::compute(ValueId id) const {
                               node.buffer, operands, [&](ValueId index) { return stepOf(index); },
                               [](const std::string&) { return "1"; }))};
     case Method::Gathered:
+      if (node.form == ir::Form::Table)
+        return {fmt::format("lanes.readEach({}, {})", tableItems(node), lanes(operands[0]).text)};
       if (node.form == ir::Form::Attribute) {
         return {fmt::format("convert<{}>(lanes.readEach({}, {}))", cppType(node.kind), listItems(node),
                             lanes(operands[0]).text)};
@@ -67,6 +69,8 @@ Expression LaneWriter::compute(ValueId id) const {
       return ValueWriter::compute(id);
   }
 }
+
+std::string LaneWriter::tableView(Kind kind) const { return fmt::format("rt::View<const {}, 1, true>", cppType(kind)); }
 
 std::string LaneWriter::stepOf(ValueId id) const {
   const Value& value = schedule_.values[id];

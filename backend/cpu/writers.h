@@ -26,6 +26,7 @@ class LaneWriter : public ValueWriter {
 
  private:
   Expression compute(ValueId id) const override;
+  std::string tableView(Kind kind) const override;
   std::string stepOf(ValueId id) const;
   // The subscripts in the order of the view. `spellLane` gets the position of the first lane among its batch elements.
   template <class Spell, class SpellLane>

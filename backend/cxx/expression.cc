@@ -33,6 +33,11 @@ std::string integerLiteral(Kind kind, uint64_t bits) {
   return fmt::format("{}{{{}}}", cppType(kind), digits);
 }
 
+std::string complexLiteral(Kind kind, constant::Bits bits) {
+  return fmt::format("{}{{{}, {}}}", cppType(kind), floatLiteral(partOf(kind), bits.real),
+                     floatLiteral(partOf(kind), bits.imag));
+}
+
 Expression call(std::string_view function, std::span<const Expression> operands) {
   std::vector<std::string_view> texts;
   for (const Expression& operand : operands) texts.push_back(operand.text);
@@ -74,13 +79,23 @@ std::string_view accumulatorOf(Reduction reduction) {
 
 std::string integerLiteral(int64_t number) { return number == INT64_MIN ? "INT64_MIN" : std::to_string(number); }
 
+std::string tableLiteral(Kind kind, std::span<const constant::Bits> elements) {
+  constexpr size_t kPerLine = 8;
+  std::string text = "{";
+  for (size_t i = 0; const constant::Bits bits : elements) {
+    text += i++ % kPerLine == 0 ? "\n      " : " ";
+    text += is(kind, kBoolean)   ? (bits.real != 0 ? "true" : "false")
+            : is(kind, kComplex) ? complexLiteral(kind, bits)
+                                 : literal(kind, bits).text;
+    text += ',';
+  }
+  return text + "\n  }";
+}
+
 Expression literal(Kind kind, constant::Bits bits) {
   if (is(kind, kBoolean)) return {bits.real != 0 ? "scalar(true)" : "scalar(false)"};
   if (is(kind, kNarrow)) return {fmt::format("scalar({}::fromBits({:#x}))", cppType(kind), bits.real)};
-  if (is(kind, kComplex)) {
-    return {fmt::format("scalar({}{{{}, {}}})", cppType(kind), floatLiteral(partOf(kind), bits.real),
-                        floatLiteral(partOf(kind), bits.imag))};
-  }
+  if (is(kind, kComplex)) return {fmt::format("scalar({})", complexLiteral(kind, bits))};
   std::string text = is(kind, kFloat) ? floatLiteral(kind, bits.real) : integerLiteral(kind, bits.real);
   const Binding binding = text.starts_with('-') ? Binding::Product : Binding::Atom;
   return {std::move(text), binding, true};

@@ -27,6 +27,8 @@ struct Expression {
 std::string_view cppType(Kind kind);
 std::string_view accumulatorOf(Reduction reduction);
 std::string integerLiteral(int64_t number);
+// The initializer of an array, in lines.
+std::string tableLiteral(Kind kind, std::span<const constant::Bits> elements);
 Expression literal(Kind kind, constant::Bits bits);
 
 // An Apply, Select, Convert or Bitcast.

@@ -18,6 +18,7 @@ void Listing::line(std::string_view text) {
 
 void Listing::open(std::string_view text) {
   line(text);
+  if (blockStarts_.empty()) top_ = text_.size();
   blockStarts_.push_back(declared_.size() - ahead_);
   ahead_ = 0;
 }
@@ -55,6 +56,17 @@ std::string Listing::declare(std::string_view name) {
 std::string Listing::declareAhead(std::string_view name) {
   ++ahead_;
   return declare(name);
+}
+
+const std::string& Listing::defineTable(const void* identity, std::string_view type,
+                                        const std::function<std::string()>& items) {
+  const auto [entry, fresh] = tables_.try_emplace(identity, fmt::format("table{}", tables_.size() + 1));
+  if (fresh) {
+    const std::string definition = fmt::format("  static const {} {}[] = {};\n", type, entry->second, items());
+    text_.insert(top_, definition);
+    top_ += definition.size();
+  }
+  return entry->second;
 }
 
 std::string Listing::declareTemporary() { return fmt::format("t{}", ++temporaries_); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -28,6 +29,11 @@ class Listing {
   // A variable for a value that has no name.
   std::string declareTemporary();
 
+  // Defines `static const <type> name[] = <items>` at the top of the function, once for each `identity`, and gives the
+  // name.
+  const std::string& defineTable(const void* identity, std::string_view type,
+                                 const std::function<std::string()>& items);
+
   std::string take() { return std::move(text_); }
 
  private:
@@ -46,6 +52,8 @@ class Listing {
   std::vector<Declared> declared_;
   std::vector<size_t> blockStarts_;
   size_t ahead_ = 0;
+  size_t top_ = 0;  // where the next table goes in `text_`
+  std::unordered_map<const void*, std::string> tables_;
 };
 
 }  // namespace opc::backend

@@ -66,6 +66,8 @@ Expression ValueWriter::compute(ValueId id) const {
       return literal(node.kind, node.bits);
     case Form::Attribute:
       return attribute(id);
+    case Form::Table:
+      return {fmt::format("readOrZero({}, {{{}}})", tableItems(node), subscript(value.operands[0]))};
     case Form::Size:
       if (node.number == ir::kBatchCount) return {.text = "batchCount(launch)", .plain = true};
       return {.text = fmt::format("launch.sizes[{}]", node.number), .plain = true};
@@ -89,6 +91,14 @@ Expression ValueWriter::compute(ValueId id) const {
 std::string ValueWriter::listItems(const ir::Node& attribute) const {
   return fmt::format("listItems<{}>(launch.attributes[{}])", cppType(attribute.kind), attribute.number);
 }
+
+std::string ValueWriter::tableItems(const ir::Node& table) const {
+  const std::string& name =
+      code_.defineTable(table.table.get(), cppType(table.kind), [&] { return tableLiteral(table.kind, *table.table); });
+  return fmt::format("{}{{{}, {{{{{}}}}}, {{{{1}}}}}}", tableView(table.kind), name, table.table->size());
+}
+
+std::string ValueWriter::tableView(Kind kind) const { return fmt::format("View<const {}, 1>", cppType(kind)); }
 
 Expression ValueWriter::attribute(ValueId id) const {
   const ir::Node& node = schedule_.nodeOf(id);

@@ -51,6 +51,9 @@ class ValueWriter {
   // The function that a Load passes its element to.
   virtual std::string reader(const ir::Node& load) const { return load.proven ? "read" : "readOrZero"; }
   std::string listItems(const ir::Node& attribute) const;
+  // A view of a constant table, and the type of one with such elements.
+  std::string tableItems(const ir::Node& table) const;
+  virtual std::string tableView(Kind kind) const;
   std::string subscript(ValueId id) const;
 
   const Signature& signature_;

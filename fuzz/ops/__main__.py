@@ -13,6 +13,7 @@ from .folding import FOLDED_KINDS, Tally, compare_folding
 from .generate import generate
 from .kernels import Status, examine, tested_names
 from .kinds import KINDS
+from .shapes import SHAPES
 from .shrink import Failure, shrink
 
 OPS_TO_A_FILE = 100
@@ -49,7 +50,7 @@ def fuzz_kernels(compiler: Compiler, seeds: range, patience: int, folder: Path) 
     statuses: Counter[Status] = Counter()
     values = 0
     for first in range(0, len(seeds), OPS_TO_A_FILE):
-        ops = {f"F{seed}": generate(seed) for seed in seeds[first : first + OPS_TO_A_FILE]}
+        ops = {f"F{seed}": generate(seed, SHAPES) for seed in seeds[first : first + OPS_TO_A_FILE]}
         for name, verdict in examine(compiler, ops).items():
             statuses[verdict.status] += 1
             values += verdict.values
@@ -76,7 +77,7 @@ def main() -> int:
     options = parse_arguments()
     seeds = range(options.seed, options.seed + options.count)
     if options.what == "show":
-        print("\n".join(generate(seed).source(f"F{seed}") for seed in seeds), end="")
+        print("\n".join(generate(seed, SHAPES).source(f"F{seed}") for seed in seeds), end="")
         return 0
     with tempfile.TemporaryDirectory() as scratch:
         plain = Compiler(options.opc, Path(scratch), quick=options.quick, optimized=not options.unoptimized)

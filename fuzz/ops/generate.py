@@ -55,8 +55,9 @@ def windows_of(size: str) -> str:
 class Author:
     """Writes one op or func. Each production gives None if it cannot be what is wanted."""
 
-    def __init__(self, random: Random, caller: "Author | None" = None, *, func: bool = False) -> None:
+    def __init__(self, random: Random, caller: "Author | None" = None, *, func: bool = False, more: "Productions | None" = None) -> None:
         self.random = random
+        self.computed: Productions = caller.computed if caller else COMPUTED | (more or {})
         self.caller = caller
         self.func = func
         self.numbers: count[int] = caller.numbers if caller else count()
@@ -97,7 +98,7 @@ class Author:
         return self.pick(*derived) if size in SIZES and self.chance(0.25) else size
 
     def value(self, want: Want) -> Node:
-        productions = STORED if not want.kind.computes else COMPUTED
+        productions = STORED if not want.kind.computes else self.computed
         while want.budget > 0:
             production = self.random.choices(list(productions), list(productions.values()))[0]
             if node := production(self, want):
@@ -606,5 +607,6 @@ COMPUTED: Productions = {
 }
 
 
-def generate(seed: int) -> Op:
-    return Author(Random(seed)).op()
+def generate(seed: int, more: Productions) -> Op:
+    """Every other op also draws on `more`."""
+    return Author(Random(seed), more=None if seed % 2 else more).op()

@@ -40,7 +40,8 @@ void chooseLayout(const Usage& usage, Schedule& schedule, LoopId id) {
   Loop& loop = schedule.loops[id];
   std::set<ir::BufferId> walked;
   for (const ValueId value : schedule.valuesWithin(id)) {
-    if (schedule.values[value].method == Method::Contiguous) walked.insert(schedule.nodeOf(value).buffer);
+    const ir::BufferId buffer = schedule.nodeOf(value).buffer;
+    if (buffer && schedule.values[value].method == Method::Contiguous) walked.insert(buffer);
   }
   const std::vector<PlacedWrite>& writes = schedule.nests[loop.nest].writes;
   for (size_t i = writes.size(); i-- > 0;) {

@@ -119,9 +119,10 @@ class Vectorizer {
   }
 
   bool usesRamp(const Value& value) const {
-    return value.method != Method::BelowBound && std::ranges::any_of(value.operands, [&](ValueId id) {
-             return schedule_.values[id].spread == Spread::Affine;
-           });
+    const Form form = usage_.node(value.node).form;
+    return form != Form::Load && form != Form::Table && value.method != Method::BelowBound &&
+           std::ranges::any_of(value.operands,
+                               [&](ValueId id) { return schedule_.values[id].spread == Spread::Affine; });
   }
 
   // The widest float fills a register, and wider integers take several. Without floats, the widest data does.
@@ -136,7 +137,7 @@ class Vectorizer {
       if (schedule_.values[id].spread != Spread::Varying) continue;
       if (is(node.kind, kFloat | kComplex)) consider(widestFloat, node.kind);
       consider(widestData, node.kind);
-      if (node.form != Form::Load && usesRamp(schedule_.values[id])) consider(widestData, Kind::Int64);
+      if (usesRamp(schedule_.values[id])) consider(widestData, Kind::Int64);
     }
     for (const NestId nest : schedule_.nestsWithin(loop_)) {
       for (const PlacedWrite& write : schedule_.nests[nest].writes) consider(widestData, nodeOf(write.value).kind);
@@ -153,7 +154,7 @@ class Vectorizer {
       const ir::Node& node = usage_.node(value.node);
       if (value.spread != Spread::Varying) continue;
       const bool gathers = value.method == Method::Strided || value.method == Method::Gathered;
-      const int widest = node.form != Form::Load && usesRamp(value) ? 64 : laneBits(node.kind);
+      const int widest = usesRamp(value) ? 64 : laneBits(node.kind);
       total += int64_t{gathers ? cost::kGather : cost::of(node)} * std::max(1, widest / bits);
       hasLongChain = hasLongChain || (is(node.kind, kFloat) && cost::of(node) >= cost::kPolynomial);
     }
@@ -184,6 +185,9 @@ class Vectorizer {
     if (node.form == Form::Load) {
       value.method = accessOf(schedule_, node.buffer, value.operands);
       if (value.method == Method::Strided && !node.proven) value.method = Method::Gathered;
+    } else if (node.form == Form::Table) {
+      const Value& index = schedule_.values[value.operands[0]];
+      value.method = index.spread == Spread::Affine && index.step.isOne() ? Method::Contiguous : Method::Gathered;
     } else if (node.form == Form::Attribute) {
       value.method = Method::Gathered;
     } else if (node.form == Form::Apply && boundsIndex(value)) {

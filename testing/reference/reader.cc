@@ -260,6 +260,21 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
     case TermForm::Attribute:
     case TermForm::Size:
       return argument(frame, term, id);
+    case TermForm::Table: {  // the Build around it has one value for each coordinate
+      const Number index = at(frame, term.operands[0]).estimate.real.low;
+      const bool exists = index >= 0 && index < static_cast<Number>(term.table->size());
+      return {decode(storedKind(term.kind), exists ? (*term.table)[static_cast<size_t>(index)] : constant::Bits{})};
+    }
+    case TermForm::Require:
+      return required(frame, id);
+    case TermForm::Provided: {
+      Risk faults;
+      for (size_t i = 1; manner_.checks && i < term.operands.size(); ++i)
+        faults.add(at(frame, term.operands[i]).faults);
+      Reading value = at(frame, term.operands[0], axes);
+      value.faults.add(faults);
+      return value;
+    }
     case TermForm::Index:
       return {estimateOf(slot.coordinate)};
     case TermForm::Apply:
@@ -307,7 +322,7 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
       });
       return slot.table.contains(slot.key) ? slot.table.at(slot.key) : Reading{estimateOf(0)};
     }
-    default:  // Require and Provided, whose faults are not asked for
+    default:
       return at(frame, term.operands[0], axes);
   }
 }
@@ -401,6 +416,22 @@ Reading Reader::result(Frame& frame, const Term& term, const Sizes& key) {
                                           [&] { return fmt::format("in {}: {}", call.callee->name, each.message); })});
   }
   return value;
+}
+
+// One that depends on no Index counts even if the array that carries it has no element. A kernel may find that others
+// do not depend on theirs.
+Reading Reader::required(Frame& frame, TermId id) {
+  const Term& term = frame.graph.terms[id];
+  Reading holds = sizeAt(frame, term.operands[0]);
+  const Chance fails = fault(isOutside(holds.truth(), 1, 1), [&] {
+    std::string text = frame.graph.messages[term.number];
+    for (size_t at = 0; (at = text.find("{}", at)) != std::string::npos;) text.replace(at, 2, kAnyText);
+    return text;
+  });
+  const Slot& slot = frame.slots[id.index];
+  const bool whole = slot.uniform || (slot.free.empty() && frame.caller == nullptr);
+  holds.faults.add({.ordinary = fails, .structural = whole ? fails : std::min(fails, Chance::Maybe)});
+  return holds;
 }
 
 // a && b is select(a, b, false), and a || b is select(a, true, b).

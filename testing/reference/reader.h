@@ -150,6 +150,7 @@ class Reader {
   Reading argument(Frame& frame, const Term& term, TermId id);
   Estimate load(const Term& input, Sight sight, Axes place) const;
   Reading result(Frame& frame, const Term& term, const Sizes& key);
+  Reading required(Frame& frame, TermId id);
   Reading choose(Frame& frame, const Term& term, Axes axes);
   Reading applied(Frame& frame, TermId id, Axes axes);
   Reading converted(Frame& frame, const Term& term, Axes axes);

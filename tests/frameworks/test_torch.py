@@ -391,6 +391,35 @@ def test_gradcheck(wide, name):
     assert torch.autograd.gradcheck(lambda *inputs: function(TakingArrays(wide), *inputs), tracked(shapes))
 
 
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_rotary_embeddings_against_torch(wide, interleaved):
+    x, c, s = floats = tracked([(3, 38), (4, 19), (5, 19)])
+    position, seed = torch.tensor([2, 0, 2]), torch.from_numpy(normal(3, 38))
+    a, b = (x[:, ::2], x[:, 1::2]) if interleaved else x.chunk(2, -1)
+    turned = torch.complex(a, b) * torch.complex(c[position], s[position])
+    wanted = torch.view_as_real(turned).flatten(1) if interleaved else torch.cat([turned.real, turned.imag], -1)
+    found = (wide.rotary_interleaved if interleaved else wide.rotary)(x, position, c, s[:4])
+    assert_close(found, wanted)
+    assert_close(torch.autograd.grad(found, floats, seed), torch.autograd.grad(wanted, floats, seed))
+
+
+def test_group_quantisation_against_torch():
+    x = torch.from_numpy(normal(5, 128)).float()
+    q, scale = examples("torch").quantize_groups(x)
+    groups = x.unflatten(-1, (-1, 32))
+    assert_close(scale, groups.abs().amax(-1) / 127)
+    assert_close(q, (groups / scale[..., None]).round().flatten(1).to(torch.int8))
+
+
+def test_paged_attention_against_torch():
+    q, caches = (torch.from_numpy(normal(*shape)).float() for shape in ((3, 24), (2, 9, 16, 24)))
+    pages, lengths = torch.tensor([[8, 1, 4], [0, -1, -1], [2, 7, -1]]).int(), torch.tensor([48, 1, 21]).int()
+    keys, values = caches[:, pages].flatten(2, 3)
+    mask = torch.arange(48) < lengths[:, None, None]
+    wanted = torch.nn.functional.scaled_dot_product_attention(q[:, None], keys, values, mask)[:, 0]
+    assert_close(examples("torch").paged_attention(q, pages, lengths, *caches), wanted)
+
+
 def test_a_compiled_gradient(wide):
     def loss(x, w, label):
         return wide.cross_entropy(wide.layer_norm(wide.swi_glu(x), w, eps=0.5), label).sum()
