@@ -88,7 +88,10 @@ WORKLOADS = [
     trained("trained.gelu", "m", lambda x: F.gelu(x)),
     trained("trained.swi_glu", "m", lambda x: F.silu(x.chunk(2, -1)[0]) * x.chunk(2, -1)[1]),
     trained("trained.layer_norm", "mrr", layer_norm),
-    Workload("trained.cross_entropy", "ml", partial(F.cross_entropy, reduction="none"), width=32768, backward=True),
+    *(
+        Workload("trained.cross_entropy", "ml", partial(F.cross_entropy, reduction="none"), width=width, backward=True)
+        for width in (32768, 50257)
+    ),
     Workload("trained.embedding", "mt", lambda table, token: F.embedding(token, table), backward=True),
     Workload("raced.gelu_tanh", "m", partial(F.gelu, approximate="tanh")),
     Workload("raced.swiglu", "mm", lambda a, b: F.silu(a) * b, torch.bfloat16),
@@ -96,7 +99,7 @@ WORKLOADS = [
     Workload("raced.adam", "mmmp", adam),
     Workload("raced.rms_norm", "mr", rms_norm),
     Workload("raced.layer_norm", "mrr", layer_norm),
-    *(Workload("raced.softmax", "m", softmax, width=width) for width in (4096, 16, 256, 16384, 131072)),
+    *(Workload("raced.softmax", "m", softmax, width=width) for width in (4096, 16, 256, 1001, 16384, 131072)),
     Workload("trained.total", "f", lambda x: x.sum(), width=ELEMENTS),
     Workload("trained.column_max", "m", lambda x: x.amax(0)),
     Workload("raced.argmax", "m", lambda x: x.argmax(-1)),

@@ -46,6 +46,7 @@ inline constexpr int kShareGranule = 256;  // steps; threads cut a vector loop a
 // A thread of a GPU. Its lanes and its held elements are unrolled, so these also bound the length of the code.
 inline constexpr int kWidestAccess = 16;  // bytes
 inline constexpr int kLanesWithoutPacks = 4;
+inline constexpr int kStepsAtOnce = 4;
 inline constexpr int kMostLaneCost = 1024;
 inline constexpr int kMostUnrolledCost = 4096;
 inline constexpr int kMostHeldElements = 32;
@@ -54,6 +55,8 @@ inline constexpr int kMostHeldBytes = 256;  // half of the registers that a thre
 inline constexpr int kLightResidents = 4;
 inline constexpr int kMostLightCost = 120;
 inline constexpr size_t kMostLightViews = 8;
+inline constexpr int kMostRecomputed = 64;  // about what it takes to write a float and read it back
+inline constexpr int kColumnsOfPoint = 8;
 inline constexpr int kSortedTile = 64;    // entries of one key that are summed ahead, so that no group is very long
 inline constexpr size_t kMostSlices = 4;  // operands of a tile, in shared memory
 inline constexpr int kMostTiledTerm = 64;

@@ -78,7 +78,7 @@ class Inspector {
     for (size_t i = 0; !reduces && i < value.operands.size(); ++i) use(value.operands[i]);
     if (value.spread == Spread::Affine) say(", step {}", value.step.constant);
     if (value.spread == Spread::Affine && value.step.factor) use(value.step.factor);
-    if (value.along.offset) use(value.along.offset);
+    for (const Along::Shift& shift : value.along.shifts) use(shift.by);
     if (value.divisor) say(", a divisor");
     const bool byDivisor = value.method == Method::ByDivisor || value.method == Method::RoundedByDivisor;
     const NestId nest = schedule_.loops[value.loop].nest;

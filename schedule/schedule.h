@@ -47,10 +47,15 @@ enum class Method : uint8_t {
   Held,              // a Load from a row that a GPU's thread has in registers
 };
 
-// On a GPU, where the lanes of a contiguous access lie: along this subscript, which is their Index plus any `offset`.
+// On a GPU, where the lanes of a contiguous access lie: along this subscript, which is their Index and the `shifts`.
 struct Along {
+  struct Shift {
+    Operator op;  // Add or Sub
+    ValueId by;
+  };
+
   uint32_t dimension = 0;
-  ValueId offset;
+  std::vector<Shift> shifts;
 };
 
 struct Value {
@@ -142,6 +147,7 @@ struct Nest {
   // On a GPU.
   uint32_t dealt = 0;       // threads share this many of its loops; each thread runs the rest itself
   int lanes = 1;            // of the last of those, in one step
+  int stepsAtOnce = 1;      // where steps are whole, so that several loads are under way
   bool alongBatch = false;  // that loop is the batch, taken as rows of its innermost dimension
   bool polls = false;       // it has checks and may be endless, so it must notice when an earlier iteration has failed
   bool settles = false;     // its accumulators end a stretch after each step; see runtime/cuda/device/reductions.cuh

@@ -108,12 +108,49 @@ def test_a_large_call_moves_its_tensors_once_with_many_threads(run, rng, op, sha
     assert call.traffic() <= 1.1 and call.widest() >= 8192
 
 
-@pytest.mark.parametrize(("shape", "launches"), [((3, 16384), 1), ((5, 1001), 1), ((2, 50257), 6)])
+@pytest.mark.parametrize(("shape", "launches"), [((3, 16384), 1), ((5, 1001), 1), ((2, 50257), 5)])
 def test_rows_stay_in_registers_while_they_fit(run, rng, shape, launches):
     x = floats(rng, *shape)
     call = run("Softmax", x=x)
     close(call["y"], softmax(x))
     assert len(call.launches) == launches
+
+
+@pytest.mark.parametrize("length", [20_480, 20_001])
+def test_many_long_rows_take_one_launch_and_no_scratch(run, rng, length):
+    x = floats(rng, 5, length)
+    call = run("Softmax", {"processors": 2}, x=x)
+    close(call["y"], softmax(x))
+    assert len(call.launches) == 1 and 32 * call.launches[0]["sectors_written"] < 1.3 * x.nbytes
+
+
+def is_whole(call):
+    return call.launches[0]["kernel"].endswith("_whole")
+
+
+def test_whole_steps_take_fewer_instructions(run, rng):
+    whole, ragged = (run("Softmax", {"processors": 1}, x=floats(rng, 64, length)) for length in (4096, 4095))
+    assert is_whole(whole) and not is_whole(ragged) and whole.longest() < 0.8 * ragged.longest()
+
+
+@pytest.mark.parametrize("length", [4, 8, 24, 32, 36, 35])
+def test_shifted_rows_need_not_be_aligned(run, rng, length):
+    x = floats(rng, 9, length)
+    call = run("Roll", x=x)
+    assert np.array_equal(call["y"], np.roll(x, length // 2, -1)) and is_whole(call) == (length % 4 == 0)
+
+
+def test_a_gate_may_leave_part_of_a_step(run):
+    by, at = np.ones(64, np.int32), np.zeros(64, np.int64)
+    by[5:], at[6:] = 0, 9
+    assert "zero" in run("ScalarChecks", {"status": 1}, by=by, at=at, x=np.ones(3, np.int32)).errors
+
+
+def test_a_costly_row_is_computed_again_rather_than_stored(run, rng):
+    values = {"x": floats(rng, 50, 64), "d_y": floats(rng, 50, 32)}
+    call = run("GatedGrad", **values)
+    close(call["d_x"], run("GatedGrad", {"device": "cpu"}, **values)["d_x"])
+    assert len(call.launches) == 1
 
 
 def test_a_long_sum_does_not_drift(run):
@@ -202,6 +239,13 @@ def test_the_gradient_of_a_gather_has_the_same_bits_in_any_order_of_blocks(run, 
     first, second = run("LookupGrad", **values), run("LookupGrad", {"order": "shuffled"}, **values)
     close(first["d_table"], expected)
     assert first["d_table"].tobytes() == second["d_table"].tobytes()
+
+
+@pytest.mark.parametrize("width", [1, 7, 9, 64, 70])
+def test_a_thread_sums_several_columns_of_gathered_rows(run, rng, width):
+    ids, length, table = rng.integers(0, 50, (30, 12)), rng.integers(0, 13, 30), floats(rng, 50, width)
+    expected = np.stack([table[row[:count]].sum(0) for row, count in zip(ids, length, strict=True)])
+    close(run("Bag", ids=ids, length=length, table=table)["y"], expected)
 
 
 def test_the_gradient_of_bags_of_any_length(run, rng):

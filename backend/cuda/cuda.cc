@@ -51,7 +51,7 @@ class CallWriter {
       code_.line(fmt::format("sequence.fetch({}, {});", input, sizeOf({input})));
     writeArguments();
     for (const Launch& launch : plan_.ahead) writeLaunch(launch);
-    if (plan_.rows) writeLaunch(*plan_.rows);
+    for (const Launch& launch : plan_.fused) writeLaunch(launch);
     for (const Launch& launch : plan_.staged) writeLaunch(launch);
     code_.line("return sequence.finish();");
     code_.close();
@@ -93,7 +93,10 @@ class CallWriter {
   }
 
   // Writes the launch's kernel, and defines a variable that describes it.
-  void describe(const Launch& launch, std::string_view variable, std::string_view role, const HostWriter& host) {
+  void describe(const Launch& launch, std::string_view variable, const HostWriter& host) {
+    // By Dealing.
+    constexpr std::string_view kRoles[] = {"stage", "stage", "rows", "sweeps", "stage", "tiles"};
+    const std::string_view role = kRoles[static_cast<size_t>(launch.dealing)];
     const std::string function = fmt::format("{}_{}", names_.function(role), launch.firstStage);
     kernels_ += names_.comment + writeKernel(signature_, plan_, launch, function, source_, checks_);
     code_.line(fmt::format("Kernel {}(\"{}\", Dealing::{});", variable, function, name(launch.dealing)));
@@ -121,6 +124,7 @@ class CallWriter {
           fmt::format("{{{{{}, {}}}}}", listed(launch.parts[0].accesses, access),
                       listed(launch.parts[1].accesses, access)),
           true);
+    set("whole", cppString(function + "_whole"), launch.hasWhole);
     set("splits", true, launch.splits);
     set("slots", launch.slots, launch.slots > 0);
     set("totals", listed(launch.totals, numberOf), !launch.totals.empty());
@@ -129,15 +133,14 @@ class CallWriter {
   }
 
   void writeLaunch(const Launch& launch) {
-    const bool isRows = launch.dealing == Dealing::Rows;
     code_.open("{");
     const HostWriter host(signature_, launch.sizes, code_);
     for (const ir::BufferId id : launch.allocated) addBuffer("addTemporary", id, host);
-    describe(launch, "kernel", isRows ? "rows" : "stage", host);
-    if (launch.tiles) describe(*launch.tiles, "tiles", "tiles", host);
-    code_.line(isRows         ? "if (sequence.launch(kernel)) return sequence.finish();"
-               : launch.tiles ? "if (!sequence.launch(tiles)) sequence.launch(kernel);"
-                              : "sequence.launch(kernel);");
+    describe(launch, "kernel", host);
+    if (launch.tiles) describe(*launch.tiles, "tiles", host);
+    code_.line(isFused(launch.dealing) ? "if (sequence.launch(kernel)) return sequence.finish();"
+               : launch.tiles          ? "if (!sequence.launch(tiles)) sequence.launch(kernel);"
+                                       : "sequence.launch(kernel);");
     if (launch.sort) {
       const auto& [keys, sort] = *launch.sort;
       code_.line(fmt::format("sequence.sort(/*keys=*/{}, /*limit=*/{}, /*order=*/{}, /*groups=*/{}{});", keys.index,

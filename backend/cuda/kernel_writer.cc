@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "backend/cuda/point_writer.h"
 
 namespace opc::backend::cuda {
@@ -29,21 +27,15 @@ class KernelWriter {
                             function, launch_.outer.size(), plan_.sizeCount, signature_.attributes.size()));
     for (const auto& [id, written] : launch_.views) {
       const ir::Buffer& buffer = values_.bufferOf(id);
-      const bool isTotal = std::ranges::count(launch_.totals, id) > 0;  // then it has a row for each team
+      const size_t rank = buffer.shape.size() + (launch_.isTotal(id) ? 1 : 0);  // a total has a row for each team
       fields_[id] = fields.declare(buffer.name);
       fields.line(fmt::format("{}<{}{}, {}> {};", buffer.batched ? "Batched" : "View", written ? "" : "const ",
-                              cppType(isTotal ? wide(buffer.kind) : buffer.kind),
-                              buffer.shape.size() + (isTotal ? 1 : 0), fields_[id]));
+                              cppType(launch_.kindOf(id)), rank, fields_[id]));
     }
     fields.close("};");
 
-    const std::string parameter = fmt::format(
-        fmt::runtime(launch_.indirect ? "const {}_arguments* stored" : "const __grid_constant__ {}_arguments launch"),
-        function);
-    code_.open(fmt::format("extern \"C\" __global__ void __launch_bounds__({}, {}) {}({}) {{",
-                           is(Dealing::Rows) ? "Teams::kMostForRows" : "Teams::kMostThreads", launch_.residents,
-                           function, parameter));
-    if (launch_.indirect) code_.line("const auto& launch = *stored;");
+    code_.line("template <bool Whole>");
+    code_.open(fmt::format("OPC_DEVICE void {0}_body(const {0}_arguments& launch) {{", function));
     writeGate();
     if (is(Dealing::Tiles)) {
       writeTiles();
@@ -53,11 +45,27 @@ class KernelWriter {
       is(Dealing::Grid) ? writeGrid() : writeTeams();
     }
     code_.close();
+    writeEntry(function, false);
+    if (launch_.hasWhole) writeEntry(function, true);
     return fields.take() + "\n" + code_.take();
   }
 
  private:
   bool is(Dealing dealing) const { return launch_.dealing == dealing; }
+
+  void writeEntry(std::string_view function, bool whole) {
+    // By Dealing.
+    constexpr std::string_view kMostThreads[] = {"kMostThreads",   "kMostThreads", "kMostForRows",
+                                                 "kMostForSweeps", "kMostThreads", "kMostThreads"};
+    const std::string parameter = fmt::format(
+        fmt::runtime(launch_.indirect ? "const {}_arguments* launch" : "const __grid_constant__ {}_arguments launch"),
+        function);
+    code_.open(fmt::format("extern \"C\" __global__ void __launch_bounds__(Teams::{}, {}) {}{}({}) {{",
+                           kMostThreads[static_cast<size_t>(launch_.dealing)], launch_.residents, function,
+                           whole ? "_whole" : "", parameter));
+    code_.line(fmt::format("{}_body<{}>({}launch);", function, whole, launch_.indirect ? "*" : ""));
+    code_.close();
+  }
 
   void writeGate() {
     if (launch_.gate == Gate::None && !launch_.hasChecks) return;
@@ -169,7 +177,7 @@ class KernelWriter {
       code_.close();
     }
     code_.line("__syncthreads();");
-    code_.line("#pragma unroll 4");
+    code_.line("#pragma unroll(Tile::kStepsAtOnce)");
     code_.open("for (int depth = 0, end = tile.depthFrom(start); depth < end; ++depth) {");
     openUnrolled("row", "Tile::kOwn");
     openUnrolled("column", "Tile::kOwn");

@@ -6,6 +6,13 @@
 #include <algorithm>
 
 namespace opc::backend::cuda {
+namespace {
+
+std::string spell(const Along& along) {
+  return fmt::format("Along<{}{}>()", along.dimension, along.shifts.empty() ? "" : ", /*Shifted=*/true");
+}
+
+}  // namespace
 
 PackWriter::PackWriter(const Signature& signature, const Launch& launch, const Fields& fields, Listing& code,
                        Cells cells)
@@ -20,13 +27,13 @@ void PackWriter::writeSharedViews() {
 void PackWriter::defineRow(ir::BufferId id) {
   const ir::Buffer& buffer = bufferOf(id);
   rows_[id] = code_.declare(buffer.name + "_row");
-  code_.line(fmt::format("Row<{}, {}, {}> {};", cppType(buffer.batched ? buffer.kind : wide(buffer.kind)),
-                         schedule_.nests[launch_.mainNest].lanes, launch_.slots, rows_[id]));
+  code_.line(fmt::format("Row<{}, {}, {}> {};", cppType(launch_.kindOf(id)), schedule_.nests[launch_.mainNest].lanes,
+                         launch_.slots, rows_[id]));
 }
 
 void PackWriter::writeBatchedViews(ValueId element, std::string_view how, std::string_view number) {
   const std::string place = code_.declare("place");
-  code_.line(fmt::format("const auto {} = Place::{}(launch.header.batch, {});", place, how, number));
+  code_.line(fmt::format("const auto {} = Place<Whole>::{}(launch.header.batch, {});", place, how, number));
   for (const ir::BufferId id : launch_.subscripted.at(element)) {
     const std::string& name = batchedViews_[{id, element}] = declareView(id);
     code_.line(fmt::format("const auto {} = launch.{}.from({});", name, field(id), place));
@@ -47,8 +54,8 @@ void PackWriter::openPacks(const Nest& nest) {
     const Value& load = schedule_.values[item.value];
     const ir::Node& node = schedule_.nodeOf(item.value);
     const std::string& name = loadedPacks_[item.value] = code_.declare(bufferOf(node.buffer).name + "_pack");
-    code_.line(fmt::format("const auto {} = lanes.{}<{}>({});", name, node.proven ? "read" : "readOrZero",
-                           load.along.dimension, elementAt(node.buffer, load.operands, &load.along)));
+    code_.line(fmt::format("const auto {} = lanes.{}({}, {});", name, node.proven ? "read" : "readOrZero",
+                           spell(load.along), elementAt(node.buffer, load.operands, &load.along)));
   }
   for (const PlacedWrite& write : nest.writes) {
     if (write.storing != Storing::Contiguous) continue;
@@ -63,7 +70,7 @@ void PackWriter::storePacks(const Nest& nest, std::string_view condition) {
     if (write.storing != Storing::Contiguous) continue;
     std::string guard = condition.empty() ? "" : fmt::format("if ({}) ", condition);
     if (write.guard) guard += fmt::format("if ({}) ", (*this)[write.guard].text);
-    code_.line(fmt::format("{}lanes.write<{}>({}, {});", guard, write.along.dimension,
+    code_.line(fmt::format("{}lanes.write({}, {}, {});", guard, spell(write.along),
                            elementAt(write.write->buffer, write.indices, &write.along), storedPacks_.at(&write)));
   }
 }
@@ -109,7 +116,9 @@ std::string PackWriter::elementAt(ir::BufferId buffer, std::span<const ValueId> 
   std::vector<std::string> parts;
   for (size_t d = 0; d < indices.size(); ++d) {
     if (along != nullptr && d == along->dimension) {
-      parts.push_back(along->offset ? subscript(along->offset) : "0");
+      parts.emplace_back(along->shifts.empty() ? "0" : "scalar(int64_t{0})");
+      for (const Along::Shift& shift : along->shifts)
+        parts.back() += fmt::format(" {} ({})", info(shift.op).spelling, subscript(shift.by));
     } else if (batched && d == 0) {
       parts.emplace_back(indices[0] == launch_.laneElement ? "lanes[lane]"
                                                            : "0");  // the view starts at its batch element

@@ -27,8 +27,10 @@ void PointWriter::defineSteps(const Nest& nest) {
     extents.push_back(values_[schedule_.loops[loop].extent].text);
   if (nest.isCut) extents.front() = "left";
   if (nest.alongBatch) extents = {"launch.header.batch.runs", "launch.header.batch.sizes[0]"};
-  code_.line(fmt::format("const Steps</*lanes=*/{}, {}{}> steps(team, {{{}}});", nest.lanes, extents.size(),
-                         is(Dealing::Rows) ? ", int" : "", fmt::join(extents, ", ")));
+  const std::string type = is(Dealing::Rows)
+                               ? fmt::format("RowSteps</*lanes=*/{}, Whole>", nest.lanes)
+                               : fmt::format("Steps</*lanes=*/{}, {}, Whole>", nest.lanes, extents.size());
+  code_.line(fmt::format("const {} steps(team, {{{}}});", type, fmt::join(extents, ", ")));
 }
 
 void PointWriter::openSteps(const Nest& nest) {
@@ -41,9 +43,9 @@ void PointWriter::openSteps(const Nest& nest) {
     code_.open("{");
     defineSteps(nest);
     if (nest.polls) code_.line("Poll poll;");
-    code_.line(fmt::format("#pragma unroll {}", schedule_.loops[nest.loops.front()].unroll));
-    code_.open(
-        fmt::format("for (int64_t step = steps.first; step < steps.end{}; step += steps.stride) {{", goesOn(nest)));
+    code_.line(nest.stepsAtOnce > 1 ? fmt::format("#pragma unroll(Whole ? {} : 1)", nest.stepsAtOnce)
+                                    : "#pragma unroll 1");
+    code_.open(fmt::format("for (auto step = steps.first; step < steps.end{}; step += steps.stride) {{", goesOn(nest)));
     code_.line("const auto lanes = steps[step];");
   }
   for (size_t i = 0; i + 1 < nest.dealt; ++i) {

@@ -143,7 +143,7 @@ void Sequence::share(int output, int shares, int flag) {
 
 // So that few rows of totals are left, each team takes many batch elements in turn.
 void Sequence::keepTotals(const Kernel& kernel, Shape& shape, Tensors& tensors) {
-  const double resident = queue_.residentBlocks(kernel.name, static_cast<int>(shape.threads));
+  const double resident = queue_.residentBlocks(tensors.functionFor(kernel), static_cast<int>(shape.threads));
   shape.blocks = static_cast<unsigned>(
       std::min<double>(shape.blocks, std::max(resident, std::ceil(shape.blocks / kLongestPlainSum))));
   const int64_t teams = int64_t{shape.blocks} * (shape.threads >> shape.teams.logSize);
@@ -160,7 +160,8 @@ void Sequence::keepTotals(const Kernel& kernel, Shape& shape, Tensors& tensors) 
 bool Sequence::launch(const Kernel& kernel) {
   if (batch_.count == 0 && !kernel.checksArguments) return true;
   Shape shape = tensors_.shapeFor(kernel, queue_.processors());
-  if (shape.blocks == 0) return kernel.dealing != Dealing::Rows && kernel.dealing != Dealing::Tiles;
+  if (shape.blocks == 0)
+    return kernel.dealing != Dealing::Rows && kernel.dealing != Dealing::Sweeps && kernel.dealing != Dealing::Tiles;
   if (kernel.totals.empty()) {
     enqueue(kernel, shape, tensors_, true);
   } else {
@@ -197,9 +198,10 @@ void Sequence::enqueue(const Kernel& kernel, Shape shape, Tensors& tensors, bool
   append(sizes_.data(), takesScalars ? sizes_.size() : 0, words);
   append(attributes_.data(), takesScalars ? attributes_.size() : 0, words);
   for (const int buffer : kernel.buffers) appendView(tensors.all[buffer], words);
+  const char* const name = tensors.functionFor(kernel);
   const auto add = [&] {
-    if (!kernel.indirect) return pending_.push_back({kernel.name, shape.blocks, shape.threads, words});
-    enqueue(kernel.name, shape.blocks, shape.threads, upload(words.data(), words.size()));
+    if (!kernel.indirect) return pending_.push_back({name, shape.blocks, shape.threads, words});
+    enqueue(name, shape.blocks, shape.threads, upload(words.data(), words.size()));
   };
   add();
   if (!isSplit) return;

@@ -50,7 +50,7 @@ class Sequence {
   int64_t runs() const { return batch_.runs; }
   int64_t runLength() const { return batch_.sizes[0]; }
 
-  // False, with nothing done, for Rows that do not fit the registers and Tiles that would not pay.
+  // False, with nothing done, for Rows that do not fit the registers, and Sweeps and Tiles that would not pay.
   bool launch(const Kernel& kernel);
   // Sorts the buffer `keys`, of which those below `limit` count, and fills the other two as device::Sorting says.
   // Given the number of `stages`, the keys are batch elements', and a fault leaves out only those from its own on.

@@ -12,6 +12,8 @@ constexpr double kThreadsPerProcessor = 2048;
 constexpr int kLogWarp = 5;
 constexpr int kLogBlock = 8;
 constexpr int kLogRowBlock = 9;
+constexpr int kLogSweepBlock = 10;
+static_assert(1 << kLogSweepBlock == device::Teams::kMostForSweeps);
 static_assert(1 << kLogBlock == device::Teams::kMostThreads && 1 << kLogRowBlock == device::Teams::kMostForRows);
 // Two threads fill a sector with each access, and sixteen steps pay for a thread's part in a join.
 constexpr int kLogSmallestTeam = 1;
@@ -69,6 +71,11 @@ Shape shapeOf(const Kernel& kernel, bool interleaved, double largestTensor, int 
     const int logThreads = std::clamp(logAtLeast(steps), kLogWarp, kLogBlock);
     const double threads = std::ceil(steps / std::ceil(std::max(steps, 1.0) / (kMostWaves * capacity)));
     return {teams, static_cast<unsigned>(std::ceil(threads / twoTo(logThreads))), 1U << logThreads};
+  }
+  if (kernel.dealing == Dealing::Sweeps) {
+    teams.logSize = kLogSweepBlock;
+    if (interleaved || points < processors) return {teams, 0, 0};
+    return inBlocks(teams, 0);
   }
   if (kernel.dealing == Dealing::Chains) {
     teams.logSize = std::min(logAtLeast(steps), kLogBlock);

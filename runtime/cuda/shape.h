@@ -15,6 +15,7 @@ enum class Dealing : uint8_t {
   Grid,    // the steps of one nest, to all threads
   Teams,   // the points of the outer loops, to teams; the steps of each nest, to a team's members
   Rows,    // likewise, and a team keeps its rows in registers
+  Sweeps,  // likewise, and a block is one team, which reads its rows again from a cache
   Chains,  // likewise, and a team takes its point's batch elements in order
   Tiles,   // tiles of points, to blocks; the last outer loops are the rows, the columns and the reduction
 };
@@ -33,6 +34,7 @@ struct Kernel {
   static constexpr int64_t kUnknown = -1;
 
   const char* name;
+  const char* whole = nullptr;  // the name of its twin for whole steps, if it has one; see device/steps.cuh
   Dealing dealing;
   std::vector<int> buffers;    // those whose views it takes, in order
   std::vector<int64_t> outer;  // the extents of its outer loops
@@ -58,7 +60,7 @@ struct Shape {
 
 // `interleaved` says that neighbouring points lie closer in memory than neighbouring lanes. `largestTensor` counts the
 // elements of one, without the batch.
-// A shape has no blocks if Rows do not fit, or Tiles would not pay.
+// A shape has no blocks if Rows do not fit, or Sweeps or Tiles would not pay.
 Shape shapeOf(const Kernel& kernel, bool interleaved, double largestTensor, int processors);
 // For the launch that merges the parts of `split`.
 Shape shapeOfMerge(const Shape& split);

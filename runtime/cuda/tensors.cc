@@ -31,6 +31,10 @@ bool rowsAreAligned(const Tensor& tensor, int dimension, int bytes) {
   return tensor.stride(dimension) == 1 && offsets % static_cast<uint64_t>(bytes) == 0;
 }
 
+int accessBytes(const Tensor& tensor, const Kernel& kernel) {
+  return std::min(tensor.elementBytes * kernel.lanes, kWidestAccess);
+}
+
 // An array of a kernel's argument has at least one item.
 void appendArray(const std::vector<int64_t>& items, size_t length, std::vector<int64_t>& words) {
   for (size_t i = 0; i < std::max<size_t>(length, 1); ++i) words.push_back(i < items.size() ? items[i] : 0);
@@ -118,10 +122,22 @@ bool Tensors::prefersPacks(const Kernel& kernel) const {
   for (const Access& access : kernel.accesses) {
     const Tensor& tensor = all[static_cast<size_t>(access.buffer)];
     if (access.byLane < 0 || tensor.stride(access.byLane) == 0) continue;
-    const int bytes = std::min(tensor.elementBytes * kernel.lanes, kWidestAccess);
-    gain += rowsAreAligned(tensor, access.byLane, bytes) ? tensor.elementBytes : -tensor.elementBytes;
+    gain +=
+        rowsAreAligned(tensor, access.byLane, accessBytes(tensor, kernel)) ? tensor.elementBytes : -tensor.elementBytes;
   }
   return gain > 0;
+}
+
+const char* Tensors::functionFor(const Kernel& kernel) const {
+  if (kernel.whole == nullptr || batchSizes.size() > 2 || kernel.nest.back() % kernel.lanes != 0) return kernel.name;
+  double iterations = 1;
+  for (const int64_t extent : kernel.nest) iterations *= static_cast<double>(std::max<int64_t>(extent, 1));
+  const auto isAligned = [&](const Access& access) {
+    const Tensor& tensor = all[static_cast<size_t>(access.buffer)];
+    return access.byLane < 0 || rowsAreAligned(tensor, access.byLane, accessBytes(tensor, kernel));
+  };
+  const bool fitsInt = iterations < INT32_MAX && batch().count < INT32_MAX;
+  return fitsInt && std::all_of(kernel.accesses.begin(), kernel.accesses.end(), isAligned) ? kernel.whole : kernel.name;
 }
 
 void appendView(const Tensor& tensor, std::vector<int64_t>& words) {

@@ -41,6 +41,8 @@ struct Tensors {
   bool prefersPoints(const std::vector<Access>& accesses) const;
   // Whether most of its bytes can move in wide accesses.
   bool prefersPacks(const Kernel& kernel) const;
+  // The kernel's name, or its twin's if all steps are whole.
+  const char* functionFor(const Kernel& kernel) const;
 };
 
 // Adds the fields of a device::View or device::Batched.

@@ -51,26 +51,28 @@ class Dealer {
     return launch;
   }
 
-  std::optional<Launch> dealRows() && {
-    placeWithin(Dealing::Rows, {&draft_.kernel.batch, 1});
-    std::vector<NestId> nests;
-    for (NestId id{0}; id.index < schedule_.nests.size(); ++id.index) {
-      const Nest& nest = schedule_.nests[id];
-      if (nest.loops.empty()) continue;
-      if (nest.home != Schedule::kOuter || nest.loops.size() > 1) return {};
-      nests.push_back(id);
-      if (extentOf(nest.loops[0]) != extentOf(schedule_.nests[nests[0]].loops[0])) return {};
-    }
-    if (nests.empty()) return {};
-    const NodeId length = extentOf(schedule_.nests[nests[0]].loops[0]);
-    if (!draft_.isKnown(length)) return {};
-    for (const NestId nest : nests) deal(nest);
-    if (!holdRows(length)) return {};
+  std::optional<Launch> dealSweeps() && {
+    const std::vector<NestId> nests = dealAlongRows(Dealing::Sweeps);
+    const auto isTemporary = [&](BufferId id) { return usage_.buffer(id).role == Role::Temporary; };
+    const auto reduces = [&](NestId id) { return !schedule_.nests[id].reductions.empty(); };
+    if (std::ranges::none_of(nests, reduces) || !launch_.totals.empty() ||
+        std::ranges::any_of(launch_.held, isTemporary))
+      return {};
+    // Any other length may be a huge one that a check was to refuse, and no gate stands between these stages.
+    if (draft_[extentOf(schedule_.nests[nests[0]].loops[0])].form != Form::Size) return {};
+    launch_.held.clear();
+    const int lanes = lanesFor(nests);
+    for (const NestId nest : nests) schedule_.nests[nest].lanes = lanes;
+    return finish(nests);
+  }
 
+  std::optional<Launch> dealRows() && {
+    const std::vector<NestId> nests = dealAlongRows(Dealing::Rows);
+    if (nests.empty()) return {};
     const int lanes = lanesFor(nests);
     int bytes = 0;
     for (const BufferId id : launch_.held) bytes += info(usage_.buffer(id).kind).bits / 8;
-    for (const BufferId id : launch_.totals) bytes += info(wide(usage_.buffer(id).kind)).bits / 8;
+    for (const BufferId id : launch_.totals) bytes += info(launch_.kindOf(id)).bits / 8;
     const int elements = std::min(
         {cost::kMostHeldElements, cost::kMostHeldBytes / std::max(bytes, 1), cost::kMostUnrolledCost / costOf(nests)});
     if (elements < lanes) return {};
@@ -97,6 +99,24 @@ class Dealer {
 
  private:
   NodeId extentOf(LoopId loop) const { return draft_.extentOf(schedule_.loops[loop].index); }
+
+  // Places all stages in one launch, and returns its nests if they all go along rows of one length.
+  std::vector<NestId> dealAlongRows(Dealing dealing) {
+    placeWithin(dealing, {&draft_.kernel.batch, 1});
+    std::vector<NestId> nests;
+    for (NestId id{0}; id.index < schedule_.nests.size(); ++id.index) {
+      const Nest& nest = schedule_.nests[id];
+      if (nest.loops.empty()) continue;
+      if (nest.home != Schedule::kOuter || nest.loops.size() > 1) return {};
+      nests.push_back(id);
+      if (extentOf(nest.loops[0]) != extentOf(schedule_.nests[nests[0]].loops[0])) return {};
+    }
+    if (nests.empty()) return {};
+    const NodeId length = extentOf(schedule_.nests[nests[0]].loops[0]);
+    if (!draft_.isKnown(length)) return {};
+    for (const NestId nest : nests) deal(nest);
+    return holdRows(length) ? nests : std::vector<NestId>{};
+  }
 
   void placeWithin(Dealing dealing, std::span<const NodeId> outer) {
     launch_.dealing = dealing;
@@ -167,22 +187,34 @@ class Dealer {
 
   bool hasLanes(const Nest& nest) const { return nest.dealt == nest.loops.size() && !holdsLongNest(nest.loops.back()); }
 
-  // Whether just one subscript moves with the lanes, and is their Index, perhaps plus a number that they share.
-  bool findAlong(const Nest& nest, BufferId buffer, std::span<const ValueId> indices, Along& along) const {
-    const auto moves = [&](ValueId id) { return schedule_.values[id].loop == nest.loops.back(); };
-    const auto isIndex = [&](ValueId id) { return moves(id) && schedule_.nodeOf(id).form == Form::Index; };
-    if (std::ranges::count_if(indices, moves) != 1) return false;
-    along = {static_cast<uint32_t>(std::ranges::find_if(indices, moves) - indices.begin())};
-    const ValueId subscript = indices[along.dimension];
-    // Batch elements are evenly spaced only within the innermost dimension.
-    if (nest.alongBatch || (usage_.buffer(buffer).batched && along.dimension == 0)) {
-      return nest.alongBatch && usage_.buffer(buffer).batched && along.dimension == 0 && isIndex(subscript);
+  // If just one subscript moves with the Index, and is that Index plus or minus numbers that do not.
+  std::optional<Along> alongOf(std::span<const ValueId> indices, NodeId index) const {
+    const auto moves = [&](ValueId id) { return draft_.dependsOn(schedule_.values[id].node, index); };
+    if (std::ranges::count_if(indices, moves) != 1) return {};
+    Along along{static_cast<uint32_t>(std::ranges::find_if(indices, moves) - indices.begin())};
+    for (const Value* value = &schedule_.values[indices[along.dimension]]; value->node != index;) {
+      const bool adds = draft_.build.applies(value->node, Operator::Add);
+      if (!adds && !draft_.build.applies(value->node, Operator::Sub)) return {};
+      const size_t moving = adds && !moves(value->operands[0]) ? 1 : 0;
+      if (moves(value->operands[1 - moving])) return {};
+      along.shifts.push_back({draft_[value->node].op, value->operands[1 - moving]});
+      value = &schedule_.values[value->operands[moving]];
     }
-    if (isIndex(subscript)) return true;
-    const std::vector<ValueId>& operands = schedule_.values[subscript].operands;
-    if (!draft_.build.applies(schedule_.values[subscript].node, Operator::Add)) return false;
-    along.offset = operands[isIndex(operands[0]) ? 1 : 0];
-    return (isIndex(operands[0]) || isIndex(operands[1])) && !moves(along.offset);
+    return along;
+  }
+
+  // Whether the lanes of the access are neighbours, from a place that is known before them.
+  bool findAlong(const Nest& nest, BufferId buffer, std::span<const ValueId> indices, Along& along) const {
+    const auto isPerLane = [&](ValueId id) { return schedule_.values[id].loop == nest.loops.back(); };
+    const std::optional<Along> found = alongOf(indices, schedule_.loops[nest.loops.back()].index);
+    if (!found || std::ranges::count_if(indices, isPerLane) > 1 ||
+        std::ranges::any_of(found->shifts, isPerLane, &Along::Shift::by))
+      return false;
+    // Batch elements are evenly spaced only within the innermost dimension.
+    const bool isBatch = usage_.buffer(buffer).batched && found->dimension == 0;
+    if (isBatch != nest.alongBatch || (isBatch && !found->shifts.empty())) return false;
+    along = *found;
+    return true;
   }
 
   // Calls visit(buffer, subscripts, whether it moves a pack) for the loads and writes within the nest.
@@ -221,8 +253,7 @@ class Dealer {
         // Only the tensors that come from memory count: not a gradient's shares, which most calls skip, nor a row op's
         // weights.
         const ir::Buffer& tensor = usage_.buffer(buffer);
-        const bool counts =
-            tensor.isArgument() && (tensor.batched || !draft_.hasBatch || launch_.dealing != Dealing::Rows);
+        const bool counts = tensor.isArgument() && (tensor.batched || !draft_.hasBatch || !isFused(launch_.dealing));
         if (isPacked && counts) widest = std::max(widest, info(tensor.kind).bits / 8);
       });
     }
@@ -243,7 +274,7 @@ class Dealer {
       if (load.form != Form::Load) continue;
       if (usage_.buffer(load.buffer).batched && isOwn(load.buffer, load.operands)) {
         held.insert(load.buffer);
-        schedule_.values[id].method = Method::Held;
+        if (launch_.dealing == Dealing::Rows) schedule_.values[id].method = Method::Held;
       } else if (usage_.of(load.buffer).written) {
         return false;
       }
@@ -270,15 +301,10 @@ class Dealer {
 
   // The dimension in which the subscripts follow the Index one to one.
   int dimensionOf(std::span<const ValueId> indices, NodeId index) const {
-    int dimension = Access::kFixed;
-    for (size_t d = 0; d < indices.size(); ++d) {
-      const NodeId subscript = schedule_.values[indices[d]].node;
-      if (!index || !draft_.dependsOn(subscript, index)) continue;
-      const bool follows = subscript == index || (draft_.build.applies(subscript, Operator::Add) &&
-                                                  std::ranges::count(draft_[subscript].operands, index) == 1);
-      dimension = follows && dimension == Access::kFixed ? static_cast<int>(d) : Access::kAnyhow;
-    }
-    return dimension;
+    const auto moves = [&](ValueId id) { return draft_.dependsOn(schedule_.values[id].node, index); };
+    if (!index || std::ranges::none_of(indices, moves)) return Access::kFixed;
+    const std::optional<Along> along = alongOf(indices, index);
+    return along ? static_cast<int>(along->dimension) : Access::kAnyhow;
   }
 
   void describeNests(std::span<const NestId> nests) {
@@ -288,7 +314,7 @@ class Dealer {
       if (nest.dealt == 0) continue;
       if (!launch_.mainNest || nest.dealt > schedule_.nests[launch_.mainNest].dealt) launch_.mainNest = id;
       forEachAccess(nest, [&](BufferId buffer, std::span<const ValueId> indices, bool) {
-        if (!isInMemory(buffer) || std::ranges::count(launch_.totals, buffer) > 0) return;
+        if (!isInMemory(buffer) || launch_.isTotal(buffer)) return;
         accesses.insert({buffer, dimensionOf(indices, schedule_.loops[nest.loops[nest.dealt - 1]].index),
                          dimensionOf(indices, launch_.outer.empty() ? NodeId{} : launch_.outer.back())});
       });
@@ -341,10 +367,30 @@ class Dealer {
     }
   }
 
+  // The host tells whether steps are whole from the main nest, so the others must be like it.
+  bool mayBeWhole(std::span<const NestId> nests) const {
+    const auto isKnown = [&](LoopId loop) { return draft_.isKnown(extentOf(loop)); };
+    const auto extent = [&](LoopId loop) { return extentOf(loop); };
+    if (!launch_.mainNest || launch_.dealing == Dealing::Chains) return false;
+    const Nest& main = schedule_.nests[launch_.mainNest];
+    if (main.isCut && main.loops.size() == 1) return false;  // a fault may leave any number of lanes
+    return main.lanes > 1 && std::ranges::all_of(main.loops, isKnown) && std::ranges::all_of(nests, [&](NestId id) {
+             const Nest& nest = schedule_.nests[id];
+             return nest.lanes == main.lanes && std::ranges::equal(nest.loops, main.loops, {}, extent, extent);
+           });
+  }
+
   Launch finish(std::span<const NestId> nests) {
     describeNests(nests);
     placeViews();
     for (NestId id{0}; id.index < schedule_.nests.size(); ++id.index) chooseRoles(schedule_.nests[id]);
+    launch_.hasWhole = mayBeWhole(nests);
+    const bool takesManySteps = launch_.dealing == Dealing::Teams || launch_.dealing == Dealing::Sweeps;
+    for (const NestId id : nests) {
+      Nest& nest = schedule_.nests[id];
+      const bool isCheap = int64_t{costOf({&id, 1})} * nest.lanes * cost::kStepsAtOnce <= cost::kMostLaneCost;
+      if (launch_.hasWhole && takesManySteps && isCheap && nest.checks.empty()) nest.stepsAtOnce = cost::kStepsAtOnce;
+    }
     for (LoopId id{Schedule::kOuter.index + 1}; id.index < schedule_.loops.size(); ++id.index) {
       const Nest& nest = schedule_.nests[schedule_.loops[id].nest];
       if (nest.dealt == 0 && isShort(nest) && id == nest.loops.back())
@@ -368,6 +414,10 @@ Launch dealStages(Draft& draft, std::span<const ir::Stage> stages, Gate gate) {
 
 Launch dealPoint(Draft& draft, const ir::Stage& stage, std::vector<BufferId> held) {
   return Dealer(draft, {&stage, 1}, Gate::None).dealPoint(std::move(held));
+}
+
+std::optional<Launch> dealSweeps(Draft& draft, std::span<const ir::Stage> stages, Gate gate) {
+  return Dealer(draft, stages, gate).dealSweeps();
 }
 
 std::optional<Launch> dealRows(Draft& draft, std::span<const ir::Stage> stages, Gate gate) {

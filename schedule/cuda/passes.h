@@ -25,10 +25,18 @@ void gatherSums(Draft& draft, Stages& stages);
 // Moves each long Reduce that a stage would repeat, or could not share among blocks, to a stage of its own.
 void hoistReductions(Draft& draft, Stages& stages);
 
+// Computes the elements of a Temporary where they are read, if that is cheaper than a trip through memory.
+void recomputeRows(Draft& draft, Stages& stages);
+
+// Gives each iteration several columns, in a stage that sums gathered rows.
+void widenPoints(Draft& draft, Stages& stages);
+
 // A launch for a stage, or for the stages of a chain.
 Launch dealStages(Draft& draft, std::span<const ir::Stage> stages, Gate gate);
 // One launch for all stages, if they all go along rows of one length and can keep those in registers.
 std::optional<Launch> dealRows(Draft& draft, std::span<const ir::Stage> stages, Gate gate);
+// Likewise for longer rows, if the stages keep none.
+std::optional<Launch> dealSweeps(Draft& draft, std::span<const ir::Stage> stages, Gate gate);
 
 // One thread for the whole of a stage's iteration, as a part of Tiles. The buffers `held` are not in memory.
 Launch dealPoint(Draft& draft, const ir::Stage& stage, std::vector<ir::BufferId> held);

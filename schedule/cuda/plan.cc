@@ -39,22 +39,32 @@ class Planner {
 
     // A launch of Rows adds to totals in registers, so it is planned before gatherSums removes those Writes.
     plan_.rowStages = rest_;
-    std::optional<Launch> rows = dealRows(draft_, plan_.rowStages, checksArguments ? Gate::Any : Gate::None);
+    const Gate gate = checksArguments ? Gate::Any : Gate::None;
+    std::optional<Launch> rows = dealRows(draft_, plan_.rowStages, gate);
+    plan_.sweepStages = rest_;
+    recomputeRows(draft_, plan_.sweepStages);
+    std::optional<Launch> sweeps = dealSweeps(draft_, plan_.sweepStages, gate);
     // The next two swap loops or run them in turn, after which a row's Reduce would be repeated or serial.
     hoistReductions(draft_, rest_);
     show("hoist");
+    recomputeRows(draft_, rest_);
+    show("recompute");
     orderSharedWrites(draft_, rest_);
     show("order");
     gatherSums(draft_, rest_);
     show("gather");
     hoistReductions(draft_, rest_);
     show("hoist");
+    widenPoints(draft_, rest_);
+    show("columns");
 
+    isFallback_ = sweeps.has_value();
     for (const std::span<const ir::Stage> stages : launchesOf(kernel_)) addLaunch(stages);
     if (checksArguments) plan_.ahead.front().checksArguments = true;
-    if (rows && plan_.staged.size() > 1) {
-      rows->firstStage = static_cast<uint32_t>(ahead_.size());
-      finish(plan_.rows.emplace(std::move(*rows)));
+    for (std::optional<Launch>* launch : {&rows, &sweeps}) {
+      if (!*launch || plan_.staged.size() < 2) continue;
+      (*launch)->firstStage = static_cast<uint32_t>(ahead_.size());
+      finish(plan_.fused.emplace_back(std::move(**launch)));
     }
     plan_.stageCount = static_cast<uint32_t>(ahead_.size() + std::max(rest_.size(), plan_.rowStages.size()));
     plan_.sizeCount = draft_.sizeCount;
@@ -130,6 +140,7 @@ class Planner {
     Launch& launch =
         (first < ahead_.size() ? plan_.ahead : plan_.staged).emplace_back(dealStages(draft_, stages, gateOf(stages)));
     launch.firstStage = first;
+    if (isFallback_ && rest_.size() > 1) launch.hasWhole = false;
     if (std::optional<Launch> tiles = dealTiles(draft_, stages.front(), launch)) {
       launch.tiles = std::make_shared<Launch>(std::move(*tiles));
       launch.tiles->firstStage = first;
@@ -188,13 +199,14 @@ class Planner {
   Stages ahead_;
   Stages rest_;
   std::set<BufferId> allocated_;
-  bool needsAll_ = false;  // a launch so far has needed the results of all batch elements
+  bool isFallback_ = false;  // the staged launches serve only a few long rows, and are not worth compiling twice
+  bool needsAll_ = false;    // a launch so far has needed the results of all batch elements
 };
 
 }  // namespace
 
 std::string_view name(Dealing dealing) {
-  constexpr std::string_view kNames[] = {"Grid", "Teams", "Rows", "Chains", "Tiles"};
+  constexpr std::string_view kNames[] = {"Grid", "Teams", "Rows", "Sweeps", "Chains", "Tiles"};
   return kNames[static_cast<size_t>(dealing)];
 }
 
@@ -210,6 +222,7 @@ std::string print(const Launch& launch) {
                         access.byLane, access.byPoint);
   }
   text += fmt::format(", {} resident", launch.residents);
+  if (launch.hasWhole) text += ", also whole";
   if (launch.indirect) text += ", indirect";
   if (launch.slots > 0) text += fmt::format(", {} slots", launch.slots);
   for (const auto& [what, buffers] :

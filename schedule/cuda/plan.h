@@ -2,6 +2,7 @@
 // for each when it knows the sizes; see runtime/cuda/shape.h.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,10 +18,13 @@ enum class Dealing : uint8_t {
   Grid,    // no outer loops: all threads share one nest
   Teams,   // the members of a team share the nests of their point, and join their reductions
   Rows,    // likewise, for all stages of a batch element at once; its rows stay in registers
+  Sweeps,  // likewise, but each nest reads the rows again, which a cache still holds
   Chains,  // likewise, and a team takes in order the batch elements that write to one place
   Tiles,   // a block takes a tile of points, and shares the operands of their reduction
 };
 std::string_view name(Dealing dealing);
+// Whether one launch takes all stages of a batch element.
+inline bool isFused(Dealing dealing) { return dealing == Dealing::Rows || dealing == Dealing::Sweeps; }
 
 // What a launch leaves out if an earlier one has found a fault.
 enum class Gate : uint8_t {
@@ -79,8 +83,10 @@ struct Launch {
   std::map<ir::BufferId, bool> views;  // the buffers that lie in memory, and whether each is written
   std::map<ValueId, std::vector<ir::BufferId>> subscripted;  // the batched views, by the batch element that they show
 
-  ValueId laneElement;    // the one that is the Index of a nest along the batch, if any
-  int residents = 1;      // how many blocks a processor must fit, which caps the registers
+  ValueId laneElement;  // the one that is the Index of a nest along the batch, if any
+  bool hasWhole =
+      false;          // it has a second kernel, for calls whose steps are all whole; see runtime/cuda/device/steps.cuh
+  int residents = 1;  // how many blocks a processor must fit, which caps the registers
   bool indirect = false;  // its argument is too large to pass, and lies in memory
 
   // Of Rows.
@@ -106,6 +112,13 @@ struct Launch {
   std::vector<ir::BufferId> allocated;
   std::optional<std::pair<ir::BufferId, Sort>> sort;
   std::optional<std::pair<ir::BufferId, Expansion>> expansion;
+
+  bool isTotal(ir::BufferId id) const { return std::ranges::count(totals, id) > 0; }
+  // As it lies in registers or memory. A total is rounded only once all teams' are added.
+  Kind kindOf(ir::BufferId id) const {
+    const Kind kind = schedule.kernel->buffers[id].kind;
+    return isTotal(id) ? wide(kind) : kind;
+  }
 };
 
 // An output that is a sum. If it has `...`, a call may broadcast it; the kernel then stores to `shares` instead, as the
@@ -118,7 +131,8 @@ struct Sum {
 
 struct Plan {
   std::unique_ptr<ir::Kernel> kernel;  // as the passes left it
-  std::vector<ir::Stage> rowStages;    // those of `rows`
+  std::vector<ir::Stage> rowStages;    // those of Rows
+  std::vector<ir::Stage> sweepStages;
   uint32_t stageCount = 0;
   uint32_t sizeCount = 0;  // the signature's, and then the plan's own
 
@@ -130,7 +144,7 @@ struct Plan {
   bool hasChecks = false;
 
   std::vector<Launch> ahead;   // what does not depend on the batch
-  std::optional<Launch> rows;  // all the rest, if the rows turn out to fit the registers
+  std::vector<Launch> fused;   // all the rest at once, by the first of these that suits the sizes
   std::vector<Launch> staged;  // or else a launch for each stage, with scratch between them
 };
 

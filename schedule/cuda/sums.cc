@@ -149,7 +149,10 @@ class Gatherer {
     const Operator op = write.reduction == Reduction::Sum   ? Operator::Add
                         : write.reduction == Reduction::Max ? Operator::Max
                                                             : Operator::Min;
-    const NodeId old = build_.convert(build_.kindOf(sum), build_.load(buffer, indices, build_.isTrue(guard)));
+    const bool isStillZero = draft_.kernel.buffers[write.buffer].summed && writeCounts_[write.buffer] == 1;
+    const NodeId old = isStillZero
+                           ? build_.constant(build_.kindOf(sum), {})
+                           : build_.convert(build_.kindOf(sum), build_.load(buffer, indices, build_.isTrue(guard)));
     const NodeId total = build_.convert(draft_.kernel.buffers[buffer].kind, build_.apply(op, {old, sum}));
     return {buffer, indices, total, build_.isTrue(guard) ? NodeId{} : guard, false, write.line};
   }

@@ -15,9 +15,12 @@ struct Numbers {
 };
 
 // Takes the last digit off a number in mixed radix. Most loops here have one row, and so need no division.
-OPC_DEVICE int64_t takeDigit(int64_t& number, int64_t radix) {
-  const int64_t whole = number;
-  number = whole < radix ? 0 : static_cast<int64_t>(static_cast<uint64_t>(whole) / static_cast<uint64_t>(radix));
+template <class Number>
+OPC_DEVICE Number takeDigit(Number& number, int64_t wideRadix) {
+  const Number whole = number;
+  const auto radix = static_cast<Number>(wideRadix);
+  number =
+      whole < radix ? 0 : static_cast<Number>(static_cast<BitsOf<Number>>(whole) / static_cast<BitsOf<Number>>(radix));
   return whole - number * radix;
 }
 
@@ -55,11 +58,13 @@ struct View {
 };
 
 // Where a batch element stands in each dimension. The last number counts all the outer ones together.
+// `Whole` is as in steps.cuh.
+template <bool Whole>
 struct Place {
   // The first element of a run: a row of the innermost dimension.
   OPC_DEVICE static Place ofRun(const Batch& batch, int64_t run) {
     Place place{batch, {{0, run}}};
-    if (batch.rank > 2) {
+    if (place.isDeep()) {
       place.at.of[1] = takeDigit(run, batch.sizes[1]);
       place.at.of[2] = takeDigit(run, batch.sizes[2]);
       place.at.of[3] = run;
@@ -68,11 +73,14 @@ struct Place {
   }
 
   OPC_DEVICE static Place of(const Batch& batch, int64_t element) {
-    const int64_t inRun = takeDigit(element, batch.sizes[0]);
-    Place place = ofRun(batch, element);
+    auto run = static_cast<Either<Whole, int, int64_t>>(element);
+    const int64_t inRun = takeDigit(run, batch.sizes[0]);
+    Place place = ofRun(batch, run);
     place.at.of[0] = inRun;
     return place;
   }
+
+  OPC_DEVICE bool isDeep() const { return !Whole && batch.rank > 2; }
 
   const Batch& batch;
   Numbers<Batch::kNear> at;
@@ -92,9 +100,10 @@ struct Batched {
   const int64_t* farStrides;  // as Batch::farSizes
 
   // A view whose first subscript counts batch elements from that place on, within the innermost dimension.
-  OPC_DEVICE View<T, Rank + 1> from(const Place& place) const {
+  template <bool Whole>
+  OPC_DEVICE View<T, Rank + 1> from(const Place<Whole>& place) const {
     int64_t offset = place.at[0] * strides[0] + place.at[1] * strides[1];
-    if (place.batch.rank > 2) {
+    if (place.isDeep()) {
       const bool isFar = place.batch.rank > Batch::kNear;
       offset += place.at[2] * strides[2] +
                 (isFar ? farOffset(place.at[3], place.batch.farSizes, farStrides) : place.at[3] * strides[3]);

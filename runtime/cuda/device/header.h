@@ -20,9 +20,10 @@ struct Batch {
 
 // How the threads of a launch form teams. A team works on one point of the launch's outer loops at a time.
 struct Teams {
-  static constexpr int kStateBytes = 64;    // the most that an accumulator leaves in `partials`
-  static constexpr int kMostThreads = 256;  // in a block
-  static constexpr int kMostForRows = 512;  // in a block that is one team, and holds its rows
+  static constexpr int kStateBytes = 64;       // the most that an accumulator leaves in `partials`
+  static constexpr int kMostThreads = 256;     // in a block
+  static constexpr int kMostForRows = 512;     // in a block that is one team, and holds its rows
+  static constexpr int kMostForSweeps = 1024;  // in one that reads them again, so that few rows share a cache
 
   long long logSize;
   long long logStride;  // its members are 2^logStride threads apart, so that neighbours have neighbouring points
@@ -38,6 +39,7 @@ struct Tile {
   static constexpr int kSide = 64;
   static constexpr int kOwn = 4;
   static constexpr int kDepth = 16;
+  static constexpr int kStepsAtOnce = 4;
   static constexpr int kCellsOfThread = kSide * kDepth / Teams::kMostThreads;
 };
 

@@ -68,12 +68,12 @@ template <class T, class Wide>
 OPC_DEVICE void addShares(const SharesArguments<T, Wide>& launch) {
   if (launch.header.faults != nullptr && firstFault(launch.header.faults) != ~0ULL) return;
   for (Team<1> team(launch.header, launch.outer); team.next();) {
-    const Place place = Place::of(launch.header.batch, team[0]);
+    const auto place = Place<false>::of(launch.header.batch, team[0]);
     const auto shares = launch.shares.from(place);
     SumOf<Wide> sum;
-    const Steps<4, 1> steps(team, {shares.sizes[1]});
+    const Steps<4, 1, false> steps(team, {shares.sizes[1]});
     for (int64_t step = steps.first; step < steps.end; step += steps.stride) {
-      const auto pack = steps[step].template read<1>(shares, {});
+      const auto pack = steps[step].read(Along<1>(), shares, {});
 #pragma unroll
       for (int lane = 0; lane < 4; ++lane) sum.add(pack[lane]);
       sum.settle();

@@ -1,4 +1,6 @@
 // The steps in which a team goes through a nest of loops. In each, a thread has N lanes of the innermost loop.
+// With `Whole`, the host has seen that all steps have all their lanes, that rows are dense and aligned, that the batch
+// has at most two dimensions, and that counters fit an int. A kernel then has no tests for the other cases.
 #ifndef OPC_RUNTIME_CUDA_DEVICE_STEPS_CUH
 #define OPC_RUNTIME_CUDA_DEVICE_STEPS_CUH
 
@@ -39,13 +41,15 @@ class Pack {
   OPC_DEVICE void add(int lane, T value) { set(lane, (*this)[lane] + value); }
 
   // These two need an address that is a multiple of kAccessBytes.
+  template <bool ReadOnly>
   OPC_DEVICE void loadFrom(const T* address) {
     if constexpr (kBytes < 4) {
       words_[0] = *reinterpret_cast<const Either<kBytes == 1, uint8_t, uint16_t>*>(address);
     } else {
 #pragma unroll
       for (int i = 0; i < kWords; i += kAccessWords) {
-        const Access access = reinterpret_cast<const Access*>(address)[i / kAccessWords];
+        const auto* const from = reinterpret_cast<const Vector*>(address) + i / kAccessWords;
+        const auto access = asType<Access>(ReadOnly ? __ldg(from) : *from);
 #pragma unroll
         for (int k = 0; k < kAccessWords; ++k) words_[i + k] = access.words[k];
       }
@@ -76,12 +80,18 @@ class Pack {
   struct alignas(4 * kAccessWords) Access {
     uint32_t words[kAccessWords];
   };
+  using Vector = Either<kAccessWords == 4, uint4, Either<kAccessWords == 2, uint2, uint32_t>>;
 
   uint32_t words_[kWords] = {};
 };
 
-// The lanes of one step. Of a view, they move along the dimension `Along`, from the subscript that it is given.
-template <int N, int Loops, class Count>
+// The dimension of a view along which lanes move, from the subscript that it is given. Unless `Shifted`, that is 0, so
+// the host knows how the address is aligned.
+template <int Dimension, bool Shifted = false>
+struct Along {};
+
+// The lanes of one step.
+template <int N, int Loops, bool Whole, class Count>
 struct Lanes {
   Numbers<Loops - 1> outer;  // the counters of the other loops
   int64_t rowStart;          // how many iterations come before this row of the innermost loop
@@ -89,53 +99,62 @@ struct Lanes {
   Count spacing;
   int count;
 
-  OPC_DEVICE bool has(int lane) const { return lane == 0 || lane < count; }
+  OPC_DEVICE bool has(int lane) const { return Whole || lane == 0 || lane < count; }
   // A lane that does not exist repeats the first, so that its loads stay in range.
   OPC_DEVICE int64_t operator[](int lane) const { return has(lane) ? first + lane * spacing : first; }
   OPC_DEVICE int64_t iteration(int lane) const { return rowStart + (*this)[lane]; }
 
-  template <int Along, class T, int Rank>
-  OPC_DEVICE auto read(const View<T, Rank>& view, const Numbers<Rank>& start) const {
-    return readFrom(view.at(start) + first * view.strides[Along], view.strides[Along], [](int) { return true; });
+  template <int D, bool Shifted, class T, int Rank>
+  OPC_DEVICE auto read(Along<D, Shifted> along, const View<T, Rank>& view, const Numbers<Rank>& start) const {
+    return readFrom(along, view, start, [](int) { return true; });
   }
 
-  template <int Along, class T, int Rank>
-  OPC_DEVICE auto readOrZero(const View<T, Rank>& view, const Numbers<Rank>& start) const {
-    if (!view.contains(start, Along)) return decltype(read<Along>(view, start)){};
-    return readFrom(view.at(start) + first * view.strides[Along], view.strides[Along], [&](int lane) {
-      return static_cast<uint64_t>(start[Along]) + first + lane * spacing < static_cast<uint64_t>(view.sizes[Along]);
-    });
+  template <int D, bool Shifted, class T, int Rank>
+  OPC_DEVICE auto readOrZero(Along<D, Shifted> along, const View<T, Rank>& view, const Numbers<Rank>& start) const {
+    const auto inRange = [&](int lane) {
+      return static_cast<uint64_t>(start[D]) + first + lane * spacing < static_cast<uint64_t>(view.sizes[D]);
+    };
+    const bool missesRow = Whole && view.sizes[D] >= N && !inRange(0) && !inRange(N - 1);
+    if (missesRow || !view.contains(start, D)) return decltype(read(along, view, start)){};
+    return readFrom(along, view, start, inRange);
   }
 
-  template <int Along, class T, int Rank>
-  OPC_DEVICE void write(const View<T, Rank>& view, const Numbers<Rank>& start, const Pack<T, N>& pack) const {
-    const int64_t stride = view.strides[Along];
-    T* const address = view.at(start) + first * stride;
-    if (isWhole(address, stride)) return pack.storeTo(address);
+  template <int D, bool Shifted, class T, int Rank>
+  OPC_DEVICE void write(Along<D, Shifted>, View<T, Rank> view, const Numbers<Rank>& start,
+                        const Pack<T, N>& pack) const {
+    T* const address = addressIn<D>(view, start);
+    if (fitsOneAccess<Shifted>(address, view.strides[D])) return pack.storeTo(address);
 #pragma unroll
     for (int lane = 0; lane < N; ++lane) {
-      if (has(lane)) address[lane * spacing * stride] = pack[lane];
+      if (has(lane)) address[lane * spacing * view.strides[D]] = pack[lane];
     }
   }
 
  private:
-  // Whether one wide access serves all lanes.
-  template <class T>
-  OPC_DEVICE bool isWhole(const T* address, int64_t stride) const {
-    return count == N && spacing == 1 && stride == 1 &&
-           reinterpret_cast<uint64_t>(address) % Pack<T, N>::kAccessBytes == 0;
+  template <int D, class T, int Rank>
+  OPC_DEVICE T* addressIn(View<T, Rank>& view, const Numbers<Rank>& start) const {
+    if (Whole) view.strides.of[D] = 1;
+    return view.at(start) + first * view.strides[D];
   }
 
-  template <class T, class InRange>
-  OPC_DEVICE Pack<T, N> readFrom(const T* address, int64_t stride, InRange inRange) const {
-    Pack<T, N> pack;
-    if (isWhole(address, stride) && inRange(0) && inRange(N - 1)) {
-      pack.loadFrom(address);
+  template <bool Shifted, class T>
+  OPC_DEVICE bool fitsOneAccess(const T* address, int64_t stride) const {
+    return (Whole && !Shifted) || (count == N && spacing == 1 && stride == 1 &&
+                                   reinterpret_cast<uint64_t>(address) % Pack<T, N>::kAccessBytes == 0);
+  }
+
+  template <int D, bool Shifted, class T, int Rank, class InRange>
+  OPC_DEVICE auto readFrom(Along<D, Shifted>, View<T, Rank> view, const Numbers<Rank>& start, InRange inRange) const {
+    T* const address = addressIn<D>(view, start);
+    using Element = decltype(load(address).value);
+    Pack<Element, N> pack;
+    if (fitsOneAccess<Shifted>(address, view.strides[D]) && inRange(0) && inRange(N - 1)) {
+      pack.template loadFrom<kSame<T, const Element>>(address);
       return pack;
     }
 #pragma unroll
     for (int lane = 0; lane < N; ++lane) {
-      pack.set(lane, has(lane) && inRange(lane) ? load(address + lane * spacing * stride).value : T{});
+      pack.set(lane, has(lane) && inRange(lane) ? load(address + lane * spacing * view.strides[D]).value : Element{});
     }
     return pack;
   }
@@ -143,25 +162,26 @@ struct Lanes {
 
 // A thread takes the steps `first`, `first + stride` and so on, below `end`. `Count` must hold the number of
 // iterations.
-template <int N, int Loops, class Count = int64_t>
+template <int N, int Loops, bool Whole, class Count = Either<Whole, int, int64_t>>
 class Steps {
  public:
   template <class Team>
   OPC_DEVICE Steps(const Team& team, const Numbers<Loops>& extents)
-      : first(team.member()), stride(team.members()), extents_(extents), packed_(N == 1 || team.isPacked()) {
+      : first(team.member()), stride(team.members()), extents_(extents), packed_(Whole || N == 1 || team.isPacked()) {
     const auto length = static_cast<BitsOf<Count>>(extents[Loops - 1]);
     perRow_ = static_cast<Count>((length + N - 1) / N);
     end = team.takesSteps() ? perRow_ : 0;
 #pragma unroll
-    for (int d = 0; d + 1 < Loops; ++d) end = static_cast<Count>(timesExtent(end, extents[d]));
+    for (int d = 0; d + 1 < Loops; ++d)
+      end = static_cast<Count>(Whole ? end * extents[d] : timesExtent(end, extents[d]));
     if (!packed_ && length > 0) {
       fewestLanes_ = static_cast<int>(length / perRow_);
       longerSteps_ = static_cast<Count>(length) - fewestLanes_ * perRow_;
     }
   }
 
-  OPC_DEVICE Lanes<N, Loops, Count> operator[](int64_t step) const {
-    Lanes<N, Loops, Count> lanes;
+  OPC_DEVICE Lanes<N, Loops, Whole, Count> operator[](Count step) const {
+    Lanes<N, Loops, Whole, Count> lanes;
     const auto inRow = static_cast<Count>(Loops > 1 ? takeDigit(step, perRow_) : step);
     lanes.rowStart = Loops > 1 ? step * extents_[Loops - 1] : 0;
 #pragma unroll
@@ -169,7 +189,9 @@ class Steps {
     const Count left = static_cast<Count>(extents_[Loops - 1]) - inRow * N;
     lanes.first = packed_ ? inRow * N : inRow;
     lanes.spacing = packed_ ? 1 : perRow_;
-    lanes.count = N == 1 ? 1 : packed_ ? static_cast<int>(left < N ? left : N) : fewestLanes_ + (inRow < longerSteps_);
+    lanes.count = Whole || N == 1 ? N
+                  : packed_       ? static_cast<int>(left < N ? left : N)
+                                  : fewestLanes_ + (inRow < longerSteps_);
     return lanes;
   }
 
@@ -188,24 +210,29 @@ class Steps {
   Count longerSteps_ = 0;
 };
 
+// Along a row that fits the registers, and so is short.
+template <int N, bool Whole>
+using RowSteps = Steps<N, 1, Whole, int>;
+
 // A thread's part of a row, in registers: a pack for each of its steps. Loops over the slots must be unrolled.
 template <class T, int N, int Slots>
 class Row {
  public:
   OPC_DEVICE Pack<T, N>& operator[](int slot) { return packs_[slot]; }
 
-  template <class V>
-  OPC_DEVICE void load(const Steps<N, 1, int>& steps, const V& view) {
+  template <bool Whole, class V>
+  OPC_DEVICE void load(const RowSteps<N, Whole>& steps, const V& view) {
 #pragma unroll
     for (int slot = 0; slot < Slots; ++slot) {
-      if (steps.inSlot(slot) < steps.end) packs_[slot] = steps[steps.inSlot(slot)].template read<1>(view, {});
+      if (steps.inSlot(slot) < steps.end) packs_[slot] = steps[steps.inSlot(slot)].read(Along<1>(), view, {});
     }
   }
 
-  OPC_DEVICE void store(const Steps<N, 1, int>& steps, const View<T, 2>& view, int64_t row) const {
+  template <bool Whole>
+  OPC_DEVICE void store(const RowSteps<N, Whole>& steps, const View<T, 2>& view, int64_t row) const {
 #pragma unroll
     for (int slot = 0; slot < Slots; ++slot) {
-      if (steps.inSlot(slot) < steps.end) steps[steps.inSlot(slot)].template write<1>(view, {row, 0}, packs_[slot]);
+      if (steps.inSlot(slot) < steps.end) steps[steps.inSlot(slot)].write(Along<1>(), view, {row, 0}, packs_[slot]);
     }
   }
 

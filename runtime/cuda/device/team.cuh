@@ -122,15 +122,17 @@ class Team {
     return !OwnPace || size() >= 32 ? ~0U : ((1U << size()) - 1) << (threadIdx.x & (32 - size()));
   }
 
+  // Among members that are fewer than `reach` threads apart.
   template <class Accumulator, class State>
-  OPC_DEVICE State mergedInWarp(State state) const {
-#pragma unroll 1
-    for (int distance = stride(); distance < span() && distance < 32; distance *= 2) {
+  OPC_DEVICE State mergedInWarp(State state, int reach) const {
+    const auto exchange = [&](int distance) {
       auto words = asType<Words<sizeof(State) / 4>>(state);
 #pragma unroll
       for (uint32_t& word : words.of) word = __shfl_xor_sync(mask(), word, distance);
       state = Accumulator::merge(state, asType<State>(words));
-    }
+    };
+#pragma unroll 1
+    for (int distance = stride(); distance < reach && distance < 32; distance *= 2) exchange(distance);
     return state;
   }
 
@@ -143,7 +145,7 @@ class Team {
   // Each warp leaves its result for each of its teams in shared memory, and then every warp merges them all.
   template <class Accumulator, class State>
   OPC_DEVICE State merged(State state) const {
-    state = mergedInWarp<Accumulator>(state);
+    state = mergedInWarp<Accumulator>(state, span());
     if (span() <= 32) return state;
     auto* const shared = sharedWords<sizeof(State) / 4>();
     const int lane = threadIdx.x % 32;
@@ -152,13 +154,13 @@ class Team {
     __syncthreads();
     if (lane < stride()) shared[(threadIdx.x / 32 << logStride_) + lane] = asType<Words<sizeof(State) / 4>>(state);
     __syncthreads();
-    state = Accumulator().state;
+    // The results of a span's warps lie as its threads do: the teams' alternate.
+    const int results = warps << logStride_;
+    const auto* const own = shared + (firstWarp << logStride_);
+    state = asType<State>(own[lane & (results - 1)]);
 #pragma unroll 1
-    for (int warp = lane >> logStride_; warp < warps; warp += 32 >> logStride_) {
-      const auto words = shared[((firstWarp + warp) << logStride_) + (lane & (stride() - 1))];
-      state = Accumulator::merge(state, asType<State>(words));
-    }
-    return mergedInWarp<Accumulator>(state);
+    for (int next = lane + 32; next < results; next += 32) state = Accumulator::merge(state, asType<State>(own[next]));
+    return mergedInWarp<Accumulator>(state, results);
   }
 
   const Teams& teams_;
