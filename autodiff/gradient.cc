@@ -170,6 +170,8 @@ class Reverse {
       throughSubscript(term, d, extent);
     } else if (term.form == TermForm::Build && terms_[first].reshapes && !bound.empty()) {
       throughReshape(id, d);
+    } else if (term.form == TermForm::Build && terms_[first].joins) {
+      throughJoin(id, d, first, {});
     } else if (term.form == TermForm::Build) {
       extent.shape.erase(extent.shape.begin(), extent.shape.begin() + std::ssize(bound));
       give(first, elementAt(d, bound, extent.shape.size()), extent);
@@ -209,6 +211,31 @@ class Reverse {
     const Adjoint element = elementAt(d, reshapedIndices(loops, shape, reshaped, arithmetic));
     give(array, Terms::map(element, [&](TermId each) { return terms_.build(each, loops); }),
          {terms_.freeOf(id), shape});
+  }
+
+  // The gradient by a part of a concat or a stack is a slice. `parts` are those from `start` on, or from the first.
+  void throughJoin(TermId id, const Adjoint& d, TermId parts, TermId start) {
+    const Term whole = terms_[id];
+    const Term term = terms_[parts];
+    if (term.joins) {
+      throughJoin(id, d, term.operands[1], start);
+      return throughJoin(id, d, term.operands[2], terms_[term.operands[0]].operands[1]);
+    }
+    const TermId along = terms_[terms_[whole.operands[0]].operands[0]].operands[0];
+    const auto axis = std::ranges::find(boundIndexes(whole), along) - boundIndexes(whole).begin();
+    const bool isScalar = whole.shape.size() == 1 && !terms_.uses(parts, along);
+    const TermId array = isScalar ? parts : term.operands[0];
+    if (!active_[array.index]) return;
+    const TermIds shape = terms_[array].shape;
+    const TermIds loops = terms_.indexesOver(shape);
+    TermIds place = loops;
+    if (shape.size() < whole.shape.size()) {
+      place.insert(place.begin() + axis, start ? start : terms_.integer(0));
+    } else if (start) {
+      place[axis] = terms_.apply(Operator::Add, {place[axis], start});
+    }
+    const auto slice = [&](TermId each) { return terms_.build(terms_.at(each, place), loops); };
+    give(array, Terms::map(d, slice), {terms_.freeOf(id), shape});
   }
 
   void throughSubscript(const Term& term, const Adjoint& d, const Extent& extent) {

@@ -27,7 +27,7 @@ struct Part {
 TermId pick(GraphBuilder& graph, std::span<const Part> parts, TermId position, Kind kind, bool weak, Span span) {
   if (parts.size() == 1) return parts[0].element;
   const size_t half = parts.size() / 2;
-  Term term{.form = TermForm::Select, .kind = kind, .span = span};
+  Term term{.form = TermForm::Select, .kind = kind, .joins = true, .span = span};
   term.operands = {graph.test(Lt, {position, parts[half].start}, span),
                    pick(graph, parts.first(half), position, kind, weak, span),
                    pick(graph, parts.subspan(half), position, kind, weak, span)};

@@ -70,6 +70,7 @@ struct Term {
   Reduction reduction{};
   bool covered = false;   // a Subscript that is in range wherever it counts, unless a Require fails too
   bool reshapes = false;  // the Subscript that is the element of a reshape, or the arithmetic of its indices
+  bool joins = false;     // a Select on `index < start` that picks between the parts of a concat or a stack
   bool kept = false;      // its readers must see the same bits, so it is stored if it can be
   bool bounded = false;   // an Exp that is at most 1, or a size that is data and a Clamp below a uniform one
   bool running = false;   // an Input that the updates of `ref`s read; any other is as it was at the call

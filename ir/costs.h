@@ -31,6 +31,7 @@ inline constexpr double kScalarPenalty = 8;   // of an operation on one lane
 // Extents, in steps.
 inline constexpr uint64_t kShortestVectorized = 4;
 inline constexpr uint64_t kLongestWindow = 15;  // a longer loop is taken for a row
+inline constexpr int64_t kMostWrittenOut = 4;   // values of the last digit of a flattened array
 inline constexpr int kLongestUnrolled = 5;
 inline constexpr size_t kMostUnrolledValues = 12;
 

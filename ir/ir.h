@@ -40,6 +40,7 @@ enum class Form : uint8_t {
   Load,  // buffer[operands], int64 each. Out of range it gives 0, unless `proven`
   // `op`, on operands of one kind that is never narrow; a shift's count may be of any integer kind.
   // An integer divided by zero gives 0, and a negative count shifts as a huge one.
+  // If `number` is kWholeDigits, it is a reshape's i / n or i % n, and the extent of the Index i is a multiple of n.
   Apply,
   // Condition, then, otherwise. If `number` is kForwards, it reads a `ref` as its own batch element has updated it:
   // `otherwise` is the element as it was, and `then` the value of an update that may have hit it.
@@ -56,6 +57,7 @@ enum class Form : uint8_t {
 inline constexpr uint32_t kBatchCount = UINT32_MAX;
 inline constexpr uint32_t kRoundsTerms = 1;
 inline constexpr uint32_t kForwards = 1;
+inline constexpr uint32_t kWholeDigits = 1;
 
 struct Node {
   Form form;

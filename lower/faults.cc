@@ -39,6 +39,12 @@ FaultId Faults::either(FaultId first, FaultId second) {
   if (!first || !second || first == second) return first ? first : second;
   const auto [older, newer] = std::minmax(first, second);
   const Fault& whole = faults_[newer];
+  // Both sides of a Select have it, as the parts of a concat often do.
+  if (const Fault& other = faults_[older]; whole.form == Fault::Form::Guarded && other.form == whole.form &&
+                                           other.first == whole.first &&
+                                           work_.build.negate(other.nodes[0]) == whole.nodes[0]) {
+    return whole.first;
+  }
   if (whole.form == Fault::Form::Either && (whole.first == older || whole.second == older)) return newer;
   return intern({.form = Fault::Form::Either, .first = older, .second = newer});
 }

@@ -3,6 +3,7 @@
 
 #include "ir/walk.h"
 #include "lower/passes.h"
+#include "lower/reshapes.h"
 
 namespace opc::lower {
 namespace {
@@ -69,6 +70,9 @@ class LoadProver {
 
 }  // namespace
 
-void proveLoads(Workspace& work, const CheckedRanges& checked) { LoadProver(work, checked).run(); }
+void proveLoads(Workspace& work, const CheckedRanges& checked) {
+  LoadProver(work, checked).run();
+  markWholeDigits(work);
+}
 
 }  // namespace opc::lower

@@ -9,4 +9,7 @@ namespace opc::lower {
 // i / n * n + i % n is i.
 ir::NodeId applyInReshape(Workspace& work, Operator op, ir::NodeId left, ir::NodeId right);
 
+// Once the preconditions are known, marks the digits that are whole; see ir::kWholeDigits.
+void markWholeDigits(Workspace& work);
+
 }  // namespace opc::lower

@@ -110,7 +110,7 @@ class Planner {
       if (reads_[index.index].injective) std::erase(lost, domains_[index].free.back());
     }
     position.axes.insert(position.axes.begin(), leading.begin(), leading.end());
-    read(operands[0], position, !lost.empty());
+    read(operands[0], position, !lost.empty() && !terms_[id].reshapes);
   }
 
   double ownCost(TermId id) const {

@@ -44,6 +44,7 @@ struct Workspace {
   const Lines& lines;
   std::set<UpdateId> accumulating;
   std::map<ir::NodeId, ir::NodeId> limits;  // by extent that is data: a uniform size that it never exceeds
+  std::set<ir::NodeId> digits;              // each i / n and i % n that a reshape takes of an Index
   ir::Kernel kernel;
   ir::Builder build{kernel};
   ir::Dependence dependence{kernel};

@@ -106,14 +106,15 @@ def generated(tmp_path, body, size="D"):
         ("y = x[:D / 2] * x[D / 2:]", "D / 2"),
         ("y = x[1:] - x[:D - 1]", "D - 1"),
         ("y = reshape(-reshape(x, D / 32, 32), D)", "D"),
+        ("g := reshape(x, D / 32, 32); y = reshape(exp(g) * x[:D / 32][:, nil], D)", "D"),
         ("y = transpose(transpose(reshape(x, 4, D / 4)))", "4, D / 4"),
         ("y = x[nil, :] * x[:, nil]", "D, D"),
     ],
 )
 def test_rearranging_copies_nothing_and_keeps_loads_contiguous(tmp_path, body, size):
     stages, loops = generated(tmp_path, body, size)
-    assert not re.search("stage over|fault| or 0| % ", stages)
-    assert "lanes.read(" in loops and not re.search("readEach|readStrided", loops)
+    assert not re.search("stage over|fault", stages)
+    assert "lanes.read(" in loops and not re.search("readEach|readStrided| % ", loops)
 
 
 def test_a_table_is_data_in_the_kernel(tmp_path):

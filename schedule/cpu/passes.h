@@ -9,6 +9,9 @@ namespace opc::schedule::cpu {
 // Turns summed outputs into the ordinary buffers that runtime/cpu/sums.h supplies, and keeps long sums accurate.
 std::vector<Sum> placeSums(ir::Kernel& kernel);
 
+// Gives a stage that flattens an array the loops of that array.
+void splitDigits(ir::Kernel& kernel);
+
 // Of each nest, the innermost loop, unless the Reduces within it have the contiguous loads.
 void vectorizeLoops(const Usage& usage, Schedule& schedule);
 // The loop over the batch, with every other loop serial inside it. False, with nothing changed, if it cannot be.

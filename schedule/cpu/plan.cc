@@ -155,6 +155,8 @@ Plan planKernel(const ir::Kernel& lowered, const Signature& signature) {
   ir::Kernel& kernel = *plan.kernel;
   plan.sums = placeSums(kernel);
   after("sums", kernel, signature);
+  splitDigits(kernel);
+  after("digits", kernel, signature);
   makeTables(kernel);
   after("tables", kernel, signature);
   loopOverBatch(kernel);
