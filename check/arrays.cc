@@ -18,22 +18,20 @@ namespace {
 TermId withBoundedSizes(GraphBuilder& graph, TermId array) {
   const Term build = graph[array];
   TermIds sizes;
-  TermIds requirements;
   for (const TermId index : boundIndexes(build)) {
     const TermId size = sizes.emplace_back(graph[index].operands[0]);
     const TermId limit = graph.limitOf(size) ? TermId{} : limitFromSubscripts(graph, build.operands[0], index);
     if (!limit) continue;
-    sizes.back() = graph.boundedSize(size, limit);
-    requirements.push_back(
-        graph.require(graph.test(Operator::Eq, {size, sizes.back()}, build.span),
-                      fmt::format("the size {{}} of the array over {} is out of range: its subscripts allow 0 to {{}}",
-                                  graph[index].name),
-                      {size, limit}, build.span));
+    const auto ordered = [&](TermId a, TermId b) { return graph.test(Operator::Le, {a, b}, build.span); };
+    const TermId fits = graph.test(Operator::LogicalAnd,
+                                   {ordered(graph.integer(0, build.span), size), ordered(size, limit)}, build.span);
+    const std::string text = fmt::format(
+        "the size {{}} of the array over {} is out of range: its subscripts allow 0 to {{}}", graph[index].name);
+    sizes.back() = graph.boundedSize(size, limit, {graph.require(fits, text, {size, limit}, build.span)});
   }
-  if (requirements.empty()) return array;
+  if (std::equal(sizes.begin(), sizes.end(), build.shape.begin())) return array;
   const TermIds loops = graph.indicesOver(sizes, build.span);
-  return graph.provided(graph.build(graph.subscript(array, loops, build.span, /*covered=*/true), loops, build.span),
-                        requirements);
+  return graph.build(graph.subscript(array, loops, build.span, /*covered=*/true), loops, build.span);
 }
 
 }  // namespace

@@ -259,7 +259,7 @@ TermId GraphBuilder::stretchingSize(Span span) {
   return id;
 }
 
-TermId GraphBuilder::boundedSize(TermId size, TermId limit) {
+TermId GraphBuilder::boundedSize(TermId size, TermId limit, const TermIds& requirements) {
   const Span span = (*this)[size].span;
   const TermId same = canonical(size);
   const TermId zero = integer(0, span);
@@ -268,7 +268,7 @@ TermId GraphBuilder::boundedSize(TermId size, TermId limit) {
                          .kind = Kind::Int64,
                          .op = Operator::Clamp,
                          .bounded = true,
-                         .operands = {size, zero, limit},
+                         .operands = {provided(size, requirements), zero, limit},
                          .span = span});
   traits_.back().canonical = same;
   return id;

@@ -55,9 +55,9 @@ class GraphBuilder {
   // The size 1 of a dimension that `nil` makes.
   TermId stretchingSize(Span span);
   bool stretches(TermId size) const { return traits_[size.index].stretches; }
-  // A size that is data, cut to a uniform `limit` so that arrays of it can be stored. The caller makes it a fault for
-  // the cut to matter, so it counts as the same size.
-  TermId boundedSize(TermId size, TermId limit);
+  // A size that is data, cut to a uniform `limit` so that arrays of it can be stored. It has the faults of the
+  // requirements, one of which fails if the cut matters; so it counts as the same size.
+  TermId boundedSize(TermId size, TermId limit, const TermIds& requirements);
   // The size itself if it is uniform, the limit of a bounded one, or none.
   TermId limitOf(TermId size) const;
 

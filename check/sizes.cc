@@ -74,7 +74,7 @@ std::optional<std::string> spelled(const ExprChecker& checker, TermId size, int 
   const GraphBuilder& graph = checker.graph;
   if (const constant::Value* number = graph.certain(size)) return constant::briefText(*number);
   const Term& term = graph[size];
-  if (term.bounded) return spelled(checker, term.operands[0], precedence, depth);
+  if (term.bounded || term.form == TermForm::Provided) return spelled(checker, term.operands[0], precedence, depth);
   std::string text;
   if (graph.isDerived(size) && depth > 0) {
     const auto left = spelled(checker, term.operands[0], info(term.op).precedence, depth - 1);

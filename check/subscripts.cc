@@ -156,7 +156,7 @@ class Selector {
     if (graph_.isUniform(length)) {
       graph_.instance.sizesReadInputs |= graph_.readsInput(length);
     } else if (const TermId limit = graph_.limitOf(size); limit && length != size) {
-      length = graph_.boundedSize(length, limit);
+      length = graph_.boundedSize(length, limit, selection_.requirements);
     }
     selection_.loops.push_back(graph_.index(length, span));
     const TermId offset = graph_.arithmetic(Mul, selection_.loops.back(), stride, span);

@@ -68,6 +68,9 @@ class TestAgainstNumPy:
         y = np.stack([e @ k[::-1][: len(e)] / (1 + e.sum()) for e in weights])
         assert_all_close(ops.prefix(q, lengths, k), y, np.stack([e @ k[: len(e), 0] for e in weights]))
 
+    def test_segments(self, ops):
+        assert_array_equal(ops.segments(np.float32([1, 2, 4, 8]), np.int32([0, 0, 3, 4])), [0, 7, 8])
+
     def test_tables_are_rounded_once(self, ops):
         code, levels = rng.integers(0, 4, (3, 16), np.uint8), np.array([-1, -0.25, 1 / 3, 1])
         for dtype in (np.float16, np.float32):
@@ -85,6 +88,7 @@ class TestAgainstNumPy:
             ("patches", [normal(4), normal(3)], "from 2 of length 3 is out of range for dimension 0 of x, whose size"),
             ("groups", [normal(7)], "Groups: cannot reshape [7] to [3, 2]"),
             ("prefix", [normal(2), np.int32([5]), normal(4, 2)], "the size 5 of the array over t is out of range"),
+            ("segments", [normal(4), np.int32([0, 3, 2])], "the slice 3:2 is out of range for dimension 0 of x"),
             ("tables", [np.int64([2]), np.int64([0])], "index 2 is out of range for dimension 0 of Grid, whose size"),
         ],
     )
