@@ -31,9 +31,10 @@ bool growsOf(const Term& term, const std::vector<bool>& active, const std::vecto
   };
   if (term.form == TermForm::Reduce && term.reduction == Reduction::Prod) return true;
   if (term.form != TermForm::Apply) return some(grows) > 0;
+  if (term.op == WithSlope) return grows[term.operands[0].index];
   if (term.op == Exp || term.op == Exp2 || term.op == Expm1 || term.op == Pow) return !term.bounded;
   if (term.op == Mul && some(active) == 2) return true;
-  constexpr Operator kPassing[] = {Add, Sub, Neg, Mul, Div, Fma, Abs, Min, Max, Clamp};
+  constexpr Operator kPassing[] = {Add, Sub, Neg, Mul, Div, Fma, Abs, Min, Max, Clamp, CopySign, Silu, Gelu};
   return std::ranges::count(kPassing, term.op) > 0 && (some(grows) > 0 || (term.op == Fma && some(active) >= 2));
 }
 
@@ -172,9 +173,12 @@ Adjoint Derivatives::ofAngle(const Term& term, size_t operand, const Adjoint& d)
   return terms_.restrict({times(d.value, slope), d.mask}, varies);
 }
 
-Adjoint Derivatives::ofFunction(TermId id, const Adjoint& d) {
-  const TermId x = terms_[id].operands[0];
-  const formula::Slope slope = slopeOf(terms_[id].op, {&terms_, x}, {&terms_, id});
+Adjoint Derivatives::ofFunction(TermId id, size_t operand, const Adjoint& d) {
+  const Term term = terms_[id];
+  if (term.op == WithSlope && terms_.isNumber(term.operands[2], 1)) return d;
+  const TermId x = term.operands[operand];
+  const formula::Slope slope =
+      term.op == WithSlope ? formula::Slope{term.operands[2], {}} : slopeOf(term.op, {&terms_, x}, {&terms_, id});
   Adjoint result = slope.factor ? scaled(d, slope.factor) : terms_.divided(d);
   if (slope.divisor) result = result.over(unlessOverflowed(x, slope.divisor));
   // In exp(-exp(x)) the inner slope overflows where the adjoint has long vanished.
@@ -203,6 +207,12 @@ Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
     case Abs:
       return terms_.restrict(d.with(terms_.select(terms_.applyWith(Lt, x[0], 0), minus(d.value), d.value)),
                              terms_.applyWith(Ne, x[0], 0));
+    case CopySign:
+      return terms_.restrict(
+          d.with(times(d.value, terms_.apply(CopySign, {terms_.number(term.kind, 1), times(x[0], id)}))),
+          terms_.applyWith(Ne, x[0], 0));
+    case Fmod:  // a / b could be rounded up to the next whole number
+      return operand == 0 ? d : scaled(d, terms_.apply(Round, {over(less(id, x[0]), x[1])}));
     case Min:
     case Max:
       return share(contestOf(term.op, x[0], x[1]), operand, d);
@@ -213,7 +223,7 @@ Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
     case Atan2:
       return ofAngle(term, operand, d);
     default:
-      return ofFunction(id, d);
+      return ofFunction(id, operand, d);
   }
 }
 

@@ -41,7 +41,7 @@ class Derivatives {
   Adjoint ofBase(TermId id, const Adjoint& d);
   Adjoint ofExponent(TermId id, const Adjoint& d);
   Adjoint ofAngle(const Term& term, size_t operand, const Adjoint& d);
-  Adjoint ofFunction(TermId id, const Adjoint& d);
+  Adjoint ofFunction(TermId id, size_t operand, const Adjoint& d);
 
   TermId countOf(const Term& reduce, TermId filter);
   TermId productOfOthers(const Term& reduce, TermId factor);

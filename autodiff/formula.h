@@ -9,6 +9,7 @@ namespace opc::autodiff::formula {
 
 using std::numbers::inv_sqrtpi;
 using std::numbers::ln2;
+using std::numbers::log10e;
 
 struct Formula {
   Terms* terms = nullptr;
@@ -19,6 +20,9 @@ struct Formula {
     return {terms, terms->apply(op, {id, operand(more)...})};
   }
 
+  // A number of the same kind.
+  Formula constant(double number) const { return {terms, operand(number)}; }
+
  private:
   static TermId operand(Formula other) { return other.id; }
   TermId operand(double number) const { return terms->number((*terms)[id].kind, number); }
@@ -26,6 +30,7 @@ struct Formula {
 
 inline Formula operator-(Formula a) { return a.apply(Operator::Neg); }
 Formula operator+(Formula a, auto b) { return a.apply(Operator::Add, b); }
+Formula operator-(Formula a, auto b) { return a.apply(Operator::Sub, b); }
 Formula operator*(Formula a, auto b) { return a.apply(Operator::Mul, b); }
 Formula operator/(Formula a, auto b) { return a.apply(Operator::Div, b); }
 
@@ -58,6 +63,23 @@ inline Formula gaussian(Formula x) {
   const Formula size = min(abs(x), kZeroFrom);
   const Formula square = size * size;
   return exp(-square) * (fma(-size, size, square) + 1);
+}
+
+// The slopes at x and at -x add up to 1, and the one below zero does not cancel in its tail.
+inline Formula slopeOfSilu(Formula x) {
+  constexpr double kZeroFrom = 1024;
+  const Formula size = min(abs(x), kZeroFrom);
+  const Formula small = exp(-size);
+  const Formula sum = small + 1;
+  const Formula below = (x.constant(1) - size + small) * small / (sum * sum);
+  return {x.terms, x.terms->select(x.apply(Operator::Lt, 0.0).id, below.id, (x.constant(1) - below).id)};
+}
+
+// It is sqrt(pi) / 2 * exp(y * y), which would magnify the error of y. Times erfc(|y|), which is 1 - |x|, it does not.
+inline Slope slopeOfErfinv(Formula x, Formula y) {
+  constexpr double kAboveFiniteResults = 8;
+  const Formula size = min(abs(y), kAboveFiniteResults);
+  return ratio(erfc(size) / gaussian(size) * (0.5 / inv_sqrtpi), x.constant(1) - abs(x));
 }
 
 }  // namespace opc::autodiff::formula

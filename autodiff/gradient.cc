@@ -24,9 +24,10 @@ TermIds without(const TermIds& all, const TermIds& some) {
 std::vector<bool> findActive(const Graph& graph) {
   std::vector<bool> active;
   for (const Term& term : graph.terms) {
-    const bool varies = term.form == TermForm::Input ||
-                        std::ranges::any_of(term.operands, [&](TermId each) { return active[each.index]; });
-    active.push_back(varies && is(term.kind, kFloat) && !(term.form == TermForm::Apply && rounds(term.op)));
+    bool varies = term.form == TermForm::Input;
+    for (size_t i = 0; i < term.operands.size(); ++i)
+      varies |= active[term.operands[i].index] && (term.form != TermForm::Apply || passesGradient(term.op, i));
+    active.push_back(varies && is(term.kind, kFloat));
   }
   return active;
 }
@@ -184,7 +185,7 @@ class Reverse {
     const Term term = terms_[id];
     for (size_t i = 0; i < term.operands.size(); ++i) {
       const TermId x = term.operands[i];
-      if (!active_[x.index]) continue;
+      if (!active_[x.index] || !passesGradient(term.op, i)) continue;
       const bool shared = terms_.freeOf(x) != extent.indexes || terms_[x].shape.size() < extent.shape.size();
       if (term.op == Operator::Sub) {
         // In x - max(x), give -sum(d) and not sum(-d), so that the sum can share the pass that stores d.

@@ -21,7 +21,9 @@ struct Unit {
 };
 
 inline constexpr std::string_view kKernelsIncluded = "OPC_KERNELS_INCLUDED";
-inline constexpr std::string_view kDeviceHeaders = "runtime/cuda/device/";
+inline bool isDeviceHeader(std::string_view path) {
+  return path.starts_with("runtime/cuda/device/") || path.starts_with("runtime/math/");
+}
 
 struct Library {
   std::string package;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "check/expr_checker.h"
+#include "check/call_checker.h"
+#include "check/prelude_loader.h"
+#include "consteval/fold.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/spelling.h"
@@ -76,7 +78,10 @@ bool ExprChecker::countArguments(Span callee, std::span<const ExprId> arguments,
 }
 
 Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments, Span span) {
+  if (op == Operator::Popcount || op == Operator::LeadingZeros) return countBits(op, arguments[0], span);
   auto operands = mapped<Operand>(arguments, [&](ExprId argument) { return value(argument); });
+  if (std::ranges::any_of(operands, &Operand::invalid)) return {};
+  if (std::optional<Operand> result = applyByKind(op, operands, span)) return std::move(*result);
   if (std::ssize(operands) == info(op).arity) return apply(op, operands, span);
   const Kind carried = uncover(operands);
   if (!unify(operands, span)) return {};
@@ -90,6 +95,55 @@ Operand ExprChecker::applyBuiltin(Operator op, std::span<const ExprId> arguments
     extreme = apply(op, pair, span);
   }
   return cover(extreme, carried);
+}
+
+// What a builtin of floats means for other operands, if it has a meaning for them.
+std::optional<Operand> ExprChecker::applyByKind(Operator op, std::span<Operand> operands, Span span) {
+  using enum Operator;
+  const Operand& x = operands.front();
+  if (op == StopGradient && (x.mode != Mode::Value || x.weak || !is(x.kind, kFloat))) return x;
+  if ((op == Exp || op == Log || op == Sqrt) && is(x.kind, kComplex)) {
+    const Callable& func = run.prelude->find(fmt::format("_complex_{}", info(op).spelling))->funcs.front();
+    const std::vector<Operand> results = CallChecker(*this, func, span).check(operands);
+    return results.empty() ? Operand{} : results.front();
+  }
+  if (op != Fmod && op != Pow) return std::nullopt;
+  const auto isInteger = [](const Operand& each) { return is(each.kind, kInteger); };
+  const auto typed = std::ranges::find_if_not(operands, &Operand::adapts);
+  // Without a type, pow(2, -1) is 0.5.
+  if (typed != operands.end() ? !isInteger(*typed) : op == Pow || !std::ranges::all_of(operands, isInteger)) {
+    return std::nullopt;
+  }
+  if (op == Pow && operands[1].isConstant() && constant::isLess(operands[1].value, {})) {
+    findings.report(operands[1].span, code::kOutsideDomain, "the exponent of an integer cannot be negative")
+        .help("convert the base to a float");
+    return Operand{};
+  }
+  return apply(op == Pow ? IntegerPow : Rem, operands, span);
+}
+
+// The width matters, so the operand keeps its type even in an index, and wraps to it if it is carried.
+Operand ExprChecker::countBits(Operator op, ExprId argument, Span span) {
+  const bool outer = std::exchange(inIndex_, false);
+  Operand x = value(argument);
+  inIndex_ = outer;
+  if (x.invalid()) return x;
+  if (!is(x.kind, kInteger)) return undefinedOn(info(op).spelling, x, span);
+  if (isCarried(x)) x = Operand::ofTerm(x.span, x.kind, term(x));
+  return apply(op, {&x, 1}, span);
+}
+
+// As a uint64, in two's complement.
+Operand ExprChecker::lowBits(const Operand& integer) {
+  if (!integer.isConstant()) {
+    const TermId whole = term(uncovered(integer));
+    return Operand::ofTerm(integer.span, Kind::Uint64,
+                           whole ? graph.convert(TermForm::Convert, whole, Kind::Uint64, integer.span) : whole);
+  }
+  const Kind kind = constant::isLess(integer.value, {}) ? Kind::Int64 : Kind::Uint64;
+  if (fitConstant(integer, kind, false).invalid()) return {};
+  return Operand::ofConstant(integer.span, Kind::Uint64,
+                             Value::unsignedInteger(constant::encode(integer.value, kind, *run.target).real));
 }
 
 Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {

@@ -14,6 +14,8 @@ class CallChecker {
 
   // One operand for each output; none after a fault.
   std::vector<Operand> check(std::span<const ExprId> typeArguments, std::span<const ExprId> arguments);
+  // The same for inputs that have been checked.
+  std::vector<Operand> check(std::span<const Operand> inputs);
 
  private:
   // calls.cc

@@ -23,6 +23,17 @@ std::string keyOf(const CallFolder::Request& request) {
   return key.size() <= kLongest ? key : std::string();
 }
 
+// As a builtin does, a generic func of the prelude computes exactly with typed constants too, and rounds once.
+Operand foldExactly(ExprChecker& checker, CallFolder::Request request) {
+  const Callable& callee = *request.callee;
+  const Operand resultType = typeOf(callee, callee.signature.outputs[0], request.types);
+  for (Operand& type : request.types) type.weak = true;
+  for (Operand& x : request.arguments) x.kind = untypedOf(x.kind);
+  const Operand exact = checkFuncBody(checker, callee, request.types, request.arguments);
+  const bool rounds = exact.isConstant() && exact.isUntyped() && !resultType.weak;
+  return rounds ? checker.fitConstant(exact, resultType.kind, false) : exact;
+}
+
 }  // namespace
 
 Folded CallFolder::fold(ExprChecker& caller, Request request) {
@@ -69,7 +80,10 @@ Folded CallFolder::checkTopFrame() {
   Findings findings;
   ExprChecker checker(run_, *frame.request.callee->module, findings, Place::Func);
   checker.folder = this;
-  const Operand value = checkFuncBody(checker, *frame.request.callee, frame.request.types, frame.request.arguments);
+  const Request& request = frame.request;
+  const Operand value = request.callee->module->inPrelude && !request.types.empty()
+                            ? foldExactly(checker, request)
+                            : checkFuncBody(checker, *request.callee, request.types, request.arguments);
   if (suspended_) return {};
   Folded result{.problem = findings.worst(), .operations = checker.graph.instance.operations};
   if (value.isConstant()) result.result = Constant{{}, value.kind, value.value};

@@ -68,6 +68,11 @@ std::vector<Operand> CallChecker::check(std::span<const ExprId> typeArguments, s
   return checkMatched(typeArguments.size());
 }
 
+std::vector<Operand> CallChecker::check(std::span<const Operand> inputs) {
+  std::ranges::copy(inputs, inputs_.begin());
+  return checkMatched(0);
+}
+
 std::vector<Operand> CallChecker::checkMatched(size_t namedTypes) {
   const auto onElements = [&](std::span<Operand> each) {
     CallChecker call = *this;
@@ -253,7 +258,9 @@ bool CallChecker::convertInputs() {
     const Argument& input = signature_.inputs[i];
     const Operand type = typeOf(callee_, input, attributes_);
     Operand& x = inputs_[i];
-    if (constants && type.weak && is(x.kind, kNumeric)) {
+    if (callee_.module->inPrelude && input.kind == Kind::Uint64 && is(x.kind, kInteger)) {
+      x = c_.lowBits(x);
+    } else if (constants && type.weak && is(x.kind, kNumeric)) {
       x = c_.convert(x, type, x.span);
     } else {
       if (type.kind == wide(x.kind) && x.isConstant()) x.kind = type.kind;
@@ -294,7 +301,12 @@ std::optional<Operand> CallChecker::foldFunc() {
   if (outcome.problem) {
     Diagnostic problem = *outcome.problem;
     const bool failed = problem.code.severity == Severity::Error;
-    if (failed || !c_.run.reported.contains({problem.span, problem.code.severity})) {
+    if (callee_.module->inPrelude && problem.code == code::kOutsideDomain)
+      return c_.fail(span_, constant::Failure::Domain);
+    if (callee_.module->inPrelude) {
+      problem.span = span_;
+      c_.findings.add(std::move(problem));
+    } else if (failed || !c_.run.reported.contains({problem.span, problem.code.severity})) {
       if (c_.folder == nullptr) problem.related(std::exchange(problem.span, span_), "while this was folded");
       c_.findings.add(std::move(problem));
     }

@@ -7,6 +7,7 @@
 
 #include "check/declarations.h"
 #include "check/expr_checker.h"
+#include "check/prelude_loader.h"
 #include "check/record.h"
 #include "consteval/budget.h"
 #include "diagnostics/codes/constant.h"
@@ -46,6 +47,7 @@ struct Checker::State {
   Diagnostics& diagnostics;
   // Checking depends on a target only through its word size, so there is one run for each.
   std::deque<Run> runs{};
+  std::deque<Prelude> preludes{};  // one for each run
   std::vector<std::vector<std::string>> targetsOfRun{};
   std::map<fs::path, Unit> units{};
   const Files* files = &disk();
@@ -122,7 +124,8 @@ struct Checker::State {
     }
     for (size_t r = 0; r < runs.size(); ++r) {
       const Diagnostics found = std::exchange(runs[r].diagnostics, {});
-      for (const Diagnostic& fault : found.all()) {
+      for (Diagnostic fault : found.all()) {
+        quotePrelude(fault, sources);
         const bool everywhere = runsWith[{fault.span, fault.code.name}] >= runs.size();
         if (!everywhere) diagnostics.add(fault).note("on " + listed(targetsOfRun[r], "and"));
         if (everywhere && r == 0) diagnostics.add(fault);
@@ -139,6 +142,7 @@ Checker::Checker(Sources& sources, std::span<const Target* const> targets, Diagn
     const auto r = static_cast<size_t>(same - runs.begin());
     if (r == runs.size()) {
       runs.push_back({.sources = &sources, .target = target, .keepBodies = r == 0});
+      runs.back().prelude = &state_->preludes.emplace_back(sources, *target);
       state_->targetsOfRun.emplace_back();
     }
     state_->targetsOfRun[r].emplace_back(target->name);

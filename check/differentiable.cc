@@ -71,13 +71,15 @@ class Tracer {
       return through(call, calleeOf(call).sources[term.number]);
     }
     InputSet sources = 0;
-    for (const TermId operand : term.operands) sources |= of(operand);
+    for (size_t i = 0; i < term.operands.size(); ++i) {
+      if (term.form != TermForm::Apply || passesGradient(term.op, i)) sources |= of(term.operands[i]);
+    }
     if (term.form == TermForm::Bitcast) {
       obstruct({sources, term.span, "`bitcast`"});
       return 0;
     }
     if (is(term.kind, kComplex)) obstruct({sources, term.span, "a complex value"});
-    return is(term.kind, kFloat) && !(term.form == TermForm::Apply && rounds(term.op)) ? sources : 0;
+    return is(term.kind, kFloat) ? sources : 0;
   }
 
   Instantiation& instance_;

@@ -197,6 +197,9 @@ class ExprChecker {
   // builtins.cc
   Operand builtin(const Operand& callee, std::span<const ExprId> arguments, Span span);
   Operand applyBuiltin(Operator op, std::span<const ExprId> arguments, Span span);
+  std::optional<Operand> applyByKind(Operator op, std::span<Operand> operands, Span span);
+  Operand countBits(Operator op, ExprId argument, Span span);
+  Operand lowBits(const Operand& integer);
   Operand select(std::span<const ExprId> arguments, Span span);
   Operand length(ExprId argument, Span span);
   Operand bitcast(std::span<const ExprId> arguments, Span span);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "check/expr_checker.h"
+#include "check/foreign_names.h"
+#include "check/prelude_loader.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 
@@ -33,8 +35,13 @@ Operand ExprChecker::name(ExprId expr, Wanted wanted) {
   }
   const SymbolId id = module.find(text);
   if (id && (module.symbols[id].of != Symbol::Of::Op || wanted == Wanted::Callee)) return global(module, id, span);
-  if (const Operand* predeclared = findPredeclared(text)) return *predeclared;
+  const bool visible = module.inPrelude || !isInternal(text);
+  if (const Operand* predeclared = visible ? findPredeclared(text) : nullptr) return *predeclared;
   if (id) return fail(span, code::kNotAValue, fmt::format("`{}` is an op, which can only be called", text));
+  if (const Module* owner = visible ? run.prelude->find(text) : nullptr) return global(*owner, owner->find(text), span);
+  if (visible && text == "_folding") {
+    return Operand::ofConstant(span, Kind::UntypedBool, constant::Value::boolean(folder != nullptr));
+  }
   if (text == "inf" || text == "nan") {
     return Operand::ofTerm(span, Kind::Float64, nonFinite(Kind::Float64, text == "nan", false, span), true);
   }
@@ -88,7 +95,7 @@ Operand ExprChecker::undefined(std::string_view text, Span span, Wanted wanted) 
       return {};
     }
   }
-  if (run.suggestionsLeft-- <= 0) return {};
+  if (hintAtForeignName(fault, text, wanted == Wanted::Callee) || run.suggestionsLeft-- <= 0) return {};
   std::vector<std::string_view> candidates;
   for (const Local& local : scope.all()) candidates.push_back(local.name.text);
   for (const Symbol& symbol : module.symbols) candidates.push_back(module.nameOf(symbol).text);

@@ -122,6 +122,7 @@ struct Module {
   std::deque<Instantiation> instantiations;
   std::set<std::string_view> gradientOps;  // the names in `@grad(Other)`
   bool incomplete = false;                 // a syntax error or a failed import may hide names
+  bool inPrelude = false;
   Package package;
 
   SymbolId find(std::string_view name) const;
@@ -136,6 +137,7 @@ struct Folded {
 };
 
 class DivisionComments;
+class Prelude;
 
 // What all declarations share while they are checked for one word size.
 struct Run {
@@ -147,6 +149,7 @@ struct Run {
   Diagnostics diagnostics;
   std::set<std::pair<Span, Severity>> reported;
   std::unordered_map<std::string, Folded> folded;
+  Prelude* prelude = nullptr;
   Record* record = nullptr;                      // if one is wanted
   DivisionComments* divisionComments = nullptr;  // of the file whose declarations are being checked
 };

@@ -1,4 +1,5 @@
 #include "check/operand.h"
+#include "check/prelude.h"
 #include "consteval/fold.h"
 
 namespace opc::check {
@@ -53,6 +54,8 @@ const Operand* findPredeclared(std::string_view name) {
 std::vector<std::string_view> predeclaredNames() {
   std::set<std::string_view> names = {"iota", "inf", "nan"};
   for (const auto& entry : universe()) names.insert(entry.first);
+  for (const PreludeEntry& entry : preludeEntries()) names.insert(entry.name);
+  std::erase_if(names, isInternal);
   return {names.begin(), names.end()};
 }
 

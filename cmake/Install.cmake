@@ -69,6 +69,7 @@ install(FILES cmake/OpcAddLibrary.cmake "${PROJECT_BINARY_DIR}/package/opcConfig
               "${PROJECT_BINARY_DIR}/package/opcConfigVersion.cmake" DESTINATION "${OPC_PACKAGE_DIR}")
 install(FILES cmake/FindANTLR.cmake cmake/FindMPFR.cmake DESTINATION "${OPC_PACKAGE_DIR}/modules")
 
+install(FILES check/prelude.op DESTINATION "${CMAKE_INSTALL_DATADIR}/opc")
 install(DIRECTORY editors DESTINATION "${CMAKE_INSTALL_DATADIR}/opc" PATTERN node_modules EXCLUDE
         PATTERN package-lock.json EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "consteval/budget.h"
+#include "consteval/special.h"
 #include "support/limits.h"
 
 namespace opc::constant {
@@ -37,7 +38,8 @@ double multiplicationWork(Precision precision) {
 }
 
 double multiplications(Step step, Precision precision) {
-  if (step == Step::Erf) return static_cast<double>(precision);  // MPFR sums its series term by term
+  // MPFR sums these series term by term, and erfinv sums several.
+  if (step >= Step::Erf) return static_cast<double>(precision) * (step >= Step::Erfinv ? 16 : 1);
   return step <= Step::Sqrt ? 1 : 50;
 }
 
@@ -87,6 +89,12 @@ Interval evaluate(const Node& node, Precision precision) {
       return interval::increasing(mpfr_tanh, *x, precision);
     case Step::Erf:
       return interval::increasing(mpfr_erf, *x, precision);
+    case Step::Erfc:
+      return interval::decreasing(mpfr_erfc, *x, precision);
+    case Step::Erfinv:
+      return interval::increasing(mpfrErfinv, *x, precision);
+    case Step::Lgamma:
+      return interval::logGamma(*x, precision);
   }
   return interval::pi(precision);
 }

@@ -28,6 +28,9 @@ enum class Step : uint8_t {
   Atan,
   Tanh,
   Erf,
+  Erfc,
+  Erfinv,
+  Lgamma,
 };
 
 // The operands are real; one that the step lacks is zero.

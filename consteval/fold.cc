@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <iterator>
 
 #include "consteval/enclosure.h"
@@ -11,6 +12,7 @@
 #include "consteval/real.h"
 #include "consteval/rope.h"
 #include "support/limits.h"
+#include "support/philox.h"
 
 namespace opc::constant {
 namespace {
@@ -65,8 +67,16 @@ Result<Value> shift(Operator op, const Rational& x, const Rational& count) {
   return x.scaled(static_cast<int64_t>(count.lowBits())).value();
 }
 
-// The operators that only integers have, and their division. `unsignedBits` is 0 for a signed kind.
-Result<Value> foldIntegers(Operator op, const Rational& a, const Rational& b, int unsignedBits) {
+// Of two's complement in `bits`, in which `x` must fit either as signed or as unsigned.
+Result<Value> countBits(Operator op, const Rational& x, int bits) {
+  if (x < -powerOfTwo(bits - 1) || x >= powerOfTwo(bits)) return Failure::Overflow;
+  const uint64_t pattern = x.lowBits() & (UINT64_MAX >> (64 - bits));
+  return Value::integer(op == Operator::Popcount ? std::popcount(pattern) : bits - std::bit_width(pattern));
+}
+
+// The operators that only integers have, and their division. An untyped kind counts as 64 bits wide.
+Result<Value> foldIntegers(Operator op, const Rational& a, const Rational& b, Kind kind, const Target& target) {
+  const int bits = is(kind, kUntyped) ? 64 : target.bitsOf(kind);
   switch (op) {
     case Operator::Div:
     case Operator::Rem:
@@ -81,7 +91,16 @@ Result<Value> foldIntegers(Operator op, const Rational& a, const Rational& b, in
     case Operator::AndNot:
       return (a & ~b).value();
     case Operator::Complement:
-      return (unsignedBits == 0 ? ~a : ~a + powerOfTwo(unsignedBits)).value();
+      return (is(kind, kUnsigned) ? ~a + powerOfTwo(bits) : ~a).value();
+    case Operator::Popcount:
+    case Operator::LeadingZeros:
+      return countBits(op, a, bits);
+    case Operator::IntegerPow:
+      return b < 0 ? Failure::Domain : real::pow(a, b);
+    case Operator::RandomWord:
+      return Value::unsignedInteger(randomWord(a.lowBits(), b.lowBits()));
+    case Operator::RandomPair:
+      return Value::unsignedInteger(randomPair(a.lowBits(), b.lowBits()));
     default:
       return shift(op, a, b);
   }
@@ -113,6 +132,10 @@ Result<Value> foldFunction(Operator op, const Value& a, const Value& b) {
       return toInteger(a, &Rational::trunc);
     case Operator::Round:
       return toInteger(a, &Rational::round);
+    case Operator::CopySign:
+      return real::copysign(a, b);
+    case Operator::Fmod:
+      return real::fmod(a, b);
 #define OPC_MATH(op, name, ...) \
   case Operator::op:            \
     return call(real::name, a, b);
@@ -142,6 +165,8 @@ Result<Value> foldReals(Operator op, std::span<const Value> operands) {
     case Operator::Plus:
     case Operator::Real:
     case Operator::Conj:
+    case Operator::StopGradient:
+    case Operator::WithSlope:
       return a;
     case Operator::Imag:
       return Value();
@@ -226,7 +251,7 @@ Result<Value> foldNumbers(Operator op, std::span<const Value> operands, Kind kin
   const Value& b = operands.back();
   if (info(op).accepts == kInteger || (op == Operator::Div && is(kind, kInteger))) {
     if (!a.isInteger() || !b.isInteger()) return Failure::Truncated;
-    return foldIntegers(op, Rational(a), Rational(b), is(kind, kUnsigned) ? target.bitsOf(kind) : 0);
+    return foldIntegers(op, Rational(a), Rational(b), kind, target);
   }
   const auto isComplex = [](const Value& x) { return x.form() == Form::Complex; };
   if (std::any_of(operands.begin(), operands.end(), isComplex)) return foldComplex(op, Parts::of(a), Parts::of(b));

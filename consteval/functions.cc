@@ -1,6 +1,7 @@
 #include "consteval/functions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "consteval/enclosure.h"
@@ -192,6 +193,16 @@ Result<Value> log2(const Value& x) {
   return natural ? divide(*natural, logarithm(Rational(2))) : natural;
 }
 
+Result<Value> log10(const Value& x) {
+  // Powers of ten are too long for their roots to be searched for.
+  if (isRational(x) && Rational(x) > 0) {
+    const auto digits = std::llround(static_cast<double>(Rational(x).binaryExponent()) * std::log10(2.0));
+    if (Rational(x) == Rational(10).power(digits)) return Value::integer(digits);
+  }
+  const Result<Value> natural = log(x);
+  return natural ? divide(*natural, logarithm(Rational(10))) : natural;
+}
+
 Result<Value> log1p(const Value& x) {
   if (const Node* inverse = asStep(x, Step::Expm1)) return inverse->left;
   if (const auto failure = outsideDomain(add(x, Rational(1)), 1)) return *failure;
@@ -233,5 +244,48 @@ Result<Value> atan2(const Value& y, const Value& x) {
 Value tanh(const Value& x) { return throughOrigin(Step::Tanh, x); }
 
 Value erf(const Value& x) { return throughOrigin(Step::Erf, x); }
+
+Value erfc(const Value& x) { return x.isZero() ? Value::integer(1) : enclose(Step::Erfc, x); }
+
+Result<Value> erfinv(const Value& x) {
+  if (const Node* inverse = asStep(x, Step::Erf)) return inverse->left;
+  for (const Value& margin : {add(Rational(1), x), subtract(Rational(1), x)}) {
+    if (const auto failure = outsideDomain(margin, 1)) return *failure;
+  }
+  return throughOrigin(Step::Erfinv, x);
+}
+
+Result<Value> lgamma(const Value& x) {
+  constexpr int64_t kLastFactorial = 50;
+  if (x.isInteger() && Rational(x) <= kLastFactorial) {
+    if (Rational(x) <= 0) return Failure::Domain;
+    Rational factorial = 1;
+    for (int64_t factor = 2; factor < Rational(x); ++factor) factorial = factorial * factor;
+    return logarithm(factorial);
+  }
+  return enclose(Step::Lgamma, x);
+}
+
+Result<Value> silu(const Value& x) { return divide(x, add(Rational(1), exp(negate(x)))); }
+
+Value gelu(const Value& x) {
+  return multiply(multiply(x, powerOfTwo(-1)), erfc(negate(multiply(x, squareRoot(powerOfTwo(-1))))));
+}
+
+Result<Value> copysign(const Value& x, const Value& sign) {
+  const Result<int> wanted = real::sign(sign);
+  if (!wanted) return wanted.failure();
+  const Value size = larger(x, negate(x));
+  return *wanted < 0 ? negate(size) : size;
+}
+
+Result<Value> fmod(const Value& a, const Value& b) {
+  Result<Value> quotient = divide(a, b);
+  if (!quotient) return quotient;
+  const Result<Rational> whole = settle(*quotient, &Rational::trunc);
+  if (!whole) return whole.failure();
+  if (!isRational(*quotient) && whole->bits() > Limits::kNumberBits) return Failure::NumberLimit;
+  return subtract(a, multiply(*whole, b));
+}
 
 }  // namespace opc::constant::real

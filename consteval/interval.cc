@@ -1,7 +1,9 @@
 #include "consteval/interval.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "consteval/special.h"
 #include "support/limits.h"
 
 namespace opc::constant {
@@ -157,9 +159,32 @@ Interval reciprocal(const Interval& x, Precision precision) {
 Interval increasing(Function function, const Interval& x, Precision precision) {
   return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto end) {
     const bool rounded = function(out, (x.*end).number, rounding) != 0;
-    if (mpfr_nan_p(out)) mpfr_set_inf(out, -1);  // the lower end lies outside the domain
+    if (mpfr_nan_p(out)) mpfr_set_inf(out, rounding == MPFR_RNDD ? -1 : 1);  // this end lies outside the domain
     return rounded || (x.*end).open || mpfr_inf_p((x.*end).number) != 0;
   });
+}
+
+Interval decreasing(Function function, const Interval& x, Precision precision) {
+  return eachEnd(precision, [&](mpfr_ptr out, mpfr_rnd_t rounding, auto) {
+    const End& opposite = rounding == MPFR_RNDD ? x.high : x.low;
+    return function(out, opposite.number, rounding) != 0 || opposite.open || mpfr_inf_p(opposite.number) != 0;
+  });
+}
+
+// Between two poles the function is convex, so it is monotonic unless its slope changes sign, and above its tangents.
+Interval logGamma(const Interval& x, Precision precision) {
+  End pole(mpfr_get_prec(x.low.number));
+  mpfr_ceil(pole.number, x.low.number);
+  if (signOf(pole) <= 0 && mpfr_lessequal_p(pole.number, x.high.number)) return between(-INFINITY, INFINITY, precision);
+  const Interval slope = increasing(mpfr_digamma, x, precision);
+  if (signOf(slope.low) > 0) return increasing(mpfrLgamma, x, precision);
+  if (signOf(slope.high) < 0) return decreasing(mpfrLgamma, x, precision);
+  Interval start(precision);
+  mpfrLgamma(start.low.number, x.low.number, MPFR_RNDD);
+  mpfrLgamma(start.high.number, x.low.number, MPFR_RNDU);
+  Interval step = between(0, 0, precision);
+  mpfr_sub(step.high.number, x.high.number, x.low.number, MPFR_RNDU);
+  return sum(start, product(slope, step, precision), precision);
 }
 
 Interval sine(const Interval& x, Precision precision) { return wave(x, false, precision); }

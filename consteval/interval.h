@@ -39,8 +39,10 @@ Interval product(const Interval& a, const Interval& b, Precision precision);
 Interval larger(const Interval& a, const Interval& b, Precision precision);
 // The true value is not zero.
 Interval reciprocal(const Interval& x, Precision precision);
-// `function` increases strictly, and the true value is in its domain, which has no upper end.
+// `function` increases strictly, and the true value is in its domain.
 Interval increasing(Function function, const Interval& x, Precision precision);
+Interval decreasing(Function function, const Interval& x, Precision precision);
+Interval logGamma(const Interval& x, Precision precision);
 Interval sine(const Interval& x, Precision precision);
 Interval cosine(const Interval& x, Precision precision);
 

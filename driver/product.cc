@@ -6,6 +6,7 @@
 #include <set>
 
 #include "check/checker.h"
+#include "check/prelude.h"
 #include "driver/python.h"
 #include "lower/lower.h"
 #include "support/files.h"
@@ -95,7 +96,10 @@ void writeDepfile(const Session& session, const GenerateOptions& options, const 
                   const std::vector<fs::path>& more) {
   if (options.depfile.empty()) return;
   std::set<fs::path> files;
-  for (uint32_t i = 0; i < session.sources.size(); ++i) files.insert(fs::weakly_canonical(session.sources[{i}].path));
+  for (uint32_t i = 0; i < session.sources.size(); ++i) {
+    if (const SourceFile& source = session.sources[{i}]; !check::isPrelude(source))
+      files.insert(fs::weakly_canonical(source.path));
+  }
   for (const fs::path& file : more) files.insert(fs::weakly_canonical(file));
   std::string rule = escapedForMake((options.folder / target).lexically_normal()) + ":";
   for (const fs::path& file : files) rule += " \\\n  " + escapedForMake(file);

@@ -1,7 +1,10 @@
 #include "ir/integer.h"
 
+#include <bit>
 #include <stdexcept>
 #include <string>
+
+#include "support/philox.h"
 
 namespace opc::ir {
 namespace {
@@ -25,6 +28,13 @@ uint64_t shift(Operator op, Kind kind, int64_t a, uint64_t count) {
   if (count >= 64) return fillsWithOnes ? UINT64_MAX : 0;
   if (op == Operator::Shl) return x << count;
   return fillsWithOnes ? ~(~x >> count) : x >> count;
+}
+
+// A negative exponent is a fault, so its result does not matter.
+uint64_t power(uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base) result *= (exponent & 1) != 0 ? base : 1;
+  return result;
 }
 
 }  // namespace
@@ -78,6 +88,11 @@ int64_t applyInteger(Operator op, Kind kind, std::span<const int64_t> operands) 
     case Min: return least(a, b);
     case Max: return greatest(a, b);
     case Clamp: return least(greatest(a, b), operands[2]);
+    case Popcount: return std::popcount(bitsOf(kind, a));
+    case LeadingZeros: return widthOf(kind) - std::bit_width(bitsOf(kind, a));
+    case IntegerPow: return wrapTo(kind, power(x, y));
+    case RandomWord: return wrapTo(kind, randomWord(x, y));
+    case RandomPair: return wrapTo(kind, randomPair(x, y));
     default: throw std::logic_error("no integer form of " + std::string(info(op).spelling));
   }
   // clang-format on

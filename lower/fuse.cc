@@ -293,6 +293,8 @@ Element Fuser::apply(TermId id, const Elements& operands) {
     own = divisionByZero(build_, values[1], nameOf(term.operands[1]));
   } else if (isShift(term.op)) {
     own = negativeShift(build_, values[1], nameOf(term.operands[1]));
+  } else if (term.op == Operator::IntegerPow) {
+    own = negativeExponent(build_, values[1], nameOf(term.operands[1]));
   }
   if (own) own->structural = domains_[id].sizing;
   fault = faults_.either(fault, at(std::move(own), term.span));

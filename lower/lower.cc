@@ -24,6 +24,16 @@ void after(std::string_view pass, const Graph& graph) {
   verify(graph);
 }
 
+// Leaves only the value of each stop_gradient and _with_slope.
+void dropSteering(Graph& graph) {
+  for (TermId id{0}; id.index < graph.terms.size(); ++id.index) {
+    Term& term = graph.terms[id];
+    if (term.form != TermForm::Apply || !onlySteersGradient(term.op)) continue;
+    term.op = Operator::Plus;
+    term.operands.resize(1);
+  }
+}
+
 ir::Kernel lowerInstance(const Graph& instance, const Signature& signature, const Lines& lines) {
   Graph graph = rewriteGraph(instance, signature).graph;
   separateSizes(graph, signature);
@@ -72,6 +82,7 @@ Rewritten rewriteGraph(const Graph& instance, const Signature& signature) {
     graph = autodiff::differentiate(std::move(graph), body, signature);
     after("differentiate", graph);
   }
+  dropSteering(graph);
   return {std::move(graph), logistics || norms};
 }
 

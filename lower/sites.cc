@@ -83,6 +83,11 @@ Site negativeShift(ir::Builder& build, NodeId count, std::string_view name) {
       {build.applyWith(Lt, count, 0), fmt::format("negative shift count: {} is {{}}", orElse(name, "it")), {count}}};
 }
 
+Site negativeExponent(ir::Builder& build, NodeId exponent, std::string_view name) {
+  std::string text = fmt::format("negative exponent of an integer: {} is {{}}", orElse(name, "it"));
+  return {{build.applyWith(Lt, exponent, 0), std::move(text), {exponent}}};
+}
+
 Site negativeExtent(ir::Builder& build, NodeId extent, std::string_view name) {
   std::string text = fmt::format("a size of {} is {{}}, which is negative", orElse(name, "an array"));
   return {.check = {build.applyWith(Lt, extent, 0), std::move(text), {extent}}, .structural = true};

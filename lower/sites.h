@@ -11,6 +11,7 @@ namespace opc::lower {
 Site indexOutOfRange(ir::Builder& build, ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view name);
 Site divisionByZero(ir::Builder& build, ir::NodeId divisor, std::string_view name);
 Site negativeShift(ir::Builder& build, ir::NodeId count, std::string_view name);
+Site negativeExponent(ir::Builder& build, ir::NodeId exponent, std::string_view name);
 Site negativeExtent(ir::Builder& build, ir::NodeId extent, std::string_view name);
 // `reduce` is an ArgMax or ArgMin.
 Site extremeOfNothing(Workspace& work, ir::NodeId reduce, std::string_view name);

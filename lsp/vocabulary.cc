@@ -1,6 +1,9 @@
 #include "lsp/vocabulary.h"
 
 #include <algorithm>
+#include <vector>
+
+#include "check/prelude.h"
 
 namespace opc::lsp {
 namespace {
@@ -87,6 +90,15 @@ constexpr Word kBuiltins[] = {
     {"nil", "nil", "An optional input that is not given."},
 };
 
+// The builtins and the prelude's functions, as far as programs can name them.
+std::vector<Word> predeclaredWords() {
+  std::vector<Word> words(std::begin(kBuiltins), std::end(kBuiltins));
+  for (const check::PreludeEntry& entry : check::preludeEntries())
+    words.push_back({entry.name, check::headOf(entry.text), entry.doc});
+  std::erase_if(words, [](const Word& word) { return check::isInternal(word.name); });
+  return words;
+}
+
 }  // namespace
 
 std::span<const Word> keywords() { return kKeywords; }
@@ -94,7 +106,11 @@ std::span<const Word> declarationKeywords() { return keywords().first(kDeclarati
 std::span<const Word> annotations() { return kAnnotations; }
 std::span<const Word> attributeTypes() { return kAttributeTypes; }
 std::span<const Word> properties() { return kProperties; }
-std::span<const Word> builtins() { return kBuiltins; }
+
+std::span<const Word> builtins() {
+  static const std::vector<Word> kWords = predeclaredWords();
+  return kWords;
+}
 
 const Word* findWord(std::span<const Word> words, std::string_view name) {
   const auto found = std::ranges::find(words, name, &Word::name);

@@ -1,1 +1,1 @@
-opc_layer(testing PRECOMPILED signature PUBLIC opc::lower opc::toolchain PRIVATE opc::runtime)
+opc_layer(testing PRECOMPILED signature PUBLIC opc::lower opc::toolchain PRIVATE opc::runtime Boost::headers)

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "lower/inline.h"
 #include "lower/lower.h"
 #include "signature/gradient.h"
 #include "support/mapped.h"
@@ -36,6 +37,14 @@ int coarsestBitcast(const Graph& instance, const Signature& signature) {
     if (is(from, kFloat)) bits = std::min(bits, info(from).bits);
   }
   return bits;
+}
+
+// Then the gradient is meant to differ from the true one.
+bool stopsGradient(const Graph& instance, const Signature& signature) {
+  const Graph inlined = lower::inlineCalls(instance, signature);
+  return std::any_of(inlined.terms.begin(), inlined.terms.end(), [](const Term& term) {
+    return term.form == TermForm::Apply && term.op == Operator::StopGradient;
+  });
 }
 
 // A number, give or take.
@@ -302,7 +311,7 @@ SlopeVerdict compareSlopes(const Subject& gradient, const check::Op& forward, co
   });
   SlopeVerdict verdict;
   const int bits = instance == forward.instances.end() ? 0 : coarsestBitcast(**instance, forward.signature);
-  if (bits < 32) return verdict;
+  if (bits < 32 || stopsGradient(**instance, forward.signature)) return verdict;
   Comparison comparison(gradient, forward.signature, **instance, bits < 64 ? kStepInFloat32 : kStep, random);
   int done = 0;
   for (const Trial* trial : candidates(gradient, trials)) {

@@ -55,7 +55,7 @@ DeviceBuild::DeviceBuild(const bindings::Library& library, DeviceTargets targets
   if (library.deviceSource.empty() && handWritten_.empty()) return;
   sourceKey_.add(nvrtc_.emplace().identity()).add(fmt::format("{} {}", kDeviceFlags, ptxOnly_));
   for (const SourceText& file : library.files) {
-    const bool header = file.path.starts_with(bindings::kDeviceHeaders);
+    const bool header = bindings::isDeviceHeader(file.path);
     if (!header && file.path != library.deviceSource) continue;
     (header ? headers_.emplace_back() : source_) = file;
     sourceKey_.add(file.path).add(file.text);

@@ -1,4 +1,4 @@
-"""Fit the polynomials of the vector library and print runtime/cpu/simd/coefficients.h (then run clang-format on it).
+"""Fit the polynomials of the math builtins and print runtime/math/coefficients.h (then run clang-format on it).
 
 Each fit minimises the largest weighted error on a grid, by Remez exchange. Coefficients are rounded one at a time and
 the rest fitted again, so that later ones make up for the rounding of earlier ones.
@@ -15,6 +15,7 @@ Function = Callable[[Real], Real]
 
 mp.mp.prec = 200
 HALF_LN2 = mp.ln2 / 2 * mp.mpf("1.001")  # a reduced argument can be a little out of range
+HIGHEST_BY_REMEZ = 20  # beyond this degree, the exchange does not converge
 
 
 @dataclass(frozen=True)
@@ -119,8 +120,17 @@ def fit(problem: Problem, degree: int, precision: int, order: Iterable[int] | No
     return coefficients, max(map(abs, left))
 
 
+def interpolate(problem: Problem, degree: int, precision: int) -> tuple[list[Real], Real]:
+    """As `fit`, through Chebyshev's points. That is nearly as good if the weight varies little."""
+    falling = [
+        rounded(each, precision) for each in mp.chebyfit(problem.function, [problem.low, problem.high], degree + 1)
+    ]
+    grid = [problem.low + (problem.high - problem.low) * mp.mpf(2 * i + 1) / 512 for i in range(256)]
+    return falling[::-1], max(abs((mp.polyval(falling, x) - problem.function(x)) * problem.weight(x)) for x in grid)
+
+
 def polynomial(form: Format, name: str, problem: Problem, degree: int, storage: str = "static") -> str:
-    coefficients, error = fit(problem, degree, form.precision)
+    coefficients, error = (fit if degree <= HIGHEST_BY_REMEZ else interpolate)(problem, degree, form.precision)
     return f"// {problem.formula}; error 2^{float(mp.log(error, 2)):.1f}\n{storage} {form.array(name, coefficients)}"
 
 
@@ -142,6 +152,8 @@ def shared_members(form: Format) -> list[str]:
     single = form is SINGLE
     ln2 = parts(mp.ln2, [12 if single else 40, form.precision])
     scalars = {"kLn2": mp.ln2, "kLn2High": ln2[0], "kLn2Low": ln2[1], "kLog2E": 1 / mp.ln2, "kSqrtHalf": mp.sqrt(0.5)}
+    log2_to_10 = parts(mp.log10(2), [12 if single else 40, form.precision])
+    scalars |= {"kLog10E": mp.log10(mp.e), "kLog2To10High": log2_to_10[0], "kLog2To10Low": log2_to_10[1]}
     scalars |= {"kHalfPi": mp.pi / 2, "kTwoOverPi": 2 / mp.pi}
     quarter = mp.pi / 4 * mp.mpf("1.001")
     loose = quarter * mp.mpf("1.06") if single else quarter  # 2/pi as a float misplaces the quadrants of large angles
@@ -168,6 +180,98 @@ def shared_members(form: Format) -> list[str]:
         *("static " + form.scalar(name, value) for name, value in scalars.items()),
         "static " + form.array("kHalfPiParts", parts(mp.pi / 2, [24, 24, 24] if single else [33, 33, 53])),
         *(polynomial(form, name, problem, low if single else high) for name, problem, low, high in fits),
+    ]
+
+
+def tail(formula: str, function: Function, shift: float, limit: Real) -> Problem:
+    """A function that falls as 1 / x does, from 0 to the limit."""
+
+    def factor(w: Real) -> Real:
+        x = shift * (w + 0.5) / (0.5 - w)
+        return function(x) * (x + shift)
+
+    formula += f" = P(x / (x + {shift}) - 1/2) / (x + {shift})"
+    return Problem(formula, factor, lambda w: 1 / factor(w), -0.5, limit / (limit + mp.mpf(shift)) - 0.5)
+
+
+def tail_members(form: Format) -> list[str]:
+    """For runtime/math/tails.inc. Beyond its limit, a function's tail rounds to zero."""
+    single = form is SINGLE
+    limits = {"kSiluLimit": 112, "kNormalLimit": 14.625, "kErfcLimit": 10.25}
+    if not single:
+        limits = {"kSiluLimit": 756, "kNormalLimit": 38.75, "kErfcLimit": 27.5}
+    whole = tail("", lambda x: mp.exp(x**2 / 2) * mp.ncdf(-x), 2, limits["kNormalLimit"])
+    normal = Problem(
+        "exp(x^2 / 2) ncdf(-x) = (1 + t P(t - 1/2)) / (x + 2), with t = x / (x + 2)",
+        lambda w: (whole.function(w) - 1) / (w + 0.5),
+        lambda w: whole.weight(w) * (w + 0.5),
+        whole.low,
+        whole.high,
+    )
+    erfc = tail("exp(x^2) erfc(x)", lambda x: mp.exp(x**2) * mp.erfc(x), 1.5, limits["kErfcLimit"])
+
+    def ratio(w: Real) -> Real:
+        x = mp.sqrt(-mp.expm1(-w))
+        return mp.erfinv(x) / x
+
+    near = Problem("erfinv(x) = x P(w), with w = -log(1 - x^2)", ratio, lambda w: 1 / ratio(w), 0, 5)
+    far = Problem(
+        "erfinv(x) = x (r + P(r - 3.5)), with r = sqrt(w)",
+        lambda d: ratio((d + 3.5) ** 2) - (d + 3.5),
+        lambda d: 1 / (d + 3.5),
+        mp.sqrt(5) - 3.5,
+        mp.sqrt((form.precision - 1) * mp.ln2) - 3.5,
+    )
+    fits = [("kNormalTail", normal, 9, 28), ("kErfcTail", erfc, 10, 27), ("kErfinv", near, 10, 22)]
+    fits.append(("kErfinvTail", far, 8, 31))
+    return [
+        *("static " + form.scalar(name, value) for name, value in (limits | {"kNormalPeak": mp.npdf(0)}).items()),
+        *(polynomial(form, name, problem, low if single else high) for name, problem, low, high in fits),
+    ]
+
+
+def gamma_members() -> list[str]:
+    """For runtime/math/gamma.inc."""
+    far = mp.mpf(1) / 64
+    series, error = interpolate(
+        Problem("", lambda z: (mp.rgamma(1 + z) - 1) / z, lambda z: z, -0.5, 0.5), 27, 2 * 53 + 2
+    )
+    highs, lows = zip(*(parts(coefficient, [53, 53]) for coefficient in series), strict=True)
+    offset = (mp.log(2 * mp.pi) - 1) / 2
+    root = mp.findroot(mp.digamma, 1.46) - 1
+
+    def stirling(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return (mp.loggamma(x) - (x - 0.5) * (mp.log(x) - 1) - offset) * x
+
+    def digamma_tail(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return (mp.log(x) - 0.5 / x - mp.digamma(x)) / z
+
+    def digamma(d: Real) -> Real:
+        return mp.digamma(1.5 + d) / (d + 0.5 - root)
+
+    scalars = {"kStirlingOffset": offset}
+    scalars |= zip(["kDigammaRootHigh", "kDigammaRootLow"], parts(root, [53, 53]), strict=True)
+    fits = [
+        (
+            "kStirling",
+            "lgamma(x) = (x - 1/2) (log(x) - 1) + offset + P(1/x^2) / x",
+            stirling,
+            lambda z: mp.sqrt(z) / 8,
+            0,
+            far,
+            5,
+        ),
+        ("kDigammaTail", "digamma(x) = log(x) - 1/2x - P(1/x^2) / x^2", digamma_tail, lambda z: z / 2, 0, far, 5),
+        ("kDigamma", "digamma(1 + x) = (x - root) P(x - 1/2)", digamma, lambda d: 1 / digamma(d), -0.5, 0.5, 21),
+    ]
+    return [
+        f"// 1 / gamma(1 + x) = 1 + x P(x), with the first coefficients in two parts; error 2^{float(mp.log(error, 2)):.1f}",
+        "static " + DOUBLE.array("kReciprocalGamma", highs),
+        "static " + DOUBLE.array("kReciprocalGammaLow", lows[:17]),
+        *("static " + DOUBLE.scalar(name, value) for name, value in scalars.items()),
+        *(polynomial(DOUBLE, name, Problem(*problem), degree) for name, *problem, degree in fits),
     ]
 
 
@@ -202,7 +306,7 @@ def double_members() -> list[str]:
         return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
 
     atanh = Problem("2 atanh(x) = 2x + x^3 P(x^2)", excess, lambda z: z / 2, 0, reach)
-    tail = Problem(
+    atanh_tail = Problem(
         "2 atanh(x) = 2x + 2/3 x^3 + x^5 P(x^2)",
         lambda z: (excess(z) - mp.mpf(2) / 3) / z,
         lambda z: z**2 / 2,
@@ -222,10 +326,11 @@ def double_members() -> list[str]:
     return [
         polynomial(DOUBLE, "kAtanh", atanh, 6),
         "static " + DOUBLE.scalar("kTwoThirdsLow", parts(mp.mpf(2) / 3, [53, 53])[1]),
-        polynomial(DOUBLE, "kAtanhTail", tail, 7),
+        polynomial(DOUBLE, "kAtanhTail", atanh_tail, 7),
         "static " + DOUBLE.scalar("kErfLimit", limit),
         polynomial(DOUBLE, "kErf", erf, 11),
         polynomial(DOUBLE, "kLogErfc", log_erfc, 16),
+        *gamma_members(),
     ]
 
 
@@ -280,8 +385,8 @@ def tables() -> list[str]:
         *pieces("Tanh", tanh_piece, 3.5),
         *pieces("Erf", erf_piece, 8),
         "// 2/pi, from 64 places before the point, and pi/4 from the point.",
-        f"inline constexpr uint64_t kTwoOverPiBits[] = {{{bits}}};",
-        f"inline constexpr uint64_t kQuarterPiBits = {int(mp.nint(mp.ldexp(mp.pi, 62))):#x};",
+        f"inline constexpr unsigned long long kTwoOverPiBits[] = {{{bits}}};",
+        f"inline constexpr unsigned long long kQuarterPiBits = {int(mp.nint(mp.ldexp(mp.pi, 62))):#x};",
     ]
 
 
@@ -289,12 +394,13 @@ def main() -> None:
     lines = [
         "// Written by tools/fit_polynomials.py; do not edit. Coefficients run from the constant term up.",
         "// An error is that of the approximation alone, relative to the function that it serves.",
-        "#ifndef OPC_RUNTIME_CPU_SIMD_COEFFICIENTS_H\n#define OPC_RUNTIME_SIMD_COEFFICIENTS_H\n",
-        "#include <cstdint>\n\nnamespace opc::simd {\n\ntemplate <class T>\nstruct Fitted;\n",
+        "#ifndef OPC_RUNTIME_MATH_COEFFICIENTS_H\n#define OPC_RUNTIME_MATH_COEFFICIENTS_H\n",
+        "namespace opc::math {\n\ntemplate <class T>\nstruct Fitted;\n",
     ]
     for form, members in ((SINGLE, single_members()), (DOUBLE, double_members())):
-        lines += [f"template <>\nstruct Fitted<{form.name}> {{", *shared_members(form), *members, "};\n"]
-    lines += ["namespace fitted {\n", *tables(), "\n}  // namespace fitted\n}  // namespace opc::simd\n\n#endif"]
+        lines += [f"template <>\nstruct Fitted<{form.name}> {{", *shared_members(form), *members]
+        lines += [*tail_members(form), "};\n"]
+    lines += ["namespace fitted {\n", *tables(), "\n}  // namespace fitted\n}  // namespace opc::math\n\n#endif"]
     print("\n".join(lines))
 
 

@@ -78,6 +78,12 @@ std::span<const OperatorInfo> operatorTable() { return kOperators; }
 
 const OperatorInfo& info(Operator op) { return kOperators[static_cast<size_t>(op)]; }
 
+bool passesGradient(Operator op, size_t operand) {
+  if (op == WithSlope) return operand == 1;
+  if (op == CopySign) return operand == 0;
+  return op != Floor && op != Ceil && op != Trunc && op != Round && op != StopGradient;
+}
+
 Kind resultKind(Operator op, Kind operand) {
   switch (info(op).result) {
     case Same:

@@ -67,6 +67,10 @@ std::span<const OperatorInfo> operatorTable();
 const OperatorInfo& info(Operator op);
 inline bool accepts(Operator op, Kind kind) { return is(kind, info(op).accepts); }
 inline bool isShift(Operator op) { return op == Operator::Shl || op == Operator::Shr; }
+// Whether it only tells a gradient what to do, and has the value of its first operand.
+inline bool onlySteersGradient(Operator op) { return op == Operator::StopGradient || op == Operator::WithSlope; }
+// Whether the result has a derivative by that operand, if both are floats. Rounding has none.
+bool passesGradient(Operator op, size_t operand);
 Kind resultKind(Operator op, Kind operand);
 // The result of a comparison whose operands have that order. Any other operator gives nothing.
 std::optional<bool> compares(Operator op, std::partial_ordering order);

@@ -243,15 +243,22 @@ class Author:
     def unary(self, want: Want) -> Node | None:
         names = {
             "bool": ["!"],
-            "integer": ["-", "^", "abs", "abs", self.pick("+", "conj")],
-            "complex": ["-", "conj"],
-        }.get(want.kind.family, ["-", "abs", "abs", *kinds.ROUNDINGS])
+            "integer": ["-", "^", "abs", "abs", self.pick("+", "conj", "sign", "relu", "popcount", "leading_zeros")],
+            "complex": ["-", "conj", self.pick("-", "exp", "sqrt")],
+        }.get(want.kind.family, ["-", "abs", "abs", self.pick("sign", "relu", "stop_gradient"), *kinds.ROUNDINGS])
         return want.node(f"{self.pick(*names)}({{}})", self.value(want.part()))
 
     def function(self, want: Want) -> Node | None:
+        if want.kind.family == "integer":
+            forms = ("floordiv({}, {} | 1)", "mod({}, {} | 1)", f"pow({want.kind}({{}}), {{}} & 3)")
+            return want.node(self.pick(*forms, f"{want.kind}(random_bits({{}}, {{}}) >> 25)"), *self.operands(want, 2))
         if want.kind.family != "float":
             return None
-        name = self.pick(*kinds.FUNCTIONS, "pow", "atan2", "fma", "logistic")
+        of_two = [*kinds.FUNCTIONS_OF_TWO, "logaddexp", "floordiv", "mod"]
+        name = self.pick(*kinds.FUNCTIONS, *of_two, "fma", "logistic", "random")
+        if name == "random":
+            integers = self.operands(want.part(kind=self.pick(*kinds.INTEGERS)), 2)
+            return want.node(f"{want.kind}({self.pick('uniform', 'normal')}({{}}, {{}}))", *integers)
         if name == "fma":
             return want.node("fma({}, {}, {})", *self.operands(want, 3))
         if name == "logistic":  # these spellings are replaced by stable forms
@@ -262,7 +269,7 @@ class Author:
                 "sqrt({0} * {0} + {1} * {1})",
             )
             return want.node(self.pick(*forms), self.value(want.part()), self.value(want.part()))
-        if name in ("pow", "atan2"):
+        if name in of_two:
             return want.node(f"{name}({{}}, {{}})", *self.operands(want, 2))
         positive = name.startswith(("log", "sqrt", "rsqrt")) and (self.differentiable or self.chance(0.5))
         return want.node(f"{name}(abs({{}}))" if positive else f"{name}({{}})", self.value(want.part()))

@@ -62,6 +62,9 @@ BITWISE = ["&", "|", "^", "&^"]
 ROUNDINGS = ["floor", "ceil", "trunc", "round"]
 BUILTINS = Path(__file__).parents[2] / "types" / "builtins.def"
 FUNCTIONS = re.findall(r'^OPC_MATH\(\w+, (\w+), "x",', BUILTINS.read_text(), re.MULTILINE)  # those of one operand
+PRELUDE = (BUILTINS.parents[1] / "check" / "prelude.op").read_text()
+FUNCTIONS += re.findall(r"^func ([a-z]\w*)\[T Float\]\(x T\) T", PRELUDE, re.MULTILINE)
+FUNCTIONS_OF_TWO = ["pow", "atan2", "copysign", "fmod", "hypot", "xlogy"]
 
 
 def draw_integer(random: Random, kind: Kind) -> int:

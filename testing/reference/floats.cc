@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <stdexcept>
+
+#include "testing/reference/special.h"
 
 namespace opc::testing::reference {
 namespace {
@@ -113,6 +116,10 @@ Number builtin(Operator op, Number x, Number w) {
     case Ceil: return std::ceil(x);
     case Trunc: return std::trunc(x);
     case Round: return std::nearbyint(x);
+    case CopySign: return std::copysign(x, w);
+    case Fmod: return std::fmod(x, w);
+    case GeluSlope: return geluSlope(x);
+    case Digamma: return digamma(x);
 #define OPC_MATH(op, name, parameters, cost, description, reference, ...) case op: return reference;
 #include "types/builtins.def"
     case IsNan: return std::isnan(x) ? 1 : 0;
@@ -134,12 +141,57 @@ Range periodic(Operator op, const Range& x) {
           std::min<Number>(std::max(first, last) + width * width / 8, 1), nan};
 }
 
+// Where a function turns, other than at zero.
+std::span<const Number> turningPoints(Operator op) {
+  static constexpr Number kOfSilu[] = {-1.2784645427610737951L};
+  static constexpr Number kOfGelu[] = {-0.7517915246935644575L};
+  static constexpr Number kOfGeluSlope[] = {-std::numbers::sqrt2_v<Number>, std::numbers::sqrt2_v<Number>};
+  if (op == Silu) return kOfSilu;
+  if (op == Gelu) return kOfGelu;
+  return op == GeluSlope ? kOfGeluSlope : std::span<const Number>();
+}
+
+// Between its poles digamma rises, so lgamma lies above its tangents.
+Range betweenPoles(Operator op, const Range& x) {
+  if (std::ceil(x.low) <= std::min<Number>(x.high, 0) || !x.isFinite()) return Range::all();
+  Range result = Range::of(builtin(op, x.low, 0));
+  result.include(builtin(op, x.high, 0));
+  if (op == Lgamma && digamma(x.low) < 0 && digamma(x.high) > 0)
+    result.include(std::lgamma(x.low) + digamma(x.low) * (x.high - x.low));
+  return result;
+}
+
+// The size of the terms that cancel where one of these slopes changes its sign.
+Number cancelledSize(Operator op, const Range& x) {
+  if (op == GeluSlope) return x.low < 0 && x.high > -2 ? 0.25L : 0;
+  return op == Digamma && x.low < 0 && x.isFinite() ? std::log(2 - x.low) + 1 : 0;
+}
+
+// It is exact, and rises with the dividend until that passes a multiple of the divisor.
+Range remainder(const Range& a, const Range& b) {
+  if (a.isPoint() && b.isPoint()) return Range::of(std::fmod(a.low, b.low));
+  if (!a.isFinite() || !b.isFinite() || b.hasZero()) return Range::all();
+  const Range ends{std::fmod(a.low, b.low), std::fmod(a.high, b.low)};
+  if (b.isPoint() && a.high - a.low < b.magnitude() / 2 && ends.low < ends.high && !a.hasZero()) return ends;
+  return {std::signbit(a.low) ? -b.magnitude() : 0, std::signbit(a.high) ? -0.0L : b.magnitude()};
+}
+
 Range applyBuiltin(Operator op, Kind kind, const Range& x, const Range& y) {
+  if (op == Fmod) return remainder(x, y);
   if ((op == Sin || op == Cos || op == Tan) && x.low < x.high) return loosen(kind, periodic(op, x), kBuiltinUlps);
   if (op == Pow && std::signbit(x.low) && y.low < y.high) return Range::all();  // whether y is an integer decides
-  const Range result = image(x, y, [op](Number a, Number b) { return builtin(op, a, b); });
+  const auto function = [op](Number a, Number b) { return builtin(op, a, b); };
+  Range result = (op == Lgamma || op == Digamma) && x.low < x.high ? betweenPoles(op, x) : image(x, y, function);
   if (op == IsNan || op == IsInf) return result;
-  const bool isExact = op == Abs || op == Floor || op == Ceil || op == Trunc || op == Round;
+  if (op == CopySign && y.nan) result.include(negate(result));  // a NaN may have either sign
+  for (const Number turn : turningPoints(op)) {
+    if (x.low < turn && turn < x.high) result.include(function(turn, 0));
+  }
+  if (const Number size = cancelledSize(op, x); size > 0 && result.hasNumbers()) {
+    result.low -= kBuiltinUlps * ulpOf(kind, size);
+    result.high += kBuiltinUlps * ulpOf(kind, size);
+  }
+  const bool isExact = op == Abs || op == Floor || op == Ceil || op == Trunc || op == Round || op == CopySign;
   return loosen(kind, result, isExact ? 0 : kBuiltinUlps);
 }
 

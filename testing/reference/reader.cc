@@ -457,7 +457,7 @@ Reading Reader::applied(Frame& frame, TermId id, Axes axes) {
   Reading value;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Reading& operand = at(frame, term.operands[i], axes);
-    if (term.op == Plus) return operand;
+    if (term.op == Plus || onlySteersGradient(term.op)) return operand;
     operands[i] = operand.estimate;
     value.faults.add(operand.faults);
   }
@@ -467,6 +467,7 @@ Reading Reader::applied(Frame& frame, TermId id, Axes axes) {
   if (is(kind, kFloat) && is(term.kind, kFloat)) {
     if (manner_.loose) result = allowStableForms(term.op, kind, operands, result);
     if (rounds(term.op)) largestRounded_ = std::max(largestRounded_, a.magnitude());
+    if (term.op == Fmod) largestRounded_ = std::max(largestRounded_, a.magnitude() / b.magnitude());
     if (term.op == Mul) value.unrounded = unroundedProduct(value.roundedTo = kind, a, b);
   } else if (is(kind, kInteger) && (term.op == Div || term.op == Rem)) {
     value.faults.add({fault(compare(Eq, b, Range::of(0)), [&] {
@@ -475,6 +476,10 @@ Reading Reader::applied(Frame& frame, TermId id, Axes axes) {
   } else if (isShift(term.op)) {
     value.faults.add({fault(isOutside(b, 0, kInfinity), [&] {
       return fmt::format("negative shift count: {} is {}", nameOf(frame, term.operands[1]), shown(b));
+    })});
+  } else if (term.op == IntegerPow) {
+    value.faults.add({fault(isOutside(b, 0, kInfinity), [&] {
+      return fmt::format("negative exponent of an integer: {} is {}", nameOf(frame, term.operands[1]), shown(b));
     })});
   }
   if (kind == Kind::Int64 && frame.slots[id.index].uniform && a.isPoint() && b.isPoint()) {

@@ -71,7 +71,7 @@ void testFloats() {
   CHECK(a / b, a / b)
   CHECK(abs(a), std::fabs(a))
   CHECK(max(a, kNan<T>), NAN)
-  CHECK(copySign(a, select(isnan(b), 1, b)), std::copysign(a, std::isnan(b) ? 1 : b))
+  CHECK(copysign(a, select(isnan(b), 1, b)), std::copysign(a, std::isnan(b) ? 1 : b))
   CHECK(sqrt(a), std::sqrt(a))
   CHECK(floor(a), std::floor(a))
   CHECK(ceil(a), std::ceil(a))

@@ -10,6 +10,7 @@
 #include <numbers>
 #include <random>
 
+#include "consteval/special.h"
 #include "runtime/cpu/simd/traits.h"
 #include "tools/accuracy/accuracy.h"
 
@@ -17,6 +18,34 @@ namespace opc::accuracy {
 namespace {
 
 constexpr mpfr_prec_t kPrecision = 64;
+
+// x times a factor from 0 to 1, whose limit at -inf wins.
+template <class Factor>
+int gated(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding, Factor compute) {
+  if (mpfr_cmp_si(x, -1000) < 0) return mpfr_set_d(result, -0.0, rounding);  // in every kind
+  MPFR_DECL_INIT(factor, kPrecision + 16);
+  MPFR_DECL_INIT(negated, kPrecision);
+  mpfr_neg(negated, x, rounding);
+  compute(factor, negated);
+  return mpfr_mul(result, x, factor, rounding);
+}
+
+int mpfrSilu(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+  return gated(result, x, rounding, [&](mpfr_ptr factor, mpfr_srcptr negated) {
+    mpfr_exp(factor, negated, rounding);
+    mpfr_add_ui(factor, factor, 1, rounding);
+    mpfr_ui_div(factor, 1, factor, rounding);
+  });
+}
+
+int mpfrGelu(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+  return gated(result, x, rounding, [&](mpfr_ptr factor, mpfr_srcptr negated) {
+    mpfr_sqrt_ui(factor, 2, rounding);
+    mpfr_div(factor, negated, factor, rounding);
+    mpfr_erfc(factor, factor, rounding);
+    mpfr_div_2ui(factor, factor, 1, rounding);
+  });
+}
 
 using Evaluator = void (*)(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y);
 

@@ -60,7 +60,7 @@ double measure(const float* results, const double* exacts, double* errors) {
     const auto binade = bitcast<uint64_t>(clamp(abs(exact), 0x1p-126, 0x1p127)) >> 52;
     const auto perUlp = bitcast<double>((2 * 1023 + 23 - binade) << 52);
     const auto error = abs(clamp(result, -kOverflow, kOverflow) - clamp(exact, -kOverflow, kOverflow)) * perUlp;
-    const auto wrong = isnan(result) || bitcast<int64_t>(copySign(result, exact)) != bitcast<int64_t>(result) ||
+    const auto wrong = isnan(result) || bitcast<int64_t>(copysign(result, exact)) != bitcast<int64_t>(result) ||
                        ((exact == 0 || isinf(exact)) && result != exact);
     const auto counted = select(isnan(exact) && isnan(result), 0, select(wrong || isnan(exact), INFINITY, error));
     store(errors + i, counted);

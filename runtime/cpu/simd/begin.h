@@ -1,7 +1,7 @@
 // Starts code for the instruction set OPC_SIMD_TARGET, which end.h ends. See README.md. There is no include guard.
-#include "runtime/cpu/simd/coefficients.h"
 #include "runtime/cpu/simd/isa.h"
 #include "runtime/cpu/simd/wide_integers.h"
+#include "runtime/math/coefficients.h"
 
 #ifdef OPC_SIMD_NAMESPACE
 #error "runtime/cpu/simd/end.h must come before another begin.h"
@@ -78,10 +78,12 @@ namespace opc::simd::OPC_SIMD_NAMESPACE {
 #include "runtime/cpu/simd/convert.inc"
 #include "runtime/cpu/simd/integer.inc"
 #include "runtime/cpu/simd/memory.inc"
+#include "runtime/cpu/simd/remainder.inc"
 #include "runtime/cpu/simd/complex.inc"
 #include "runtime/cpu/simd/exponential.inc"
 #include "runtime/cpu/simd/logarithm.inc"
 #include "runtime/cpu/simd/trigonometry.inc"
+#include "runtime/cpu/simd/special.inc"
 // clang-format on
 
 }  // namespace opc::simd::OPC_SIMD_NAMESPACE

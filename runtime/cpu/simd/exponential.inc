@@ -2,18 +2,9 @@
 
 namespace detail {
 
-template <class T, int N, int Count, int... I>
-OPC_INLINE Vec<T, N> horner(Vec<T, N> x, const T (&coefficients)[Count], Indices<I...>) {
-  Vec<T, N> sum(coefficients[Count - 1]);
-  ((sum = mulAdd(sum, x, Vec<T, N>(coefficients[Count - 2 - I]))), ...);
-  return sum;
-}
-
-// The constant term comes first.
-template <class T, int N, int Count>
-OPC_INLINE Vec<T, N> polynomial(Vec<T, N> x, const T (&coefficients)[Count]) {
-  return horner(x, coefficients, UpTo<Count - 1>{});
-}
+#define OPC_SHARED OPC_INLINE
+#include "runtime/math/extended.inc"
+#undef OPC_SHARED
 
 template <class T, int N>
 OPC_INLINE Vec<T, N> fromExponentField(Vec<UintOf<T>, N> field) {
@@ -52,7 +43,7 @@ OPC_INLINE Vec<T, N> subtractLn2Times(Vec<T, N> x, Vec<T, N> n) {
 // exp(r) - 1 for r within ln(2)/2 of zero.
 template <class T, int N>
 OPC_INLINE Vec<T, N> expm1Reduced(Vec<T, N> r) {
-  return mulAdd(polynomial(r, Fitted<T>::kExpm1), r * r, r);
+  return mulAdd(polynomial<Fitted<T>::kExpm1>(r), r * r, r);
 }
 
 // exp(x) - 1, where 2^(x / ln(2)) is a normal number. The reduction's error grows with x, which suits callers that
@@ -86,9 +77,9 @@ inline constexpr bool kUsesTables = kAvx512 && kBytes<T> == 4;
 inline constexpr float kTableRounder = kRounder<float> / 32;
 
 // The polynomial is positive everywhere, so a huge argument overflows as it should whatever is left in `r`.
-template <int N>
-OPC_INLINE Vec<float, N> expByTable(Vec<float, N> sum, Vec<float, N> r, const float (&coefficients)[3]) {
-  return x86::scale(x86::lookUp(fitted::kPowersOfTwo, bitsOf(sum)) * polynomial(r, coefficients), sum - kTableRounder);
+template <const auto& Coefficients, int N>
+OPC_INLINE Vec<float, N> expByTable(Vec<float, N> sum, Vec<float, N> r) {
+  return x86::scale(x86::lookUp(fitted::kPowersOfTwo, bitsOf(sum)) * polynomial<Coefficients>(r), sum - kTableRounder);
 }
 
 struct Exp {
@@ -96,19 +87,19 @@ struct Exp {
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
     if constexpr (kUsesTables<T>) {
       const Vec<T, N> sum = mulAdd(x, Fitted<T>::kLog2E, kTableRounder);
-      return expByTable(sum, subtractLn2Times(x, sum - kTableRounder), fitted::kExpBetweenEntries);
+      return expByTable<fitted::kExpBetweenEntries>(sum, subtractLn2Times(x, sum - kTableRounder));
     } else {
       if constexpr (kAvx2 && !kAvx512 && N > kLanes<T>) {
         // The same bits, where 2^n can simply be added to the exponent.
         if (__builtin_expect(all(abs(x) < (kExponentBias<T> - 3) * Fitted<T>::kLn2), true)) {
           const Vec<T, N> sum = mulAdd(x, Fitted<T>::kLog2E, kRounder<T>);
-          const Vec<T, N> reduced = polynomial(subtractLn2Times(x, sum - kRounder<T>), Fitted<T>::kExp);
+          const Vec<T, N> reduced = polynomial<Fitted<T>::kExp>(subtractLn2Times(x, sum - kRounder<T>));
           return as<T>(bitsOf(reduced) + shiftLeft(bitsOf(sum), kFractionBits<T>));
         }
       }
       x = lesserOf(kExpLimit<T>, greaterOf(-kExpLimit<T>, x));
       const Exponent<T, N> n{mulAdd(x, Fitted<T>::kLog2E, Exponent<T, N>::kOffset)};
-      return n.scale(polynomial(subtractLn2Times(x, n.value()), Fitted<T>::kExp));
+      return n.scale(polynomial<Fitted<T>::kExp>(subtractLn2Times(x, n.value())));
     }
   }
 };
@@ -118,12 +109,12 @@ struct Exp2 {
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
     if constexpr (kUsesTables<T>) {
       const Vec<T, N> sum = x + kTableRounder;
-      return expByTable(sum, x - (sum - kTableRounder), fitted::kExp2BetweenEntries);
+      return expByTable<fitted::kExp2BetweenEntries>(sum, x - (sum - kTableRounder));
     } else {
       constexpr T kLimit = kExpLimit<T> * T{1.5};
       x = lesserOf(kLimit, greaterOf(-kLimit, x));
       const Exponent<T, N> n{x + Exponent<T, N>::kOffset};
-      return n.scale(polynomial(x - n.value(), Fitted<T>::kExp2));
+      return n.scale(polynomial<Fitted<T>::kExp2>(x - n.value()));
     }
   }
 };
@@ -140,7 +131,7 @@ struct Expm1 {
     const Vec<T, N> reduced = expm1Reduced(subtractLn2Times(limited, n));
     const Vec<T, N> half = fromExponentField<T>(bitsOf(sum));
     // Halving a subnormal would lose a bit.
-    return copySign(select(n == 0, reduced, mulAdd(half, reduced, half - T{0.5}) * 2), x);
+    return copysign(select(n == 0, reduced, mulAdd(half, reduced, half - T{0.5}) * 2), x);
   }
 };
 
@@ -167,11 +158,11 @@ struct Erf {
       return flipSign(piecewise(x86::dropRounded<3>(size), size, fitted::kErfDensity, fitted::kErfPieces), x);
     } else if constexpr (kBytes<T> == 4) {
       const Vec<T, N> size = lesserOf(Fitted<T>::kErfLimit, abs(x));
-      return copySign(expm1Moderate(mulAdd(polynomial(size, Fitted<T>::kLogErfc), size, -size)), x);
+      return copysign(expm1Moderate(mulAdd(polynomial<Fitted<T>::kLogErfc>(size), size, -size)), x);
     } else {
       const Vec<T, N> size = lesserOf(Fitted<T>::kErfLimit, abs(x));
-      const Vec<T, N> near = mulAdd(polynomial(size * size, Fitted<T>::kErf), size, size);
-      const Vec<T, N> far = -expm1Moderate(polynomial(size - 1, Fitted<T>::kLogErfc));
+      const Vec<T, N> near = mulAdd(polynomial<Fitted<T>::kErf>(size * size), size, size);
+      const Vec<T, N> far = -expm1Moderate(polynomial<Fitted<T>::kLogErfc>(size - 1));
       return flipSign(select(size < 1, near, far), x);
     }
   }

@@ -150,10 +150,10 @@ OPC_INLINE Vec<T, N> operator/(Vec<T, N> a, Vec<T, N> b) {
 OPC_SIMD_BROADCASTING(operator/)
 
 template <class T, int N>
-OPC_INLINE Vec<T, N> copySign(Vec<T, N> size, Vec<T, N> sign) {
+OPC_INLINE Vec<T, N> copysign(Vec<T, N> size, Vec<T, N> sign) {
   return detail::flipSign(abs(size), sign);
 }
-OPC_SIMD_BROADCASTING(copySign)
+OPC_SIMD_BROADCASTING(copysign)
 
 template <class T, int N>
 OPC_INLINE Vec<T, N> round(Vec<T, N> x) {

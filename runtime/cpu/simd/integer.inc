@@ -1,4 +1,4 @@
-// Shifts and division of integers.
+// Shifts, division and counting the bits of integers.
 
 namespace detail {
 
@@ -136,4 +136,26 @@ OPC_INLINE Vec<T, N> remainderBy(Vec<T, N> x) {
   } else {
     return x & (kSize - 1);
   }
+}
+
+// It adds neighbouring counts, of one bit at first and then of ever more.
+template <class T, int N>
+OPC_INLINE Vec<T, N> popcount(Vec<T, N> x) {
+  using detail::shiftRight;
+  constexpr UintOf<T> kAll = kMaxInteger<UintOf<T>>;
+  auto counts = detail::bitsOf(x);
+  counts = counts - (shiftRight(counts, 1) & kAll / 3);
+  counts = (counts & kAll / 5) + (shiftRight(counts, 2) & kAll / 5);
+  counts = (counts + shiftRight(counts, 4)) & kAll / 17;
+#pragma GCC unroll 3
+  for (int width = 8; width < kBits<T>; width *= 2) counts += shiftRight(counts, width);
+  return detail::as<T>(counts & 127);
+}
+
+template <class T, int N>
+OPC_INLINE Vec<T, N> leading_zeros(Vec<T, N> x) {
+  auto filled = detail::bitsOf(x);
+#pragma GCC unroll 6
+  for (int width = 1; width < kBits<T>; width *= 2) filled = filled | detail::shiftRight(filled, width);
+  return popcount(detail::as<T>(~filled));
 }

@@ -1,4 +1,4 @@
-// log, log2, log1p and pow.
+// log, log2, log10, log1p and pow.
 
 namespace detail {
 
@@ -26,12 +26,12 @@ OPC_INLINE Decomposed<T, N> decompose(Vec<T, N> x) {
 template <class T, int N>
 OPC_INLINE Vec<T, N> logExcess(Vec<T, N> f) {
   if constexpr (kBytes<T> == 4) {
-    return polynomial(f, Fitted<T>::kLog) * (f * f);
+    return polynomial<Fitted<T>::kLog>(f) * (f * f);
   } else {
     // log(1 + f) is 2 atanh(s), and 2s is f - sf.
     const Vec<T, N> s = f / (f + 2);
     const Vec<T, N> square = s * s;
-    return s * mulAdd(polynomial(square, Fitted<T>::kAtanh), square, -f);
+    return s * mulAdd(polynomial<Fitted<T>::kAtanh>(square), square, -f);
   }
 }
 
@@ -64,6 +64,18 @@ struct Log2 {
   }
 };
 
+// The exponent's share is nearly exact, which makes the result exact for a power of ten.
+struct Log10 {
+  template <class T, int N>
+  static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
+    const Decomposed<T, N> parts = decompose(x);
+    const Vec<T, N> tail =
+        mulAdd(logExcess(parts.fraction), Fitted<T>::kLog10E, parts.exponent * Fitted<T>::kLog2To10Low);
+    const Vec<T, N> fraction = mulAdd(parts.fraction, Fitted<T>::kLog10E, tail);
+    return withSpecialLogs(x, mulAdd(parts.exponent, Fitted<T>::kLog2To10High, fraction));
+  }
+};
+
 struct Log1p {
   template <class T, int N>
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
@@ -72,55 +84,28 @@ struct Log1p {
   }
 };
 
-// A number with about twice the precision: high + low.
-template <int N>
-struct Extended {
-  Vec<double, N> high;
-  Vec<double, N> low;
-};
-
-// `a` is zero or has an exponent no lower than that of `b`.
-template <int N>
-OPC_INLINE Extended<N> exactSum(Vec<double, N> a, Vec<double, N> b) {
-  const Vec<double, N> sum = a + b;
-  return {sum, (a - sum) + b};
-}
-
-template <int N>
-OPC_INLINE Extended<N> exactProduct(Vec<double, N> a, Vec<double, N> b) {
-  const Vec<double, N> product = rounded(a * b);
-  if constexpr (kHasFma) {
-    return {product, mulAdd(a, b, -product)};
-  } else {
-    constexpr uint64_t kUpperHalf = ~uint64_t{0} << 27;
-    const Vec<double, N> a1 = as<double>(bitsOf(a) & kUpperHalf);
-    const Vec<double, N> b1 = as<double>(bitsOf(b) & kUpperHalf);
-    return {product, (a1 * b1 - product) + a1 * (b - b1) + (a - a1) * b1 + (a - a1) * (b - b1)};
-  }
-}
-
 // log(x) to about 64 bits, as 2s + 2s^3/3 + ... with s = f / (2 + f); pow multiplies its error by up to 745.
 template <int N>
-OPC_INLINE Extended<N> extendedLog(Vec<double, N> x) {
+OPC_INLINE Extended<Vec<double, N>> extendedLog(Vec<double, N> x) {
   using V = Vec<double, N>;
   using Constants = Fitted<double>;
   const Decomposed<double, N> parts = decompose(x);
-  const Extended<N> divisor = exactSum(V(2), parts.fraction);
+  const Extended<V> divisor = exactSum(V(2), parts.fraction);
   const V inverse = 1 / divisor.high;
   const V s = rounded(parts.fraction * inverse);
-  const Extended<N> back = exactProduct(s, divisor.high);
+  const Extended<V> back = exactProduct(s, divisor.high);
   const V sLow = ((parts.fraction - back.high) - back.low - s * divisor.low) * inverse;
 
-  const Extended<N> square = exactProduct(s, s);
-  const Extended<N> cube = exactProduct(square.high, s);
-  const Extended<N> factor =
-      exactSum(V(2.0 / 3), rounded(polynomial(square.high, Constants::kAtanhTail) * square.high));
-  const Extended<N> term = exactProduct(cube.high, factor.high);
+  const Extended<V> square = exactProduct(s, s);
+  const Extended<V> cube = exactProduct(square.high, s);
+  const Extended<V> factor =
+      exactSum(V(2.0 / 3), rounded(polynomial<Constants::kAtanhTail>(square.high) * square.high));
+  const Extended<V> term = exactProduct(cube.high, factor.high);
   const V termLow =
       term.low + cube.high * (factor.low + Constants::kTwoThirdsLow) + mulAdd(square.low, s, cube.low) * factor.high;
 
-  const Extended<N> first = exactSum(parts.exponent * Constants::kLn2High, s + s);
-  const Extended<N> second = exactSum(first.high, term.high);
+  const Extended<V> first = exactSum(parts.exponent * Constants::kLn2High, s + s);
+  const Extended<V> second = exactSum(first.high, term.high);
   const V slope = mulAdd(mulAdd(square.high, 2, 2), square.high, 2);
   return exactSum(second.high,
                   mulAdd(parts.exponent, Constants::kLn2Low, first.low + second.low + termLow + sLow * slope));
@@ -132,8 +117,8 @@ OPC_INLINE Vec<T, N> positivePower(Vec<T, N> x, Vec<T, N> y) {
   if constexpr (kBytes<T> == 4) {
     return cast<float>(exp2(cast<double>(y) * byRegister<Log2>(cast<double>(x))));
   } else {
-    const Extended<N> logarithm = extendedLog(x);
-    const Extended<N> product = exactProduct(y, withSpecialLogs(x, logarithm.high));
+    const auto logarithm = extendedLog(x);
+    const auto product = exactProduct(y, withSpecialLogs(x, logarithm.high));
     const Vec<T, N> tail = select(abs(product.high) < kExpLimit<T>, mulAdd(y, logarithm.low, product.low), 0);
     const Vec<T, N> limited = lesserOf(kExpLimit<T>, greaterOf(-kExpLimit<T>, product.high));
     const Exponent<T, N> n{mulAdd(limited, Fitted<T>::kLog2E, Exponent<T, N>::kOffset)};
@@ -155,6 +140,7 @@ struct Pow {
 
 OPC_SIMD_FUNCTION(log, Log)
 OPC_SIMD_FUNCTION(log2, Log2)
+OPC_SIMD_FUNCTION(log10, Log10)
 OPC_SIMD_FUNCTION(log1p, Log1p)
 
 template <class T, int N>

@@ -29,7 +29,7 @@ OPC_INLINE Angle<T, N> reduceModerate(Vec<T, N> x) {
     if constexpr (kBytes<T> == 4) {
       return {mulAdd(n, Fitted<T>::kHalfPiParts[2], mulAdd(n, Fitted<T>::kHalfPiParts[1], first)), bitsOf(sum)};
     } else {
-      const Extended<N> second = exactSum(first, n * Fitted<T>::kHalfPiParts[1]);
+      const auto second = exactSum(first, n * Fitted<T>::kHalfPiParts[1]);
       return {second.high + mulAdd(n, Fitted<T>::kHalfPiParts[2], second.low), bitsOf(sum)};
     }
   }
@@ -75,8 +75,8 @@ OPC_INLINE Mask<T, N> isOdd(Vec<T, N> quadrant) {
 template <class T, int N>
 OPC_INLINE Vec<T, N> sine(Vec<T, N> r, Vec<UintOf<T>, N> quadrant) {
   const Vec<T, N> square = r * r;
-  const Vec<T, N> sinR = mulAdd(polynomial(square, Fitted<T>::kSin) * square, r, r);
-  const Vec<T, N> cosR = mulAdd(polynomial(square, Fitted<T>::kCos), square, 1);
+  const Vec<T, N> sinR = mulAdd(polynomial<Fitted<T>::kSin>(square) * square, r, r);
+  const Vec<T, N> cosR = mulAdd(polynomial<Fitted<T>::kCos>(square), square, 1);
   return flipSign(select(isOdd(quadrant), cosR, sinR), shiftLeft(quadrant, kBits<T> - 2));
 }
 
@@ -101,7 +101,7 @@ struct Tan {
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
     const Angle<T, N> angle = reduceAngle<true>(abs(x));
     const Vec<T, N> square = angle.rest * angle.rest;
-    const Vec<T, N> tangent = mulAdd(polynomial(square, Fitted<T>::kTan) * square, angle.rest, angle.rest);
+    const Vec<T, N> tangent = mulAdd(polynomial<Fitted<T>::kTan>(square) * square, angle.rest, angle.rest);
     return flipSign(select(isOdd(angle.quadrant), -1 / tangent, tangent), x);
   }
 };
@@ -116,7 +116,7 @@ struct Atan2 {
     // Two zeros lie on the axis, and two infinities on the diagonal.
     const V slope = select(smaller == larger, select(larger == 0, T{0}, T{1}), smaller / larger);
     const V square = slope * slope;
-    const V octant = mulAdd(polynomial(square, Fitted<T>::kAtan) * square, slope, slope);
+    const V octant = mulAdd(polynomial<Fitted<T>::kAtan>(square) * square, slope, slope);
     const V quadrant = select(steep, Fitted<T>::kHalfPi - octant, octant);
     return flipSign(select(flipSign(V(1), x) < 0, 2 * Fitted<T>::kHalfPi - quadrant, quadrant), y);
   }

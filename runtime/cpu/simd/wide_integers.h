@@ -2,10 +2,13 @@
 #ifndef OPC_RUNTIME_CPU_SIMD_WIDE_INTEGERS_H
 #define OPC_RUNTIME_CPU_SIMD_WIDE_INTEGERS_H
 
-#include "runtime/cpu/simd/coefficients.h"
 #include "runtime/cpu/simd/isa.h"
+#include "runtime/math/coefficients.h"
 
 namespace opc::simd {
+
+using math::Fitted;
+namespace fitted = math::fitted;
 
 // The upper half of the product.
 template <class U>
@@ -65,7 +68,7 @@ __attribute__((noinline)) inline ReducedAngle reduceExactly(double angle) {
   const int first = static_cast<int>(bits >> 52) - 1075 - 2 + 64;
   uint64_t window[3];
   for (int i = 0; i < 3; ++i) {
-    const uint64_t* word = fitted::kTwoOverPiBits + first / 64 + i;
+    const auto* word = fitted::kTwoOverPiBits + first / 64 + i;
     window[i] = word[0] << (first % 64) | word[1] >> 1 >> (63 - first % 64);
   }
   // The product, in turns, as a fraction of 128 bits.
@@ -82,7 +85,7 @@ __attribute__((noinline)) inline ReducedAngle reduceExactly(double angle) {
     lower = ~lower;
   }
   const int zeros = __builtin_clzll(upper | 1);  // no double is within 2^-62 of a multiple of pi/2
-  const uint64_t size = mulHigh(upper << zeros | lower >> 1 >> (63 - zeros), fitted::kQuarterPiBits);
+  const uint64_t size = mulHigh<uint64_t>(upper << zeros | lower >> 1 >> (63 - zeros), fitted::kQuarterPiBits);
   const double rest = static_cast<double>(size) * __builtin_bit_cast(double, static_cast<uint64_t>(960 - zeros) << 52);
   return {negative ? -rest : rest, quadrant};
 }

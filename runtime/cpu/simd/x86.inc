@@ -64,6 +64,13 @@ OPC_INLINE Vec<T, N> squareRoot(Vec<T, N> a) {
   return r;
 }
 
+template <int N>
+OPC_INLINE Vec<uint64_t, N> multiplyLowHalves(Vec<uint64_t, N> a, Vec<uint64_t, N> b) {
+  Vec<uint64_t, N> r;
+  OPC_BINARY("pmuludq");
+  return r;
+}
+
 // AVX-512: to 14 bits.
 template <class T, int N>
 OPC_INLINE Vec<T, N> estimateRsqrt(Vec<T, N> a) {

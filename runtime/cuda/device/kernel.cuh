@@ -4,6 +4,7 @@
 
 #include "runtime/cuda/device/fault.cuh"
 #include "runtime/cuda/device/reductions.cuh"
+#include "runtime/cuda/device/special.cuh"
 #include "runtime/cuda/device/steps.cuh"
 #include "runtime/cuda/device/team.cuh"
 #include "runtime/cuda/device/tiles.cuh"

@@ -181,6 +181,8 @@ OPC_BINARY(max, T, plain::extreme<true>(a, b))
 OPC_BINARY(min, T, plain::extreme<false>(a, b))
 OPC_BINARY(pow, T, ::pow(a, b))
 OPC_BINARY(atan2, T, ::atan2(a, b))
+OPC_BINARY(copysign, T, ::copysign(a, b))
+OPC_BINARY(fmod, T, ::fmod(a, b))
 OPC_BINARY(complex, Complex<T>, (Complex<T>{a, b}))
 #undef OPC_BINARY
 
@@ -201,6 +203,8 @@ OPC_UNARY(conj, T, (T{x.re, -x.im}))
 OPC_UNARY(isnan, bool, x != x)
 OPC_UNARY(isinf, bool, ::fabs(x) == greatest<T>())
 OPC_UNARY(round, T, ::rint(x))
+OPC_UNARY(popcount, T, static_cast<T>(__popcll(static_cast<BitsOf<T>>(x))))
+OPC_UNARY(leading_zeros, T, static_cast<T>(__clzll(static_cast<BitsOf<T>>(x)) - (64 - 8 * sizeof(T))))
 // NVIDIA states the errors of these, and of pow and atan2, as 4 ULP or less.
 #define OPC_MATH(name) OPC_UNARY(name, T, ::name(x))
 OPC_MATH(floor)

@@ -1,11 +1,9 @@
 // Written by tools/fit_polynomials.py; do not edit. Coefficients run from the constant term up.
 // An error is that of the approximation alone, relative to the function that it serves.
-#ifndef OPC_RUNTIME_CPU_SIMD_COEFFICIENTS_H
-#define OPC_RUNTIME_CPU_SIMD_COEFFICIENTS_H
+#ifndef OPC_RUNTIME_MATH_COEFFICIENTS_H
+#define OPC_RUNTIME_MATH_COEFFICIENTS_H
 
-#include <cstdint>
-
-namespace opc::simd {
+namespace opc::math {
 
 template <class T>
 struct Fitted;
@@ -17,6 +15,9 @@ struct Fitted<float> {
   static constexpr float kLn2Low = 0x1.0bfbe8p-15F;
   static constexpr float kLog2E = 0x1.715476p+0F;
   static constexpr float kSqrtHalf = 0x1.6a09e6p-1F;
+  static constexpr float kLog10E = 0x1.bcb7b2p-2F;
+  static constexpr float kLog2To10High = 0x1.344p-2F;
+  static constexpr float kLog2To10Low = 0x1.3509f8p-18F;
   static constexpr float kHalfPi = 0x1.921fb6p+0F;
   static constexpr float kTwoOverPi = 0x1.45f306p-1F;
   static constexpr float kHalfPiParts[] = {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F};
@@ -45,6 +46,26 @@ struct Fitted<float> {
   // log(erfc(x)) = x P(x) - x; error 2^-24.6
   static constexpr float kLogErfc[] = {-0x1.06ebaep-3F,  -0x1.45f29p-1F,   -0x1.a523d8p-4F, 0x1.3cc2cep-6F,
                                        -0x1.dc417ep-13F, -0x1.4329dcp-10F, 0x1.871866p-12F, -0x1.4ab578p-15F};
+  static constexpr float kSiluLimit = 0x1.cp+6F;
+  static constexpr float kNormalLimit = 0x1.d4p+3F;
+  static constexpr float kErfcLimit = 0x1.48p+3F;
+  static constexpr float kNormalPeak = 0x1.988454p-2F;
+  // exp(x^2 / 2) ncdf(-x) = (1 + t P(t - 1/2)) / (x + 2), with t = x / (x + 2); error 2^-25.0
+  static constexpr float kNormalTail[] = {-0x1.4f7448p-1F, -0x1.f3b3dcp-7F, 0x1.0b25fep-2F, 0x1.0d496cp-4F,
+                                          -0x1.2cf97p-3F,  -0x1.1a0182p-3F, 0x1.14131p-5F,  0x1.3e732ap-3F,
+                                          0x1.cd15a4p-5F,  -0x1.27a412p-4F};
+  // exp(x^2) erfc(x) = P(x / (x + 1.5) - 1/2) / (x + 1.5); error 2^-25.9
+  static constexpr float kErfcTail[] = {0x1.edf488p-1F,  -0x1.0404ecp+0F, 0x1.35bffep-2F, 0x1.87542p-2F,
+                                        -0x1.0a7c1ep-3F, -0x1.366b22p-2F, -0x1.85c8cp-5F, 0x1.dec8fep-3F,
+                                        0x1.843d9ep-3F,  -0x1.663d3p-4F,  -0x1.28b28ep-3F};
+  // erfinv(x) = x P(w), with w = -log(1 - x^2); error 2^-25.0
+  static constexpr float kErfinv[] = {0x1.c5bf8ap-1F,   0x1.db2958p-3F,   0x1.7abe4cp-7F,  -0x1.356818p-9F,
+                                      -0x1.7fe57ap-14F, 0x1.154ccp-16F,   0x1.20cbfcp-16F, -0x1.86ae02p-18F,
+                                      0x1.dfc094p-21F,  -0x1.3c8f8cp-24F, 0x1.6cee6ap-29F};
+  // erfinv(x) = x (r + P(r - 3.5)), with r = sqrt(w); error 2^-24.1
+  static constexpr float kErfinvTail[] = {-0x1.50ecc4p-3F, 0x1.e2f114p-8F,   0x1.ac0edap-9F,
+                                          -0x1.107b7p-9F,  0x1.37fe52p-10F,  -0x1.0886d2p-11F,
+                                          0x1.1c7d34p-12F, -0x1.7c13e2p-11F, -0x1.b22f5cp-13F};
 };
 
 template <>
@@ -54,6 +75,9 @@ struct Fitted<double> {
   static constexpr double kLn2Low = -0x1.8432a1b0e2634p-43;
   static constexpr double kLog2E = 0x1.71547652b82fep+0;
   static constexpr double kSqrtHalf = 0x1.6a09e667f3bcdp-1;
+  static constexpr double kLog10E = 0x1.bcb7b1526e50ep-2;
+  static constexpr double kLog2To10High = 0x1.34413509f8p-2;
+  static constexpr double kLog2To10Low = -0x1.80433b83b532ap-44;
   static constexpr double kHalfPi = 0x1.921fb54442d18p+0;
   static constexpr double kTwoOverPi = 0x1.45f306dc9c883p-1;
   static constexpr double kHalfPiParts[] = {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69};
@@ -134,6 +158,76 @@ struct Fitted<double> {
                                         0x1.48eec00f88cfap-17, -0x1.2ff9dca580dd6p-19, 0x1.453f0a2c15d81p-22,
                                         0x1.68c98eb213469p-28, -0x1.bf15744290d92p-27, 0x1.a019c82213d7ap-29,
                                         -0x1.77a1c233fbebp-32, 0x1.1e07d69fb6b82p-36};
+  // 1 / gamma(1 + x) = 1 + x P(x), with the first coefficients in two parts; error 2^-111.1
+  static constexpr double kReciprocalGamma[] = {
+      0x1.2788cfc6fb619p-1,   -0x1.4fcf4026afa2ep-1,  -0x1.5815e8fa27048p-5,  0x1.5512320b43fbep-3,
+      -0x1.59af103c34092p-5,  -0x1.3b4af28483e21p-7,  0x1.d919c527f60b2p-8,   -0x1.317112ce3a2a8p-10,
+      -0x1.c364fe6f1563dp-13, 0x1.0c8a78cd9f9d2p-13,  -0x1.51ce8af47eabep-16, -0x1.4fad41fc34fbbp-20,
+      0x1.302509dbc0de3p-20,  -0x1.b9986666c225dp-23, 0x1.a44b7ba22d634p-28,  0x1.57bc3fc384334p-28,
+      -0x1.44b4cedca3a5bp-30, 0x1.cae7675c185b8p-34,  0x1.11d065c012464p-37,  -0x1.0423bac8c826dp-38,
+      0x1.1f2014f514bbfp-41,  -0x1.72cb88f469cacp-46, -0x1.815f4099ad644p-48, 0x1.61984b29b949dp-50,
+      -0x1.106edcc718ab6p-53, 0x1.5e2e79259826p-60,   0x1.a99ce3f3da671p-60,  -0x1.0f0e951376541p-62};
+  static constexpr double kReciprocalGammaLow[] = {
+      -0x1.6cb90701fbfacp-58, 0x1.8a3db7a90c42ap-56,  0x1.b85ea59bc363bp-60, 0x1.77e9bfd84d0f8p-57,
+      -0x1.ef8da0241c652p-59, -0x1.38dbcf40c13bp-61,  -0x1.a91714b0b376p-62, 0x1.0b48922be97e6p-64,
+      0x1.6707ecd4f6ebp-69,   -0x1.6193e5ed9d6p-67,   0x1.2730e417d355p-75,  -0x1.017687c6913a8p-75,
+      -0x1.c5b41ab4f8aa5p-75, -0x1.d2537a8c3c972p-79, 0x1.9bf8a9d6b1d74p-82, 0x1.b593cf173bep-84,
+      -0x1.970e9f641855p-84};
+  static constexpr double kStirlingOffset = 0x1.acfe390c97d69p-2;
+  static constexpr double kDigammaRootHigh = 0x1.d8b618d5af8fep-2;
+  static constexpr double kDigammaRootLow = -0x1.1e563779a1f5bp-56;
+  // lgamma(x) = (x - 1/2) (log(x) - 1) + offset + P(1/x^2) / x; error 2^-61.6
+  static constexpr double kStirling[] = {0x1.5555555555545p-4,   -0x1.6c16c16b2d34cp-9, 0x1.a019fa34d4be8p-11,
+                                         -0x1.380d074e03749p-11, 0x1.b68cd4044f048p-11, -0x1.ac3f6f803cfebp-10};
+  // digamma(x) = log(x) - 1/2x - P(1/x^2) / x^2; error 2^-59.9
+  static constexpr double kDigammaTail[] = {0x1.5555555555339p-4,  -0x1.1111110be0ef4p-7, 0x1.04102ffed0543p-8,
+                                            -0x1.11042ac4538cfp-8, 0x1.eb7d21231e9d4p-8,  -0x1.1af5e79f438b4p-6};
+  // digamma(1 + x) = (x - root) P(x - 1/2); error 2^-53.6
+  static constexpr double kDigamma[] = {
+      0x1.e6f0cbb873617p-1,  -0x1.b1cb63005ee97p-2,  0x1.eca189b8e6da1p-3,  -0x1.2feeeb98a7cd8p-3,
+      0x1.8512e5905d18p-4,   -0x1.fb442029cdbf4p-5,  0x1.4de9aa05d3418p-5,  -0x1.b9f8b1367959dp-6,
+      0x1.256475e5ac975p-6,  -0x1.86355f6f68797p-7,  0x1.03c00801ba958p-7,  -0x1.5a071c746535bp-8,
+      0x1.cd3e42d157015p-9,  -0x1.33661f9073563p-9,  0x1.980fc9c9f0be8p-10, -0x1.1002aaf6255f5p-10,
+      0x1.7b3b41b0b38cdp-11, -0x1.f99f529bd0771p-12, 0x1.dc8ae08af0fc4p-13, -0x1.3db05b36d9a48p-13,
+      0x1.104c9d0897b58p-12, -0x1.6b107f71aa124p-13};
+  static constexpr double kSiluLimit = 0x1.7ap+9;
+  static constexpr double kNormalLimit = 0x1.36p+5;
+  static constexpr double kErfcLimit = 0x1.b8p+4;
+  static constexpr double kNormalPeak = 0x1.9884533d43651p-2;
+  // exp(x^2 / 2) ncdf(-x) = (1 + t P(t - 1/2)) / (x + 2), with t = x / (x + 2); error 2^-54.1
+  static constexpr double kNormalTail[] = {
+      -0x1.4f7446a5ab563p-1, -0x1.f3b480c8810d3p-7, 0x1.0b23b929276fep-2,  0x1.0d42163cf8585p-4,  -0x1.2c089d489ed93p-3,
+      -0x1.1961355ea6081p-3, 0x1.9a4586a71e2c5p-6,  0x1.350f64a250bb3p-3,  0x1.f28582762c97cp-4,  -0x1.01b68eabc880ep-5,
+      -0x1.64654ed426f88p-3, -0x1.6d957ebe731b1p-3, -0x1.4bf7500fe4e37p-6, 0x1.97ef33f94a4d9p-3,  0x1.405f477ad953p-2,
+      0x1.94818bda791e5p-3,  -0x1.0a20ffa8cd71ep-3, -0x1.ece9c43b93d29p-2, -0x1.2ac7f80413debp-1, -0x1.3edab4c98428ep-2,
+      0x1.da850dd5fbe6ep-3,  0x1.224e68ca106f3p+0,  0x1.201abc27c3dc4p+1,  0x1.522028bc6e4acp+0,  -0x1.a5751eb655aa8p+1,
+      -0x1.73a925477a5e4p+2, -0x1.f83ad10670536p-2, 0x1.3836b11e44fe3p+2,  0x1.6fd31378241cdp+1};
+  // exp(x^2) erfc(x) = P(x / (x + 1.5) - 1/2) / (x + 1.5); error 2^-52.8
+  static constexpr double kErfcTail[] = {
+      0x1.edf487f74041cp-1,  -0x1.0404eaa26c48dp+0, 0x1.35bf360d0861fp-2,  0x1.87518828a9056p-2,  -0x1.0a11cd2ed742fp-3,
+      -0x1.3607c39cba3bep-2, -0x1.a8d6e523b7d7fp-5, 0x1.d07c9d4e55a61p-3,  0x1.cf9016d5812bp-3,   -0x1.84359aaed0fdp-6,
+      -0x1.0d4ddfdef3156p-2, -0x1.090164f7ac8bdp-2, 0x1.df38a95beb364p-9,  0x1.439a8bb808badp-2,  0x1.a04dab1225135p-2,
+      0x1.2cef5e0ae9e1p-3,   -0x1.4d69a73754ebbp-2, -0x1.53ce5b23f23a4p-1, -0x1.264f5615c1ac7p-1, -0x1.c0d59aa3d1085p-5,
+      0x1.b4daa49513a6ap-1,  0x1.f796ba6aefd36p+0,  0x1.8fc1f9b68f525p+0,  -0x1.04f9b6b6bb62cp+1, -0x1.2cbb486a026eap+2,
+      -0x1.0f1289d3d7a45p+0, 0x1.c169d0b2bc8acp+1,  0x1.25ddd2d0eeceap+1};
+  // erfinv(x) = x P(w), with w = -log(1 - x^2); error 2^-54.4
+  static constexpr double kErfinv[] = {
+      0x1.c5bf891b4ef6bp-1,   0x1.db29fb2fee5e3p-3,  0x1.7a72e72c1ee72p-7,   -0x1.3211025dfc397p-9,
+      -0x1.0c86b85d0f7f3p-13, 0x1.87014e797406bp-15, 0x1.0f1e3e507f098p-19,  -0x1.0fcde66057dcbp-20,
+      -0x1.4073bf1f70703p-25, 0x1.87e29891c7d58p-26, 0x1.92e35fdf46ef3p-31,  -0x1.14c2ae21fb576p-31,
+      -0x1.195048f877ae9p-35, 0x1.7c8a6b8e928d2p-36, -0x1.1b39f6045f847p-38, 0x1.74b733452577p-40,
+      -0x1.09b9222751d65p-41, 0x1.ea6cc9f6c9fc4p-44, -0x1.24db5f1dbb0ecp-46, 0x1.cfc5995802dcp-50,
+      -0x1.dd55c516c5e1cp-54, 0x1.243251b4d6a69p-58, -0x1.456805d898d1fp-64};
+  // erfinv(x) = x (r + P(r - 3.5)), with r = sqrt(w); error 2^-54.7
+  static constexpr double kErfinvTail[] = {
+      -0x1.50ecdd46cee8p-3,   0x1.e2ec29befe688p-8,   0x1.ad81627d21dc1p-9,   -0x1.0e6cab0e46797p-9,
+      0x1.1ea49da206651p-10,  -0x1.6470b5563fdd8p-11, 0x1.c3b24579b50dap-12,  -0x1.d80be53a3fc56p-13,
+      0x1.48eef4873e8b6p-14,  -0x1.6fe4880d24a58p-18, -0x1.c125993b7a24ep-17, 0x1.3bbd68df7ac9p-17,
+      -0x1.80cd2dead171ap-19, -0x1.4138484b999c8p-23, 0x1.3619cc1741d6bp-21,  -0x1.2146ad4e2c04ep-22,
+      0x1.75ad1da4680ep-25,   0x1.3fe8976fcdf96p-26,  -0x1.048a5a2ff7af8p-26, 0x1.4ee3adaa730b7p-28,
+      -0x1.97bfaec3869fdp-32, -0x1.0d26baf65b123p-31, 0x1.4f538460f7f27p-32,  -0x1.6c9f29b2bddc4p-34,
+      -0x1.a742703acc27p-40,  0x1.6927b6b30fe45p-37,  -0x1.0fabf0f75d066p-38, 0x1.49c430da037c1p-41,
+      0x1.c7b7c22ec3e7cp-46,  -0x1.c2f31faf3f2ffp-46, 0x1.174c85ea95146p-48,  -0x1.ec62ecfb56747p-53};
 };
 
 namespace fitted {
@@ -220,14 +314,14 @@ alignas(64) inline constexpr float kErfPieces[][32] = {
      -0x1.a578b4p-7F, 0x1.4bcc3p-11F,  0x1.6bae0cp-8F,  0x1.c9bf5p-7F,   0x1.d81f8ap-7F,  -0x1.90cdc8p-10F,
      -0x1.777604p-9F, 0x0p+0F}};
 // 2/pi, from 64 places before the point, and pi/4 from the point.
-inline constexpr uint64_t kTwoOverPiBits[] = {
+inline constexpr unsigned long long kTwoOverPiBits[] = {
     0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
     0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41,
     0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7,
     0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
-inline constexpr uint64_t kQuarterPiBits = 0xc90fdaa22168c235;
+inline constexpr unsigned long long kQuarterPiBits = 0xc90fdaa22168c235;
 
 }  // namespace fitted
-}  // namespace opc::simd
+}  // namespace opc::math
 
 #endif
