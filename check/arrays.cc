@@ -206,6 +206,10 @@ Operand ExprChecker::reduction(Reduction reduction, Operand element, TermId filt
                                Span span) {
   if (element.invalid() || !spend(1, span)) return {};
   const ReductionInfo& row = info(reduction);
+  if (reduction == Reduction::Sum && is(element.kind, kBoolean)) {  // a count is weak, as a size is
+    element = Operand::ofTerm(element.span, Kind::Int64,
+                              graph.convert(TermForm::Convert, term(element), Kind::Int64, span), true);
+  }
   const bool weak = element.adapts() && is(element.kind, kNumeric);
   if (element.adapts()) {
     const bool toFloat = is(element.kind, kInteger) && reduction == Reduction::Mean;

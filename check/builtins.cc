@@ -34,6 +34,8 @@ Operand ExprChecker::builtin(const Operand& callee, std::span<const ExprId> argu
   if (callee.mode == Mode::Type) {
     return countArguments(callee.span, arguments, 1, span) ? convert(value(arguments[0]), callee, span) : Operand{};
   }
+  if (const auto* op = std::get_if<const Callable*>(&callee.entity))
+    return applyToRows(**op, callee.span, arguments, span);
   if (std::holds_alternative<Shaping>(callee.entity)) return shaping(callee, arguments, span);
   if (reductionOf(callee) && !arguments.empty() && file[arguments.back()].form == syntax::Form::Keyword) {
     return reduceAlong(*reductionOf(callee), callee.span, arguments, span);
@@ -114,6 +116,8 @@ std::optional<Operand> ExprChecker::applyByKind(Operator op, std::span<Operand> 
   if (typed != operands.end() ? !isInteger(*typed) : op == Pow || !std::ranges::all_of(operands, isInteger)) {
     return std::nullopt;
   }
+  const auto onElements = [&](std::span<Operand> each) { return *applyByKind(op, each, span); };
+  if (std::optional<Operand> folded = foldEach(operands, span, onElements)) return folded;
   if (op == Pow && operands[1].isConstant() && constant::isLess(operands[1].value, {})) {
     findings.report(operands[1].span, code::kOutsideDomain, "the exponent of an integer cannot be negative")
         .help("convert the base to a float");

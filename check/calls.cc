@@ -39,7 +39,7 @@ Operand ExprChecker::call(ExprId expr, std::vector<Operand>* several) {
   Operand callee = resolve(calleeExpr, Wanted::Callee);
   if (callee.invalid()) return callee;
   const auto* callable = std::get_if<const Callable*>(&callee.entity);
-  if (callable == nullptr) {
+  if (callable == nullptr || ((*callable)->module->inPrelude && (*callable)->func == nullptr)) {
     if (typeArguments.empty()) return builtin(callee, arguments, span);
     return fail(callee.span, code::kBadCall, fmt::format("{} has no type parameters", describe(callee)));
   }

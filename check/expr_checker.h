@@ -216,6 +216,9 @@ class ExprChecker {
   Operand reduceGenerator(Reduction reduction, ExprId generator, Span span);
   Operand reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices, Span span);
 
+  // row_functions.cc
+  Operand applyToRows(const Callable& callee, Span name, std::span<const ExprId> arguments, Span span);
+
   // subscripts.cc
   Operand subscript(ExprId expr);
 

@@ -23,24 +23,27 @@ void hideBody(Instantiation& instance) {
 
 }  // namespace
 
-const Module* Prelude::find(std::string_view name) {
+const Module* Prelude::find(std::string_view name, size_t rank) {
   const auto entry = std::ranges::find(preludeEntries(), name, &PreludeEntry::name);
   if (entry == preludeEntries().end()) return nullptr;
-  const auto [found, fresh] = loaded_.try_emplace(entry->name);
-  if (fresh) load(*entry, found->second);
+  const auto [found, fresh] = loaded_.try_emplace({entry->name, rank});
+  if (!fresh) return &found->second.module;
+  std::string text(entry->text);
+  for (size_t d = 1; d < rank; ++d) text.insert(text.find("D]"), fmt::format("D{}, ", d));
+  load(std::move(text), found->second);
   return &found->second.module;
 }
 
-void Prelude::load(const PreludeEntry& entry, Loaded& loaded) {
+void Prelude::load(std::string text, Loaded& loaded) {
   Run run{.sources = &sources_, .target = &target_, .prelude = this};
-  const FileId id = sources_.add(std::string(kPreludePath), std::string(entry.text));
+  const FileId id = sources_.add(std::string(kPreludePath), std::move(text));
   loaded.file = syntax::parseFile(sources_, id, run.diagnostics);
   loaded.module.file = &loaded.file;
   loaded.module.inPrelude = true;
   const constant::SharedBudget budget;
   checkDeclarations(run, loaded.module);
   if (!run.diagnostics.all().empty())
-    throw std::logic_error(fmt::format("in the prelude's {}: {}", entry.name, run.diagnostics.all().front().message));
+    throw std::logic_error("in the prelude: " + run.diagnostics.all().front().message);
   std::ranges::for_each(loaded.module.instantiations, hideBody);
 }
 

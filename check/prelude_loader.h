@@ -12,8 +12,9 @@ class Prelude {
  public:
   Prelude(Sources& sources, const Target& target) : sources_(sources), target_(target) {}
 
-  // The module that declares the name, or null.
-  const Module* find(std::string_view name);
+  // The module that declares the name, or null. An op is written for a vector, `x T[D]`, but may be given a higher
+  // rank.
+  const Module* find(std::string_view name, size_t rank = 1);
 
  private:
   struct Loaded {
@@ -21,11 +22,11 @@ class Prelude {
     Module module;
   };
 
-  void load(const PreludeEntry& entry, Loaded& loaded);
+  void load(std::string text, Loaded& loaded);
 
   Sources& sources_;
   const Target& target_;
-  std::map<std::string_view, Loaded> loaded_;
+  std::map<std::pair<std::string_view, size_t>, Loaded> loaded_;
 };
 
 // Nobody can open a place in the prelude, so this quotes the declaration in a note instead of pointing there.

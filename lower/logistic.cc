@@ -52,7 +52,14 @@ class Logistic {
     const Term& term = terms_[exponent];
     if (terms_.applies(exponent, Neg)) return terms_.applies(term.operands[0], Abs);
     if (!terms_.applies(exponent, Sub)) return false;
-    const Term& shift = terms_[term.operands[1]];
+    // The prelude's softmax holds the maximum still, and puts 0 in place of an infinite one.
+    TermId top = terms_.unwrapped(term.operands[1]);
+    if (terms_.applies(top, WithSlope)) top = terms_[top].operands[0];
+    if (terms_[top].form == TermForm::Select && terms_.applies(terms_[top].operands[0], IsInf) &&
+        terms_.isNumber(terms_[top].operands[1], 0)) {
+      top = terms_[top].operands[2];
+    }
+    const Term& shift = terms_[top];
     if (shift.form != TermForm::Reduce || shift.reduction != Reduction::Max || !terms_.isTrue(shift.operands[1]))
       return false;
     const Term& element = terms_[shift.operands[0]];

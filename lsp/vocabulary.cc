@@ -63,7 +63,7 @@ constexpr Word kBuiltins[] = {
 #define OPC_BUILTIN(op, name, parameters, accepts, result, cost, description) \
   {#name, #name "(" parameters ")", description},
 #include "types/builtins.def"
-    {"sum", "sum(array)", "The sum of an array or a generator."},
+    {"sum", "sum(array)", "The sum of an array or a generator. It counts booleans."},
     {"prod", "prod(array)", "The product of an array or a generator."},
     {"mean", "mean(array)", "The mean of an array or a generator."},
     {"argmin", "argmin(array)", "The position of the first minimum, or of the first NaN, as an `int64`."},

@@ -108,6 +108,11 @@ op Random(key int64[], counter int64[N]) (bits uint32[N], even, bell float32[N])
     bits, even, bell = random_bits(key, counter), uniform(key, counter), normal(key, counter)
 }}
 @grad
+op Rows(a, b, c, d, e float32[..., M, N]) (p, lp float32[..., M, N], lse float32[..., M], size, spread float32[...]) {{
+    p, lp, lse = softmax(a), log_softmax(b, axis = 0), logsumexp(c, axis = -1)
+    size, spread = norm(d), variance(e)
+}}
+@grad
 op Chains(a, b, c float32[]) (through, sech, loss float32[]) {{
     through = a + stop_gradient(round(a) - a)
     sech = 1 / cosh(b)
@@ -201,7 +206,7 @@ def ulps(found, exact, kind, floor=0):
 def cancelled(name, slope, kind, a, b=None):
     """The size of the terms that cancel in a result, where docs/accuracy.md measures against that."""
     if not slope:
-        return abs(max(a, b)) if name == "logaddexp" else 0
+        return abs(max(a, b)) if name == "logaddexp" and kind is np.float64 else 0
     if name == "silu" and a < math.log(np.finfo(kind).tiny):
         return -a * np.finfo(kind).tiny  # it has a subnormal factor
     if name in ("silu", "gelu") and -2 < a < 0:
@@ -334,6 +339,48 @@ def test_gradients_of_chains(run):
     assert_allclose([run("Chains", **inputs)[name] for name in ("through", "loss")], [2, -200])
     slopes = run("ChainsGrad", **inputs, d_through=np.float32(3), d_sech=np.float32(1), d_loss=np.float32(1))
     assert_allclose([slopes[f"d_{name}"] for name in "abc"], [3, -2 * math.exp(-60), -1], rtol=1e-6)
+
+
+def rows(run, x, seeds):
+    inputs = dict.fromkeys("abcde", np.float32(x))
+    shapes = {"p": x.shape, "lp": x.shape, "lse": x.shape[:-1], "size": x.shape[:-2], "spread": x.shape[:-2]}
+    given = {f"d_{name}": np.float32(seeds(shape)) for name, shape in shapes.items()}
+    return run("Rows", **inputs) | run("RowsGrad", **inputs, **given), given
+
+
+def test_functions_of_arrays(run):
+    rng = np.random.default_rng(0)
+    x = np.float64(np.float32(rng.normal(1000, 3, (2, 5, 37))))
+    found, d = rows(run, x, rng.standard_normal)
+    e = np.exp(x - 1000)
+    p, q = e / e.sum(2, keepdims=True), e / e.sum(1, keepdims=True)
+    size, centred = np.linalg.norm(x, axis=(1, 2)), x - x.mean((1, 2), keepdims=True)
+    wanted = {
+        "p": p,
+        "lp": np.log(q),
+        "lse": np.log(e.sum(2)) + 1000,
+        "size": size,
+        "spread": x.var((1, 2)),
+        "d_a": p * (d["d_p"] - (p * d["d_p"]).sum(2, keepdims=True)),
+        "d_b": d["d_lp"] - q * d["d_lp"].sum(1, keepdims=True),
+        "d_c": p * d["d_lse"][..., None],
+        "d_d": x * (d["d_size"] / size)[:, None, None],
+        "d_e": centred * 2 / x[0].size * d["d_spread"][:, None, None],
+    }
+    for name, value in wanted.items():
+        assert_allclose(found[name], value, rtol=2e-6, atol=3e-7 * abs(value).max(), err_msg=name)
+
+
+def test_functions_of_extreme_arrays(run):
+    x = np.multiply.outer([-np.inf, 0, 1e37, 1], np.ones((2, 2)))
+    x[3] = [[2**23, 2**23 + 1], [2**23, 2**23 + 1]]  # no float32 is their mean
+    found, _ = rows(run, x, np.ones)
+    assert_array_equal(found["p"][:3, 0, 0], [0, 0.5, 0.5])
+    assert_array_equal([found["lse"][0, 0], found["lp"][0, 0, 0]], -np.inf)
+    assert_array_equal([found["d_a"][0], found["d_c"][0], found["d_d"][1]], 0)
+    assert np.isfinite(found["d_b"]).all()
+    assert_array_equal(found["size"][:3], np.float32([np.inf, 0, 2e37]))
+    assert_array_equal(found["spread"][1:], [0, 0, 0.25])
 
 
 def philox(key, position):

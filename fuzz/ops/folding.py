@@ -34,7 +34,16 @@ class Tally:
 
 def real_operations(kind: Kind) -> Iterator[Operation]:
     same = [f"{{0}} {sign} {{1}}" for sign in "+-*"]
-    same += ["-{0}", "+{0}", "abs({0})", "sign({0})", "relu({0})", "min({0}, {1})", "max({0}, {1})", "clamp({0}, {1}, {2})"]
+    same += [
+        "-{0}",
+        "+{0}",
+        "abs({0})",
+        "sign({0})",
+        "relu({0})",
+        "min({0}, {1})",
+        "max({0}, {1})",
+        "clamp({0}, {1}, {2})",
+    ]
     yield from (Operation(template, kind) for template in same)
     yield from (Operation(f"{{0}} {sign} {{1}}", BOOL) for sign in kinds.COMPARISONS)
     whole = "{0}" if kind.family == "integer" else "trunc({0})"
@@ -45,7 +54,9 @@ def real_operations(kind: Kind) -> Iterator[Operation]:
         yield from (Operation(f"{{0}} {sign} {{1}}", kind, guard="{1} != 0") for sign in "/%")
         yield from (Operation(f"{{0}} {sign} ({{1}} & 127)", kind) for sign in ("<<", ">>"))
         yield from (Operation(f"{name}({{0}}, {{1}})", kind, guard="{1} != 0") for name in ("floordiv", "mod"))
-        yield from (Operation(each, kind) for each in ("^{0}", "popcount({0})", "leading_zeros({0})", "pow({0}, {1} & 3)"))
+        yield from (
+            Operation(each, kind) for each in ("^{0}", "popcount({0})", "leading_zeros({0})", "pow({0}, {1} & 3)")
+        )
         yield from (Operation(f"{name}({{0}}, {{1}})", kinds.FLOAT32) for name in ("uniform", "normal"))
     else:
         yield Operation("{0} / {1}", kind)

@@ -55,7 +55,9 @@ def windows_of(size: str) -> str:
 class Author:
     """Writes one op or func. Each production gives None if it cannot be what is wanted."""
 
-    def __init__(self, random: Random, caller: "Author | None" = None, *, func: bool = False, more: "Productions | None" = None) -> None:
+    def __init__(
+        self, random: Random, caller: "Author | None" = None, *, func: bool = False, more: "Productions | None" = None
+    ) -> None:
         self.random = random
         self.computed: Productions = caller.computed if caller else COMPUTED | (more or {})
         self.caller = caller
