@@ -1,6 +1,7 @@
 #include "lower/checks.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/walk.h"
 #include "lower/extremes.h"
@@ -13,6 +14,8 @@ void CheckPlacer::place(FaultId fault) {
   if (!fault) return;
   pass({build_.boolean(true), build_.boolean(true)}, {}, fault);
   std::vector<std::pair<FaultId, NodeId>> sites;
+  std::vector<ir::Stage>& stages = work_.kernel.stages;
+  const auto earlier = std::ssize(stages);
   // Newest first, so that all users of a fault have added to its conditions before its turn.
   while (!pending_.empty()) {
     work_.limitSize();
@@ -26,6 +29,16 @@ void CheckPlacer::place(FaultId fault) {
     } else {
       spread(id, counts);
     }
+  }
+  // The loops that mark elements may run over a size that is data, so what surely bounds that size goes before them.
+  if (std::ssize(stages) > earlier) {
+    const std::vector<ir::Stage> marking(stages.begin() + earlier, stages.end());
+    stages.resize(earlier);
+    for (auto& [id, counts] : std::views::reverse(sites)) {
+      if (!counts || !faults_[id].structural || !build_.isTrue(counts)) continue;
+      if (!work_.dependence.isUniform(faults_.siteOf(id).check.failed)) addSite(id, std::exchange(counts, {}));
+    }
+    stages.insert(stages.end(), marking.begin(), marking.end());
   }
   // Oldest first, so that a cause is reported before what follows from it.
   for (auto site = sites.rbegin(); site != sites.rend(); ++site) {

@@ -110,7 +110,11 @@ class Planner {
       if (reads_[index.index].injective) std::erase(lost, domains_[index].free.back());
     }
     position.axes.insert(position.axes.begin(), leading.begin(), leading.end());
-    read(operands[0], position, !lost.empty() && !terms_[id].reshapes);
+    // In sum(e[t] * v[t] for t in n), e[t] is needed for each column. If n is data it cannot be stored, but e may be.
+    const auto isData = [&](TermId size) { return !domains_[size].uniform; };
+    const bool handsOn =
+        reads_[id.index].repeated && !canStore(id) && std::ranges::any_of(terms_[operands[0]].shape, isData);
+    read(operands[0], position, handsOn || (!lost.empty() && !terms_[id].reshapes));
   }
 
   double ownCost(TermId id) const {

@@ -126,8 +126,9 @@ def test_a_table_is_data_in_the_kernel(tmp_path):
     assert loops.count("0.33333334f") == 1 and "select" not in loops
 
 
-def test_an_array_whose_size_is_data_is_computed_once(tmp_path):
-    stages, _ = generated(tmp_path, "e := [exp(x[t]) for t in int64(x[0])]; y = [sum(e * x[i]) for i in D]")
+@pytest.mark.parametrize("result", ["[sum(e * x[i]) for i in D]", "sum(e[t] * x for t in n)"])
+def test_an_array_whose_size_is_data_is_computed_once(tmp_path, result):
+    stages, _ = generated(tmp_path, f"n := int64(x[0]); e := [exp(x[t]) for t in n]; y = {result}")
     assert stages.count("exp(") == 1 and stages.count("stage over") > 0 and "exp(" not in stages.rpartition("stage over")[2]
 
 
@@ -136,3 +137,12 @@ def test_eval_prints_arrays():
     assert opc("eval", "[[uint8(k)] for k in 100]").stdout.endswith("[62], [63], ...]  (uint8[100, 1])\n")
     [constant] = json.loads(opc("eval", "--format", "json", "--table", "[[0.5], [2i]]").stdout)["constants"]
     assert constant == {"name": "[[0.5], [2i]]", "type": "untyped complex", "shape": [2, 1], "elements": ["1/2,0", "0,2"]}
+
+
+def test_a_huge_length_is_refused_before_any_loop_over_it(tmp_path):
+    (tmp_path / "case.op").write_text("""op F(x float32[D], at int64[S], n int64[...]) (y float32[..., D]) {
+        e := [exp(x[at[t]]) for t in n]
+        y = sum(e[t] * x for t in n)
+    }""")
+    report = opc("run", tmp_path / "case.op", "F", "x=[1,2]", "at=[0]", f"n={2**62}", status=1, timeout=60).stderr
+    assert f"the size {2**62} of the array over t is out of range: its subscripts allow 0 to 1" in report
