@@ -1,12 +1,11 @@
-// Visits the terms from last to first. By the time that a term's turn comes, all of its users have added to its
-// adjoint.
+// What each term gives back to its operands, in the order of a Sweep.
 #include "autodiff/gradient.h"
 
 #include <algorithm>
 #include <iterator>
 
 #include "autodiff/derivatives.h"
-#include "autodiff/pieces.h"
+#include "autodiff/sweep.h"
 #include "graph/reshape.h"
 #include "ir/costs.h"
 #include "signature/gradient.h"
@@ -22,12 +21,22 @@ TermIds without(const TermIds& all, const TermIds& some) {
 
 // By term: whether it has a derivative by some input.
 std::vector<bool> findActive(const Graph& graph) {
-  std::vector<bool> active;
-  for (const Term& term : graph.terms) {
-    bool varies = term.form == TermForm::Input;
-    for (size_t i = 0; i < term.operands.size(); ++i)
-      varies |= active[term.operands[i].index] && (term.form != TermForm::Apply || passesGradient(term.op, i));
-    active.push_back(varies && is(term.kind, kFloat));
+  std::vector<bool> active(graph.terms.size());
+  const auto isActive = [&](TermId id) -> bool { return active[id.index]; };
+  // A variable may become active through the step before, so a graph with loops takes several rounds.
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (TermId id{0}; id.index < active.size(); ++id.index) {
+      const Term& term = graph.terms[id];
+      for (uint32_t i = 0; term.form == TermForm::Loop && i < variableCount(term); ++i) {
+        if (isActive(nextOf(term, i)) && !isActive(carriedOf(term, i)))
+          changed = active[carriedOf(term, i).index] = true;
+      }
+      bool varies = term.form == TermForm::Input;
+      if (term.form == TermForm::Final) varies = isActive(carriedOf(graph.terms[term.operands[0]], term.number));
+      for (size_t i = 0; i < term.operands.size(); ++i)
+        varies |= isActive(term.operands[i]) && (term.form != TermForm::Apply || passesGradient(term.op, i));
+      if (varies && is(term.kind, kFloat)) active[id.index] = true;
+    }
   }
   return active;
 }
@@ -38,35 +47,24 @@ class Reverse {
       : graph_(graph),
         forward_(forward),
         derived_(derived),
-        count_(graph.terms.size()),
         terms_(graph, derived),
         active_(findActive(graph)),
         derivatives_(terms_, active_),
-        sums_(count_),
-        inputs_(forward.inputs.size()) {}
+        sweep_(terms_, graph, active_) {
+    sweep_.propagate = [this](TermId id, Sum sum) { propagate(id, std::move(sum)); };
+    sweep_.isShared = [this](uint32_t input) {
+      return !isBatched(forward_.inputs[input]) && hasBatch(graph_, forward_);
+    };
+    sweep_.give = [this](TermId id, const Adjoint& adjoint, const Extent& extent) { give(id, adjoint, extent); };
+  }
 
   void run() {
     seed();
-    for (uint32_t at = count_; at-- > 0;) {
-      if (active_[at] && terms_[{at}].form != TermForm::Input) propagate({at});
-    }
+    sweep_.run();
     for (const uint32_t input : differentiable(forward_, forward_.inputs)) addOutput(input);
   }
 
  private:
-  // The contributions to a term's adjoint so far.
-  struct Sum {
-    Adjoint dense;
-    Adjoint undivided;  // kept apart, since its division is pending
-    std::vector<Piece> pieces;
-  };
-
-  // What an adjoint ranges over: for each value of the Indexes, an array of the shape.
-  struct Extent {
-    TermIds indexes;
-    TermIds shape;
-  };
-
   // Adds an input d_y for each float output y, and makes it the adjoint of y.
   void seed() {
     const TermIds results = std::exchange(graph_.results, {});
@@ -87,7 +85,7 @@ class Reverse {
     }
   }
 
-  Sum& sumOf(TermId id) { return terms_[id].form == TermForm::Input ? inputs_[terms_[id].number] : sums_[id.index]; }
+  Sum& sumOf(TermId id) { return sweep_.sumOf(id); }
 
   // Sums over the Indexes and the leading dimensions that `target` lacks.
   Adjoint narrow(const Adjoint& adjoint, const Extent& extent, TermId target) {
@@ -132,10 +130,8 @@ class Reverse {
     return scattered.empty() ? sum.dense : terms_.plus(sum.dense, terms_.sparse(scatter(terms_, scattered, shape)));
   }
 
-  void propagate(TermId id) {
+  void propagate(TermId id, Sum sum) {
     const Term term = terms_[id];
-    Sum sum = std::move(sums_[id.index]);
-    terms_.cite(term.span);
     const TermId first = term.operands[0];
     if (copies(term) && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
       std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
@@ -257,7 +253,7 @@ class Reverse {
 
   // An input's gradient. For table[token] without `...`, it is a Scatter, whose cost is one row and not the table.
   TermId gradientOf(uint32_t input, const Graph::Tensor& tensor) {
-    Sum& sum = inputs_[input];
+    Sum sum = sweep_.takeInput(input);
     const auto isIrregular = [&](const Piece& piece) {
       return coverOf(terms_, piece, tensor.shape) == Cover::Irregular;
     };
@@ -284,12 +280,10 @@ class Reverse {
   Graph& graph_;
   const Signature& forward_;
   const Signature& derived_;
-  uint32_t count_;  // of the forward op's terms
   Terms terms_;
   std::vector<bool> active_;
   Derivatives derivatives_;
-  std::vector<Sum> sums_;  // by term
-  std::vector<Sum> inputs_;
+  Sweep sweep_;
 };
 
 }  // namespace

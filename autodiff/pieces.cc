@@ -127,6 +127,19 @@ Adjoint gather(Terms& terms, const Piece& piece, const TermIds& shape) {
   return Terms::map(adjoint, [&](TermId term) { return terms.build(term, positions); });
 }
 
+TermId addInPlace(Terms& terms, TermId array, const Piece& piece, const TermIds& shape) {
+  Term store{.form = TermForm::Store,
+             .kind = terms[array].kind,
+             .adds = true,
+             .quiet = true,
+             .number = static_cast<uint32_t>(shape.size()),
+             .operands = {array, terms.truth(), terms.settle(piece.adjoint)},
+             .shape = shape};
+  for (const TermIds& more : {piece.indices, nestFor(terms, piece)})
+    store.operands.insert(store.operands.end(), more.begin(), more.end());
+  return terms.add(std::move(store));
+}
+
 TermId scatter(Terms& terms, const std::vector<Piece>& pieces, const TermIds& shape) {
   Term sum{.form = TermForm::Scatter, .kind = terms[pieces[0].adjoint.value].kind, .shape = shape};
   for (const Piece& piece : pieces) {

@@ -26,6 +26,9 @@ Cover coverOf(const Terms& terms, const Piece& piece, const TermIds& shape);
 // The piece as an array of that shape. Each element inverts the indices, or for an Irregular piece tries every step.
 Adjoint gather(Terms& terms, const Piece& piece, const TermIds& shape);
 
+// A Store that adds the piece to an array of that shape, or of a lower rank that stands for it.
+TermId addInPlace(Terms& terms, TermId array, const Piece& piece, const TermIds& shape);
+
 // A Scatter of the pieces.
 TermId scatter(Terms& terms, const std::vector<Piece>& pieces, const TermIds& shape);
 

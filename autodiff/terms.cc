@@ -30,6 +30,7 @@ bool Terms::same(TermId a, TermId b, int depth, Pairs& bound) const {
       x.shape.size() != y.shape.size() || x.operands.size() != y.operands.size()) {
     return false;
   }
+  if (x.form == TermForm::Step || x.form == TermForm::Blank || x.inPlace != y.inPlace || x.adds != y.adds) return false;
   if (x.form == TermForm::Index && std::ranges::count(bound, std::pair(a, b)) == 0) return false;
   const size_t outer = bound.size();
   for (size_t i = 0; i < boundIndexes(x).size(); ++i) bound.emplace_back(boundIndexes(x)[i], boundIndexes(y)[i]);

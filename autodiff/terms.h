@@ -32,6 +32,8 @@ class Terms {
 
   const Term& operator[](TermId id) const { return graph_.terms[id]; }
   const TermIds& freeOf(TermId id) const { return domains_[id].free; }
+  const TermIds& stepsOf(TermId id) const { return domains_[id].steps; }
+  bool variesWith(TermId id, TermId step) const { return std::ranges::binary_search(stepsOf(id), step); }
   bool uses(TermId id, TermId index) const { return std::ranges::binary_search(freeOf(id), index); }
   // Whether a Temporary can have an element for each value of the term's free Indexes.
   bool canStore(TermId id) const;

@@ -1,10 +1,13 @@
-// Checks statements, and turns run-time `if`s into selects and guards.
+// Checks statements. A run-time `if` becomes selects and guards, and a variable a term for each value that it has.
+// The definitions are grouped into files as the declarations are below.
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <vector>
 
-#include "check/expr_checker.h"
+#include "check/subscripts.h"
 
 namespace opc::check {
 
@@ -20,47 +23,139 @@ class BodyChecker {
  private:
   // How far an output or a ref has been set, on the path being checked.
   struct Progress {
-    enum class State : uint8_t { Unset, Set, OnSomePaths, ByElement, Failed };
+    // ByStep: it will be set once the loops in `steps` have ended.
+    enum class State : uint8_t { Unset, Set, OnSomePaths, ByElement, ByStep, Failed };
     State state = State::Unset;
     TermId value{};
     Span where{};
+    TermIds steps{};  // for each dimension, the Step that picks the part, or none for all of it
   };
-  // Outputs are numbered first, then inputs.
+  // A slot is an argument's number, with the outputs first.
   using Changes = std::map<size_t, Progress>;
   struct Arm {
     TermId condition;  // absent in the last
     Changes changes;
+    bool leaves = false;  // it never reaches the end of the `if`
   };
 
-  // Each returns whether every path through it returns.
+  // A `var`, or an argument or a func's result that is set like one.
+  struct Variable {
+    std::string_view name;
+    Kind kind;
+    TermIds shape;
+    Operand value;
+    std::optional<size_t> local;  // the scope's mark at its declaration
+    TermId guard;                 // of its declaration
+    bool exact = false;           // it stays untyped, in a func that is folded on untyped constants
+    TermIds history;              // of a `ref`: all its values so far
+  };
+
+  // The right side of `=`, or with `op` of `op=`.
+  struct Change {
+    Operand value;
+    std::optional<Operator> op;
+    Span target;
+  };
+
+  // A `for` whose body is being checked.
+  struct Loop {
+    TermId step;
+    TermId extent;  // as written
+    TermId guard;   // of the statement
+    Span span;
+    std::vector<std::pair<size_t, TermId>> variables;  // each with its Carried
+    TermId left;                                       // whether this step has been left, if it can be by now
+    TermId stopped;                                    // and the loop with it
+    Span firstBreak;
+    std::vector<std::pair<Span, std::vector<Progress>>> exits;  // where a step can be left, and in what state
+    bool returns = false;
+  };
+
+  // statements.cc. The first three return whether every path through them returns or leaves the step.
   bool block(const syntax::Block& statements);
-  bool conditional(const syntax::Statement& statement);
+  bool statement(const syntax::Statement& statement, size_t blockMark);
   bool returns(const syntax::Statement& statement);
-
   std::vector<Operand> valuesOf(const syntax::Statement& statement);
+  // False if the name is `_`, or taken.
+  bool declare(Local local, size_t blockMark);
   void bind(ExprId target, const Operand& value, size_t blockMark);
-  void assign(ExprId target, const Operand& value);
+  ExprId baseOf(ExprId target) const;
+  void assign(ExprId target, const Change& change);
   void setOutput(uint32_t number, const Operand& value, Span target);
-  void setRef(uint32_t number, ExprId target, const Operand& value);
   bool claim(size_t slot, Progress::State state, Span target);
+  const Argument& argumentAt(size_t slot) const;
 
+  // branches.cc
+  bool conditional(const syntax::Statement& statement);
+  void giveUpOnOutputs();
   void record(size_t slot, Progress progress);
   void publish(size_t slot);
   Changes undo(size_t mark);
   void merge(const std::vector<Arm>& arms, Span span);
   TermId choose(TermId condition, TermId a, TermId b, Span span);
   TermId both(TermId a, TermId b, Span span);
-  const Argument& argumentAt(size_t slot) const;
+
+  // variables.cc
+  void declareVariables(const syntax::Statement& statement, size_t blockMark);
+  Variable variableOf(const syntax::Statement& statement, std::string_view name, Operand value);
+  size_t addVariable(Variable variable);
+  Operand zeroOf(Kind kind, Span span);
+  // The value as the variable holds it, in its kind and its whole shape.
+  Operand fitted(const Variable& variable, Operand value, Span target);
+  Operand combined(Operator op, Operand left, Operand right, Span span);
+  void setVariable(size_t number, const Change& change);
+  void replace(size_t number, Operand value);
+  void publishVariables();
+
+  // parts.cc
+  std::optional<Selection> partOf(ExprId target, const Operand& array);
+  TermIds shapeOf(const Selection& part, const TermIds& whole) const;
+  void setPart(size_t number, const Selection& part, Change change);
+
+  // refs.cc
+  bool isShared(uint32_t input) const;
+  void setRef(uint32_t number, ExprId target, Change change);
+  void addUpdate(uint32_t number, const Selection& part, const Operand& ref, const Change& change);
+  std::optional<size_t> variableOfRef(uint32_t number, Span span);
+  void accumulate(const Variable& ref, uint32_t number, TermIds roots, Span target);
+  void finishRefs();
+
+  // outputs.cc
+  size_t variableOfOutput(uint32_t number);
+  void setOutputPart(uint32_t number, ExprId target, const Change& change);
+  TermId stepOf(TermId index, TermId size, std::string_view output, Span target);
+  void coverOutputs(const Loop& loop, const std::vector<Progress>& before, bool reachesEnd);
+
+  // loops.cc
+  bool loop(const syntax::Statement& statement);
+  bool unroll(const syntax::Statement& statement, TermId extent);
+  void findSetIn(const syntax::Block& statements, std::set<size_t>& variables);
+  void openLoop(TermId extent, const std::set<size_t>& variables, Span span, std::string_view name);
+  Loop closeLoop();
+  bool leave(const syntax::Statement& statement);
+  void leaveStep(TermId condition, bool stops, Span span);
+  void returnFromLoop(const Operand& value, Span span);
 
   ExprChecker& c_;
   const Signature& signature_;
   std::vector<Progress> progress_;
   std::vector<std::pair<size_t, Progress>> journal_;  // what each change replaced
-  TermId guard_;                                      // absent if the statement always runs
+  TermId guard_;                                      // absent if the statement always runs, or in every step
   int depth_ = 0;
   bool confused_ = false;  // a fault may hide the setting of an output
+
+  std::vector<Variable> variables_;
+  std::vector<size_t> changed_;                 // the variables whose names still have their old values
+  std::map<size_t, size_t> argumentVariables_;  // by slot
+  std::map<uint32_t, TermId> refsInPlace_;      // by input
+  std::vector<Loop> loops_;
+
   Operand resultType_;
   std::vector<std::pair<TermId, Operand>> returned_;  // with their guards
+  std::optional<size_t> loopResult_;                  // a variable for a `return` in a loop; the next says if it ran
+  // In a func that is being folded, where loops run as they are checked.
+  std::optional<syntax::Statement::Form> exit_;  // the statement that has left the step
+  bool atRunTime_ = false;                       // a loop has met a value that is no constant
 };
 
 }  // namespace opc::check

@@ -16,11 +16,8 @@ bool BodyChecker::conditional(const syntax::Statement& statement) {
     const Operand test = branch.condition ? c_.condition(branch.condition)
                                           : Operand::ofConstant({}, Kind::Bool, constant::Value::boolean(true));
     if (test.invalid() || !c_.spend(1, statement.span)) {  // there is no telling which side is meant for these types
-      confused_ = true;
       guard_ = outer;
-      for (size_t slot = 0; slot < progress_.size(); ++slot) {
-        if (progress_[slot].state == Progress::State::Unset) record(slot, {Progress::State::Failed});
-      }
+      giveUpOnOutputs();
       return false;
     }
     if (test.isConstant() && !test.value.asBool()) continue;
@@ -28,8 +25,9 @@ bool BodyChecker::conditional(const syntax::Statement& statement) {
 
     guard_ = both(remaining, test.term, statement.span);
     const size_t mark = journal_.size();
-    allEnd &= block(branch.body);
-    arms.push_back({test.term, undo(mark)});
+    const bool leaves = block(branch.body);
+    allEnd &= leaves;
+    arms.push_back({test.term, undo(mark), leaves});
     if (test.isConstant()) break;
     remaining = both(remaining, c_.graph.test(Operator::Not, {test.term}, test.span), statement.span);
   }
@@ -38,6 +36,14 @@ bool BodyChecker::conditional(const syntax::Statement& statement) {
   if (!exhaustive) arms.emplace_back();
   merge(arms, statement.span);
   return exhaustive && allEnd;
+}
+
+// For statements that cannot be checked, and may have set any output.
+void BodyChecker::giveUpOnOutputs() {
+  confused_ = true;
+  for (size_t slot = 0; slot < progress_.size(); ++slot) {
+    if (progress_[slot].state == Progress::State::Unset) record(slot, {Progress::State::Failed});
+  }
 }
 
 void BodyChecker::merge(const std::vector<Arm>& arms, Span span) {
@@ -51,15 +57,22 @@ void BodyChecker::merge(const std::vector<Arm>& arms, Span span) {
       const auto found = arm.changes.find(slot);
       return found != arm.changes.end() ? found->second : progress_[slot];
     };
-    Progress merged = progressIn(arms.back());
-    for (auto arm = arms.rbegin() + 1; arm != arms.rend() && merged.state != Failed; ++arm) {
+    // What an arm that leaves the step has done to an output is judged where it leaves.
+    const auto counts = [&](const Arm& arm) {
+      return !arm.leaves || slot >= signature_.outputs.size() || progressIn(arm).state == Failed;
+    };
+    auto arm = std::find_if(arms.rbegin(), arms.rend(), counts);
+    if (arm == arms.rend()) continue;
+    Progress merged = progressIn(*arm);
+    while (++arm != arms.rend() && merged.state != Failed) {
+      if (!counts(*arm)) continue;
       const Progress own = progressIn(*arm);
       if (own.where.file) merged.where = own.where;
       if (own.state == Failed || !c_.spend(1, span)) {
         merged.state = Failed;
       } else if (own.state == Set && merged.state == Set) {
         merged.value = choose(arm->condition, own.value, merged.value, span);
-      } else if (own.state != merged.state) {
+      } else if (own.state != merged.state || own.steps != merged.steps) {
         const auto elementsAtMost = [](const Progress& p) { return p.state == Unset || p.state == ByElement; };
         merged.state = elementsAtMost(own) && elementsAtMost(merged) ? ByElement : OnSomePaths;
       }
@@ -116,6 +129,10 @@ void BodyChecker::publish(size_t slot) {
     local.unusable = std::make_unique<Diagnostic>(
         Diagnostic{code::kOutputUnset, {}, fmt::format("the output `{}` is read before it is set", output.name)});
     local.unusable->related(progress.where, "set here, but not on every path");
+  } else if (progress.state == Progress::State::ByStep) {
+    local.unusable = std::make_unique<Diagnostic>(Diagnostic{
+        code::kOutputUnset, {}, fmt::format("the output `{}` is read before the loop that sets it ends", output.name)});
+    local.unusable->help("bind the value to a name, or keep it in a `var`");
   } else if (progress.state == Progress::State::Set) {
     // It reads with its declared shape, even if it was set to a value of lower rank.
     GraphBuilder& graph = c_.graph;

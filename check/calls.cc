@@ -342,8 +342,9 @@ TermId CallChecker::funcResult(const Instantiation& instance, TermIds operands, 
   graph_.instance.calls.push_back({&instance, TermIds(instance.types.size()), {}, batch});
   const TermId call =
       graph_.add({.form = TermForm::Call, .number = number, .operands = std::move(operands), .span = span_}, {},
-                 !instance.hasArrays);
+                 !instance.hasArrays && !instance.hasLoops);
   graph_.instance.hasArrays |= instance.hasArrays;
+  graph_.instance.hasLoops |= instance.hasLoops;
   const Kind kind = instance.outputs[0].kind;
   return graph_.add(
       {.form = TermForm::Result, .kind = kind, .operands = {call}, .shape = std::move(batch), .span = span_},

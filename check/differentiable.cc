@@ -19,8 +19,11 @@ class Tracer {
   explicit Tracer(Instantiation& instance) : instance_(instance), lastOperands_(instance.calls.size()) {}
 
   void run() {
-    sources_.reserve(instance_.terms.size());
-    for (const Term& term : instance_.terms) sources_.push_back(trace(term));
+    sources_.resize(instance_.terms.size());
+    // A variable has the sources of the step before, so a body with loops takes several rounds.
+    while (std::exchange(spreads_, false)) {
+      for (TermId id{0}; id.index < sources_.size(); ++id.index) sources_[id.index] |= trace(instance_.terms[id]);
+    }
     for (const TermId result : instance_.results) instance_.sources.push_back(of(result));
   }
 
@@ -70,6 +73,12 @@ class Tracer {
       const Term& call = instance_.terms[term.operands[0]];
       return through(call, calleeOf(call).sources[term.number]);
     }
+    if (term.form == TermForm::Final) return of(carriedOf(instance_.terms[term.operands[0]], term.number));
+    for (uint32_t i = 0; term.form == TermForm::Loop && i < variableCount(term); ++i) {
+      InputSet& carried = sources_[carriedOf(term, i).index];
+      spreads_ = spreads_ || (of(nextOf(term, i)) & ~carried) != 0;
+      carried |= of(nextOf(term, i));
+    }
     InputSet sources = 0;
     for (size_t i = 0; i < term.operands.size(); ++i) {
       if (term.form != TermForm::Apply || passesGradient(term.op, i)) sources |= of(term.operands[i]);
@@ -86,6 +95,7 @@ class Tracer {
   std::vector<InputSet> sources_;       // by term
   std::vector<InputSet> lastOperands_;  // by call: the sources of the operands that share the last bit
   InputSet obstructed_ = 0;
+  bool spreads_ = true;
 };
 
 }  // namespace

@@ -153,6 +153,7 @@ class ExprChecker {
   Operand call(ExprId expr, std::vector<Operand>* several = nullptr);
 
  private:
+  friend class BodyChecker;
   friend class CallChecker;
 
   // expressions.cc

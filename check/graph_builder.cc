@@ -43,6 +43,7 @@ bool GraphBuilder::wouldBeUniform(const Term& term, bool shared) const {
     case TermForm::Call:
       return shared;
     case TermForm::Index:
+    case TermForm::Step:
     case TermForm::Subscript:
     case TermForm::Build:
     case TermForm::Reduce:

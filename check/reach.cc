@@ -25,6 +25,7 @@ std::span<const TermId> passedOperands(const Term& term, bool throughExtremes) {
   const std::span<const TermId> operands = term.operands;
   switch (term.form) {
     case TermForm::Select:
+    case TermForm::Carried:
       return operands.subspan(1);
     case TermForm::Apply: {
       const bool extreme = term.op == Operator::Min || term.op == Operator::Max || term.op == Operator::Clamp;
@@ -87,6 +88,11 @@ void walk(const GraphBuilder& graph, Stop root, bool throughExtremes, std::vecto
       followCall(term.operands[0], &Instantiation::passes, term.number);
     } else if (term.form == TermForm::Call) {
       followCall(id, &Instantiation::sharedPasses, stop.second);
+    } else if (term.form == TermForm::Final) {
+      const Term& loop = graph[term.operands[0]];
+      stack.insert(stack.end(), {stopAt(carriedOf(loop, term.number)), stopAt(nextOf(loop, term.number))});
+    } else if (term.form == TermForm::Store) {
+      stack.insert(stack.end(), {stopAt(term.operands[0]), stopAt(term.operands[2])});
     } else {
       for (const TermId operand : passedOperands(term, throughExtremes)) stack.push_back(stopAt(operand));
     }

@@ -10,12 +10,12 @@ namespace opc::check {
 
 // A name inside an op or a func.
 struct Local {
-  enum class Role : uint8_t { Type, Input, Ref, Output, Attribute, Size, Binding };
+  enum class Role : uint8_t { Type, Input, Ref, Output, Attribute, Size, Binding, Variable };
 
   syntax::Identifier name;
   Role role;
   Operand operand{};
-  uint32_t number = 0;                     // of an input or an output
+  uint32_t number = 0;                     // of an input, an output or a variable
   std::unique_ptr<Diagnostic> unusable{};  // what reading it reports; the span is filled in then
   Id<Local> hides{};
 };
@@ -32,6 +32,8 @@ class Scope {
 
   // The pointer is valid until the next declaration.
   Local* find(std::string_view name) { return at(idOf(name)); }
+  // The one that was declared when the mark was this.
+  Local& atMark(size_t mark) { return locals_[mark]; }
   // Looks past values.
   const Local* findType(std::string_view name) {
     const Local* local = find(name);

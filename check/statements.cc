@@ -35,7 +35,15 @@ void excuseIndices(ExprChecker& c, ExprId target) {
 void BodyChecker::checkOp(const syntax::Block& body) {
   progress_.resize(signature_.outputs.size() + signature_.inputs.size());
   for (size_t slot = 0; slot < signature_.outputs.size(); ++slot) publish(slot);
+  for (uint32_t input = 0; input < signature_.inputs.size(); ++input) {
+    const Local* local = signature_.inputs[input].ref ? c_.scope.find(signature_.inputs[input].name) : nullptr;
+    if (local == nullptr || local->operand.mode != Mode::Value) continue;
+    Term ref = c_.graph[local->operand.term];
+    ref.inPlace = true;
+    refsInPlace_[input] = c_.graph.add(std::move(ref));
+  }
   block(body);
+  finishRefs();
   for (size_t slot = 0; slot < signature_.outputs.size(); ++slot) {
     const Argument& output = signature_.outputs[slot];
     const Progress& progress = progress_[slot];
@@ -54,7 +62,9 @@ void BodyChecker::checkOp(const syntax::Block& body) {
 
 Operand BodyChecker::checkFunc(const syntax::Block& body, const Operand& resultType) {
   resultType_ = resultType;
-  if (!block(body)) {
+  const bool returns = block(body);
+  if (atRunTime_) return Operand::ofTerm(signature_.span, resultType.kind, c_.term(zeroOf(resultType.kind, {})));
+  if (!returns) {
     if (confused_ || c_.halted()) return {};
     return c_.fail(signature_.span, code::kOutputUnset,
                    fmt::format("`{}` does not return on every path", signature_.name));
@@ -75,31 +85,51 @@ bool BodyChecker::block(const syntax::Block& statements) {
   const size_t mark = c_.scope.mark();
   const size_t sharedFrom = depth_++ == 0 ? 0 : mark;
   bool ended = false;
-  for (auto statement = statements.begin(); statement != statements.end() && !ended && !c_.halted(); ++statement) {
-    if (statement->form == Statement::Form::If) {
-      ended = conditional(*statement);
-    } else if (statement->form == Statement::Form::Return) {
-      ended = returns(*statement);
-      if (ended && statement + 1 != statements.end()) {
-        c_.fail((statement + 1)->span, code::kMisplacedForm, "this follows a `return`, so it is never reached");
-      }
-    } else if (statement->form != Statement::Form::Bind && statement->form != Statement::Form::Assign) {
-      c_.fail(statement->span, code::kMisplacedForm, "variables, loops and `op=` are not supported");
-      confused_ = ended = true;
-    } else {
-      const std::vector<Operand> values = valuesOf(*statement);
-      for (size_t i = 0; i < values.size(); ++i) {
-        if (statement->form == Statement::Form::Bind) {
-          bind(statement->targets[i], values[i], sharedFrom);
-        } else {
-          assign(statement->targets[i], values[i]);
-        }
-      }
+  for (auto each = statements.begin(); each != statements.end() && !ended && !c_.halted() && !atRunTime_; ++each) {
+    const TermId left = loops_.empty() ? TermId{} : loops_.back().left;
+    ended = statement(*each, sharedFrom);
+    publishVariables();
+    if (!ended && !loops_.empty() && loops_.back().left != left)
+      guard_ = both(guard_, c_.graph.test(Operator::Not, {loops_.back().left}, each->span), each->span);
+    if (ended && each->branches.empty() && each + 1 != statements.end()) {
+      const std::string_view word = each->form == Statement::Form::Return  ? "return"
+                                    : each->form == Statement::Form::Break ? "break"
+                                                                           : "continue";
+      c_.fail((each + 1)->span, code::kMisplacedForm, fmt::format("this follows a `{}`, so it is never reached", word));
     }
   }
   --depth_;
   c_.scope.leave(mark);
   return ended;
+}
+
+bool BodyChecker::statement(const Statement& statement, size_t blockMark) {
+  switch (statement.form) {
+    case Statement::Form::If:
+      return conditional(statement);
+    case Statement::Form::Return:
+      return returns(statement);
+    case Statement::Form::For:
+      return loop(statement);
+    case Statement::Form::Break:
+    case Statement::Form::Continue:
+      return leave(statement);
+    case Statement::Form::Var:
+      declareVariables(statement, blockMark);
+      return false;
+    default:
+      break;
+  }
+  const std::vector<Operand> values = valuesOf(statement);
+  const auto op = statement.form == Statement::Form::Update ? std::optional(statement.op) : std::nullopt;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (statement.form == Statement::Form::Bind) {
+      bind(statement.targets[i], values[i], blockMark);
+    } else {
+      assign(statement.targets[i], {values[i], op, c_.file.spanOf(statement.targets[i])});
+    }
+  }
+  return false;
 }
 
 bool BodyChecker::returns(const Statement& statement) {
@@ -116,9 +146,12 @@ bool BodyChecker::returns(const Statement& statement) {
     c_.fail(statement.span, code::kBadAssignment, "a func returns one value");
   }
   const bool staysExact = resultType_.weak && x.isUntyped() && is(x.kind, kNumeric);
-  returned_.emplace_back(guard_, staysExact ? c_.fitConstant(x, untypedOf(resultType_.kind), false)
-                                            : c_.store(x, resultType_.kind, "the result", statement.span));
-  return true;
+  x = staysExact ? c_.fitConstant(x, untypedOf(resultType_.kind), false)
+                 : c_.store(x, resultType_.kind, "the result", statement.span);
+  if (loops_.empty() || c_.folder != nullptr) returned_.emplace_back(guard_, x);
+  if (loops_.empty()) return true;
+  if (c_.folder == nullptr) returnFromLoop(x, statement.span);
+  return leave(statement);
 }
 
 // One for each target.
@@ -142,52 +175,77 @@ std::vector<Operand> BodyChecker::valuesOf(const Statement& statement) {
   return std::vector<Operand>(statement.targets.size());
 }
 
-void BodyChecker::bind(ExprId target, const Operand& value, size_t blockMark) {
-  const syntax::Identifier name = c_.file.identifierOf(target);
-  if (name.text == "_") return;
+bool BodyChecker::declare(Local local, size_t blockMark) {
+  const syntax::Identifier name = local.name;
+  if (name.text == "_") return false;
   const Local* other = c_.scope.find(name.text);
   const bool settable = other != nullptr && (other->role == Role::Output || other->role == Role::Ref);
   if (!settable && !c_.scope.declaredSince(blockMark, name.text)) {
-    if (value.mode == Mode::Value) c_.graph.rename(value.term, name.text);
-    if (c_.run.record != nullptr) c_.run.record->add(c_, name.span, value);
-    c_.scope.declare({name, Role::Binding, value});
-    return;
+    if (local.operand.mode == Mode::Value) c_.graph.rename(local.operand.term, name.text);
+    if (c_.run.record != nullptr) c_.run.record->add(c_, name.span, local.operand);
+    c_.scope.declare(std::move(local));
+    return true;
   }
-  Diagnostic& fault = c_.findings.add(declaredTwice(name, other->name.span))
-                          .help(settable ? "set it with `=`" : "a name is bound once: choose another");
+  Diagnostic& fault =
+      c_.findings.add(declaredTwice(name, other->name.span))
+          .help(settable || other->role == Role::Variable ? "set it with `=`" : "a name is bound once: choose another");
   if (!settable) {
     c_.scope.declare({name, Role::Binding});
   } else if (other->role == Role::Output) {
     record(other->number, {Progress::State::Failed, {}, fault.span});
   }
+  return false;
 }
 
-void BodyChecker::assign(ExprId target, const Operand& value) {
-  ExprId nameExpr = target;
-  while (c_.file[nameExpr].form == syntax::Form::Index || c_.file[nameExpr].form == syntax::Form::Paren) {
-    nameExpr = c_.file.children(nameExpr)[0];
+void BodyChecker::bind(ExprId target, const Operand& value, size_t blockMark) {
+  declare({c_.file.identifierOf(target), Role::Binding, value}, blockMark);
+}
+
+// The h of h[i][j].
+ExprId BodyChecker::baseOf(ExprId target) const {
+  while (c_.file[target].form == syntax::Form::Index || c_.file[target].form == syntax::Form::Paren) {
+    target = c_.file.children(target)[0];
   }
+  return target;
+}
+
+void BodyChecker::assign(ExprId target, const Change& change) {
+  const ExprId nameExpr = baseOf(target);
   const std::string_view name = c_.file.textOf(nameExpr);
-  const Span span = c_.file.spanOf(target);
-  const bool indexed = c_.file[target].form == syntax::Form::Index;
-  if (name == "_" && !indexed) return;
+  const Span span = change.target;
+  ExprId bare = target;
+  while (c_.file[bare].form == syntax::Form::Paren) bare = c_.file.children(bare)[0];
+  const bool indexed = bare != nameExpr;
+  if (name == "_" && !indexed && !change.op) return;
   const Local* local = c_.file[nameExpr].form == syntax::Form::Name ? c_.scope.find(name) : nullptr;
-  if (local != nullptr && local->role == Role::Ref) return setRef(local->number, target, value);
-  if (local != nullptr && local->role == Role::Output && !indexed) return setOutput(local->number, value, span);
+  if (local != nullptr && local->role == Role::Ref) return setRef(local->number, target, change);
+  if (local != nullptr && local->role == Role::Variable) {
+    const size_t number = local->number;
+    if (!indexed) return setVariable(number, change);
+    if (const std::optional<Selection> part = partOf(target, c_.value(nameExpr))) setPart(number, *part, change);
+    return;
+  }
+  if (local != nullptr && local->role == Role::Output && !change.op) {
+    if (!loops_.empty()) return setOutputPart(local->number, target, change);
+    if (!indexed) return setOutput(local->number, change.value, span);
+  }
 
   confused_ = true;
   const bool output = local != nullptr && local->role == Role::Output;
-  Diagnostic& fault = c_.findings.report(span, code::kBadAssignment,
-                                         output ? fmt::format("the output `{}` must be set whole", name)
-                                                : fmt::format("only an output or a `ref` can be set, and {} is neither",
-                                                              c_.quoted(c_.file.spanOf(nameExpr))));
+  Diagnostic& fault = c_.findings.report(
+      span, code::kBadAssignment,
+      !output     ? fmt::format("only a variable, an output or a `ref` can be set, and {} is none of those",
+                                c_.quoted(c_.file.spanOf(nameExpr)))
+      : change.op ? fmt::format("the output `{}` is set once, so it cannot be updated", name)
+                  : fmt::format("outside a loop, the output `{}` must be set whole", name));
   if (output) {
-    fault.help(fmt::format("build it: `{} = [... for i in N]`", name));
+    fault.help(change.op ? "update a `var`, and set the output to it"
+                         : fmt::format("build it: `{} = [... for i in N]`", name));
     record(local->number, {Progress::State::Failed});
   } else if (local != nullptr) {
     fault.related(local->name.span, "declared here")
         .help(local->role == Role::Input && c_.place == Place::Op ? "declare it `ref` to update it in place"
-                                                                  : "bind a new name with `:=`");
+                                                                  : "bind a new name with `:=`, or declare a `var`");
   } else if (c_.file[target].form == syntax::Form::Name) {
     const auto outputs = mapped<std::string_view>(signature_.outputs, &Argument::name);
     if (!fault.suggest(name, outputs).fix) fault.help("bind a new name with `:=`");
@@ -215,47 +273,6 @@ void BodyChecker::setOutput(uint32_t number, const Operand& value, Span target) 
   const TermId term = c_.fitsShape(x, tensor.shape, target) ? c_.term(x) : TermId{};
   if (term) c_.graph.rename(term, c_.run.sources->text(signature_.outputs[number].span));
   record(number, {term ? Progress::State::Set : Progress::State::Failed, term, target});
-}
-
-void BodyChecker::setRef(uint32_t number, ExprId target, const Operand& value) {
-  const Span span = c_.file.spanOf(target);
-  std::vector<ExprId> indices;  // cache[i][j] is cache[i, j]
-  ExprId base = target;
-  for (; c_.file[base].form != syntax::Form::Name; base = c_.file.children(base)[0]) {
-    const std::span<const ExprId> more = c_.file.children(base).subspan(1);
-    indices.insert(indices.begin(), more.begin(), more.end());
-  }
-  const Operand ref = c_.value(base);
-  const Argument& argument = signature_.inputs[number];
-  const size_t slot = signature_.outputs.size() + number;
-  const auto state = indices.empty() ? Progress::State::Set : Progress::State::ByElement;
-  if (ref.invalid() || !claim(slot, state, span)) return;
-  record(slot, {state, {}, span});
-
-  const auto batched = [](const Argument& input) { return input.shape->batched; };
-  if (indices.empty() && !batched(argument) && std::ranges::any_of(signature_.inputs, batched)) {
-    c_.findings
-        .report(span, code::kBadAssignment,
-                fmt::format("all batch elements share `{}`, so it is written by element or by row", argument.name))
-        .help(fmt::format("write `{}[i] = ...`, or declare it with `...`", argument.name));
-    return;
-  }
-  if (!indices.empty() && !c_.checkRank(ref, indices.size(), span)) return;
-  const TermIds shape = c_.graph.shapeOf(ref.term);
-  Graph::Update update{.input = number, .guard = guard_, .span = span};
-  for (const ExprId index : indices) {
-    const TermId term = c_.indexValue(index);
-    if (!term || !c_.checkIndex(term, shape[update.indices.size()])) return;
-    update.indices.push_back(term);
-  }
-  Operand x = c_.store(value, ref.kind, fmt::format("the ref {}", argument.name), {});
-  if (!c_.fitsShape(x, std::span(shape).subspan(indices.size()), span) || !c_.spend(1, span)) return;
-  update.value = c_.term(x);
-  c_.graph.instance.updates.push_back(std::move(update));
-  if (indices.empty()) return;
-  Term later = c_.graph[ref.term];
-  ++later.updatesBefore;
-  c_.scope.find(c_.file.textOf(base))->operand.term = c_.graph.add(std::move(later));
 }
 
 const Argument& BodyChecker::argumentAt(size_t slot) const {

@@ -63,6 +63,7 @@ struct Instantiation : Graph {
   bool sizesReadInputs = false;
   bool readsLists = false;
   bool hasArrays = false;            // then no size can call it
+  bool hasLoops = false;             // likewise
   bool handlesStrings = false;       // then it can only be folded
   bool namesTypeParameters = false;  // its body does, or that of a func that it calls
 };

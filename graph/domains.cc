@@ -23,6 +23,20 @@ bool hasBatch(const Graph& graph, const Signature& signature) {
   return false;
 }
 
+std::vector<bool> findUsed(const Graph& graph) {
+  std::vector<bool> used(graph.terms.size());
+  const auto use = [&](TermId id) {
+    if (id) used[id.index] = true;
+  };
+  forEachRootTerm(graph, use);
+  for (uint32_t at = graph.terms.size(); at-- > 0;) {
+    if (!used[at]) continue;
+    std::ranges::for_each(graph.terms[{at}].operands, use);
+    std::ranges::for_each(graph.terms[{at}].shape, use);
+  }
+  return used;
+}
+
 Domains::Domains(const Graph& graph, const Signature& signature) {
   domains_.reserve(graph.terms.size());
   extend(graph, signature);
@@ -37,18 +51,26 @@ void Domains::extend(const Graph& graph, const Signature& signature) {
       for (TermId part : *parts) {
         const Domain& other = (*this)[part];
         domain.free.insert(domain.free.end(), other.free.begin(), other.free.end());
+        domain.steps.insert(domain.steps.end(), other.steps.begin(), other.steps.end());
         domain.uniform = domain.uniform && other.uniform;
         domain.repeatable = domain.repeatable && other.repeatable;
         domain.ragged = domain.ragged || (other.ragged && other.size() > 0);
       }
     }
-    std::sort(domain.free.begin(), domain.free.end());
-    domain.free.erase(std::unique(domain.free.begin(), domain.free.end()), domain.free.end());
+    for (TermIds* ids : {&domain.free, &domain.steps}) {
+      std::ranges::sort(*ids);
+      ids->erase(std::unique(ids->begin(), ids->end()), ids->end());
+    }
     for (TermId index : boundIndexes(term)) std::erase(domain.free, index);
     if (term.form == TermForm::Index) {
       domain.ragged = !domain.free.empty();
       domain.free.push_back({static_cast<uint32_t>(domains_.size())});
       domain.uniform = false;
+    } else if (term.form == TermForm::Step) {
+      domain.steps.push_back({static_cast<uint32_t>(domains_.size())});
+      domain.uniform = false;
+    } else if (term.form == TermForm::Loop) {
+      std::erase(domain.steps, term.operands[0]);
     } else if (term.form == TermForm::Input) {
       const std::optional<Shape>& declared = signature.inputs[term.number].shape;
       domain.uniform = domain.uniform && !(declared && declared->batched);
@@ -56,6 +78,10 @@ void Domains::extend(const Graph& graph, const Signature& signature) {
     if (term.form == TermForm::Extent && domain.free.empty()) domain.limit = (*this)[term.operands[0]].limit;
     if (term.bounded && term.op == Operator::Clamp && domain.free.empty() && (*this)[term.operands[2]].uniform) {
       domain.limit = term.operands[2];
+    }
+    if (isResident(term)) {
+      domain.ragged = false;
+      domain.repeatable = true;
     }
     domains_.push_back(std::move(domain));
   }

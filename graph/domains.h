@@ -9,7 +9,8 @@ namespace opc {
 
 // What a term is a function of. An element of it is picked by a coordinate for each free Index and then each dimension.
 struct Domain {
-  std::vector<TermId> free;  // in order
+  std::vector<TermId> free;   // in order
+  std::vector<TermId> steps;  // likewise, the Steps that no Loop within it binds; they are no coordinates
   size_t rank = 0;
   TermId limit;          // of a size that is data and has no free Index: a uniform one that it never exceeds, if known
   bool uniform = false;  // it could be a size
@@ -18,6 +19,8 @@ struct Domain {
   bool repeatable = true;  // computing it twice gives the same bits
 
   size_t size() const { return free.size() + rank; }
+  // The Step of the innermost loop that it must be computed in, if any.
+  TermId step() const { return steps.empty() ? TermId{} : steps.back(); }
 };
 
 class Domains {
@@ -36,11 +39,14 @@ class Domains {
 };
 
 inline bool takesSizes(const Term& term) {
-  return term.form == TermForm::Index || term.form == TermForm::Extent || term.form == TermForm::Require;
+  return counts(term) || term.form == TermForm::Extent || term.form == TermForm::Require;
 }
 inline bool isBatched(const Argument& argument) { return argument.shape && argument.shape->batched; }
 // Whether an input that is present has `...`.
 bool hasBatch(const Graph& graph, const Signature& signature);
+
+// By term: whether a result, an update, a size or a requirement uses it.
+std::vector<bool> findUsed(const Graph& graph);
 
 // The coordinates of one element of a term, from which those of its operands follow.
 template <class Coordinate>

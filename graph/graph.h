@@ -4,6 +4,9 @@
 // and sizes come before it. Terms are pure, and a run-time fault belongs to the value: it counts only if that value
 // reaches a write or a requirement without being discarded by a Select, &&, || or a filter. A run-time `if` has become
 // Selects and guards. Nothing is fused or placed in a loop.
+//
+// A variable is a term for each value that it has. A Store or a Loop makes such a value as a whole, so each of its
+// elements has the faults of all that was stored. Lowering works out which values can share one buffer.
 #pragma once
 
 #include <algorithm>
@@ -48,6 +51,19 @@ enum class TermForm : uint8_t {
   // negative.
   Reduce,
 
+  // An int64 that counts the steps of the Loop that binds it, from 0 to below operands[0], which may be negative.
+  Step,
+  Carried,  // the variable `number` of a Loop at the start of a step: that Loop's Step, then the first value
+  // A Step, a condition that ends the loop after the step, and for each variable its Carried and its value after the
+  // step. It has no value of its own. If `number` is kStepsApart, step i sets row i of each variable, and only that
+  // row has its faults.
+  Loop,
+  Final,  // the variable `number` after the Loop operands[0]
+  // An array with some elements replaced: the array, a guard, a scalar, the `number` indices of its place, then the
+  // Indexes to loop over, which the guard does not use. No two of their steps reach one element, unless it `adds`.
+  Store,
+  Blank,  // an array whose elements mean nothing until a Store sets them; none is set twice
+
   // Inlining removes these two.
   Call,    // Graph::calls[number]; it has no value of its own
   Result,  // output number `number` of the Call operands[0]
@@ -63,6 +79,8 @@ enum class TermForm : uint8_t {
   Part,
 };
 
+inline constexpr uint32_t kStepsApart = 1;
+
 struct Term {
   TermForm form;
   Kind kind = Kind::Invalid;  // never untyped or word-sized; after inlining, a quantized kind is its integer
@@ -74,6 +92,9 @@ struct Term {
   bool kept = false;      // its readers must see the same bits, so it is stored if it can be
   bool bounded = false;   // an Exp that is at most 1, or a size that is data and a Clamp below a uniform one
   bool running = false;   // an Input that the updates of `ref`s read; any other is as it was at the call
+  bool inPlace = false;   // an Input that Stores change where it lies; it shows what earlier batch elements have left
+  bool adds = false;      // a Store that adds to its elements, in order
+  bool quiet = false;     // a Store or a Loop of a gradient's: the faults of what it stores do not count
   uint32_t number = 0;
   uint32_t updatesBefore = 0;  // of an Input: how many updates of it are written before its readers
   constant::Bits bits;
@@ -119,6 +140,7 @@ struct Graph {
     TermId value;
     TermId guard;
     Span span;
+    bool inPlace = false;  // `value` is the last of the Stores to an Input that is so; the `ref` has no other Update
   };
 
   struct Array {
@@ -154,12 +176,26 @@ struct Graph {
   std::vector<Array> forwardResults;
 };
 
-// The Indexes that a Build, Reduce or Part binds.
+// The Indexes that a Build, Reduce, Part or Store binds.
 inline std::span<const TermId> boundIndexes(const Term& term) {
   if (term.form == TermForm::Build) return std::span(term.operands).subspan(1);
   if (term.form == TermForm::Reduce) return std::span(term.operands).subspan(2);
   if (term.form == TermForm::Part) return std::span(term.operands).subspan(1 + term.number);
+  if (term.form == TermForm::Store) return std::span(term.operands).subspan(3 + term.number);
   return {};
+}
+
+inline bool counts(const Term& term) { return term.form == TermForm::Index || term.form == TermForm::Step; }
+
+// The parts of a Store and of a Loop.
+inline std::span<const TermId> placeOf(const Term& store) { return std::span(store.operands).subspan(3, store.number); }
+inline uint32_t variableCount(const Term& loop) { return static_cast<uint32_t>(loop.operands.size() / 2) - 1; }
+inline TermId carriedOf(const Term& loop, size_t variable) { return loop.operands[2 + 2 * variable]; }
+inline TermId nextOf(const Term& loop, size_t variable) { return loop.operands[3 + 2 * variable]; }
+
+// Whether the term is the value of a variable that lies in memory, and no function of its coordinates.
+inline bool isResident(const Term& term) {
+  return term.form == TermForm::Carried || term.form == TermForm::Final || term.form == TermForm::Store || term.inPlace;
 }
 
 // Calls `visit` with each TermId that the update holds, by reference. Some may be absent.

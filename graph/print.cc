@@ -15,7 +15,7 @@ std::string heading(const Graph& graph, const Term& term) {
   // clang-format off
   switch (term.form) {
     case TermForm::Constant: return fmt::format("constant {:#x}", term.bits.real);
-    case TermForm::Input: return fmt::format("input {}", term.number);
+    case TermForm::Input: return fmt::format("input {}{}", term.number, term.inPlace ? " in place" : "");
     case TermForm::Attribute: return fmt::format("attribute {}", term.number);
     case TermForm::Table: return fmt::format("table of {}", term.table->size());
     case TermForm::Size: return fmt::format("size {}", term.number);
@@ -28,6 +28,12 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Subscript: return "subscript";
     case TermForm::Build: return "build";
     case TermForm::Reduce: return fmt::format("reduce {}", info(term.reduction).spelling);
+    case TermForm::Step: return "step";
+    case TermForm::Carried: return fmt::format("carried {}", term.number);
+    case TermForm::Loop: return "loop";
+    case TermForm::Final: return fmt::format("final {}", term.number);
+    case TermForm::Store: return fmt::format("{} with {} indices", term.adds ? "add" : "store", term.number);
+    case TermForm::Blank: return "blank";
     case TermForm::Call: return fmt::format("call {}", graph.calls[term.number].callee->name);
     case TermForm::Result: return fmt::format("result {}", term.number);
     case TermForm::Require: return fmt::format("require \"{}\"", graph.messages[term.number]);

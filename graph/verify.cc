@@ -11,6 +11,22 @@ void expect(bool holds, TermId id, std::string_view otherwise) {
   if (!holds) throw std::logic_error(fmt::format("malformed graph: ${} {}", id.index, otherwise));
 }
 
+void verifyLoop(const Graph& graph, TermId id) {
+  const Term& loop = graph.terms[id];
+  expect(loop.operands.size() >= 2 && loop.operands.size() % 2 == 0, id, "has the wrong number of operands");
+  expect(graph.terms[loop.operands[0]].form == TermForm::Step && graph.terms[loop.operands[1]].kind == Kind::Bool, id,
+         "lacks a Step or a condition");
+  for (uint32_t i = 0; i < variableCount(loop); ++i) {
+    const Term& carried = graph.terms[carriedOf(loop, i)];
+    expect(carried.form == TermForm::Carried && carried.number == i && carried.operands[0] == loop.operands[0], id,
+           "carries what is not its own");
+    for (const TermId value : {carried.operands[1], nextOf(loop, i)}) {
+      expect(graph.terms[value].kind == carried.kind && graph.terms[value].shape.size() <= carried.shape.size(), id,
+             "changes the kind or the rank of a variable");
+    }
+  }
+}
+
 void verifyTerm(const Graph& graph, TermId id) {
   const Term& term = graph.terms[id];
   for (const TermId operand : term.operands) {
@@ -30,6 +46,14 @@ void verifyTerm(const Graph& graph, TermId id) {
     expect(kindOf(0) == Kind::Bool && kindOf(1) == term.kind && kindOf(2) == term.kind, id, "is ill-typed");
   } else if (term.form == TermForm::Subscript || term.form == TermForm::Build) {
     expect(kindOf(0) == term.kind, id, "has not its elements' kind");
+  } else if (term.form == TermForm::Loop) {
+    verifyLoop(graph, id);
+  } else if (term.form == TermForm::Final) {
+    const Term& loop = graph.terms[term.operands.at(0)];
+    expect(loop.form == TermForm::Loop && term.number < variableCount(loop), id, "is no variable of a Loop");
+  } else if (term.form == TermForm::Store) {
+    expect(kindOf(0) == term.kind && kindOf(1) == Kind::Bool && kindOf(2) == term.kind, id, "is ill-typed");
+    expect(term.number == term.shape.size() && graph.terms[term.operands[2]].shape.empty(), id, "sets no element");
   }
 }
 

@@ -9,13 +9,13 @@ namespace opc::ir {
 namespace {
 
 auto identityOf(const Node& node) {
-  return std::tie(node.form, node.kind, node.op, node.reduction, node.proven, node.running, node.number, node.buffer,
-                  node.bits, node.operands, node.table);
+  return std::tie(node.form, node.kind, node.op, node.reduction, node.proven, node.running, node.number, node.version,
+                  node.buffer, node.bits, node.operands, node.table);
 }
 
 size_t hashOf(const Node& node) {
-  size_t hash =
-      hashAll(node.form, node.kind, node.op, node.reduction, node.number, node.buffer, node.bits.real, node.bits.imag);
+  size_t hash = hashAll(node.form, node.kind, node.op, node.reduction, node.number, node.version, node.buffer,
+                        node.bits.real, node.bits.imag);
   for (NodeId operand : node.operands) hash = hashAll(hash, operand);
   return hash;
 }

@@ -9,7 +9,7 @@ namespace opc::cost {
 
 inline int of(const ir::Node& node) {
   if (node.form == ir::Form::Constant || node.form == ir::Form::Index || node.form == ir::Form::Size) return 0;
-  if (node.form != ir::Form::Apply) return 1;
+  if (node.form != ir::Form::Apply) return node.form == ir::Form::Step ? 0 : 1;
   return info(node.op).cost * (is(node.kind, kComplex) ? 3 : 1);
 }
 

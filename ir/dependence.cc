@@ -29,12 +29,17 @@ const Dependence::Entry& Dependence::of(NodeId node) {
       if (!other.free.empty() && other.free != entry.free) entry.free = unite(entry.free, other.free);
       entry.uniform = entry.uniform && other.uniform;
       entry.readsMemory = entry.readsMemory || other.readsMemory;
+      entry.readsVariable = entry.readsVariable || other.readsVariable;
+      entry.step = std::max(entry.step, other.step);
     }
     if (next.form == Form::Index) {
       entry.free.push_back(id);
       entry.uniform = false;
     } else if (next.form == Form::Table) {
       entry.uniform = false;
+    } else if (next.form == Form::Step) {
+      entry.uniform = entry.readsVariable = false;
+      entry.step = next.number;
     } else if (next.form == Form::Reduce) {
       for (size_t i = 2; i < next.operands.size(); ++i) std::erase(entry.free, next.operands[i]);
     } else if (next.form == Form::Load) {
@@ -42,6 +47,8 @@ const Dependence::Entry& Dependence::of(NodeId node) {
       const bool argument = buffer.role == Buffer::Role::Input || buffer.role == Buffer::Role::Snapshot;
       entry.uniform = argument && !buffer.batched && next.operands.empty();
       entry.readsMemory = true;
+      entry.readsVariable = entry.readsVariable || next.version != 0;
+      entry.step = std::max({entry.step, next.number, buffer.step});
     }
     entries_.push_back(std::move(entry));
   }

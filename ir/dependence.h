@@ -25,12 +25,18 @@ class Dependence {
   // Whether the node may be a size: it uses no Index or Reduce, and loads only rank-0 inputs without `...`.
   bool isUniform(NodeId node) { return of(node).uniform; }
   bool readsMemory(NodeId node) { return of(node).readsMemory; }
+  // The number of the innermost serial loop between whose steps it may differ, or 0.
+  uint32_t stepOf(NodeId node) { return of(node).step; }
+  // Whether it has a Load with a version, other than in the extent of a Step.
+  bool readsVariable(NodeId node) { return of(node).readsVariable; }
 
  private:
   struct Entry {
     IndexSet free;
     bool uniform = true;
     bool readsMemory = false;
+    bool readsVariable = false;
+    uint32_t step = 0;
   };
   const Entry& of(NodeId node);
 

@@ -6,10 +6,14 @@
 // independent unless a stage stores to a buffer that they share; then they act in order, each through all its stages.
 // Lowering describes one batch element. schedule/ then makes the batch a loop, and groups the stages into launches.
 //
+// Neighbouring stages may lie in a serial loop, which runs them all for one Step after another. Such loops nest, and
+// hold no Check. A variable is a buffer that is written again and again; its Loads and Writes have a `version`.
+//
 // Every node is total. What the language calls a fault is a Check that lowering has put in, under the conditions in
 // which the value counts; so a back end may evaluate any node early, and both sides of any Select.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -37,7 +41,12 @@ enum class Form : uint8_t {
   // count from 0, and a Reduce's Indexes from one more than the deepest Index that the Reduce is a function of.
   // So many loops share one Index node, and a Reduce may bind the Index of a loop that it can be hoisted out of.
   Index,
-  Load,  // buffer[operands], int64 each. Out of range it gives 0, unless `proven`
+  // The int64 that counts the steps of a serial loop, from 0 to below operands[0], which is read once and is never
+  // negative. `number` is the loop's own, from 1, and greater than those of the loops around it.
+  Step,
+  // buffer[operands], int64 each. Out of range it gives 0, unless `proven`. With a `version`, `number` is that of the
+  // innermost serial loop between whose steps it may differ, or 0.
+  Load,
   // `op`, on operands of one kind that is never narrow; a shift's count may be of any integer kind.
   // An integer divided by zero gives 0, and a negative count shifts as a huge one.
   // If `number` is kWholeDigits, it is a reshape's i / n or i % n, and the extent of the Index i is a multiple of n.
@@ -70,6 +79,8 @@ struct Node {
   // A Load from a `ref` without `...` that sees what has been written so far. Any other sees the `ref` as at the call.
   bool running = false;
   uint32_t number = 0;
+  // Of a Load from a variable: it comes after the Writes of this version or an earlier one, and before the others.
+  uint32_t version = 0;
   BufferId buffer;
   constant::Bits bits;
   std::vector<NodeId> operands;
@@ -98,6 +109,7 @@ struct Buffer {
   bool summed = false;
   // Without the batch; absent for ?. Sizes use no Index or Reduce, and load only rank-0 inputs without `...`.
   std::vector<NodeId> shape;
+  uint32_t step = 0;  // the number of the innermost serial loop whose every step fills it anew, or 0
 
   bool isArgument() const { return role == Role::Input || role == Role::Output; }
 };
@@ -121,6 +133,7 @@ struct Write {
   uint32_t line = 0;
   Reduction reduction = Reduction::Sum;  // or Max or Min, for a back end that accumulates those too
   BufferId excess;                       // where a back end keeps the rounding error of each sum, if it does
+  uint32_t version = 0;                  // of a variable; a later Write of it has a greater one
 };
 
 // In each iteration, every operand is read before anything is written. An iteration never reads what another
@@ -130,8 +143,18 @@ struct Stage {
   std::vector<NodeId> loops;  // Indexes, the outermost first
   std::vector<Check> checks;
   std::vector<Write> writes;
-  uint32_t launch = 0;  // all batch elements finish one launch before any starts the next
+  uint32_t launch = 0;        // all batch elements finish one launch before any starts the next
+  std::vector<NodeId> steps;  // those of the serial loops that it lies in, the outermost first
+  NodeId stop;                // if this is true, the innermost of those ends here; such a stage has nothing else
 };
+
+// Whether the stage lies in a serial loop, or writes a variable.
+inline bool hasState(const Stage& stage) {
+  return !stage.steps.empty() || std::ranges::any_of(stage.writes, &Write::version);
+}
+inline bool shareSerialLoop(const Stage& a, const Stage& b) {
+  return !a.steps.empty() && !b.steps.empty() && a.steps[0] == b.steps[0];
+}
 
 struct Kernel {
   std::vector<Kind> types;  // for each attribute, the kind that it stands for, or Invalid

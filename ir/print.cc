@@ -42,9 +42,10 @@ class Printer {
   }
 
  private:
-  std::string bufferName(BufferId id) const {
+  std::string bufferName(BufferId id, uint32_t version = 0) const {
     const Buffer& buffer = kernel_.buffers[id];
-    return buffer.isArgument() ? buffer.name : fmt::format("{}.{}", buffer.name, id.index);
+    const std::string text = buffer.isArgument() ? buffer.name : fmt::format("{}.{}", buffer.name, id.index);
+    return version == 0 ? text : fmt::format("{}@{}", text, version);
   }
 
   // How users of the node show it.
@@ -69,9 +70,11 @@ class Printer {
     switch (node.form) {
       case Form::Index:
         return fmt::format("index {} below {}", node.number, list(operands));
+      case Form::Step:
+        return fmt::format("step {} below {}", node.number, list(operands));
       case Form::Load:
-        return fmt::format("{}{}[{}]{}", node.running ? "running " : "", bufferName(node.buffer), list(operands),
-                           node.proven ? "" : " or 0");
+        return fmt::format("{}{}[{}]{}", node.running ? "running " : "", bufferName(node.buffer, node.version),
+                           list(operands), node.proven ? "" : " or 0");
       case Form::Apply:
         if (info(node.op).notation != Notation::Infix)
           return fmt::format("{}({})", info(node.op).spelling, list(operands));
@@ -125,12 +128,14 @@ class Printer {
   }
 
   void printStage(const Stage& stage) {
-    text_ += fmt::format("stage over [{}]{}\n", list(stage.loops),
+    text_ += fmt::format("stage over [{}]{}{}\n", list(stage.loops),
+                         stage.steps.empty() ? "" : fmt::format(" at each step of [{}]", list(stage.steps)),
                          kernel_.batch ? fmt::format(" in launch {}", stage.launch) : "");
     forEachNodeOfStage(stage, [&](NodeId id) { define(id); });
+    if (stage.stop) text_ += fmt::format("  stop if {}\n", reference(stage.stop));
     for (const Check& check : stage.checks) printCheck(check);
     for (const Write& write : stage.writes) {
-      text_ += fmt::format("  store {}[{}] {} {}{}\n", bufferName(write.buffer), list(write.indices),
+      text_ += fmt::format("  store {}[{}] {} {}{}\n", bufferName(write.buffer, write.version), list(write.indices),
                            write.accumulate ? "+=" : "=", reference(write.value),
                            write.guard ? " if " + reference(write.guard) : "");
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
 #include "ir/dependence.h"
@@ -87,6 +88,7 @@ class Verifier {
       case Form::Table:
         return expect(node.table && operands.size() == 1 && kindOf(operands[0]) == Kind::Int64, id, "is a bad table");
       case Form::Index:
+      case Form::Step:
         return expect(operands.size() == 1 && kindOf(operands[0]) == Kind::Int64, id, "has no extent");
       case Form::Load:
         return verifyAccess(id, node.buffer, operands, node.kind);
@@ -108,7 +110,27 @@ class Verifier {
 
   void verifyCheck(const Check& check) const { expect(kindOf(check.failed) == Kind::Bool, check.failed, "is no bool"); }
 
+  void verifySteps(const Stage& stage) {
+    const auto shared = std::ranges::mismatch(open_, stage.steps).in2 - stage.steps.begin();
+    open_ = stage.steps;
+    std::set<uint32_t> numbers = {0};
+    for (const NodeId step : stage.steps) {
+      const Node& node = kernel_.nodes[step];
+      expect(node.form == Form::Step && node.number > *numbers.rbegin() && stage.checks.empty(), step,
+             "cannot loop there");
+      expect(numbers.contains(dependence_.stepOf(node.operands[0])), step, "has an extent from another loop");
+      expect(std::ssize(numbers) <= shared || opened_.insert(node.number).second, step, "loops twice");
+      numbers.insert(node.number);
+    }
+    forEachNodeOfStage(stage, [&](NodeId id) {
+      expect(numbers.contains(dependence_.stepOf(id)), id, "is used outside its serial loop");
+    });
+    if (!stage.stop) return;
+    expect(kindOf(stage.stop) == Kind::Bool && !stage.steps.empty() && stage.writes.empty(), stage.stop, "cannot stop");
+  }
+
   void verifyStage(const Stage& stage) {
+    verifySteps(stage);
     verifyLoops(stage.loops, 0);
     IndexSet loops = stage.loops;
     std::sort(loops.begin(), loops.end());
@@ -124,6 +146,8 @@ class Verifier {
 
   const Kernel& kernel_;
   Dependence dependence_;
+  std::vector<NodeId> open_;   // the Steps of the latest stage
+  std::set<uint32_t> opened_;  // the numbers of all so far
 };
 
 }  // namespace

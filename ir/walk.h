@@ -17,6 +17,8 @@ void forEachNodeOfCheck(CheckType& check, Visit&& visit) {
 
 template <class StageType, class Visit>
 void forEachNodeOfStage(StageType& stage, Visit&& visit) {
+  for (auto& step : stage.steps) visit(step);
+  if (stage.stop) visit(stage.stop);
   for (auto& loop : stage.loops) visit(loop);
   for (auto& check : stage.checks) forEachNodeOfCheck(check, visit);
   for (auto& write : stage.writes) {

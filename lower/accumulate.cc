@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/walk.h"
 #include "lower/fuse.h"
 #include "lower/passes.h"
 #include "lower/rewrite.h"
@@ -45,7 +46,9 @@ void forEachUpdate(const ir::Kernel& kernel, Visit visit) {
   std::unordered_map<ir::BufferId, uint32_t> earlier;
   for (const ir::Stage& stage : kernel.stages) {
     // A part of a `ref` is written by a stage of its own.
-    if (stage.writes.size() != 1 || kernel.buffers[stage.writes[0].buffer].role != Role::Input) continue;
+    if (stage.writes.size() != 1 || stage.writes[0].version != 0 ||
+        kernel.buffers[stage.writes[0].buffer].role != Role::Input)
+      continue;
     const ir::Write& write = stage.writes.front();
     const UpdateId update(write.buffer.index, earlier[write.buffer]++);
     const auto found =
@@ -59,13 +62,17 @@ void forEachUpdate(const ir::Kernel& kernel, Visit visit) {
 void markReadsOfUpdates(Graph& graph, const Signature& signature) {
   if (!hasBatch(graph, signature) || graph.updates.empty()) return;
   const std::vector<bool> used = usedByUpdates(graph);
+  std::set<uint32_t> variables;
+  for (const Graph::Update& update : graph.updates) {
+    if (update.inPlace) variables.insert(update.input);
+  }
   std::unordered_map<TermId, TermId> twins;
   rewrite(graph, signature, [&](Terms& terms, TermId id, Term term) {
     for (TermId& operand : term.operands) {
       if (used[id.index] && twins.contains(operand)) operand = twins[operand];
     }
     const TermId copy = terms.add(term);
-    if (term.form == TermForm::Input && signature.inputs[term.number].ref &&
+    if (term.form == TermForm::Input && signature.inputs[term.number].ref && !variables.contains(term.number) &&
         !isBatched(signature.inputs[term.number])) {
       term.running = true;
       twins[copy] = terms.add(std::move(term));
@@ -79,10 +86,18 @@ std::set<UpdateId> findAccumulating(const Graph& graph, const Signature& signatu
   Workspace draft(signature, lines);
   buildStages(graph, draft);
   const ir::Kernel& kernel = draft.kernel;
-  std::unordered_map<ir::BufferId, NodeId> fillers;  // the value of each Temporary
+  std::unordered_map<ir::BufferId, std::vector<NodeId>> fillers;  // what decides the values of each Temporary
+  std::unordered_map<NodeId, std::vector<NodeId>> stops;          // by Step
+  for (const ir::Stage& stage : kernel.stages) {
+    if (stage.stop) stops[stage.steps.back()].push_back(stage.stop);
+  }
   for (const ir::Stage& stage : kernel.stages) {
     for (const ir::Write& write : stage.writes) {
-      if (kernel.buffers[write.buffer].role == Role::Temporary) fillers[write.buffer] = write.value;
+      if (kernel.buffers[write.buffer].role != Role::Temporary) continue;
+      std::vector<NodeId>& own = fillers[write.buffer];
+      own.push_back(write.value);
+      if (write.version != 0) ir::forEachNodeOfStage(stage, [&](NodeId id) { own.push_back(id); });
+      for (const NodeId step : stage.steps) std::ranges::copy(stops[step], std::back_inserter(own));
     }
   }
   std::set<UpdateId> accumulating;
@@ -91,10 +106,11 @@ std::set<UpdateId> findAccumulating(const Graph& graph, const Signature& signatu
     for (std::unordered_set<NodeId> seen; !pending.empty() && !loads.contains(pending.back());) {
       const NodeId id = pending.back();
       pending.pop_back();
-      if (id < *loads.begin() || !seen.insert(id).second) continue;
+      if ((id < *loads.begin() && draft.versions == 0) || !seen.insert(id).second) continue;
       const ir::Node& node = kernel.nodes[id];
       pending.insert(pending.end(), node.operands.begin(), node.operands.end());
-      if (const auto filler = fillers.find(node.buffer); filler != fillers.end()) pending.push_back(filler->second);
+      if (const auto filler = fillers.find(node.buffer); filler != fillers.end())
+        std::ranges::copy(filler->second, std::back_inserter(pending));
     }
     if (!pending.empty()) accumulating.insert(update);
   });

@@ -121,7 +121,7 @@ std::optional<Linear> Bounds::arithmetic(Operator op, std::span<const NodeId> op
 
 Linear Bounds::newAtom(NodeId id) {
   const ir::Node& node = nodes_[id];
-  const bool counts = node.form == Form::Size || node.form == Form::Index;
+  const bool counts = node.form == Form::Size || node.form == Form::Index || node.form == Form::Step;
   prover_.setRange(id, counts ? 0 : ir::lowestInteger(node.kind), ir::highestInteger(node.kind));
   return Linear::atom(id);
 }
@@ -148,7 +148,7 @@ Linear Bounds::valueOf(NodeId id, int depth) {
 void Bounds::describe(NodeId id, int depth) {
   const ir::Node& node = nodes_[id];
   if (node.form == Form::Attribute) describeAttribute(id);
-  if (node.form == Form::Index) describeIndex(id, depth);
+  if (node.form == Form::Index || node.form == Form::Step) describeIndex(id, depth);
   if (node.form == Form::Apply) describeApply(id, depth);
   if (node.form == Form::Select) {
     prover_.assumeOneOf(id, caseOf(node.operands[1], node.operands[0], true, depth),

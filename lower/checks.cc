@@ -19,8 +19,9 @@ void CheckPlacer::place(FaultId fault) {
   // Newest first, so that all users of a fault have added to its conditions before its turn.
   while (!pending_.empty()) {
     work_.limitSize();
-    const auto [id, counts] = *pending_.rbegin();
-    pending_.erase(id);
+    const FaultId id = pending_.rbegin()->first;
+    Counts counts = pending_.extract(id).mapped();
+    if (defer && counts.ordinary && defer(id, counts.ordinary)) counts.ordinary = {};
     const auto always = [&](bool has, NodeId condition) { return !has || (condition && build_.isTrue(condition)); };
     const Fault& part = faults_[id];
     if (always(part.ordinary, counts.ordinary) && always(part.structural, counts.structural)) settled_.insert(id);
@@ -127,7 +128,7 @@ ir::BufferId CheckPlacer::marksOf(FaultId stored) {
   ir::BufferId& marks = marks_[stored];
   if (!marks) {
     const std::vector<NodeId> loops = work_.nest(faults_[stored].free);
-    marks = work_.addTemporary("used", Kind::Bool, loops);
+    marks = work_.addTemporary("used", Kind::Bool, loops, step);
     work_.kernel.stages.push_back({.loops = loops, .writes = {{marks, loops, build_.boolean(false)}}});
   }
   return marks;
@@ -196,7 +197,7 @@ void CheckPlacer::addSite(FaultId id, NodeId counts) {
 
   std::vector<ir::Stage>& stages = work_.kernel.stages;
   const std::vector<NodeId> loops = work_.nest(faults_[id].free);
-  if (stages.empty() || stages.back().loops != loops || !stages.back().writes.empty())
+  if (stages.empty() || stages.back().loops != loops || stages.back().checks.empty())
     stages.push_back({.loops = loops});
   std::vector<ir::Check>& checks = stages.back().checks;
   if (checks.empty() || checks.back().failed != check.failed) checks.push_back(std::move(check));

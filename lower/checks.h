@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
@@ -24,6 +25,11 @@ class CheckPlacer {
   void place(FaultId fault);
 
   const CheckedRanges& checkedRanges() const { return ranges_; }
+
+  // For a fault within a serial loop: its number, and what may take over the ordinary sites of a part, given the
+  // condition under which they count.
+  uint32_t step = 0;
+  std::function<bool(FaultId part, ir::NodeId counts)> defer;
 
  private:
   // The conditions under which a fault's sites count, for each sort of Site. An absent one is false.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "ir/copier.h"
 #include "ir/walk.h"
@@ -20,7 +21,7 @@ class Compactor {
   }
 
   ir::Kernel run() && {
-    const std::vector<const ir::Stage*> stages = findLiveStages();
+    const std::vector<ir::Stage> stages = findLiveStages();
     kernel_.types = old_.types;
     for (ir::BufferId id{0}; id.index < old_.buffers.size(); ++id.index) {
       const Role role = old_.buffers[id].role;
@@ -33,26 +34,37 @@ class Compactor {
     kernel_.preconditions = old_.preconditions;
     for (ir::Check& check : kernel_.preconditions)
       ir::forEachNodeOfCheck(check, [&](NodeId& id) { id = copier_.copy(id, {}); });
-    for (const ir::Stage* stage : stages) kernel_.stages.push_back(copyStage(*stage));
+    for (const ir::Stage& stage : stages) kernel_.stages.push_back(copyStage(stage));
     return std::move(kernel_);
   }
 
  private:
   // Simplifying may have left a Temporary unread.
-  std::vector<const ir::Stage*> findLiveStages() {
-    std::vector<const ir::Stage*> live;
+  std::vector<ir::Stage> findLiveStages() {
+    std::vector<ir::Stage> live;
+    size_t found = 0;
     read_.assign(old_.buffers.size(), false);
     ir::Reach reach(old_);
     const auto visit = [&](NodeId id) {
+      ++found;
       if (const ir::BufferId buffer = old_.nodes[id].buffer) read_[buffer.index] = true;
     };
     const auto matters = [&](const ir::Write& write) {
       return old_.buffers[write.buffer].role != Role::Temporary || read_[write.buffer.index];
     };
-    for (auto stage = old_.stages.rbegin(); stage != old_.stages.rend(); ++stage) {
-      if (stage->checks.empty() && std::none_of(stage->writes.begin(), stage->writes.end(), matters)) continue;
-      ir::forEachNodeOfStage(*stage, [&](NodeId root) { reach.from(root, visit); });
-      live.push_back(&*stage);
+    std::set<NodeId> running;  // the Steps of the live stages
+    // A stage of a serial loop may write what an earlier one reads in the next step.
+    for (size_t known = SIZE_MAX; known != found && (known == SIZE_MAX || !running.empty());) {
+      known = found;
+      live.clear();
+      for (ir::Stage stage : old_.stages | std::views::reverse) {
+        std::erase_if(stage.writes, std::not_fn(matters));
+        if (stage.checks.empty() && stage.writes.empty() && !(stage.stop && running.contains(stage.steps.back())))
+          continue;
+        ir::forEachNodeOfStage(stage, [&](NodeId root) { reach.from(root, visit); });
+        for (const NodeId step : stage.steps) found += running.insert(step).second ? 1 : 0;
+        live.push_back(std::move(stage));
+      }
     }
     std::reverse(live.begin(), live.end());
     return live;

@@ -8,12 +8,16 @@ namespace opc::lower {
 
 using ir::NodeId;
 
+void Faults::dependOn(Fault& fault, NodeId node) {
+  fault.free = ir::unite(fault.free, work_.dependence.freeIndexes(node));
+  fault.step = std::max(fault.step, work_.dependence.stepOf(node));
+}
+
 FaultId Faults::at(Site site) {
   const auto [known, fresh] = bySite_.try_emplace({site.check.failed, site.check.text});
   if (!fresh || work_.bounds.isImpossible(site.check.failed)) return known->second;
   Fault fault{.form = Fault::Form::Site, .site = static_cast<uint32_t>(sites_.size())};
-  ir::forEachNodeOfCheck(site.check,
-                         [&](NodeId id) { fault.free = ir::unite(fault.free, work_.dependence.freeIndexes(id)); });
+  ir::forEachNodeOfCheck(site.check, [&](NodeId id) { dependOn(fault, id); });
   site.structural = site.structural && fault.free.empty();
   fault.structural = site.structural;
   fault.ordinary = !site.structural;
@@ -27,10 +31,11 @@ FaultId Faults::intern(Fault fault) {
   for (FaultId part : {fault.first, fault.second}) {
     if (!part) continue;
     if (fault.form != Fault::Form::Read) fault.free = ir::unite(fault.free, faults_[part].free);
+    fault.step = std::max(fault.step, faults_[part].step);
     fault.structural = fault.structural || faults_[part].structural;
     fault.ordinary = fault.ordinary || faults_[part].ordinary;
   }
-  for (NodeId node : fault.nodes) fault.free = ir::unite(fault.free, work_.dependence.freeIndexes(node));
+  for (NodeId node : fault.nodes) dependOn(fault, node);
   if (fault.form == Fault::Form::Over) std::erase(fault.free, fault.nodes[0]);
   return known->second = faults_.add(std::move(fault));
 }

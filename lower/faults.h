@@ -50,6 +50,7 @@ struct Fault {
   std::vector<ir::NodeId> nodes;
 
   ir::IndexSet free;
+  uint32_t step = 0;  // as ir::Dependence::stepOf
   uint32_t site = 0;
   // Whether it includes a structural Site, and any other.
   bool structural = false;
@@ -72,6 +73,7 @@ class Faults {
   FaultId read(FaultId fault, const std::vector<ir::NodeId>& loops, const std::vector<ir::NodeId>& coordinates);
 
  private:
+  void dependOn(Fault& fault, ir::NodeId node);
   FaultId intern(Fault fault);
   FaultId without(FaultId fault, std::vector<ir::NodeId>& guards, int& effort);
 

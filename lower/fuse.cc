@@ -37,6 +37,15 @@ Element Fuser::elementOf(TermId term, const std::vector<NodeId>& axes) {
   return elementAt({term.index, Position({.rank = axes.size()}, axes).coordinatesOf(domains_[term])});
 }
 
+Element Fuser::elementIn(TermId term, const Position& position) {
+  return elementAt({term.index, position.coordinatesOf(domains_[term])});
+}
+
+std::vector<NodeId> Fuser::stepsAround(TermId id) const {
+  const TermId step = domains_[id].step();
+  return step ? steps_.at(step) : std::vector<NodeId>{};
+}
+
 Element Fuser::elementAt(const ir::Place& goal) {
   return demand_.solve(goal, [&](const ir::Place& place) {
     work_.limitSize();
@@ -121,9 +130,12 @@ std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
   const std::optional<Element> element = compute(id, loops);
   if (!element) return std::nullopt;
   build_.label(element->value, term.name, work_.lineOf(term.span));
-  const ir::BufferId buffer = work_.addTemporary(std::string(term.name.empty() ? "kept" : term.name), term.kind, loops);
-  work_.kernel.stages.push_back(
-      {.loops = loops, .writes = {{buffer, loops, element->value, {}, false, work_.lineOf(term.span)}}});
+  const std::vector<NodeId> steps = stepsAround(id);
+  const ir::BufferId buffer =
+      work_.addTemporary(std::string(term.name.empty() ? "kept" : term.name), term.kind, loops, work_.innermost(steps));
+  work_.kernel.stages.push_back({.loops = loops,
+                                 .writes = {{buffer, loops, element->value, {}, false, work_.lineOf(term.span)}},
+                                 .steps = steps});
   return Temporary{buffer, loops, element->fault};
 }
 
@@ -142,6 +154,13 @@ std::optional<Element> Fuser::compute(TermId id, const std::vector<NodeId>& coor
   const Term& term = graph_.terms[id];
   Position position(domains_[id], coordinates);
   if (term.form == TermForm::Index) return Element{position.valueOf(id), {}};
+  if (term.form == TermForm::Step) return Element{steps_.at(id).back(), {}};
+  if (term.form == TermForm::Blank) return Element{build_.constant(term.kind, {}), {}};
+  if (isResident(term)) {
+    const auto [buffer, version, fault, row] = residents_.at(id);
+    return Element{work_.loadVariable(buffer, position.axes, version, work_.innermost(stepsAround(id))),
+                   row ? faults_.read(fault, {row}, position.axes) : fault};
+  }
   if (term.running) return readRunning(term, position);
   if (term.form == TermForm::Subscript) return subscript(term, position);
   if (term.form == TermForm::Build) return build(term, position);

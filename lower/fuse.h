@@ -32,6 +32,22 @@ class Fuser {
   // The stages that add the Parts of a Scatter without free Indexes straight to a buffer.
   std::vector<ir::Stage> addParts(TermId scatter, ir::BufferId buffer);
 
+  // The value of a variable, as a statement has left it in a buffer.
+  struct Resident {
+    ir::BufferId buffer;
+    uint32_t version;
+    FaultId fault;   // of every element
+    ir::NodeId row;  // or, if there is this Index, of the row that it picks
+  };
+  // A Step or a resident term must be defined before anything reads it. `steps` ends with the Step's own node.
+  void define(TermId step, std::vector<ir::NodeId> steps) { steps_[step] = std::move(steps); }
+  void define(TermId id, Resident resident) { residents_[id] = resident; }
+  const Resident& residentOf(TermId id) const { return residents_.at(id); }
+  // The serial loops that the term is computed in.
+  std::vector<ir::NodeId> stepsAround(TermId id) const;
+  // An element of a term whose free Indexes `position` binds.
+  Element elementIn(TermId term, const Coordinates<ir::NodeId>& position);
+
   // The site for an index of an array; `span` is where it is written.
   FaultId checkIndex(ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view array, Span span);
 
@@ -82,6 +98,8 @@ class Fuser {
   std::vector<bool> chosen_;
   std::unordered_map<TermId, Temporary> temporaries_;
   std::vector<std::pair<Kind, constant::Table>> tables_;  // no two are equal
+  std::unordered_map<TermId, std::vector<ir::NodeId>> steps_;
+  std::unordered_map<TermId, Resident> residents_;
   ir::Demand<Element> demand_;
   std::set<const TermIds*> askedFor_;  // the indices of updates that readRunning has needed
 };

@@ -58,8 +58,7 @@ class Limiter {
     for (uint32_t at = count_; at-- > 0;) useOperands({at});
     bool changed = false;
     for (TermId id{0}; id.index < count_; ++id.index) changed = limit(id) || changed;
-    if (changed)
-      rewrite(graph_, signature_, [](Terms& terms, TermId, Term term) { return terms.add(std::move(term)); });
+    if (changed) reorder(graph_, signature_);
   }
 
  private:
@@ -82,14 +81,16 @@ class Limiter {
     const Term& term = termOf(id);
     Exposure& exposure = exposures_.emplace_back(Exposure{.settings = findSettings(id)});
     const auto modest = [&](TermId each) { return isModest(each); };
-    const bool index = term.form == TermForm::Index;
+    const bool index = counts(term);
     exposure.modest = index || (staysModest(graph_, signature_, term) && std::ranges::all_of(term.operands, modest));
     exposure.mayBeHuge =
         index ? !isModest(extentOf(id)) : term.form != TermForm::Input && !std::ranges::all_of(term.shape, modest);
-    exposure.loopsOnData = index && exposure.mayBeHuge && !domains_[extentOf(id)].uniform;
+    exposure.loopsOnData =
+        index && exposure.mayBeHuge && (term.form == TermForm::Step || !domains_[extentOf(id)].uniform);
     exposure.loopsOn = index && exposure.mayBeHuge ? settingsOf(extentOf(id)) : 0;
     for (TermId operand : term.operands) {
-      if (termOf(operand).form == TermForm::Index && std::ranges::count(boundIndexes(term), operand) == 0) continue;
+      const bool binds = std::ranges::count(boundIndexes(term), operand) > 0 || term.form == TermForm::Loop;
+      if (counts(termOf(operand)) && !binds) continue;
       exposure.mayBeHuge = exposure.mayBeHuge || exposures_[operand.index].mayBeHuge;
       exposure.loopsOnData = exposure.loopsOnData || exposures_[operand.index].loopsOnData;
       exposure.loopsOn |= exposures_[operand.index].loopsOn;
@@ -99,7 +100,7 @@ class Limiter {
   // The settings that an integer or a condition is computed from. n is one of i + n, but not of x[n].
   Settings findSettings(TermId id) const {
     const Term& term = termOf(id);
-    if (!is(term.kind, kInteger | kBoolean) || term.form == TermForm::Index) return 0;
+    if (!is(term.kind, kInteger | kBoolean) || counts(term)) return 0;
     const bool input = term.form == TermForm::Input;
     const bool setting = (input || term.form == TermForm::Attribute) && domains_[id].uniform;
     Settings settings = setting ? Settings{1} << ((2 * term.number + (input ? 1 : 0)) % 64) : 0;
@@ -174,7 +175,7 @@ class Limiter {
     const TermIds shape = termOf(guard.condition).shape;
     const bool affordable = std::ranges::all_of(shape, [&](TermId size) { return isModest(size); }) &&
                             std::ranges::all_of(lost, [&](TermId index) { return !exposures_[index.index].mayBeHuge; });
-    if (!affordable || !domain.repeatable) return std::nullopt;
+    if (!affordable || !domain.repeatable || (!lost.empty() && !domain.steps.empty())) return std::nullopt;
     TermIds axes;
     for (uint32_t d = 0; d < shape.size(); ++d)
       axes.push_back(add({.form = TermForm::Index, .kind = Kind::Int64, .number = d, .operands = {shape[d]}}));
@@ -219,6 +220,7 @@ class Limiter {
         term.form == TermForm::Apply && (term.op == Operator::LogicalAnd || term.op == Operator::LogicalOr);
     if (position > 0 && term.form == TermForm::Select) return with(own, term.operands[0], position == 1);
     if (position > 0 && shortCircuits) return with(own, term.operands[0], term.op == Operator::LogicalAnd);
+    if (position > 1 && term.form == TermForm::Store) return with(own, term.operands[1], true);
     if (position > 0) return own;
     if (term.form == TermForm::Reduce) return with(own, term.operands[1], true);
     Guards guards;
@@ -237,8 +239,9 @@ class Limiter {
     const Term term = termOf(id);
     const size_t unbound = term.operands.size() - boundIndexes(term).size();
     for (size_t i = 0; i < unbound; ++i) {
-      if (termOf(term.operands[i]).form != TermForm::Index) use(term.operands[i], guardsFor(term, i, *own));
+      if (!counts(termOf(term.operands[i]))) use(term.operands[i], guardsFor(term, i, *own));
     }
+    if (term.form == TermForm::Loop) keep(term.operands[0], *own);
     // An Index has the guards of what binds it, and may come to depend on their Indexes.
     for (TermId index : boundIndexes(term)) {
       keep(index, *own);
@@ -253,7 +256,10 @@ class Limiter {
     for (const Guard& guard : guards) {
       const Exposure& exposure = exposures_[id.index];
       if (!exposure.loopsOnData && !domains_[guard.condition].uniform && !restricts(guard, exposure.loopsOn)) continue;
-      if (const std::optional<Guard> fitted = weakened(guard, domain.free, domain.rank)) fitting.push_back(*fitted);
+      if (!std::ranges::includes(domain.steps, domains_[guard.condition].steps)) continue;
+      // A variable's value counts as a whole.
+      const size_t rank = isResident(termOf(id)) ? 0 : domain.rank;
+      if (const std::optional<Guard> fitted = weakened(guard, domain.free, rank)) fitting.push_back(*fitted);
     }
     const std::optional<Guards>& known = exposures_[id.index].guards;
     keep(id, fitting, known ? eitherOf(*known, fitting) : Guards{});
@@ -294,22 +300,24 @@ class Limiter {
     return reduced && restricts(guard, settingsOf(size)) ? weakened(guard, {}, 0) : std::nullopt;
   }
 
-  TermId limited(TermId size, const Guards& guards, bool reduced) {
+  TermId limited(TermId size, const Guards& guards, TermId owner) {
     if (isModest(size)) return size;
     Guards suitable;
     for (const Guard& guard : guards) {
-      if (const std::optional<Guard> form = suited(guard, size, reduced)) suitable.push_back(*form);
+      const std::optional<Guard> form =
+          termOf(owner).form == TermForm::Step ? guard : suited(guard, size, exposures_[owner.index].reduced);
+      if (form) suitable.push_back(*form);
     }
-    const TermId counts = conjunctionOf(suitable);
-    return counts ? add({.form = TermForm::Extent, .kind = Kind::Int64, .operands = {size, counts}}) : size;
+    const TermId needed = conjunctionOf(suitable);
+    return needed ? add({.form = TermForm::Extent, .kind = Kind::Int64, .operands = {size, needed}}) : size;
   }
 
   bool limit(TermId id) {
     const std::optional<Guards>& guards = exposures_[id.index].guards;
-    if (!guards) return false;
-    const auto member = termOf(id).form == TermForm::Index ? &Term::operands : &Term::shape;
+    if (!guards || isResident(termOf(id)) || termOf(id).form == TermForm::Blank) return false;
+    const auto member = counts(termOf(id)) ? &Term::operands : &Term::shape;
     TermIds sizes = termOf(id).*member;
-    for (TermId& size : sizes) size = limited(size, *guards, exposures_[id.index].reduced);
+    for (TermId& size : sizes) size = limited(size, *guards, id);
     return std::exchange(graph_.terms[id].*member, sizes) != sizes;
   }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "autodiff/gradient.h"
+#include "autodiff/loops.h"
 #include "diagnostics/codes/source.h"
 #include "graph/print.h"
 #include "graph/verify.h"
@@ -13,6 +14,7 @@
 #include "lower/guards.h"
 #include "lower/inline.h"
 #include "lower/passes.h"
+#include "lower/rewrite.h"
 #include "support/dump.h"
 #include "support/limits.h"
 
@@ -74,12 +76,16 @@ Rewritten rewriteGraph(const Graph& instance, const Signature& signature) {
   limitExtents(graph, body);
   after("limit", graph);
 
+  closeStatements(graph, body);
+  after("close", graph);
+
   const bool logistics = stabilizeLogistics(graph, body);
   const bool norms = stabilizeNorms(graph, body);
   after("stabilize", graph);
 
   if (derived) {
     graph = autodiff::differentiate(std::move(graph), body, signature);
+    if (std::ranges::count(graph.terms, TermForm::Loop, &Term::form) > 0) reorder(graph, signature);
     after("differentiate", graph);
   }
   dropSteering(graph);
@@ -96,6 +102,9 @@ ir::Module lowerPackage(const check::Package& package, FileId file, const Source
         lowered.kernels.push_back(lowerInstance(*instance, op.signature, lines));
       }
       module.ops.push_back(std::move(lowered));
+    } catch (const autodiff::LoopLimit& limit) {
+      diagnostics.report(limit.span.file ? limit.span : op.signature.span, code::kLimitExceeded, limit.message)
+          .help(limit.help);
     } catch (const TooManyOperations&) {
       diagnostics.report(
           op.signature.span, code::kLimitExceeded,

@@ -6,6 +6,9 @@
 
 namespace opc::lower {
 
+// Puts each Loop and Store that has free Indexes, as in a func that is applied to an array, in Loops over those.
+void closeStatements(Graph& graph, const Signature& signature);
+
 // These put stable forms in place of the usual spellings of the sigmoid, softplus and the Euclidean norm.
 // They return whether they found any.
 bool stabilizeLogistics(Graph& graph, const Signature& signature);
@@ -30,8 +33,11 @@ void proveLoads(Workspace& work, const CheckedRanges& checked);
 // The `running` Loads that stay so, because they lie in a part that an accumulating update sets.
 std::set<ir::NodeId> findRunningLoads(const Workspace& work);
 
-// Makes every other read of a `ref` see it as it was at the call.
+// Makes every other read of a `ref` see it as it was at the call. It runs the next pass too.
 void protectRefs(Workspace& work);
+
+// Where a version of a variable is read after a later one is written, copies what is read before that.
+void protectVariables(Workspace& work);
 
 // A copy of the kernel with only what its checks and results use, and with Indexes numbered by depth.
 ir::Kernel compact(Workspace& work);

@@ -14,12 +14,13 @@ using Role = ir::Buffer::Role;
 
 constexpr size_t kNever = SIZE_MAX;
 
-// For each buffer, the first stage that writes it, if it is a `ref`.
-std::vector<size_t> firstWriters(const ir::Kernel& kernel) {
+// For each buffer, the first stage that writes it, if it is a `ref`. One that is a variable may be left out.
+std::vector<size_t> firstWriters(const ir::Kernel& kernel, bool variables) {
   std::vector<size_t> writers(kernel.buffers.size(), kNever);
   for (size_t stage = kernel.stages.size(); stage-- > 0;) {
     for (const ir::Write& write : kernel.stages[stage].writes) {
-      if (kernel.buffers[write.buffer].role == Role::Input) writers[write.buffer.index] = stage;
+      if (kernel.buffers[write.buffer].role == Role::Input && (variables || write.version == 0))
+        writers[write.buffer.index] = stage;
     }
   }
   return writers;
@@ -44,12 +45,12 @@ void takeSnapshots(Workspace& work) {
   ir::Kernel& kernel = work.kernel;
   const std::set<NodeId> running = findRunningLoads(work);
   const bool batched = std::any_of(kernel.buffers.begin(), kernel.buffers.end(), [](auto& b) { return b.batched; });
-  const std::vector<size_t> writers = firstWriters(kernel);
+  const std::vector<size_t> writers = firstWriters(kernel, true);
   std::unordered_map<BufferId, BufferId> snapshots;
   const auto consider = [&](NodeId id) {
     const BufferId read = kernel.nodes[id].buffer;
-    if (!read || running.contains(id) || writers[read.index] == kNever || kernel.buffers[read].batched ||
-        snapshots.contains(read))
+    if (!read || running.contains(id) || kernel.nodes[id].version != 0 || writers[read.index] == kNever ||
+        kernel.buffers[read].batched || snapshots.contains(read))
       return;
     ir::Buffer copy = kernel.buffers[read];
     copy.role = Role::Snapshot;
@@ -66,7 +67,7 @@ void takeSnapshots(Workspace& work) {
   if (snapshots.empty() && std::ranges::none_of(kernel.nodes, &ir::Node::running)) return;
   rewrite(work, 0, [&](NodeId id, ir::Node node) {
     node.running = running.contains(id);
-    if (auto found = snapshots.find(node.buffer); found != snapshots.end() && !node.running)
+    if (auto found = snapshots.find(node.buffer); found != snapshots.end() && !node.running && node.version == 0)
       node.buffer = found->second;
     return work.build.add(std::move(node));
   });
@@ -79,7 +80,7 @@ class Spiller {
   explicit Spiller(Workspace& work)
       : work_(work),
         stages_(work.kernel.stages),
-        writers_(firstWriters(work.kernel)),
+        writers_(firstWriters(work.kernel, false)),
         first_(writers_.empty() ? kNever : *std::min_element(writers_.begin(), writers_.end())) {}
 
   void run() {
@@ -150,6 +151,7 @@ class Spiller {
 
 void protectRefs(Workspace& work) {
   takeSnapshots(work);
+  protectVariables(work);
   Spiller(work).run();
 }
 

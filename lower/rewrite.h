@@ -20,13 +20,15 @@ void rewrite(Graph& graph, const Signature& signature, Remake remake) {
     if (id) id = moved[id.index];
   };
   for (TermId next{0}; next.index < old.size(); ++next.index) {
-    // An operand comes after its user where limitExtents has just put it in.
+    // An operand comes after its user where a pass has just put it in.
     for (TermIds pending = {next}; !pending.empty();) {
       const TermId id = pending.back();
       const size_t height = pending.size();
       Term& term = old[id];
       for (const TermIds* parts : {&term.operands, &term.shape})
         std::ranges::copy_if(*parts, std::back_inserter(pending), [&](TermId part) { return !moved[part.index]; });
+      // A Loop's Step comes before those within it.
+      if (term.form == TermForm::Loop && !moved[term.operands[0].index]) pending.push_back(term.operands[0]);
       if (pending.size() > height) continue;
       pending.pop_back();
       if (moved[id.index]) continue;
@@ -38,6 +40,11 @@ void rewrite(Graph& graph, const Signature& signature, Remake remake) {
     }
   }
   forEachRootTerm(graph, move);
+}
+
+// Puts each term after its operands again.
+inline void reorder(Graph& graph, const Signature& signature) {
+  rewrite(graph, signature, [](Terms& terms, TermId, Term term) { return terms.add(std::move(term)); });
 }
 
 }  // namespace opc::lower

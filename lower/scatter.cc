@@ -1,5 +1,6 @@
 // The part of Fuser that turns a Scatter into stages, one for each Part.
 #include "lower/fuse.h"
+#include "lower/serial.h"
 
 namespace opc::lower {
 
@@ -49,12 +50,17 @@ std::optional<Fuser::Temporary> Fuser::fillScatter(TermId id, const std::vector<
   auto stages =
       stagesOfParts(id, outer, [&](TermId needed, const Position& position) { return need(needed, position); });
   if (!stages) return std::nullopt;
-  const ir::BufferId buffer = work_.addTemporary("scattered", term.kind, loops);
+  const std::vector<NodeId> steps = stepsAround(id);
+  const ir::BufferId buffer = work_.addTemporary("scattered", term.kind, loops, work_.innermost(steps));
   aim(*stages, buffer);
   std::vector<ir::Stage>& all = work_.kernel.stages;
   all.push_back({.loops = loops,
-                 .writes = {{buffer, loops, build_.constant(term.kind, {}), {}, false, work_.lineOf(term.span)}}});
-  all.insert(all.end(), stages->begin(), stages->end());
+                 .writes = {{buffer, loops, build_.constant(term.kind, {}), {}, false, work_.lineOf(term.span)}},
+                 .steps = steps});
+  for (ir::Stage& stage : *stages) {
+    stage.steps = steps;
+    steps.empty() ? all.push_back(std::move(stage)) : addInOrder(work_, std::move(stage));
+  }
   return Temporary{buffer, loops, {}};
 }
 

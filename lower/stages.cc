@@ -5,6 +5,7 @@
 
 #include "lower/fuse.h"
 #include "lower/passes.h"
+#include "lower/statements.h"
 #include "lower/storage.h"
 
 namespace opc::lower {
@@ -30,6 +31,7 @@ std::vector<Assignment> assignmentsOf(const Graph& graph) {
     ++output;
   }
   for (const Graph::Update& update : graph.updates) {
+    if (update.inPlace) continue;
     assignments.push_back({{update.input}, update.indices, update.value, update.guard, update.span});
   }
   return assignments;
@@ -53,9 +55,12 @@ class StageBuilder {
     addShapes();
 
     const std::vector<Root> roots = groupAssignments();
-    fuser_.store(chooseStorage(graph_, domains_, withForward(withScalars(roots))));
-    placer_.place(faultOfForward());
+    fuser_.store(chooseStorage(graph_, domains_, withVariables(withForward(withScalars(roots)))));
+    addStatements(graph_, domains_, work_, faults_, fuser_, [&] { placer_.place(faultOfForward()); });
     FaultId fault;
+    for (const Graph::Update& update : graph_.updates) {
+      if (update.inPlace) fault = faults_.either(fault, fuser_.residentOf(update.value).fault);
+    }
     for (size_t i = 0; i < roots.size(); ++i) {
       if (isAddedByParts(assignments_[i])) {
         std::ranges::move(fuser_.addParts(roots[i].value, assignments_[i].buffer), std::back_inserter(results_));
@@ -145,6 +150,15 @@ class StageBuilder {
     return roots;
   }
 
+  // Nothing reads the last value of a `ref` that is a variable.
+  std::vector<Root> withVariables(std::vector<Root> roots) const {
+    for (const Graph::Update& update : graph_.updates) {
+      if (update.inPlace)
+        roots.push_back({update.value, results_.size() + 1 + roots.size(), domains_[update.value].rank});
+    }
+    return roots;
+  }
+
   FaultId faultOfForward() {
     FaultId all;
     for (const Graph::Array& result : graph_.forwardResults) {
@@ -205,7 +219,8 @@ class StageBuilder {
     std::stable_partition(results_.begin(), results_.end(), onlyOutputs);
     std::vector<ir::Stage>& stages = work_.kernel.stages;
     for (ir::Stage& stage : results_) {
-      const bool followsChecks = !stages.empty() && stages.back().writes.empty() && stages.back().loops == stage.loops;
+      const bool followsChecks = !stages.empty() && stages.back().writes.empty() && stages.back().steps.empty() &&
+                                 stages.back().loops == stage.loops;
       if (followsChecks && (stage.loops.empty() || onlyOutputs(stage))) {
         stages.back().writes = std::move(stage.writes);
       } else {

@@ -48,6 +48,7 @@ class Planner {
 
   bool shouldStore(TermId id) const {
     const Term& term = terms_[id];
+    if (isResident(term) || term.form == TermForm::Blank) return false;
     if (term.form == TermForm::Scatter || term.form == TermForm::Part) return term.form == TermForm::Scatter;
     return reads_[id.index].repeated && canStore(id) && (term.kept || isCostly(id));
   }
@@ -60,7 +61,7 @@ class Planner {
       if (domains_[operand].size() > 0) varying.push_back(operand);
     }
     reads.indexing = is(term.kind, kInteger | kBoolean) && term.form != TermForm::Input &&
-                     term.form != TermForm::Reduce &&
+                     term.form != TermForm::Reduce && !isResident(term) &&
                      std::all_of(varying.begin(), varying.end(), [&](TermId v) { return reads_[v.index].indexing; });
     const bool affine = term.form == TermForm::Apply && (term.op == Operator::Add || term.op == Operator::Sub ||
                                                          term.op == Operator::Mul || term.op == Operator::Neg);
@@ -86,6 +87,7 @@ class Planner {
     const Term& term = terms_[id];
     const Reads& reads = reads_[id.index];
     if (!reads.access) return;
+    if (isResident(term) || term.form == TermForm::Loop) return readForStatement(id);
     size_t loops = domains_[id].size();
     Coordinates<Symbol> position(
         domains_[id], reads.repeated || term.form == TermForm::Scatter ? freshSymbols(loops) : *reads.access);
@@ -96,8 +98,24 @@ class Planner {
     }
     const size_t first = term.form == TermForm::Subscript ? 1 : 0;
     for (TermId operand : std::span(term.operands).subspan(first))
-      read(operand, position, domains_[operand].size() < loops);
+      read(operand, position, domains_[operand].size() < loops || isOutside(operand, domains_[id].step()));
     if (term.form == TermForm::Subscript) readArray(id, position);
+  }
+
+  // Whether the term is the same in each step of the loop, so that reading it there repeats it.
+  bool isOutside(TermId id, TermId step) const { return domains_[id].step() != step; }
+
+  // What a Store or a Loop takes is read once, however its results are.
+  void readForStatement(TermId id) {
+    const Term& term = terms_[id];
+    const TermId step = term.form == TermForm::Loop ? term.operands[0] : domains_[id].step();
+    for (const TermId operand : term.operands) {
+      const Domain& domain = domains_[operand];
+      const bool isSpread =
+          term.form == TermForm::Store && operand == term.operands[2] && domain.free.size() < boundIndexes(term).size();
+      read(operand, Coordinates<Symbol>(domain, freshSymbols(domain.size())),
+           isSpread || (term.form != TermForm::Carried && isOutside(operand, step)));
+    }
   }
 
   void readArray(TermId id, Coordinates<Symbol>& position) {
@@ -114,7 +132,8 @@ class Planner {
     const auto isData = [&](TermId size) { return !domains_[size].uniform; };
     const bool handsOn =
         reads_[id.index].repeated && !canStore(id) && std::ranges::any_of(terms_[operands[0]].shape, isData);
-    read(operands[0], position, handsOn || (!lost.empty() && !terms_[id].reshapes));
+    const bool inEachStep = isOutside(operands[0], domains_[id].step());
+    read(operands[0], position, handsOn || inEachStep || (!lost.empty() && !terms_[id].reshapes));
   }
 
   double ownCost(TermId id) const {
@@ -134,10 +153,11 @@ class Planner {
       const auto [id, under] = pending.back();
       pending.pop_back();
       if (domains_[id].size() == 0 || !seen.emplace(id, under).second) continue;
-      total += stored_[id.index] ? 1 : ownCost(id);
-      if (total > cost::kWorthStoring || seen.size() > kMostTerms) return true;
       const Term& term = terms_[id];
-      if (stored_[id.index] || term.form == TermForm::Index) continue;
+      const bool loaded = stored_[id.index] || isResident(term);
+      total += loaded ? 1 : ownCost(id);
+      if (total > cost::kWorthStoring || seen.size() > kMostTerms) return true;
+      if (loaded || term.form == TermForm::Index) continue;
       const auto isIndex = [&](TermId operand) { return terms_[operand].form == TermForm::Index; };
       const bool moves =
           term.form == TermForm::Subscript && !std::all_of(term.operands.begin() + 1, term.operands.end(), isIndex);

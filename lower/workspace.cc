@@ -26,8 +26,8 @@ uint32_t Workspace::depthWithin(const std::vector<NodeId>& nodes) {
   return depth;
 }
 
-ir::BufferId Workspace::addTemporary(std::string name, Kind kind, const std::vector<NodeId>& loops) {
-  ir::Buffer buffer{.role = ir::Buffer::Role::Temporary, .name = std::move(name), .kind = kind};
+ir::BufferId Workspace::addTemporary(std::string name, Kind kind, const std::vector<NodeId>& loops, uint32_t step) {
+  ir::Buffer buffer{.role = ir::Buffer::Role::Temporary, .name = std::move(name), .kind = kind, .step = step};
   for (NodeId index : loops) {
     const NodeId extent = build[index].operands[0];
     buffer.shape.push_back(limits.contains(extent) ? limits.at(extent) : extent);
@@ -53,6 +53,34 @@ NodeId Workspace::inRange(ir::BufferId buffer, const std::vector<NodeId>& indice
     condition = build.both(condition, build.apply(Operator::Lt, {indices[d], size}));
   }
   return condition;
+}
+
+NodeId Workspace::serialLoop(NodeId extent, const std::vector<NodeId>& steps) {
+  ir::Copier freezer = copier();
+  freezer.replace = [&](NodeId id, const ir::Renaming&) {
+    const ir::Node node = build[id];
+    if (node.form == ir::Form::Step) return id;
+    const bool changes = node.form == ir::Form::Reduce
+                             ? dependence.readsVariable(id) || (!inPlace.empty() && dependence.readsMemory(id))
+                             : node.form == ir::Form::Load && (node.version != 0 || inPlace.contains(node.buffer));
+    if (!changes || !dependence.freeIndexes(id).empty()) return NodeId{};
+    const ir::BufferId copy = addTemporary("extent", node.kind, {}, innermost(steps));
+    kernel.stages.push_back({.writes = {{copy, {}, id, {}, false, node.line}}, .steps = steps});
+    return build.load(copy, {});
+  };
+  extent = freezer.copy(extent, {});
+  if (!bounds.isNotNegative(extent)) extent = build.applyWith(Operator::Max, extent, 0);
+  return build.add({.form = ir::Form::Step, .kind = Kind::Int64, .number = ++serialLoops, .operands = {extent}});
+}
+
+NodeId Workspace::loadVariable(ir::BufferId buffer, std::vector<NodeId> indices, uint32_t version, uint32_t step) {
+  return build.add({.form = ir::Form::Load,
+                    .kind = kernel.buffers[buffer].kind,
+                    .proven = indices.empty(),
+                    .number = step,
+                    .version = version,
+                    .buffer = buffer,
+                    .operands = std::move(indices)});
 }
 
 void Workspace::limitSize() const {

@@ -100,6 +100,10 @@ class Inspector {
           nest.isCut ? ", cut" : "", nest.countsPoints ? ", counts points" : "", nest.meets ? ", meets" : "");
     }
     for (const LoopId loop : nest.loops) open(loop);
+    if (nest.stop) {
+      say("\n{:{}}stop if", "", 2 * depth_);
+      use(nest.stop);
+    }
     for (const PlacedCheck& check : nest.checks) {
       say("\n{:{}}fault if", "", 2 * depth_);
       use(check.failed);

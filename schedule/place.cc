@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
 
 #include "schedule/passes.h"
@@ -47,16 +48,20 @@ class Placer {
   void addStage(const ir::Stage& stage) {
     const auto number = static_cast<uint32_t>(schedule_.stages.size());
     const bool shares = std::ranges::mismatch(outer_, stage.loops).in1 == outer_.end();
-    const NestId nest = openNest(shares ? Schedule::kOuter : Schedule::kOnce,
-                                 std::span(stage.loops).subspan(shares ? outer_.size() : 0), number);
+    current_ = number;
+    enterSerialLoops(stage.steps);
+    const LoopId home = !serial_.empty() ? serial_.back() : shares ? Schedule::kOuter : Schedule::kOnce;
+    const NestId nest = openNest(home, std::span(stage.loops).subspan(shares ? outer_.size() : 0), number);
     schedule_.nests[nest].isStage = true;
     schedule_.stages.push_back(nest);
     const LoopId body = schedule_.nests[nest].innermost();
+    if (stage.stop) schedule_.nests[nest].stop = use(body, stage.stop);
     for (const ir::Check& check : stage.checks) schedule_.nests[nest].checks.push_back(addCheck(body, check));
     for (const ir::Write& write : stage.writes) {
       // With several writes, every operand must be read before the first.
       const auto operand = [&](NodeId node) {
-        return stage.writes.size() > 1 && usage_.of(node).changes ? addVariable(body, node) : use(body, node);
+        const bool changes = usage_.of(node).changes || usage_.readsVariable(node);
+        return stage.writes.size() > 1 && changes ? addVariable(body, node) : use(body, node);
       };
       PlacedWrite placed{&write, {}, operand(write.value), write.guard ? operand(write.guard) : ValueId{}};
       for (const NodeId index : write.indices) placed.indices.push_back(operand(index));
@@ -65,7 +70,7 @@ class Placer {
     placeOperands();
     if (!stage.checks.empty()) afterChecks_ = number + 1;
     for (const ir::Write& write : stage.writes) {
-      if (usage_.of(write.buffer).changes) afterChange_ = number + 1;
+      if (usage_.of(write.buffer).changes && write.version == 0) afterChange_ = number + 1;
     }
   }
 
@@ -79,10 +84,32 @@ class Placer {
   }
 
  private:
+  void enterSerialLoops(std::span<const NodeId> steps) {
+    const auto stepOf = [&](LoopId loop) { return schedule_.loops[loop].index; };
+    serial_.erase(std::ranges::mismatch(serial_, steps, {}, stepOf).in1, serial_.end());
+    for (const NodeId step : steps.subspan(serial_.size())) {
+      const NestId nest = openNest(serial_.empty() ? Schedule::kOuter : serial_.back(), {&step, 1}, current_);
+      schedule_.nests[nest].isSerial = true;
+      serial_.push_back(schedule_.nests[nest].innermost());
+    }
+  }
+
+  // The last stage before which a value of this loop is in time for the current one: no later than the start of a
+  // serial loop between the two. None for a loop that holds no stages.
+  std::optional<uint32_t> latestIn(LoopId home) const {
+    auto within = std::ranges::find(serial_, home);
+    if (within == serial_.end() && home != Schedule::kOuter) return std::nullopt;
+    within = home == Schedule::kOuter ? serial_.begin() : within + 1;
+    return within == serial_.end() ? current_ : schedule_.nests[schedule_.loops[*within].nest].stage;
+  }
+
   LoopId homeOf(LoopId loop, NodeId node) const {
     const ir::IndexSet& free = usage_.freeIndexes(node);
-    for (; !free.empty() && schedule_.loops[loop].index; loop = schedule_.loops[loop].parent) {
-      if (ir::contains(free, schedule_.loops[loop].index)) return loop;
+    const uint32_t step = usage_.stepOf(node);
+    for (; (!free.empty() || step != 0) && schedule_.loops[loop].index; loop = schedule_.loops[loop].parent) {
+      const ir::Node& index = usage_.node(schedule_.loops[loop].index);
+      if (index.form == Form::Step ? index.number == step : ir::contains(free, schedule_.loops[loop].index))
+        return loop;
     }
     const auto binds = [&](NodeId index) { return ir::contains(free, index); };
     const bool mustStay =
@@ -101,6 +128,8 @@ class Placer {
       // As early as it can be, to share a nest with others, but after the checks that its user comes after.
       uint32_t stage = home == Schedule::kOnce ? nodeUse.ready : 0;
       if (home == Schedule::kOuter) stage = std::max({afterChecks_, version, nodeUse.ready});
+      if (const std::optional<uint32_t> latest = latestIn(home))
+        stage = home != Schedule::kOuter || usage_.readsVariable(node) ? *latest : std::min(stage, *latest);
       id = schedule_.values.add({.node = node, .loop = home, .stage = stage});
       unplaced_.push_back(id);
     }
@@ -115,7 +144,8 @@ class Placer {
       const ValueId id = unplaced_.back();
       unplaced_.pop_back();
       const ir::Node& node = usage_.node(schedule_.values[id].node);
-      if (node.form == Form::Index || (node.form == Form::Reduce && joinProducer(id))) continue;
+      if (node.form == Form::Index || node.form == Form::Step || (node.form == Form::Reduce && joinProducer(id)))
+        continue;
       std::vector<NodeId> operands = node.operands;
       LoopId user = schedule_.values[id].loop;
       if (node.form == Form::Reduce) {
@@ -193,7 +223,7 @@ class Placer {
       return {value.stage, 2 * usage_.of(value.node).level + 1, value.node.index};
     }
     const Nest& nest = schedule_.nests[item.nest];
-    if (nest.isStage) return {nest.stage, UINT32_MAX, 0};
+    if (nest.isStage || nest.isSerial) return {nest.stage, UINT32_MAX, 0};
     const NodeId first = schedule_.values[nest.reductions.front()].node;
     return {nest.stage, 2 * usage_.of(first).level, first.index};
   }
@@ -219,6 +249,8 @@ class Placer {
   std::map<std::tuple<LoopId, NodeId, uint32_t>, ValueId> placed_;
   std::map<std::tuple<LoopId, uint32_t, uint32_t, std::vector<NodeId>>, NestId> reducing_;
   std::vector<ValueId> unplaced_;
+  std::vector<LoopId> serial_;  // those around the current stage
+  uint32_t current_ = 0;
   uint32_t afterChecks_ = 0;  // the stage after the last so far that has a check
   uint32_t afterChange_ = 0;  // likewise, that writes a buffer which changes
 };

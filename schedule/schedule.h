@@ -108,7 +108,7 @@ struct PlacedCheck {
 struct Loop {
   LoopId parent;
   NestId nest;
-  ir::NodeId index;
+  ir::NodeId index;  // or a Step
   ValueId extent;
   std::vector<Item> items;          // in order; the next loop of its nest, or else the nest's effects, come after them
   Kind laneKind = Kind::Invalid;    // valid if the loop steps by vectors of this kind
@@ -134,12 +134,14 @@ enum class Actors : uint8_t {
 // On a GPU, whose results a nest's reductions merge.
 enum class Joining : uint8_t { Nobody, Team, Blocks };
 
-// The loops of a stage, of Reduces that share them, or of both.
+// The loops of a stage, of Reduces that share them, or of both. Or one serial loop, among whose items are stages.
 struct Nest {
   LoopId home;
   std::vector<LoopId> loops;  // the outermost first
   uint32_t stage = 0;
   bool isStage = false;
+  bool isSerial = false;
+  ValueId stop;  // it leaves the serial loop around it if this is true
   std::vector<ValueId> reductions;
   std::vector<PlacedCheck> checks;
   std::vector<PlacedWrite> writes;
@@ -174,6 +176,8 @@ struct Schedule {
   const ir::Node& nodeOf(ValueId id) const { return kernel->nodes[values[id].node]; }
   // Whether one of its reductions is an argmax or an argmin.
   bool findsPosition(const Nest& nest) const;
+  // Whether a stage lies in a loop over the batch that steps by vectors.
+  bool isAcrossBatch(const Nest& stage) const { return stage.home != kOnce && loops[kOuter].isVector(); }
   // The loop and all that it encloses.
   std::vector<LoopId> loopsWithin(LoopId loop) const;
   // Their values, operands before their users.

@@ -22,8 +22,8 @@ void markBatchedTemporaries(ir::Kernel& kernel) {
     if (!usage.of(id).written || usage.of(id).changes) return false;
     const ir::Stage& stage = kernel.stages[usage.of(id).ready - 1];
     const ir::Write& write = stage.writes.front();
-    return stage.checks.empty() && stage.writes.size() == 1 && !write.guard && isShared(write.value) &&
-           std::ranges::all_of(write.indices, isShared) &&
+    return stage.checks.empty() && stage.steps.empty() && stage.writes.size() == 1 && !write.guard &&
+           isShared(write.value) && std::ranges::all_of(write.indices, isShared) &&
            std::ranges::all_of(stage.loops, [&](NodeId index) { return isShared(index) && usage.isSafeAhead(index); });
   };
   std::vector<bool> decided(kernel.buffers.size());

@@ -44,6 +44,7 @@ void Usage::studyStages() {
       BufferUse& use = buffers_[write.buffer.index];
       const bool writtenBefore = filled[write.buffer.index] || (use.written && use.ready != next);
       use.changes = use.changes || writtenBefore || write.accumulate || target.role == ir::Buffer::Role::Input;
+      use.changes = use.changes || write.version != 0;
       use.written = true;
       use.ready = next;
       if (write.excess) buffers_[write.excess.index] = use;
@@ -56,6 +57,7 @@ void Usage::study(ir::NodeId id) {
   const ir::Node& user = node(id);
   NodeUse& use = nodes_[id.index];
   use.running = user.running;
+  use.perElement = stepOf(id) != 0;
   for (const ir::NodeId operand : user.operands) {
     const NodeUse& other = of(operand);
     use.perElement = use.perElement || other.perElement;
@@ -69,7 +71,9 @@ void Usage::study(ir::NodeId id) {
     source.read = source.read || use.uses > 0;
     use.perElement =
         use.perElement || buffer(user.buffer).batched || (source.written && buffer(user.buffer).isArgument());
-    use.changes = use.changes || source.changes;
+    use.running =
+        use.running || (user.version != 0 && buffer(user.buffer).isArgument() && !buffer(user.buffer).batched);
+    use.changes = use.changes || (source.changes && user.version == 0);
     if (!source.changes) use.ready = std::max(use.ready, source.ready);
   } else if (user.form == Form::Reduce) {
     ++use.level;

@@ -20,7 +20,7 @@ struct BufferUse {
 struct NodeUse {
   uint32_t uses = 0;        // passes may leave unused nodes behind
   bool perElement = false;  // it must be computed anew for each batch element
-  bool changes = false;     // it reads a buffer that changes
+  bool changes = false;     // it reads a buffer that changes, and has no version to tell when
   bool running = false;     // it reads a `ref` as earlier batch elements have left it
   uint32_t ready = 0;       // the first stage that can compute it
   uint32_t level = 0;       // its longest chain of Reduces; two Reduces of one level cannot depend on each other
@@ -40,6 +40,8 @@ class Usage {
   const ir::IndexSet& freeIndexes(ir::NodeId id) const { return dependence_.freeIndexes(id); }
   // Whether it can be computed before the kernel starts.
   bool isSize(ir::NodeId id) const { return dependence_.isUniform(id); }
+  uint32_t stepOf(ir::NodeId id) const { return dependence_.stepOf(id); }
+  bool readsVariable(ir::NodeId id) const { return dependence_.readsVariable(id); }
   // Whether a loop over the Index may run before the batch's checks. Its extent may be an attribute of 10^18 that one
   // of those was to refuse.
   bool isSafeAhead(ir::NodeId index) const;

@@ -11,7 +11,8 @@ void chooseVariables(Schedule& schedule) {
       const ir::Node& node = schedule.nodeOf(id);
       size_t length = node.form == ir::Form::Load ? 2 : 1;
       for (const ValueId operand : value.operands) length += node.form == ir::Form::Reduce ? 0 : lengths[operand.index];
-      const bool isAtom = node.form == ir::Form::Constant || node.form == ir::Form::Index;
+      const bool isAtom =
+          node.form == ir::Form::Constant || node.form == ir::Form::Index || node.form == ir::Form::Step;
       const bool isDeclared =
           node.form == ir::Form::Size || (node.form == ir::Form::Attribute && node.operands.empty());
       const bool isNamed = isDeclared || (!node.name.empty() && node.form != ir::Form::Load);

@@ -226,7 +226,9 @@ def _(normal):
 def _(normal):
     q, keys, values = normal(2, 5), normal(4, 3, 5), normal(4, 3, 5)
     pages, lengths = np.int32([[3, 0, 1], [2, -1, -1]]), np.int32([8, 2])
-    tokens = [[cache[own].reshape(-1, 5)[:n] for cache in (keys, values)] for own, n in zip(pages, lengths, strict=True)]
+    tokens = [
+        [cache[own].reshape(-1, 5)[:n] for cache in (keys, values)] for own, n in zip(pages, lengths, strict=True)
+    ]
     wanted = [softmax(k @ row / 5**0.5) @ v for row, (k, v) in zip(q, tokens, strict=True)]
     return Case([q, pages, lengths, keys, values], {}, [np.stack(wanted)])
 
@@ -273,6 +275,22 @@ def _(normal):
     x = normal(2, 7, 8, 5)
     wanted = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, ::2, ::2].max((-2, -1))
     return Case([x], {"window": 3}, [wanted])
+
+
+@case("selective_scan")
+def _(normal):
+    u, dt, a, b, c = normal(3, 9), np.abs(normal(3, 9)), -np.abs(normal(3, 5)), normal(9, 5), normal(9, 5)
+    decays = np.cumsum(dt, -1, np.float64)[..., None] * a[:, None]
+    states = np.exp(decays) * np.cumsum(np.exp(-decays) * (dt * u)[..., None] * b, 1)
+    return Case([u, dt, a, b, c], {}, [(states * c).sum(-1), states[:, -1]])
+
+
+@case("causal_conv")
+def _(normal):
+    x, w, state = normal(3, 9), normal(4), normal(3, 4)
+    stream = np.concatenate([state, x], -1).astype(np.float64)
+    windows = np.lib.stride_tricks.sliding_window_view(stream[:, 1:], 4, -1)
+    return Case([x, w, state], {}, [stream[:, -4:], windows @ w], refs=(2,))
 
 
 @case("concat")

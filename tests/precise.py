@@ -31,7 +31,7 @@ op Pick(x float32[N], i int64[...]) (y float32[...]) { y = x[i] }
 op Clash(x float32[N], ref y float32[N]) { y = [x[N - 1 - i] for i in N] }
 """
 STEMS = ["rms_norm", "layer_norm", "swiglu", "rotary", "masked_softmax", "cross_entropy", "embedding", "max_pool"]
-STEMS += ["rotary_interleaved"]
+STEMS += ["rotary_interleaved", "selective_scan", "causal_conv"]
 
 
 def precise(binding):

@@ -62,7 +62,8 @@ void writeWrite(const PlacedWrite& placed, const LaneWriter& values, Listing& co
 }  // namespace
 
 void writeEffects(const Schedule& schedule, const Nest& stage, const LaneWriter& values, Listing& code) {
-  const bool inLanes = schedule.loops[stage.home].isVector() || schedule.loops[stage.innermost()].isVector();
+  const bool inLanes = schedule.isAcrossBatch(stage) || schedule.loops[stage.innermost()].isVector();
+  if (stage.stop) code.line(fmt::format("if ({}) break;", values.inLane(stage.stop)));
   if (!stage.checks.empty()) writeChecks(stage, inLanes, values, code);
   const auto isByLane = [](const PlacedWrite& write) { return write.storing == Storing::ByLane; };
   for (const PlacedWrite& write : stage.writes) {

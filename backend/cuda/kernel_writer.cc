@@ -95,7 +95,8 @@ class KernelWriter {
     code_.open("while (team.next()) {");
     for (size_t i = 0; i < launch_.outer.size(); ++i)
       point_.defineCounter(Schedule::kOuter, launch_.outer[i], fmt::format("team[{}]", i));
-    if (is(Dealing::Chains)) {
+    if (is(Dealing::Chains) && !launch_.chain) code_.line("if (!team.isActive()) continue;");
+    if (launch_.chain) {
       code_.line(fmt::format("const int64_t length = team.isActive() ? read({}, {{team[0], /*length*/ {}}})[0] : 0;",
                              values_.view(launch_.groups), +kLength));
       code_.open(fmt::format("for (int64_t {0} = 0; {0} < length; ++{0}) {{",
@@ -104,7 +105,7 @@ class KernelWriter {
     if (is(Dealing::Rows)) point_.defineSteps(schedule_.nests[launch_.mainNest]);
     for (const ir::BufferId id : launch_.held) values_.defineRow(id);
     writePoint();
-    if (is(Dealing::Chains)) code_.close();
+    if (launch_.chain) code_.close();
     code_.close();
     if (launch_.totals.empty()) return;
     code_.line("team.wake();");

@@ -109,7 +109,11 @@ void PointWriter::finishNest(const Nest& nest, std::span<const std::string> accu
     code_.line(fmt::format(fmt::runtime(kJoins[static_cast<size_t>(nest.joining)]), accumulators[i], i));
   }
   if (nest.joining == Joining::Blocks) code_.line("if (team.isPartial()) continue;");
-  if (nest.meets) code_.line(launch_.hasChecks ? "if (team.meet(failed)) break;" : "team.meet();");
+  if (!nest.meets) return;
+  const bool mayHaveFailed = launch_.hasChecks && nest.home == Schedule::kOuter;  // a serial loop has no checks
+  code_.line(nest.stop       ? fmt::format("if (team.meet({})) break;", values_[nest.stop].asPlain())
+             : mayHaveFailed ? "if (team.meet(failed)) break;"
+                             : "team.meet();");
 }
 
 void PointWriter::writeEffects(const Nest& nest) {

@@ -72,6 +72,7 @@ Expression ValueWriter::compute(ValueId id) const {
       if (node.number == ir::kBatchCount) return {.text = "batchCount(launch)", .plain = true};
       return {.text = fmt::format("launch.sizes[{}]", node.number), .plain = true};
     case Form::Index:
+    case Form::Step:
       return {.text = counter(value.loop, value.node), .plain = true};
     case Form::Load:
       return {fmt::format("{}({})", reader(node), element(node.buffer, value.operands))};

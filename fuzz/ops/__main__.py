@@ -5,7 +5,9 @@ import sys
 import tempfile
 import textwrap
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from .compiler import Compiler
@@ -13,8 +15,10 @@ from .folding import FOLDED_KINDS, Tally, compare_folding
 from .generate import generate
 from .kernels import Status, examine, tested_names
 from .kinds import KINDS
+from .loops import generate_loops
 from .shapes import SHAPES
 from .shrink import Failure, shrink
+from .tree import Op
 
 OPS_TO_A_FILE = 100
 MOST_WASTED = 0.05  # the share of ops that may be rejected or have nothing to compare
@@ -25,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("what", choices=["kernels", "folding", "show"])
     parser.add_argument("--seed", type=int, default=0, help="the first seed; each op has its own")
     parser.add_argument("--count", type=int, default=100, help="of ops, or of operands for each folded operation")
+    parser.add_argument("--loops", action="store_true", help="make ops of variables and loops")
     parser.add_argument("--isa", action="append", default=[], help="a value of OPC_ISA; may be repeated")
     parser.add_argument("--target", action="append", default=[], help="a cross target; may be repeated")
     parser.add_argument("--device", action="append", default=[], help="such as cuda; may be repeated")
@@ -46,11 +51,11 @@ def keep(compiler: Compiler, failure: Failure, folder: Path) -> None:
     print(textwrap.indent(f"{source}{failure.reason}\nrun: {command}", "    "), flush=True)
 
 
-def fuzz_kernels(compiler: Compiler, seeds: range, patience: int, folder: Path) -> bool:
+def fuzz_kernels(compiler: Compiler, make: Callable[[int], Op], seeds: range, patience: int, folder: Path) -> bool:
     statuses: Counter[Status] = Counter()
     values = 0
     for first in range(0, len(seeds), OPS_TO_A_FILE):
-        ops = {f"F{seed}": generate(seed, SHAPES) for seed in seeds[first : first + OPS_TO_A_FILE]}
+        ops = {f"F{seed}": make(seed) for seed in seeds[first : first + OPS_TO_A_FILE]}
         for name, verdict in examine(compiler, ops).items():
             statuses[verdict.status] += 1
             values += verdict.values
@@ -76,8 +81,9 @@ def fuzz_folding(compilers: list[Compiler], names: list[str] | None, seed: int, 
 def main() -> int:
     options = parse_arguments()
     seeds = range(options.seed, options.seed + options.count)
+    make = generate_loops if options.loops else partial(generate, more=SHAPES)
     if options.what == "show":
-        print("\n".join(generate(seed, SHAPES).source(f"F{seed}") for seed in seeds), end="")
+        print("\n".join(make(seed).source(f"F{seed}") for seed in seeds), end="")
         return 0
     with tempfile.TemporaryDirectory() as scratch:
         plain = Compiler(options.opc, Path(scratch), quick=options.quick, optimized=not options.unoptimized)
@@ -87,7 +93,7 @@ def main() -> int:
         if options.what == "folding":
             passed = [fuzz_folding(compilers, options.kind, options.seed, options.count)]
         else:
-            passed = [fuzz_kernels(compiler, seeds, options.shrink, options.out) for compiler in compilers]
+            passed = [fuzz_kernels(compiler, make, seeds, options.shrink, options.out) for compiler in compilers]
     return 0 if all(passed) else 1
 
 

@@ -16,7 +16,7 @@ enum class Dealing : uint8_t {
   Teams,   // the points of the outer loops, to teams; the steps of each nest, to a team's members
   Rows,    // likewise, and a team keeps its rows in registers
   Sweeps,  // likewise, and a block is one team, which reads its rows again from a cache
-  Chains,  // likewise, and a team takes its point's batch elements in order
+  Chains,  // likewise, and a team takes its point's batch elements, or the steps of a serial loop, in order
   Tiles,   // tiles of points, to blocks; the last outer loops are the rows, the columns and the reduction
 };
 

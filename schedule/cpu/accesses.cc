@@ -12,7 +12,7 @@ bool isContiguous(const Schedule& schedule, const PlacedWrite& write) {
 }
 
 void chooseStoring(const Usage& usage, Schedule& schedule, Nest& stage) {
-  const bool acrossBatch = schedule.loops[stage.home].isVector();
+  const bool acrossBatch = schedule.isAcrossBatch(stage);
   if (!acrossBatch && !schedule.loops[stage.innermost()].isVector()) return;
   // Two writes to one buffer may meet at an element, and must then keep the order of their lanes.
   std::set<ir::BufferId> seen;

@@ -241,13 +241,14 @@ void vectorizeLoops(const Usage& usage, Schedule& schedule) {
     const Nest& nest = schedule.nests[loop.nest];
     const auto varies = [&](ValueId id) { return schedule.values[id].spread != Spread::Uniform; };
     if (nest.innermost().index != i || std::ranges::any_of(nest.reductions, varies)) continue;
-    if (nest.isStage && schedule.loops[nest.home].isVector()) continue;
+    if (nest.isSerial || (nest.isStage && schedule.isAcrossBatch(nest))) continue;
     if (!isTiny(usage.node(schedule.values[loop.extent].node))) Vectorizer(usage, schedule, {i}).run();
   }
 }
 
 bool vectorizeBatch(const Usage& usage, Schedule& schedule) {
-  if (usage.writesShared() || usage.checksInLoops()) return false;
+  const auto stops = [](const ir::Stage& stage) { return static_cast<bool>(stage.stop); };
+  if (usage.writesShared() || usage.checksInLoops() || std::ranges::any_of(usage.stages(), stops)) return false;
   if (!Vectorizer(usage, schedule, Schedule::kOuter).run()) return false;
   gatherChecks(schedule);
   return true;

@@ -11,7 +11,7 @@ namespace {
 using ir::NodeId;
 
 bool sumsGatheredRows(Draft& draft, const ir::Stage& stage) {
-  if (stage.loops.size() < 2 || !stage.checks.empty() || draft.isChained(stage)) return false;
+  if (stage.loops.size() < 2 || !stage.checks.empty() || draft.isChained(stage) || ir::hasState(stage)) return false;
   const NodeId column = stage.loops.back();
   if (!draft.isKnown(draft.extentOf(column)) || draft.isShort({&column, 1})) return false;
   const auto picksRow = [&](NodeId subscript) {

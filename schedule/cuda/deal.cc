@@ -38,6 +38,8 @@ class Dealer {
       launch_.outer.pop_back();
       launch_.chain = *chain;
       launch_.groups = draft_.chains.at(*chain);
+    } else if (!usage_.stages().front().steps.empty()) {
+      placeWithin(Dealing::Chains, {&draft_.kernel.batch, 1});
     } else {
       placeWithin(Dealing::Teams, known);
       if (sharedNests().empty()) placeWithin(Dealing::Grid, {});
@@ -141,9 +143,14 @@ class Dealer {
 
   std::vector<NestId> sharedNests() const {
     std::vector<NestId> nests;
-    for (const Item& item : schedule_.loops[Schedule::kOuter].items) {
-      if (!item.nest || schedule_.nests[item.nest].loops.empty()) continue;
-      if (schedule_.nests[item.nest].isStage || !isShort(schedule_.nests[item.nest])) nests.push_back(item.nest);
+    std::vector<LoopId> homes = {Schedule::kOuter};  // and the serial loops, which all members go through together
+    for (size_t i = 0; i < homes.size(); ++i) {
+      for (const Item& item : schedule_.loops[homes[i]].items) {
+        if (!item.nest || schedule_.nests[item.nest].loops.empty()) continue;
+        const Nest& nest = schedule_.nests[item.nest];
+        if (nest.isSerial) homes.push_back(nest.innermost());
+        if (!nest.isSerial && (nest.isStage || !isShort(nest))) nests.push_back(item.nest);
+      }
     }
     return nests;
   }
@@ -356,7 +363,8 @@ class Dealer {
     if (nest.dealt > 0 && !nest.reductions.empty()) nest.joining = launch_.splits ? Joining::Blocks : Joining::Team;
     nest.isCut = nest.dealt > 0 && launch_.outer.empty() && launch_.gate == Gate::Elements;
     nest.countsPoints = !nest.checks.empty() && launch_.outer.size() > 1 && !inChain;
-    nest.meets = nest.isStage && inChain;
+    // After a serial loop, no member may change its extent before all have read that.
+    nest.meets = (nest.isStage || nest.isSerial) && inChain;
     for (PlacedWrite& write : nest.writes) {
       if (write.write->accumulate && write.storing == Storing::Scalar) write.storing = Storing::Atomic;
     }
@@ -393,7 +401,7 @@ class Dealer {
     }
     for (LoopId id{Schedule::kOuter.index + 1}; id.index < schedule_.loops.size(); ++id.index) {
       const Nest& nest = schedule_.nests[schedule_.loops[id].nest];
-      if (nest.dealt == 0 && isShort(nest) && id == nest.loops.back())
+      if (nest.dealt == 0 && !nest.isSerial && isShort(nest) && id == nest.loops.back())
         schedule_.loops[id].unroll = cost::kLongestUnrolled;
     }
     chooseVariables(schedule_);

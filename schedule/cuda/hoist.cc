@@ -17,7 +17,7 @@ class Hoister {
 
   void run() {
     for (ir::Stage stage : old_) {
-      if (!draft_.isChained(stage)) hoistFrom(stage);
+      if (!draft_.isChained(stage) && stage.steps.empty()) hoistFrom(stage);
       stages_.push_back(std::move(stage));
       std::erase_if(hoisted_, [&](const auto& entry) { return usage_.of(entry.first).changes; });
     }

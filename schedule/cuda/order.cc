@@ -18,6 +18,7 @@ class Orderer {
   Orderer(Draft& draft, Stages& stages) : draft_(draft), build_(draft.build), stages_(stages) {}
 
   void run() {
+    if (keepsOrder()) return;
     for (Stages& related : groupRelated(takeOrdered())) {
       std::map<BufferId, int> writeCounts;
       bool needsChain = false;
@@ -37,6 +38,35 @@ class Orderer {
   bool isRef(BufferId id) const { return draft_.kernel.buffers[id].role == ir::Buffer::Role::Input; }
   bool isOrdered(const ir::Write& write) const { return draft_.isSharedRef(write.buffer) && !write.accumulate; }
 
+  // Stages with variables cannot change places. So if one follows the first that touches a `ref`, all from that on stay
+  // as they are, in one chain if the `ref` is shared. Returns whether that is so.
+  bool keepsOrder() {
+    const auto isShared = [&](const ir::Stage& stage) {
+      return std::ranges::any_of(stage.writes, [&](const ir::Write& write) { return isOrdered(write); }) ||
+             !runningLoadsOf(stage).empty();
+    };
+    const auto touchesRef = [&](const ir::Stage& stage) {
+      return isShared(stage) ||
+             std::ranges::any_of(stage.writes, [&](const ir::Write& write) { return isRef(write.buffer); });
+    };
+    if (std::none_of(std::ranges::find_if(stages_, touchesRef), stages_.end(), ir::hasState)) return false;
+    auto first = std::ranges::find_if(stages_, isShared);
+    if (first == stages_.end()) return true;
+    while (first != stages_.begin() && ir::shareSerialLoop(first[-1], *first)) --first;
+    // What has been hoisted out of the batch needs nothing from the chain.
+    first = std::stable_partition(first, stages_.end(),
+                                  [&](const ir::Stage& stage) { return !draft_.startsWithBatch(stage.loops); });
+    const Stages chained(first, stages_.end());
+    stages_.erase(first, stages_.end());
+    turns_ = {draft_.kernel.batch};
+    makeChain(chained);
+    return true;
+  }
+
+  bool seesWrites(const ir::Node& load) const {
+    return load.running || (load.version != 0 && draft_.isSharedRef(load.buffer));
+  }
+
   template <class Wanted>
   std::vector<NodeId> loadsOf(const ir::Stage& stage, Wanted wanted) const {
     std::vector<NodeId> loads = draft_.nodesOf(stage);
@@ -45,7 +75,7 @@ class Orderer {
   }
 
   std::vector<NodeId> runningLoadsOf(const ir::Stage& stage) const {
-    return loadsOf(stage, [](const ir::Node& load) { return load.running; });
+    return loadsOf(stage, [&](const ir::Node& load) { return seesWrites(load); });
   }
 
   // Conversions between integers that keep the low bits of `kind` change no sum in it.
@@ -296,7 +326,8 @@ class Orderer {
     const std::vector<NodeId>& loops = chained.front().loops;
     const auto isPlain = [&](const ir::Stage& stage) {
       const auto isReduce = [&](NodeId id) { return draft_[id].form == ir::Form::Reduce; };
-      return stage.loops == loops && stage.checks.empty() && std::ranges::none_of(draft_.nodesOf(stage), isReduce) &&
+      return stage.loops == loops && stage.checks.empty() && !ir::hasState(stage) &&
+             std::ranges::none_of(draft_.nodesOf(stage), isReduce) &&
              std::ranges::all_of(stage.writes, [&](const ir::Write& write) { return isOrdered(write); });
     };
     return std::ranges::all_of(chained, isPlain) &&
@@ -314,7 +345,8 @@ class Orderer {
     for (const NodeId subscript : all.begin()->second.front()) {
       const auto isChained = [&](const ir::Node& load) { return load.running || written.contains(load.buffer); };
       const ir::IndexSet free = draft_.dependence.freeIndexes(subscript);
-      const bool isOfElement = !free.empty() && ir::subtract(free, turns_).empty();
+      const bool isOfElement =
+          !free.empty() && ir::subtract(free, turns_).empty() && draft_.dependence.stepOf(subscript) == 0;
       const NodeId size = isOfElement ? separates(subscript, all) : NodeId{};
       if (!size || !loadsOf({.loops = {subscript}}, isChained).empty()) continue;
       // An element whose subscript is out of range writes nothing to the refs, but must still do the rest.

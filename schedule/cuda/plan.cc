@@ -38,12 +38,13 @@ class Planner {
     show("shares");
 
     // A launch of Rows adds to totals in registers, so it is planned before gatherSums removes those Writes.
+    const bool mayFuse = std::ranges::none_of(rest_, ir::hasState);
     plan_.rowStages = rest_;
     const Gate gate = checksArguments ? Gate::Any : Gate::None;
-    std::optional<Launch> rows = dealRows(draft_, plan_.rowStages, gate);
+    std::optional<Launch> rows = mayFuse ? dealRows(draft_, plan_.rowStages, gate) : std::nullopt;
     plan_.sweepStages = rest_;
     recomputeRows(draft_, plan_.sweepStages);
-    std::optional<Launch> sweeps = dealSweeps(draft_, plan_.sweepStages, gate);
+    std::optional<Launch> sweeps = mayFuse ? dealSweeps(draft_, plan_.sweepStages, gate) : std::nullopt;
     // The next two swap loops or run them in turn, after which a row's Reduce would be repeated or serial.
     hoistReductions(draft_, rest_);
     show("hoist");
@@ -108,12 +109,13 @@ class Planner {
     return true;
   }
 
-  // Puts the stages back into the kernel. Each is a launch, but those of a chain share one.
+  // Puts the stages back into the kernel. Each is a launch, but those of a chain or of a serial loop share one.
   void show(std::string_view pass) {
     kernel_.stages = ahead_;
     kernel_.stages.insert(kernel_.stages.end(), rest_.begin(), rest_.end());
     for (size_t i = 0; i < kernel_.stages.size(); ++i) {
-      const bool joins = i > 0 && draft_.isChained(kernel_.stages[i - 1]) && draft_.isChained(kernel_.stages[i]);
+      const bool joins = i > 0 && ((draft_.isChained(kernel_.stages[i - 1]) && draft_.isChained(kernel_.stages[i])) ||
+                                   ir::shareSerialLoop(kernel_.stages[i - 1], kernel_.stages[i]));
       kernel_.stages[i].launch = i == 0 ? 0 : kernel_.stages[i - 1].launch + (joins ? 0 : 1);
     }
     after(pass, kernel_, signature_);

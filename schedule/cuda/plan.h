@@ -19,7 +19,7 @@ enum class Dealing : uint8_t {
   Teams,   // the members of a team share the nests of their point, and join their reductions
   Rows,    // likewise, for all stages of a batch element at once; its rows stay in registers
   Sweeps,  // likewise, but each nest reads the rows again, which a cache still holds
-  Chains,  // likewise, and a team takes in order the batch elements that write to one place
+  Chains,  // likewise, and a team takes in order the batch elements that write to one place, or a loop's steps
   Tiles,   // a block takes a tile of points, and shares the operands of their reduction
 };
 std::string_view name(Dealing dealing);
@@ -94,7 +94,8 @@ struct Launch {
   std::vector<ir::BufferId> held;    // rows of one batch element
   std::vector<ir::BufferId> totals;  // rows that a team adds to, for all its batch elements
 
-  // Of Chains: the loop over the batch elements of a group, whose number is the first outer loop's.
+  // Of Chains, unless each point is one batch element: the loop over the batch elements of a group, whose number is the
+  // first outer loop's.
   ir::NodeId chain;
   ir::BufferId groups;
 

@@ -26,7 +26,8 @@ class Recomputer {
         }
       }
     }
-    std::erase_if(stages_, [](const ir::Stage& stage) { return stage.writes.empty() && stage.checks.empty(); });
+    std::erase_if(stages_,
+                  [](const ir::Stage& stage) { return stage.writes.empty() && stage.checks.empty() && !stage.stop; });
   }
 
  private:
@@ -53,7 +54,7 @@ class Recomputer {
     const auto extent = [&](NodeId loop) { return draft_.extentOf(loop); };
     if (buffer.role != ir::Buffer::Role::Temporary || !buffer.batched || rank == 0 || write.guard || write.accumulate ||
         write.indices != stage.loops || !std::ranges::equal(stage.loops, draft_.sizesOf(write.buffer), {}, extent) ||
-        !isNoDeeperThan(stage, rank)) {
+        !isNoDeeperThan(stage, rank) || ir::hasState(stage) || draft_.dependence.readsVariable(write.value)) {
       return false;
     }
     const Usage usage(draft_.kernel, stages_);
@@ -64,7 +65,8 @@ class Recomputer {
     }
     return std::ranges::all_of(stages_, [&](const ir::Stage& reader) {
       const ptrdiff_t loads = loadsIn(reader, write.buffer);
-      return loads == 0 || (loads * work <= cost::kMostRecomputed && isNoDeeperThan(reader, rank));
+      return loads == 0 ||
+             (loads * work <= cost::kMostRecomputed && isNoDeeperThan(reader, rank) && !ir::hasState(reader));
     });
   }
 

@@ -61,7 +61,7 @@ class Gatherer {
     for (const ir::Write& write : stage.writes) {
       if (needsGathering(write)) gather(stage.loops, write);
     }
-    if (!rest.writes.empty()) stages_.push_back(std::move(rest));
+    if (!rest.writes.empty() || rest.stop) stages_.push_back(std::move(rest));
   }
 
   // Where a buffer's sums are kept until they are rounded. An output starts at zero; lowering clears a Temporary.

@@ -208,6 +208,12 @@ class Evaluator::Caller : Reader {
   }
 
   Risk update(const Graph::Update& update, int64_t time) {
+    if (update.inPlace) {
+      const Variable last = valueOf(op_, update.value, graph_.terms[update.value]);
+      for (const int64_t offset : last.contents.changed())
+        written_[{update.input, starts_[update.input] + offset, time}] = last.contents[offset];
+      return last.faults;
+    }
     Reading guard = update.guard ? at(op_, update.guard) : Reading{{Range::of(1)}};
     const Range holds = guard.truth();
     if (!holds.mayBeTrue()) return guard.faults;

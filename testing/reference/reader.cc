@@ -4,7 +4,6 @@
 
 #include <array>
 #include <bit>
-#include <future>
 
 #include "graph/domains.h"
 #include "signature/gradient.h"
@@ -68,7 +67,7 @@ Reader::Frame& Reader::enter(const Graph& graph, Frame* caller, const Term* call
   for (uint32_t id = 0; id < graph.terms.size(); ++id) {
     const Term& term = graph.terms[{id}];
     Slot& slot = frame.slots[id];
-    slot.uniform = term.shape.empty() && term.form != TermForm::Index;
+    slot.uniform = term.shape.empty() && !counts(term);
     slot.loopsOnData = term.form == TermForm::Call && !graph.calls[term.number].callee->outputs.empty();
     std::set<TermId> free;
     for (const TermIds* parts : {&term.operands, &term.shape}) {
@@ -80,7 +79,8 @@ Reader::Frame& Reader::enter(const Graph& graph, Frame* caller, const Term* call
         slot.loopsOnData = slot.loopsOnData || other.loopsOnData || (term.form == TermForm::Index && !other.uniform);
       }
     }
-    if (term.form == TermForm::Index) free.insert({id});
+    if (counts(term)) free.insert({id});
+    if (term.form == TermForm::Loop) free.erase(term.operands[0]);
     for (const TermId index : boundIndexes(term)) free.erase(index);
     slot.free.assign(free.begin(), free.end());
     if (term.form == TermForm::Input && slot.uniform) {
@@ -236,11 +236,7 @@ const Reading& Reader::at(Frame& frame, TermId id, Axes axes) {
 
   if (term.form != TermForm::Index && term.form != TermForm::Build) spend(1);
   const bool blind = std::ranges::count(key_, kAnywhere) > 0;
-  // A chain of terms has no limit, so every so often it goes on with the stack of a new thread.
-  constexpr int kDeepest = 256;
-  const auto computed = [&] { return compute(frame, id, blind); };
-  slot.value = ++depth_ % kDeepest != 0 ? computed() : std::async(std::launch::async, computed).get();
-  --depth_;
+  deeper([&] { slot.value = compute(frame, id, blind); });
   if (blind) slot.value.estimate = anything(kindOf(term.kind));
   if (!slot.uniform) slot.value.faults.wrapped = Chance::No;
   const Range& number = slot.value.estimate.real;
@@ -253,6 +249,7 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
   const Term& term = frame.graph.terms[id];
   const Slot& slot = frame.slots[id.index];
   const Axes axes = Axes(slot.key).last(term.shape.size());
+  if (isResident(term)) return element(frame, id, axes);
   switch (term.form) {
     case TermForm::Constant:
       return {decode(storedKind(term.kind), term.bits)};
@@ -277,6 +274,10 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
     }
     case TermForm::Index:
       return {estimateOf(slot.coordinate)};
+    case TermForm::Step:
+      return {estimateOf(slot.step)};
+    case TermForm::Blank:
+      return {anything(kindOf(term.kind))};
     case TermForm::Apply:
       return term.op == LogicalAnd || term.op == LogicalOr ? choose(frame, term, axes) : applied(frame, id, axes);
     case TermForm::Select:
@@ -514,7 +515,7 @@ Reading Reader::subscript(Frame& frame, TermId id, Axes axes) {
   const Term& term = frame.graph.terms[id];
   const Term& array = frame.graph.terms[term.operands[0]];
   const auto indices = std::span(term.operands).subspan(1);
-  const bool direct = array.form == TermForm::Input && frame.caller == nullptr;
+  const bool direct = array.form == TermForm::Input && !array.inPlace && frame.caller == nullptr;
   Sizes place;
   // A kernel may store the whole array, so a loop in any of its elements can make the call too long.
   const Slot& whole = frame.slots[term.operands[0].index];

@@ -3,10 +3,12 @@
 
 #include <deque>
 #include <functional>
+#include <future>
 #include <map>
 #include <optional>
 #include <set>
 
+#include "testing/reference/contents.h"
 #include "testing/reference/reductions.h"
 #include "testing/reference/refs.h"
 
@@ -73,9 +75,16 @@ class Reader {
   using Add = std::function<void(const Sizes& place, const Contribution&)>;
   struct Frame;
 
+  // A whole value of a variable, with the faults that each of its elements has.
+  struct Variable {
+    Sizes shape;
+    Contents contents;
+    Risk faults;
+  };
+
   // What is kept for one term of a frame.
   struct Slot {
-    TermIds free;  // Indexes
+    TermIds free;  // Indexes and Steps
     bool uniform = false;
     bool loopsOnData = false;
     bool tabled = false;     // it may be asked for the same element again and again
@@ -85,6 +94,9 @@ class Reader {
     Sizes key;           // of the latest element: the frame's context, the free Indexes, then the axes
     Reading value;
     std::map<Sizes, Reading> table;
+    int64_t step = 0;                 // the value of a Step
+    std::vector<Variable> variables;  // of a Carried, a Store or a Loop
+    Sizes executed;                   // the key for which it has those, and the epoch
   };
 
   // The op, or one Call on one path of Calls from it.
@@ -117,6 +129,8 @@ class Reader {
             const Visit& visit, bool certain = true);
   // Gives `add` each addend of a Scatter.
   void scatter(Frame& frame, const Term& term, const Add& add);
+  // The whole of a term, spread to the shape of `model`.
+  Variable valueOf(Frame& frame, TermId id, const Term& model);
   // The position of an element among all those of a tensor, or -1.
   int64_t offsetOf(size_t tensor, Axes place) const;
   // An element of an input, as the updates before `time` have left it.
@@ -161,8 +175,25 @@ class Reader {
   Chance checkIndex(const Range& index, Number size, size_t dimension, std::string_view name);
   static std::string_view nameOf(const Frame& frame, TermId id);
 
+  // A chain of terms has no limit, so every so often it goes on with the stack of a new thread.
+  template <class Work>
+  void deeper(const Work& work) {
+    constexpr int kDeepest = 256;
+    ++depth_ % kDeepest != 0 ? work() : std::async(std::launch::async, work).get();
+    --depth_;
+  }
+
+  // statements.cc
+  Reading element(Frame& frame, TermId id, Axes axes);
+  bool isBlind(const Frame& frame, TermId id) const;
+  const std::vector<Variable>& execute(Frame& frame, TermId id);
+  Variable runStore(Frame& frame, TermId id);
+  std::vector<Variable> runLoop(Frame& frame, TermId id);
+  Range takeStep(Frame& frame, const Term& loop, int64_t number, std::vector<Variable>& variables, Risk& faults);
+
   std::vector<Sight> sights_;
   Sizes key_;
+  int64_t stepsTaken_ = 0;
 };
 
 }  // namespace opc::testing::reference

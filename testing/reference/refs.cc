@@ -46,7 +46,7 @@ std::vector<Sight> findSights(const Graph& graph, const Signature& signature) {
   std::vector<uint32_t> earlier(graph.inputs.size());
   for (const Graph::Update& update : graph.updates) {
     const uint32_t ordinal = earlier[update.input]++;
-    if (isBatched(signature.inputs[update.input])) continue;
+    if (isBatched(signature.inputs[update.input]) || update.inPlace) continue;
     // What the term sees if this update accumulates.
     const auto sightOf = [&](TermId id) {
       const Term& read = graph.terms[id];

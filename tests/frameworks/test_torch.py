@@ -391,6 +391,27 @@ def test_gradcheck(wide, name):
     assert torch.autograd.gradcheck(lambda *inputs: function(TakingArrays(wide), *inputs), tracked(shapes))
 
 
+def test_selective_scan_against_torch(wide):
+    u, dt, a, b, c = floats = tracked([(2, 3, 11), (3, 11), (3, 5), (2, 1, 11, 5), (11, 5)])
+    steps, h, ys = torch.nn.functional.softplus(dt), 0, []
+    for t in range(11):
+        h = torch.exp(steps[:, t, None] * a) * h + (steps * u)[..., t, None] * b[..., t, :]
+        ys.append(h @ c[t])
+    found, wanted = wide.selective_scan(u, steps, a, b, c), (torch.stack(ys, -1), h)
+    assert_close(found, wanted)
+    seeds = [torch.from_numpy(normal(*each.shape)) for each in wanted]
+    gradients = [torch.autograd.grad(each, floats, seeds, retain_graph=True) for each in (found, wanted)]
+    assert_close(*gradients)
+
+
+def test_causal_convolution_in_chunks_against_torch(wide):
+    x, w = torch.from_numpy(normal(2, 3, 20)), torch.from_numpy(normal(3, 4))
+    state = torch.zeros(2, 3, 4, dtype=x.dtype)
+    found = torch.cat([wide.causal_conv(chunk, w, state) for chunk in x.split([1, 2, 17], -1)], -1)
+    assert_close(found, torch.nn.functional.conv1d(x, w[:, None], padding=3, groups=3)[..., :20])
+    assert_close(state, x[..., -4:])
+
+
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_rotary_embeddings_against_torch(wide, interleaved):
     x, c, s = floats = tracked([(3, 38), (4, 19), (5, 19)])

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "autodiff/terms.h"
+
+namespace opc::autodiff {
+
+// Copies terms with others in place of some Indexes and Steps. What depends on none of those is not copied.
+class TermCopier {
+ public:
+  TermCopier(Terms& terms, std::map<TermId, TermId> replaced);
+
+  TermId copy(TermId root);
+
+  std::function<TermId(TermId)> replace;  // may give what stands for a term instead of a copy
+
+ private:
+  bool changes(TermId id) const;
+
+  Terms& terms_;
+  std::map<TermId, TermId> copies_;
+  std::set<TermId> changed_;  // the Indexes and Steps, with those of the Loops that have been copied
+};
+
+}  // namespace opc::autodiff

@@ -1,0 +1,237 @@
+#include "autodiff/sweep.h"
+
+#include "autodiff/copier.h"
+#include "support/limits.h"
+
+namespace opc::autodiff {
+namespace {
+
+// Whether an index is read from an array, and not only computed from counters and sizes.
+bool isData(const Terms& terms, TermId id, int depth = 6) {
+  const Term& term = terms[id];
+  if (terms.isUniform(id) || counts(term)) return false;
+  return term.form != TermForm::Apply || depth == 0 ||
+         std::ranges::any_of(term.operands, [&](TermId each) { return isData(terms, each, depth - 1); });
+}
+
+}  // namespace
+
+// A term with free Indexes stays with the step that reads it, since a loop within that step binds them. So does an
+// array whose size is data, which no variable can hold.
+bool Sweep::isOutside(const Frame& frame, TermId id) const {
+  return frame.step && !terms_.variesWith(id, frame.step) && terms_.freeOf(id).empty() &&
+         std::ranges::all_of(terms_[id].shape, [&](TermId size) { return terms_.isUniform(size); });
+}
+
+Sum& Sweep::sumIn(Frame& frame, TermId id) {
+  const Term& term = terms_[id];
+  if (!frame.step && term.form == TermForm::Input) return inputs_[term.number];
+  return (term.form == TermForm::Carried || isOutside(frame, id) ? frame.kept : frame.pending)[id];
+}
+
+Sum Sweep::withoutWhole(Sum sum) {
+  if (sum.whole) sum.dense = terms_.plus(sum.dense, terms_.sparse(std::exchange(sum.whole, {})));
+  return sum;
+}
+
+TermId Sweep::arrayOf(Sum sum, TermId id) {
+  const Term term = terms_[id];
+  TermId array = sum.whole;
+  for (const Adjoint& part : {sum.dense, sum.undivided}) {
+    if (!part.value) continue;
+    const TermId value = terms_.settle(terms_.divided(part));
+    array = array ? terms_.apply(Operator::Add, {array, value}) : value;
+  }
+  if (!array) array = terms_.number(wide(term.kind), 0);
+  for (const Piece& piece : sum.pieces) array = addInPlace(terms_, array, piece, term.shape);
+  return array;
+}
+
+// Gives a term the whole adjoint of a variable of this shape.
+void Sweep::pass(TermId target, TermId array, const TermIds& shape) {
+  if (!active_[target.index]) return;
+  if (terms_[target].shape.size() == shape.size() && !isOutside(frames_.back(), target) && !sumOf(target).whole) {
+    sumOf(target).whole = array;
+  } else {
+    give(target, terms_.sparse(array), {{}, shape});
+  }
+}
+
+void Sweep::run() {
+  Frame& frame = frames_.back();
+  while (!frame.pending.empty()) {
+    const TermId id = frame.pending.rbegin()->first;
+    Sum sum = std::move(frame.pending.extract(id).mapped());
+    const Term term = terms_[id];
+    terms_.cite(term.span);
+    if (term.form == TermForm::Loop) {
+      throughLoop(id);
+    } else if (term.form == TermForm::Store) {
+      throughStore(id, arrayOf(std::move(sum), id));
+    } else if (term.form == TermForm::Final) {
+      TermIds& finals = frame.finals[term.operands[0]];
+      finals.resize(variableCount(terms_[term.operands[0]]));
+      const TermId array = arrayOf(std::move(sum), id);
+      finals[term.number] = finals[term.number] ? terms_.apply(Operator::Add, {finals[term.number], array}) : array;
+      frame.pending[term.operands[0]];
+    } else if (active_[id.index]) {
+      propagate(id, withoutWhole(std::move(sum)));
+    }
+  }
+}
+
+// Whether the variable starts as a Blank. Its elements' adjoints are then the same all along.
+bool Sweep::isSetOnce(TermId id) const {
+  while (isResident(terms_[id])) {
+    const Term& term = terms_[id];
+    id = term.form == TermForm::Final ? carriedOf(terms_[term.operands[0]], term.number)
+                                      : term.operands[term.form == TermForm::Carried ? 1 : 0];
+  }
+  return terms_[id].form == TermForm::Blank;
+}
+
+void Sweep::throughStore(TermId id, TermId adjoint) {
+  Term store = terms_[id];
+  const TermId old = store.operands[0];
+  const TermIds shape = store.shape;
+  const std::span<const TermId> bound = boundIndexes(store);
+  Extent extent{{bound.begin(), bound.end()}, {}};
+  std::ranges::sort(extent.indexes);
+  give(store.operands[2], terms_.restrict(terms_.sparse(terms_.at(adjoint, placeOf(store))), store.operands[1]),
+       extent);
+  if (!active_[old.index] || isSetOnce(id)) return pass(old, adjoint, shape);
+  store.kind = wide(store.kind);
+  store.quiet = true;
+  store.operands[0] = adjoint;
+  store.operands[2] = terms_.number(store.kind, 0);
+  pass(old, terms_.add(std::move(store)), shape);
+}
+
+TermId Sweep::carry(Frame& frame, TermId first, TermId model) {
+  Term variable = terms_[model];
+  variable.kind = wide(variable.kind);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only the op's own frame has none
+  return frame.backward->carry(first ? first : terms_.number(variable.kind, 0), variable);
+}
+
+// The array to which a frame has added the term's pieces so far, if any. Nested loops thus all add to one.
+TermId Sweep::takeWhole(size_t depth, TermId id) {
+  Frame& frame = frames_[depth];
+  Sum& sum = sumIn(frame, id);
+  if (!isOutside(frame, id) || frame.summed.contains(id)) return std::exchange(sum.whole, {});
+  const TermId carried = carry(frame, takeWhole(depth - 1, id), id);
+  frame.summed[id] = terms_[carried].number;
+  return carried;
+}
+
+// To sum the pieces of `table[token[t]]`, each batch element would need a whole table. So they leave the loop on tapes.
+std::vector<std::pair<TermId, Piece>> Sweep::takeGathers(Tape& tape) {
+  std::vector<std::pair<TermId, Piece>> gathers;
+  const auto stays = [&](const Piece& piece) {
+    const auto isSized = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
+    return std::ranges::none_of(piece.indices, [&](TermId index) { return isData(terms_, index); }) ||
+           !std::ranges::all_of(piece.loops, isSized) || !tape.bound();
+  };
+  std::map<TermId, Sum>& kept = frames_.back().kept;
+  for (auto entry = kept.begin(); entry != kept.end();) {
+    auto& [term, sum] = *entry;
+    const bool isTable = terms_[term].form == TermForm::Input && isShared(terms_[term].number);
+    for (Piece& piece : isTable ? std::exchange(sum.pieces, {}) : std::vector<Piece>{}) {
+      if (stays(piece)) {
+        sum.pieces.push_back(std::move(piece));
+      } else {
+        gathers.emplace_back(term, std::move(piece));
+      }
+    }
+    const bool isEmpty = isTable && sum.pieces.empty() && !sum.dense.value && !sum.undivided.value && !sum.whole;
+    entry = isEmpty ? kept.erase(entry) : std::next(entry);
+  }
+  return gathers;
+}
+
+void Sweep::throughLoop(TermId id) {
+  const Term loop = terms_[id];
+  if (frames_.size() > Limits::kNesting) throw nestedTooDeep(loop.span);
+  const TermIds after = frames_.back().finals[id];
+  Tape tape(terms_, graph_, id);
+  const TermId count = tape.count();
+  Frame& frame = frames_.emplace_back(Frame{.step = loop.operands[0]});
+  LoopDraft& backward = frame.backward.emplace(terms_, count);
+
+  TermIds variables;  // the forward Carrieds whose adjoints are carried
+  for (uint32_t i = 0; i < variableCount(loop); ++i) {
+    const TermId carried = carriedOf(loop, i);
+    if (!active_[carried.index] || (isSetOnce(carried) && !after[i])) continue;
+    if (!isSetOnce(carried)) variables.push_back(carried);
+    pass(nextOf(loop, i), isSetOnce(carried) ? after[i] : carry(frame, after[i], carried),
+         TermIds(terms_[carried].shape));
+  }
+  run();
+
+  terms_.cite(loop.span);
+  std::vector<std::pair<TermId, Piece>> gathers = takeGathers(tape);
+  for (auto& [term, sum] : frame.kept) {
+    if (isOutside(frame, term)) sum.whole = takeWhole(frames_.size() - 1, term);
+  }
+  TermIds next(backward.carried().size());
+  for (size_t i = 0; i < variables.size(); ++i) next[i] = arrayOf(frame.kept[variables[i]], variables[i]);
+  for (const auto& [term, number] : frame.summed) next[number] = arrayOf(frame.kept[term], term);
+  std::vector<TermId*> taped;
+  for (auto& [table, piece] : gathers) {
+    piece.adjoint = {terms_.settle(piece.adjoint)};
+    taped.push_back(&piece.adjoint.value);
+    for (TermId& index : piece.indices) {
+      if (terms_[index].form != TermForm::Index) taped.push_back(&index);
+    }
+  }
+  const size_t firstTape = next.size();
+  for (const TermId* value : taped) {
+    const TermId blank = blankTape(terms_, tape.bound(), *value);
+    next.push_back(storeOnTape(terms_, backward.carry(blank, terms_[blank]), backward.step(), *value));
+  }
+  replay(tape, count, next);
+  const TermIds before = backward.finish(next, {.form = TermForm::Loop, .quiet = true});
+
+  const std::map<TermId, size_t> summed = std::move(frame.summed);
+  frames_.pop_back();
+  for (const auto& [term, number] : summed) sumOf(term).whole = before[number];
+  const TermId step = terms_.indexesOver({count})[0];
+  for (size_t i = 0; i < taped.size(); ++i) *taped[i] = readTape(terms_, before[firstTape + i], step, *taped[i]);
+  for (auto& [table, piece] : gathers) {
+    piece.loops.insert(piece.loops.begin(), step);
+    sumOf(table).pieces.push_back(std::move(piece));
+  }
+  for (uint32_t i = 0; i < variableCount(loop); ++i) {
+    const Term carried = terms_[carriedOf(loop, i)];
+    const auto found = std::ranges::find(variables, carriedOf(loop, i));
+    const TermId adjoint = found != variables.end() ? before[found - variables.begin()] : after[i];
+    if (adjoint) pass(carried.operands[1], adjoint, carried.shape);
+  }
+}
+
+// Whether the term is a Subscript of a variable that changes in place, so that a tape should not hold all of that.
+bool Sweep::readsPart(TermId id, TermId loop) const {
+  const auto isSized = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
+  if (terms_[id].form != TermForm::Subscript || !std::ranges::all_of(terms_.freeOf(id), isSized)) return false;
+  const TermId array = terms_[id].operands[0];
+  if (!isResident(terms_[array]) || terms_.stepsOf(array).empty()) return false;
+  const bool isOwn = terms_[array].form == TermForm::Carried && terms_[array].operands[0] == terms_[loop].operands[0];
+  return !isOwn || isResident(terms_[nextOf(terms_[loop], terms_[array].number)]);
+}
+
+// The values are still functions of the forward Step and its variables. This makes them those of the backward one.
+void Sweep::replay(Tape& tape, TermId count, TermIds& values) {
+  const Frame& frame = frames_.back();
+  const TermId last = terms_.apply(Operator::Sub, {count, terms_.integer(1)});
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is a loop's frame
+  const TermId step = terms_.apply(Operator::Sub, {last, frame.backward->step()});
+  TermCopier copier(terms_, {{frame.step, step}});
+  copier.replace = [&](TermId id) {
+    const TermId made = terms_[id].form == TermForm::Final ? terms_[id].operands[0] : id;
+    if (made.index >= active_.size() || !(isResident(terms_[id]) || readsPart(id, tape.loop()))) return TermId{};
+    return readTape(terms_, tape.record(id), step, id);
+  };
+  for (TermId& value : values) value = copier.copy(value);
+}
+
+}  // namespace opc::autodiff
