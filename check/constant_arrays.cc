@@ -231,7 +231,8 @@ Operand ExprChecker::foldMoves(Kind kind, TermId result, Span span) {
     array.elements.push_back(std::move(*element));
   } while (nextPlace(place, *sizes));
   if (!spend(array.elements.size(), span)) return {};
-  return ofConstant(span, kind, sizes->empty() ? array.elements[0] : makeArray(std::move(array)));
+  if (sizes->empty()) return Operand::ofConstant(span, kind, array.elements[0]);
+  return ofConstant(span, kind, makeArray(std::move(array)));
 }
 
 }  // namespace opc::check

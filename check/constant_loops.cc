@@ -176,6 +176,7 @@ std::optional<Operand> ExprChecker::foldReduction(Reduction reduction, const Ope
   std::vector<Operand> results;
   for (int64_t i = 0; i < count / length; ++i) {
     std::vector<Operand> row;
+    row.reserve(length);
     for (int64_t k = 0; k < length; ++k) {
       row.push_back(Operand::ofConstant(x.span, elementKind(x),
                                         array->elements[(i / stride * length + k) * stride + i % stride]));
@@ -247,7 +248,7 @@ Operand ExprChecker::foldElements(Reduction reduction, std::span<Operand> elemen
     if (!mean) return fail(span, mean.failure());
     total = *mean;
   }
-  const Operand exact = Operand::ofConstant(span, kind, total);
+  Operand exact = Operand::ofConstant(span, kind, total);
   if (is(kind, kUntyped)) return exact;
   // In a body, a sum of integers that outgrows their type is carried.
   if (place != Place::Constant && is(kind, kInteger) && !constant::fit(total, kind, *run.target)) return unfolded();

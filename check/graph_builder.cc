@@ -292,6 +292,7 @@ TermId GraphBuilder::table(const Value& fitted, Kind kind, Span span) {
   constant::Table& table = tables_[{&array, kind}];
   if (!table) {
     std::vector<constant::Bits> elements;
+    elements.reserve(array.elements.size());
     for (const Value& element : array.elements) elements.push_back(constant::encode(element, wide(kind), target_));
     table = std::make_shared<const std::vector<constant::Bits>>(std::move(elements));
   }

@@ -22,7 +22,8 @@ constexpr size_t kMostProducts = 16;
 using Polynomial = std::map<TermIds, uint64_t>;
 
 void addTo(Polynomial& sum, const TermIds& product, uint64_t factor) {
-  if ((sum[product] += factor) == 0) sum.erase(product);
+  sum[product] += factor;
+  if (sum[product] == 0) sum.erase(product);
 }
 
 Polynomial combined(Operator op, Polynomial a, const Polynomial& b) {

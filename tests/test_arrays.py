@@ -129,14 +129,19 @@ def test_a_table_is_data_in_the_kernel(tmp_path):
 @pytest.mark.parametrize("result", ["[sum(e * x[i]) for i in D]", "sum(e[t] * x for t in n)"])
 def test_an_array_whose_size_is_data_is_computed_once(tmp_path, result):
     stages, _ = generated(tmp_path, f"n := int64(x[0]); e := [exp(x[t]) for t in n]; y = {result}")
-    assert stages.count("exp(") == 1 and stages.count("stage over") > 0 and "exp(" not in stages.rpartition("stage over")[2]
+    assert stages.count("exp(") == 1 and "exp(" not in stages.rpartition("stage over")[2]
 
 
 def test_eval_prints_arrays():
     assert opc("eval", "[[1, 2], [3, 4]] / 3.0").stdout == "[[1/3, 2/3], [1, 4/3]]  (untyped float[2, 2])\n"
     assert opc("eval", "[[uint8(k)] for k in 100]").stdout.endswith("[62], [63], ...]  (uint8[100, 1])\n")
     [constant] = json.loads(opc("eval", "--format", "json", "--table", "[[0.5], [2i]]").stdout)["constants"]
-    assert constant == {"name": "[[0.5], [2i]]", "type": "untyped complex", "shape": [2, 1], "elements": ["1/2,0", "0,2"]}
+    assert constant == {
+        "name": "[[0.5], [2i]]",
+        "type": "untyped complex",
+        "shape": [2, 1],
+        "elements": ["1/2,0", "0,2"],
+    }
 
 
 def test_a_huge_length_is_refused_before_any_loop_over_it(tmp_path):
