@@ -149,6 +149,7 @@ class Vectorizer {
   int chooseUnroll(int bits) const {
     int64_t total = 0;
     bool hasLongChain = false;
+    bool draws = false;
     for (const ValueId id : values_) {
       const Value& value = schedule_.values[id];
       const ir::Node& node = usage_.node(value.node);
@@ -157,7 +158,10 @@ class Vectorizer {
       const int widest = usesRamp(value) ? 64 : laneBits(node.kind);
       total += int64_t{gathers ? cost::kGather : cost::of(node)} * std::max(1, widest / bits);
       hasLongChain = hasLongChain || (is(node.kind, kFloat) && cost::of(node) >= cost::kPolynomial);
+      draws = draws || node.op == Operator::RandomWord || node.op == Operator::RandomPair;
     }
+    // A block of random bits serves up to four lanes, so it takes that many vectors to fill one with blocks.
+    if (draws && total <= cost::kVectors * cost::kMostForTwoVectors) return cost::kVectors;
     if (total > cost::kMostForFourVectors) return total <= cost::kMostForTwoVectors ? 2 : 1;
     const bool isElementWise = loop_ == Schedule::kOuter && schedule_.loopsWithin(loop_).size() == 1;
     return hasLongChain && isElementWise ? cost::kVectorsOfPolynomial : cost::kVectors;
