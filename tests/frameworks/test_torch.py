@@ -424,6 +424,20 @@ def test_rotary_embeddings_against_torch(wide, interleaved):
     assert_close(torch.autograd.grad(found, floats, seed), torch.autograd.grad(wanted, floats, seed))
 
 
+def test_dropout_against_torch():
+    """PyTorch draws another mask, so the two agree on what they keep and on how much."""
+    x, dropout = torch.from_numpy(normal(40, 250)).float(), examples("torch").dropout
+    counter = torch.arange(x.numel()).view_as(x)
+    found, other = (dropout(x, torch.tensor(seed), counter, rate=0.25) for seed in (1, 2))
+    torch.manual_seed(0)
+    wanted = torch.nn.functional.dropout(x, 0.25)
+    both = (found != 0) & (wanted != 0)
+    assert_close(found[both], wanted[both])
+    shares = [(found != 0).double().mean(), both.double().mean(), (found * other != 0).double().mean()]
+    assert shares == pytest.approx([0.75, 0.75**2, 0.75**2], abs=0.02)
+    assert torch.equal(dropout(x, torch.tensor(1), counter, rate=0.25), found)
+
+
 def test_group_quantisation_against_torch():
     x = torch.from_numpy(normal(5, 128)).float()
     q, scale = examples("torch").quantize_groups(x)
