@@ -59,7 +59,7 @@ Operand ExprChecker::applyToRows(const Callable& callee, Span name, std::span<co
   const std::optional<CallArguments> split = splitArguments(*this, name, arguments, {"axis"});
   if (!split || !countArguments(name, split->positional, 1, span)) return {};
   const Operand x = value(arguments[0]);
-  if (x.invalid()) return x;
+  if (x.invalid()) return {};
   if (rankOf(x) == 0) {
     Diagnostic& fault = findings.report(x.span, code::kRankMismatch,
                                         fmt::format("{} takes an array, but this is a scalar", quoted(name)));

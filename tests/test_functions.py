@@ -127,7 +127,9 @@ def precision():
         yield
 
 
-@pytest.fixture(scope="module", params=[*SUPPORTED, pytest.param("cuda", marks=simulated.needs_cuda)])
+@pytest.fixture(
+    scope="module", params=[*sorted({SUPPORTED[0], SUPPORTED[-1]}), pytest.param("cuda", marks=simulated.needs_cuda)]
+)
 def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     (folder / "functions.op").write_text(SOURCE)

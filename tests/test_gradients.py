@@ -130,6 +130,9 @@ class TestExamples:
         assert_array_equal(found[~keep], 0)
         y = softmax(np.where(keep, x * 0.5, -np.inf)[1:])
         assert_close(found[1:], 0.5 * y * (d[1:] - (d[1:] * y).sum(-1, keepdims=True)))
+        # Here the exponentials add up to exactly 1.
+        far = ops.MaskedSoftmaxGrad(np.float32([0, -40]), np.bool_([1, 1]), np.float32([1, 0]))
+        assert far[1] == pytest.approx(-np.exp(-40.0), rel=1e-6, abs=0)
 
     def test_cross_entropy(self, ops):
         logits, label, d = normal(4, 203) * 10, np.int64([0, 202, -100, 17]), normal(4)

@@ -240,6 +240,7 @@ def test_a_buffer_without_a_file(client, uri):
         ("const a = 0x$ff", "255  (untyped int)"),
         ("const a = int8.m$ax", "T.max\n\nint8.max = 127  (untyped int)\n\nThe highest finite value."),
         ("const a = $sqrt(2)", "sqrt(x)\n\nThe square root."),
+        ("const a = $sigmoid(2)", "func sigmoid[T Float](x T) T\n\n`1 / (1 + exp(-x))`."),
         ("const sqrt = 2\nconst a = $sqrt", "const sqrt = 2\n\n2  (untyped int)"),
         (OP % "y = $w", "w T[D]\n\ninput"),
         (OP % "e := x * w; y = $e", "e := x * w\n\nfloat32[D]  when T = float16\nfloat64[D]  when T = float64"),

@@ -267,7 +267,8 @@ def gamma_members() -> list[str]:
         ("kDigamma", "digamma(1 + x) = (x - root) P(x - 1/2)", digamma, lambda d: 1 / digamma(d), -0.5, 0.5, 21),
     ]
     return [
-        f"// 1 / gamma(1 + x) = 1 + x P(x), with the first coefficients in two parts; error 2^{float(mp.log(error, 2)):.1f}",
+        "// 1 / gamma(1 + x) = 1 + x P(x), with the first coefficients in two parts; "
+        f"error 2^{float(mp.log(error, 2)):.1f}",
         "static " + DOUBLE.array("kReciprocalGamma", highs),
         "static " + DOUBLE.array("kReciprocalGammaLow", lows[:17]),
         *("static " + DOUBLE.scalar(name, value) for name, value in scalars.items()),

@@ -252,8 +252,8 @@ class Author:
 
     def function(self, want: Want) -> Node | None:
         if want.kind.family == "integer":
-            forms = ("floordiv({}, {} | 1)", "mod({}, {} | 1)", f"pow({want.kind}({{}}), {{}} & 3)")
-            return want.node(self.pick(*forms, f"{want.kind}(random_bits({{}}, {{}}) >> 25)"), *self.operands(want, 2))
+            exact = ("floordiv({}, {} | 1)", "mod({}, {} | 1)", f"pow({want.kind}({{}}), {{}} & 3)")
+            return want.node(self.pick(*exact, f"{want.kind}(random_bits({{}}, {{}}) >> 25)"), *self.operands(want, 2))
         if want.kind.family != "float":
             return None
         of_two = [*kinds.FUNCTIONS_OF_TWO, "logaddexp", "floordiv", "mod"]
