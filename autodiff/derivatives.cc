@@ -230,7 +230,7 @@ Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
 TermId Derivatives::countOf(const Term& reduce, TermId filter) {
   const std::span<const TermId> indexes = boundIndexes(reduce);
   const auto isRegular = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
-  if (!terms_.isTrue(filter) || !std::ranges::all_of(indexes, isRegular)) {
+  if (indexes.empty() || !terms_.isTrue(filter) || !std::ranges::all_of(indexes, isRegular)) {
     return terms_.reduce(Reduction::Sum, terms_.number(reduce.kind, 1), filter, indexes);
   }
   TermId count = terms_[indexes[0]].operands[0];

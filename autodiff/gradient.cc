@@ -6,6 +6,7 @@
 
 #include "autodiff/derivatives.h"
 #include "autodiff/sweep.h"
+#include "graph/batch.h"
 #include "graph/reshape.h"
 #include "ir/costs.h"
 #include "signature/gradient.h"
@@ -47,6 +48,7 @@ class Reverse {
       : graph_(graph),
         forward_(forward),
         derived_(derived),
+        hasPhases_(hasPhases(graph)),
         terms_(graph, derived),
         active_(findActive(graph)),
         derivatives_(terms_, active_),
@@ -71,7 +73,7 @@ class Reverse {
     const std::vector<Graph::Tensor> outputs = std::exchange(graph_.outputs, {});
     for (size_t i = 0; i < results.size(); ++i) {
       const Graph::Tensor& tensor = outputs[i];
-      graph_.forwardResults.push_back({results[i], tensor.shape});
+      graph_.forwardResults.push_back({results[i], tensor.shape, tensor.once});
       if (!is(tensor.kind, kFloat)) continue;
       const auto number = static_cast<uint32_t>(graph_.inputs.size());
       graph_.inputs.push_back(tensor);
@@ -133,6 +135,7 @@ class Reverse {
   void propagate(TermId id, Sum sum) {
     const Term term = terms_[id];
     const TermId first = term.operands[0];
+    if (term.form == TermForm::Provided && term.number == kSpreads) return throughSpread(term, std::move(sum));
     if (copies(term) && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
       std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
     }
@@ -163,6 +166,8 @@ class Reverse {
     } else if (term.form == TermForm::Select) {
       give(term.operands[1], terms_.restrict(d, first), extent);
       give(term.operands[2], terms_.restrict(d, terms_.apply(Operator::Not, {first})), extent);
+    } else if (term.form == TermForm::Total && terms_[first].form == TermForm::Scatter) {
+      throughParts(first, d);
     } else if (term.form == TermForm::Subscript) {
       throughSubscript(term, d, extent);
     } else if (term.form == TermForm::Build && terms_[first].reshapes && !bound.empty()) {
@@ -194,6 +199,23 @@ class Reverse {
       } else {
         give(x, derivatives_.ofOperand(id, i, d), extent);
       }
+    }
+  }
+
+  // What batch elements share gets the sum of their shares.
+  void throughSpread(const Term& spread, Sum sum) {
+    sum.dense = sum.undivided.value ? terms_.plus(sum.dense, terms_.divided(sum.undivided)) : sum.dense;
+    if (!sum.dense.value && sum.pieces.empty()) return;
+    const TermId share = sum.pieces.empty() ? terms_.settle(sum.dense) : scatterOf(std::move(sum), spread.shape);
+    add(spread.operands[0], terms_.sparse(terms_.reduce(Reduction::Sum, share, {}, {})));
+  }
+
+  void throughParts(TermId scatter, const Adjoint& d) {
+    for (const TermId id : TermIds(terms_[scatter].operands)) {
+      const Term part = terms_[id];
+      Extent extent{{boundIndexes(part).begin(), boundIndexes(part).end()}, {}};
+      std::ranges::sort(extent.indexes);
+      give(part.operands[0], elementAt(d, std::span(part.operands).subspan(1, part.number)), extent);
     }
   }
 
@@ -258,28 +280,34 @@ class Reverse {
       return coverOf(terms_, piece, tensor.shape) == Cover::Irregular;
     };
     const bool direct = !isBatched(forward_.inputs[input]) && !sum.pieces.empty() &&
-                        (hasBatch(graph_, forward_) || std::ranges::any_of(sum.pieces, isIrregular));
+                        ((hasBatch(graph_, forward_) && !hasPhases_) || std::ranges::any_of(sum.pieces, isIrregular));
     if (!direct) {
       const Adjoint whole = total(std::move(sum), tensor.shape, true);
       return whole.value ? terms_.settle(whole) : terms_.number(wide(tensor.kind), 0);
     }
+    return scatterOf(std::move(sum), tensor.shape);
+  }
+
+  TermId scatterOf(Sum sum, const TermIds& shape) {
     if (sum.dense.value) {
-      const TermIds axes = terms_.indexesOver(tensor.shape);
+      const TermIds axes = terms_.indexesOver(shape);
       sum.pieces.push_back({elementAt(sum.dense, axes), axes, axes});
     }
-    return scatter(terms_, sum.pieces, tensor.shape);
+    return scatter(terms_, sum.pieces, shape);
   }
 
   void addOutput(uint32_t input) {
     Graph::Tensor tensor = graph_.inputs[input];
     graph_.results.push_back(gradientOf(input, tensor));
     tensor.present = true;
+    tensor.once = hasPhases_ && !isBatched(forward_.inputs[input]);
     graph_.outputs.push_back(std::move(tensor));
   }
 
   Graph& graph_;
   const Signature& forward_;
   const Signature& derived_;
+  bool hasPhases_;  // then the adjoint of a shared term is that of the whole batch, and otherwise an element's share
   Terms terms_;
   std::vector<bool> active_;
   Derivatives derivatives_;

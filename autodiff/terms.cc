@@ -120,6 +120,13 @@ TermId Terms::both(TermId a, TermId b) {
 }
 
 TermId Terms::reduce(Reduction reduction, TermId element, TermId filter, std::span<const TermId> indexes) {
+  if (indexes.empty()) {
+    return elementWise({.form = TermForm::Total,
+                        .kind = (*this)[element].kind,
+                        .reduction = reduction,
+                        .quiet = true,
+                        .operands = {element, filter ? filter : truth()}});
+  }
   Term term{.form = TermForm::Reduce,
             .kind = info(reduction).givesIndex ? Kind::Int64 : (*this)[element].kind,
             .reduction = reduction,

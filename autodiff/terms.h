@@ -67,6 +67,7 @@ class Terms {
   TermId convert(Kind kind, TermId value);
   // a && b, where an absent operand is true.
   TermId both(TermId a, TermId b);
+  // With no Indexes it is a Total, over the batch.
   TermId reduce(Reduction reduction, TermId element, TermId filter, std::span<const TermId> indexes);
 
   TermIds indexesOver(TermIds sizes);

@@ -6,6 +6,7 @@
 #include "backend/device.h"
 #include "backend/instruction_sets.h"
 #include "backend/names.h"
+#include "backend/phase_writer.h"
 #include "backend/quote.h"
 #include "schedule/passes.h"
 #include "support/mapped.h"
@@ -53,6 +54,7 @@ class ModuleWriter {
     }
     sources.files.push_back({sources.header, header()});
     std::string head = fmt::format("#include \"{}\"\n", sources.header);
+    if (hasPhases_) head += "#include \"runtime/call/phases.h\"\n";
     for (const auto& [device, backend] : backends_) {
       BackendSources own = backend->finish();
       head += own.head;
@@ -77,9 +79,24 @@ class ModuleWriter {
     }
     if (!signature.hasBody) return symbols;
     for (const auto& [device, backend] : backends_) {
-      symbols.run[static_cast<size_t>(device)] = declare(backend->add(signature, kernel, names), "");
+      symbols.run[static_cast<size_t>(device)] = declare(
+          kernel.phases.empty() ? backend->add(signature, kernel, names) : addPhases(signature, kernel, names, device),
+          "");
     }
     return symbols;
+  }
+
+  std::string addPhases(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names, Device device) {
+    std::vector<std::string> phases;
+    for (const ir::Phase& phase : kernel.phases) {
+      KernelNames own = names;
+      own.phase = fmt::format("_phase{}", phases.size());
+      declare(phases.emplace_back(backends_[device]->add(phase.signature, phase.kernel, own)), "");
+    }
+    std::string function = names.function(device == Device::Cuda ? "cuda" : "run");
+    functions_ += names.comment + writePhases(signature, kernel, device, function, phases, names_.source);
+    hasPhases_ = true;
+    return function;
   }
 
   // Returns the function's qualified name.
@@ -111,6 +128,7 @@ namespace {2} {{
   std::map<Device, std::unique_ptr<Backend>> backends_;
   std::string functions_;
   std::string declarations_;
+  bool hasPhases_ = false;
 };
 
 }  // namespace

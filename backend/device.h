@@ -20,8 +20,9 @@ struct KernelNames {
   std::string op;
   size_t number;
   std::string comment;  // which instantiation it is
+  std::string phase;    // the end of the names, if it is one
 
-  std::string function(std::string_view role) const { return fmt::format("{}_{}{}", op, role, number); }
+  std::string function(std::string_view role) const { return fmt::format("{}_{}{}{}", op, role, number, phase); }
 };
 
 // The host's code of all devices shares one source, <stem>_launch.cc.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/axis.h"
+#include "check/batch.h"
 #include "check/record.h"
 #include "check/sizes.h"
 #include "diagnostics/codes/body.h"
@@ -100,10 +101,7 @@ std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> clauses) 
   const size_t mark = scope.mark();
   TermIds indices;
   for (const ExprId clause : clauses) {
-    if (file[clause].form == syntax::Form::Batch) {
-      fail(file.spanOf(clause), code::kMisplacedForm, "`for ...` is not supported");
-      return std::nullopt;
-    }
+    if (file[clause].form == syntax::Form::Batch) continue;
     const syntax::Identifier name = file.identifierOf(file.children(clause)[0]);
     Operand x;
     if (file[clause].form == syntax::Form::Binding) {
@@ -129,6 +127,9 @@ Operand ExprChecker::builder(ExprId expr) {
   if (std::optional<Operand> folded = foldsLoops() ? foldBuilder(expr) : std::nullopt) return std::move(*folded);
   const Span span = file.spanOf(expr);
   const std::span<const ExprId> parts = file.children(expr);
+  if (file[parts[1]].form == syntax::Form::Batch)
+    return fail(file.spanOf(parts[1]), code::kAcrossBatch,
+                "only a reduction can run over the batch, as in `sum(x for ...)`");
   if (file[parts.back()].form == syntax::Form::Filter) {
     findings.report(file.spanOf(parts.back()), code::kMisplacedForm, "only a builder of constants can filter")
         .help("keep the size, and choose with `select(condition, a, b)`");
@@ -191,6 +192,8 @@ Operand ExprChecker::reduceAlong(Reduction reduction, Span callee, std::span<con
 Operand ExprChecker::reduceGenerator(Reduction reduction, ExprId generator, Span span) {
   if (auto folded = foldsLoops() ? foldGenerator(reduction, generator, span) : std::nullopt) return std::move(*folded);
   const std::span<const ExprId> parts = file.children(generator);
+  const bool acrossBatch = file[parts[1]].form == syntax::Form::Batch;
+  if (acrossBatch && !mayReduceBatch(*this, reduction, span)) return {};
   const bool filtered = file[parts.back()].form == syntax::Form::Filter;
   const size_t mark = scope.mark();
   const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)));
@@ -199,7 +202,8 @@ Operand ExprChecker::reduceGenerator(Reduction reduction, ExprId generator, Span
   const Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
   if (rankOf(element) > 0 && dependsOn(graph, graph.shapeOf(element.term), *indices)) return failRagged(span);
-  return filter ? this->reduction(reduction, element, filter, *indices, span) : Operand{};
+  const Operand reduced = filter ? this->reduction(reduction, element, filter, *indices, span) : Operand{};
+  return acrossBatch ? overBatch(*this, reduced) : reduced;
 }
 
 Operand ExprChecker::reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices,

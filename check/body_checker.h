@@ -57,6 +57,13 @@ class BodyChecker {
     Span target;
   };
 
+  // What `+=` has added to an output that batch elements share.
+  struct Addends {
+    TermId whole;
+    TermIds parts;
+    TermIds values;  // of the Parts, as arrays that have their faults
+  };
+
   // A `for` whose body is being checked.
   struct Loop {
     TermId step;
@@ -120,6 +127,19 @@ class BodyChecker {
   void accumulate(const Variable& ref, uint32_t number, TermIds roots, Span target);
   void finishRefs();
 
+  // shared.cc
+  bool isSharedOutput(uint32_t number) const;
+  TermId addendOf(Kind kind, const Selection& part, const TermIds& whole, const Change& change);
+  bool setsFromBatch(const Selection& part, const Change& change) const;
+  void refuseRepeatedUpdate(const Change& change);
+  void addToOutput(uint32_t number, ExprId target, const Change& change);
+  // False if it is an update that each batch element makes in turn.
+  bool setSharedRef(uint32_t number, const Selection& part, const Operand& ref, Change change);
+  TermId sumOfAddends(uint32_t number);
+  void finishSharedOutput(uint32_t number);
+  void checkOrderOfRefs();
+  void finishShared();
+
   // outputs.cc
   size_t variableOfOutput(uint32_t number);
   void setOutputPart(uint32_t number, ExprId target, const Change& change);
@@ -148,6 +168,7 @@ class BodyChecker {
   std::vector<size_t> changed_;                 // the variables whose names still have their old values
   std::map<size_t, size_t> argumentVariables_;  // by slot
   std::map<uint32_t, TermId> refsInPlace_;      // by input
+  std::map<uint32_t, Addends> addends_;         // by output
   std::vector<Loop> loops_;
 
   Operand resultType_;

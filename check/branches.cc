@@ -129,6 +129,9 @@ void BodyChecker::publish(size_t slot) {
     local.unusable = std::make_unique<Diagnostic>(
         Diagnostic{code::kOutputUnset, {}, fmt::format("the output `{}` is read before it is set", output.name)});
     local.unusable->related(progress.where, "set here, but not on every path");
+  } else if (progress.state == Progress::State::ByElement) {
+    local.unusable = std::make_unique<Diagnostic>(Diagnostic{
+        code::kAcrossBatch, {}, fmt::format("the batch adds to the output `{}`, so it cannot be read", output.name)});
   } else if (progress.state == Progress::State::ByStep) {
     local.unusable = std::make_unique<Diagnostic>(Diagnostic{
         code::kOutputUnset, {}, fmt::format("the output `{}` is read before the loop that sets it ends", output.name)});

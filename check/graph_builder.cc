@@ -47,6 +47,8 @@ bool GraphBuilder::wouldBeUniform(const Term& term, bool shared) const {
     case TermForm::Subscript:
     case TermForm::Build:
     case TermForm::Reduce:
+    case TermForm::Position:
+    case TermForm::Total:
     case TermForm::Table:
       return false;
     default:

@@ -142,6 +142,7 @@ bool instantiateOp(Run& run, Module& module, Callable& callable, const syntax::O
   bool callableAtAll = false;
   const auto check = [&](ExprChecker& checker, std::span<const Operand> attributes, const std::vector<bool>& present) {
     callableAtAll |= checkOpInstance(checker, callable, op, attributes, present);
+    callable.signature.acrossBatch |= checker.graph.instance.acrossBatch;
   };
   if (!combinations.checkAll(run, module, callable, Place::Op, check)) return false;
   if (!callableAtAll) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/batch.h"
 #include "check/expr_checker.h"
 #include "check/foreign_names.h"
 #include "check/prelude_loader.h"
@@ -45,6 +46,7 @@ Operand ExprChecker::name(ExprId expr, Wanted wanted) {
   if (text == "inf" || text == "nan") {
     return Operand::ofTerm(span, Kind::Float64, nonFinite(Kind::Float64, text == "nan", false, span), true);
   }
+  if (text == kBatchIndex) return batchIndex(*this, span);
   if (text != "iota") return undefined(text, span, wanted);
   if (!iota) return fail(span, code::kUndefinedName, "`iota` has a value only in a `const` declaration");
   return Operand::ofConstant(span, Kind::UntypedInt, constant::Value::integer(*iota));

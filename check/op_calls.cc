@@ -17,6 +17,12 @@ std::vector<Operand> CallChecker::callOp() {
     c_.fail(span_, code::kBadCall, fmt::format("cannot call `{}`: it reads a list attribute", signature_.name));
     return {};
   }
+  if (instance_->acrossBatch) {
+    c_.findings
+        .report(span_, code::kAcrossBatch, fmt::format("cannot call `{}`: it works across its batch", signature_.name))
+        .note("a call gives an op one batch element of the caller, so it would see none of the others");
+    return {};
+  }
   call_ = {instance_, TermIds(attributes_.size()), TermIds(signature_.sizeNames.size())};
   for (size_t i = 0; i < attributes_.size(); ++i) {
     if (!bindAttribute(i)) return {};

@@ -35,11 +35,14 @@ void BodyChecker::setRef(uint32_t number, ExprId target, Change change) {
   if (ref.invalid() || !claim(slot, state, span)) return;
   record(slot, {state, {}, span});
   if (!part) return;
+  if (isShared(number) && setSharedRef(number, *part, ref, change)) return;
   if (whole && isShared(number)) {
     c_.findings
         .report(span, code::kBadAssignment,
                 fmt::format("all batch elements share `{}`, so it is written by element or by row", name))
-        .help(fmt::format("write `{}[i] = ...`, or declare it with `...`", name));
+        .help(fmt::format(
+            "write `{}[i] = ...`, add to it with `+=`, set it from a reduction `for ...`, or declare it with `...`",
+            name));
     return;
   }
   if (whole && !loops_.empty()) {

@@ -208,13 +208,6 @@ class OpDeclarer {
       const Argument& output = signature_.outputs[i];
       if (first == signature_.inputs.end() && batched(output)) {
         c_.fail(op_.outputs[i].shape->span, code::kRankMismatch, "no input has `...`, so an output cannot");
-      } else if (first != signature_.inputs.end() && !batched(output) && signature_.hasBody &&
-                 !c_.module.gradientOps.contains(op_.name.text)) {
-        c_.findings
-            .report(op_.outputs[i].shape->span, code::kRankMismatch, "an input has `...`, so every output needs it")
-            .related(first->span, "has `...`")
-            .note("a body is written for one batch element, and cannot reduce across the batch")
-            .note("only a gradient, an op that `@grad(...)` names, has outputs that are summed over the batch");
       }
     }
   }

@@ -44,6 +44,7 @@ void BodyChecker::checkOp(const syntax::Block& body) {
   }
   block(body);
   finishRefs();
+  finishShared();
   for (size_t slot = 0; slot < signature_.outputs.size(); ++slot) {
     const Argument& output = signature_.outputs[slot];
     const Progress& progress = progress_[slot];
@@ -225,6 +226,8 @@ void BodyChecker::assign(ExprId target, const Change& change) {
     if (const std::optional<Selection> part = partOf(target, c_.value(nameExpr))) setPart(number, *part, change);
     return;
   }
+  if (local != nullptr && local->role == Role::Output && change.op == Operator::Add && isSharedOutput(local->number))
+    return addToOutput(local->number, target, change);
   if (local != nullptr && local->role == Role::Output && !change.op) {
     if (!loops_.empty()) return setOutputPart(local->number, target, change);
     if (!indexed) return setOutput(local->number, change.value, span);

@@ -62,6 +62,8 @@ struct Instantiation : Graph {
   std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;
+  bool acrossBatch = false;  // as in Signature
+  bool hasTotals = false;
   bool hasArrays = false;            // then no size can call it
   bool hasLoops = false;             // likewise
   bool handlesStrings = false;       // then it can only be folded

@@ -52,7 +52,7 @@ const Operand* findPredeclared(std::string_view name) {
 }
 
 std::vector<std::string_view> predeclaredNames() {
-  std::set<std::string_view> names = {"iota", "inf", "nan"};
+  std::set<std::string_view> names = {"iota", "inf", "nan", "batch_index"};
   for (const auto& entry : universe()) names.insert(entry.first);
   for (const PreludeEntry& entry : preludeEntries()) names.insert(entry.name);
   std::erase_if(names, isInternal);

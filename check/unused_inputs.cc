@@ -27,7 +27,7 @@ class Needs {
     for (const syntax::Assertion& requirement : op.requirements) expression(requirement.condition);
     for (const syntax::Argument& output : op.outputs) {
       expression(output.type);
-      if (output.shape && output.shape->batched) need(kBatch);
+      need(kBatch);  // an output has it, or the batch adds to it
       sizes(output, true);
     }
     for (const syntax::Argument& input : op.inputs) sizes(input, false);
@@ -127,7 +127,7 @@ class Needs {
 
   void loops(std::span<const ExprId> parts) {
     for (const ExprId part : parts.subspan(1)) {
-      if (file_[part].form != Form::Batch) expression(file_.children(part).back());
+      file_[part].form == Form::Batch ? need(kBatch) : expression(file_.children(part).back());
       if (declaresName(file_[part].form)) enter(file_.children(part)[0]);
     }
     expression(parts[0]);

@@ -71,6 +71,8 @@ void Domains::extend(const Graph& graph, const Signature& signature) {
       domain.uniform = false;
     } else if (term.form == TermForm::Loop) {
       std::erase(domain.steps, term.operands[0]);
+    } else if (term.form == TermForm::Position || term.form == TermForm::Total) {
+      domain = {.rank = term.shape.size()};
     } else if (term.form == TermForm::Input) {
       const std::optional<Shape>& declared = signature.inputs[term.number].shape;
       domain.uniform = domain.uniform && !(declared && declared->batched);

@@ -64,6 +64,12 @@ enum class TermForm : uint8_t {
   Store,
   Blank,  // an array whose elements mean nothing until a Store sets them; none is set twice
 
+  Position,  // the int64 row-major position of this element in the batch
+  // `reduction` over the batch, element by element: of operands[0], where the filter operands[1] is true. Any further
+  // operands are there for their faults, which always count. It is shared, has a uniform shape, and uses no Index or
+  // Step. With no operands it is the int64 number of batch elements.
+  Total,
+
   // Inlining removes these two.
   Call,    // Graph::calls[number]; it has no value of its own
   Result,  // output number `number` of the Call operands[0]
@@ -71,7 +77,7 @@ enum class TermForm : uint8_t {
   Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
   Provided,  // operands[0], with the faults of the other operands too
 
-  // Only lowering makes these.
+  // Only lowering makes these, but that a Total may sum a Scatter.
   Extent,  // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
   // An array of zeros to which its operands, which are Parts, are added. Its free Indexes have uniform extents.
   Scatter,
@@ -80,6 +86,7 @@ enum class TermForm : uint8_t {
 };
 
 inline constexpr uint32_t kStepsApart = 1;
+inline constexpr uint32_t kSpreads = 1;  // the `number` of a Provided through which batch elements read a shared value
 
 struct Term {
   TermForm form;
@@ -94,7 +101,7 @@ struct Term {
   bool running = false;   // an Input that the updates of `ref`s read; any other is as it was at the call
   bool inPlace = false;   // an Input that Stores change where it lies; it shows what earlier batch elements have left
   bool adds = false;      // a Store that adds to its elements, in order
-  bool quiet = false;     // a Store or a Loop of a gradient's: the faults of what it stores do not count
+  bool quiet = false;     // a Store, a Loop or a Total of a gradient's: the faults of what it takes do not count
   uint32_t number = 0;
   uint32_t updatesBefore = 0;  // of an Input: how many updates of it are written before its readers
   constant::Bits bits;
@@ -131,6 +138,7 @@ struct Graph {
     TermIds shape;             // one for each Dimension of the signature; absent for ?
     bool summed = false;       // as ir::Buffer::summed
     bool placeholder = false;  // the gradient of an absent input, which has no batch and no result
+    bool once = false;         // an output that is set once for the whole batch, even an empty one
   };
 
   // Sets a `ref` input, or the part of it that `indices` select, if `guard` is true or absent.
@@ -141,11 +149,13 @@ struct Graph {
     TermId guard;
     Span span;
     bool inPlace = false;  // `value` is the last of the Stores to an Input that is so; the `ref` has no other Update
+    bool once = false;     // it is made once for the whole batch
   };
 
   struct Array {
     TermId value;
     TermIds shape;
+    bool once = false;
   };
 
   // The op whose gradient this one is.

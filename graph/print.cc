@@ -34,6 +34,8 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Final: return fmt::format("final {}", term.number);
     case TermForm::Store: return fmt::format("{} with {} indices", term.adds ? "add" : "store", term.number);
     case TermForm::Blank: return "blank";
+    case TermForm::Position: return "position";
+    case TermForm::Total: return fmt::format("total {}", term.operands.empty() ? "count" : info(term.reduction).spelling);
     case TermForm::Call: return fmt::format("call {}", graph.calls[term.number].callee->name);
     case TermForm::Result: return fmt::format("result {}", term.number);
     case TermForm::Require: return fmt::format("require \"{}\"", graph.messages[term.number]);

@@ -35,7 +35,7 @@ const Dependence::Entry& Dependence::of(NodeId node) {
     if (next.form == Form::Index) {
       entry.free.push_back(id);
       entry.uniform = false;
-    } else if (next.form == Form::Table) {
+    } else if (next.form == Form::Table || next.form == Form::Position) {
       entry.uniform = false;
     } else if (next.form == Form::Step) {
       entry.uniform = entry.readsVariable = false;

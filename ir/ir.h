@@ -44,6 +44,8 @@ enum class Form : uint8_t {
   // The int64 that counts the steps of a serial loop, from 0 to below operands[0], which is read once and is never
   // negative. `number` is the loop's own, from 1, and greater than those of the loops around it.
   Step,
+  // The int64 row-major position of the batch element. Once the batch is a loop over a run, its operand is that Index.
+  Position,
   // buffer[operands], int64 each. Out of range it gives 0, unless `proven`. With a `version`, `number` is that of the
   // innermost serial loop between whose steps it may differ, or 0.
   Load,
@@ -156,6 +158,8 @@ inline bool shareSerialLoop(const Stage& a, const Stage& b) {
   return !a.steps.empty() && !b.steps.empty() && a.steps[0] == b.steps[0];
 }
 
+struct Phase;
+
 struct Kernel {
   std::vector<Kind> types;  // for each attribute, the kind that it stands for, or Invalid
   Store<Node> nodes;
@@ -166,6 +170,17 @@ struct Kernel {
   std::vector<Stage> stages;  // none if the op has no body
   // Once it is a loop: its Index, of depth 0. Each `batched` buffer then has a batch element as its first subscript.
   NodeId batch;
+  // An op that reduces over its batch has these in place of stages. Its Temporaries then last for the whole call, and
+  // pass from one phase to the next; a `batched` one has room for every element. Its preconditions include theirs.
+  std::vector<Phase> phases;
+};
+
+// It has one more size than its op: the number of batch elements.
+struct Phase {
+  Signature signature;
+  Kernel kernel;
+  std::vector<BufferId> operands;  // for each of its arguments, the op's buffer
+  bool once = false;               // it has no batch
 };
 
 struct Op {

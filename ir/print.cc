@@ -72,6 +72,8 @@ class Printer {
         return fmt::format("index {} below {}", node.number, list(operands));
       case Form::Step:
         return fmt::format("step {} below {}", node.number, list(operands));
+      case Form::Position:
+        return fmt::format("position({})", list(operands));
       case Form::Load:
         return fmt::format("{}{}[{}]{}", node.running ? "running " : "", bufferName(node.buffer, node.version),
                            list(operands), node.proven ? "" : " or 0");

@@ -82,6 +82,8 @@ class Verifier {
       case Form::Constant:
       case Form::Size:
         return expect(operands.empty(), id, "has operands");
+      case Form::Position:
+        return expect(operands.size() == (kernel_.batch ? 1 : 0), id, "has the wrong number of operands");
       case Form::Attribute:
         return expect(operands.empty() || (operands.size() == 1 && kindOf(operands[0]) == Kind::Int64), id,
                       "has a bad index");

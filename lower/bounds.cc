@@ -121,7 +121,8 @@ std::optional<Linear> Bounds::arithmetic(Operator op, std::span<const NodeId> op
 
 Linear Bounds::newAtom(NodeId id) {
   const ir::Node& node = nodes_[id];
-  const bool counts = node.form == Form::Size || node.form == Form::Index || node.form == Form::Step;
+  const bool counts =
+      node.form == Form::Size || node.form == Form::Position || node.form == Form::Index || node.form == Form::Step;
   prover_.setRange(id, counts ? 0 : ir::lowestInteger(node.kind), ir::highestInteger(node.kind));
   return Linear::atom(id);
 }

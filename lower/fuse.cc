@@ -254,6 +254,8 @@ Element Fuser::combine(TermId id, const Elements& operands, const Position& posi
       return table(term, values[0]);
     case TermForm::Size:
       return {build_.add({.form = ir::Form::Size, .kind = term.kind, .number = term.number}), {}};
+    case TermForm::Position:
+      return {build_.add({.form = ir::Form::Position, .kind = term.kind}), {}};
     case TermForm::Apply:
       return apply(id, operands);
     case TermForm::Select: {

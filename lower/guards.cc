@@ -57,7 +57,8 @@ class Limiter {
     }
     for (uint32_t at = count_; at-- > 0;) useOperands({at});
     bool changed = false;
-    for (TermId id{0}; id.index < count_; ++id.index) changed = limit(id) || changed;
+    for (TermId id{0}; id.index < count_; ++id.index)
+      changed = (termOf(id).form != TermForm::Total && limit(id)) || changed;
     if (changed) reorder(graph_, signature_);
   }
 
@@ -237,6 +238,10 @@ class Limiter {
     const std::optional<Guards>& own = exposures_[id.index].guards;
     if (!own) return;
     const Term term = termOf(id);
+    if (term.form == TermForm::Total) {  // it takes every batch element, whichever of them use it
+      for (const TermId operand : term.operands) use(operand, {});
+      return;
+    }
     const size_t unbound = term.operands.size() - boundIndexes(term).size();
     for (size_t i = 0; i < unbound; ++i) {
       if (!counts(termOf(term.operands[i]))) use(term.operands[i], guardsFor(term, i, *own));

@@ -230,6 +230,7 @@ class Inliner {
     const size_t rank = declared.shape ? declared.shape->dimensions.size() : 0;
     Graph::Tensor copy{storedKind(tensor.kind), tensor.present,
                        tensor.present ? frame.of(tensor.shape) : TermIds(rank)};
+    copy.once = tensor.once;
     for (size_t d = 0; d < rank; ++d) {
       const TermId size = copy.shape.at(d);
       if (!size || graph_.terms[size].form == TermForm::Size) continue;

@@ -7,6 +7,7 @@
 #include "autodiff/gradient.h"
 #include "autodiff/loops.h"
 #include "diagnostics/codes/source.h"
+#include "graph/batch.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "ir/print.h"
@@ -14,6 +15,7 @@
 #include "lower/guards.h"
 #include "lower/inline.h"
 #include "lower/passes.h"
+#include "lower/phases.h"
 #include "lower/rewrite.h"
 #include "support/dump.h"
 #include "support/limits.h"
@@ -36,15 +38,14 @@ void dropSteering(Graph& graph) {
   }
 }
 
-ir::Kernel lowerInstance(const Graph& instance, const Signature& signature, const Lines& lines) {
-  Graph graph = rewriteGraph(instance, signature).graph;
+ir::Kernel lowerGraph(Graph graph, const Signature& signature, const Lines& lines) {
   separateSizes(graph, signature);
   autodiff::markSums(graph, signature);
   markReadsOfUpdates(graph, signature);
   after("mark", graph);
 
   Workspace work(signature, lines);
-  work.kernel.types = instance.types;
+  work.kernel.types = graph.types;
   work.accumulating = findAccumulating(graph, signature, lines);
   const CheckedRanges ranges = buildStages(graph, work);
   dump("stages", work.kernel, signature);
@@ -60,6 +61,14 @@ ir::Kernel lowerInstance(const Graph& instance, const Signature& signature, cons
 
   ir::verify(kernel);
   return kernel;
+}
+
+ir::Kernel lowerInstance(const Graph& instance, const Signature& signature, const Lines& lines) {
+  Graph graph = rewriteGraph(instance, signature).graph;
+  graph.types = instance.types;
+  if (!hasPhases(graph)) return lowerGraph(std::move(graph), signature, lines);
+  return lowerInPhases(graph, signature,
+                       [&](Graph phase, const Signature& own) { return lowerGraph(std::move(phase), own, lines); });
 }
 
 }  // namespace
@@ -84,6 +93,7 @@ Rewritten rewriteGraph(const Graph& instance, const Signature& signature) {
   after("stabilize", graph);
 
   if (derived) {
+    if (hasPhases(graph)) separateShared(graph, body);
     graph = autodiff::differentiate(std::move(graph), body, signature);
     if (std::ranges::count(graph.terms, TermForm::Loop, &Term::form) > 0) reorder(graph, signature);
     after("differentiate", graph);

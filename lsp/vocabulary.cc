@@ -85,6 +85,7 @@ constexpr Word kBuiltins[] = {
     {"false", "false", "The boolean that does not hold."},
     {"pi", "pi", "The circumference of a circle over its diameter, to any precision that is needed."},
     {"iota", "iota", "The number of the line in a `const` group, from 0."},
+    {"batch_index", "batch_index", "This element's row-major position in the batch, as a weak integer."},
     {"inf", "inf", "Infinity. It is no constant, but a weak float."},
     {"nan", "nan", "Not a number. It is no constant, but a weak float."},
     {"nil", "nil", "An optional input that is not given."},

@@ -44,6 +44,7 @@ struct Launch {
   bool large = false;        // it is a piece of a call that moves more data than the caches hold
   int device = 0;            // on a GPU, its ordinal; every Operand::data is then an address there
   const char* op = nullptr;  // its name
+  int64_t first = 0;         // in a piece of a call, the position of its first element in the whole batch
 };
 
 // Runs the preconditions, then stores the size of every declared dimension, of the inputs and then the outputs:

@@ -29,7 +29,7 @@ void takeSnapshots(ir::Kernel& kernel) {
 
 }  // namespace
 
-void loopOverBatch(ir::Kernel& kernel) {
+void loopOverBatch(ir::Kernel& kernel, bool byRuns) {
   NodeId batch;
   const auto addSubscript = [&](ir::BufferId buffer, std::vector<NodeId>& indices) {
     if (buffer && kernel.buffers[buffer].batched) indices.insert(indices.begin(), batch);
@@ -41,6 +41,8 @@ void loopOverBatch(ir::Kernel& kernel) {
   };
   ir::rewrite(kernel, [&](NodeId, ir::Node node, std::span<const NodeId>) {
     if (!batch) addBatch();
+    if (node.form == ir::Form::Position && !byRuns) return batch;
+    if (node.form == ir::Form::Position) node.operands = {batch};
     if (node.form == ir::Form::Index) ++node.number;
     addSubscript(node.buffer, node.operands);
     return kernel.nodes.add(std::move(node));

@@ -57,7 +57,7 @@ void Usage::study(ir::NodeId id) {
   const ir::Node& user = node(id);
   NodeUse& use = nodes_[id.index];
   use.running = user.running;
-  use.perElement = stepOf(id) != 0;
+  use.perElement = stepOf(id) != 0 || user.form == Form::Position;
   for (const ir::NodeId operand : user.operands) {
     const NodeUse& other = of(operand);
     use.perElement = use.perElement || other.perElement;

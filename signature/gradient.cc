@@ -78,7 +78,8 @@ Signature deriveSignature(const Signature& forward) {
                     .sizeNames = forward.sizeNames,
                     .requirements = forward.requirements,
                     .hasBody = true,
-                    .derived = true};
+                    .derived = true,
+                    .acrossBatch = forward.acrossBatch};
   Names types;  // of the gradients
   for (const uint32_t i : differentiable(forward, forward.outputs)) {
     derived.inputs.push_back(gradientArgument(forward.outputs[i], types));

@@ -114,7 +114,8 @@ struct Signature {
   std::vector<std::string> sizeNames;     // in the order that the inputs bind them
   std::vector<std::string> requirements;  // each condition as written, on one line
   bool hasBody = false;
-  bool derived = false;  // `@grad` made it, and no source declares it
+  bool derived = false;      // `@grad` made it, and no source declares it
+  bool acrossBatch = false;  // its results for one batch element depend on the others, or on its position
   bool stateful = false;
   bool commutative = false;
   bool aggregate = false;

@@ -293,6 +293,26 @@ def _(normal):
     return Case([x, w, state], {}, [stream[:, -4:], windows @ w], refs=(2,))
 
 
+@case("batch_norm")
+def _(normal):
+    x, w, bias = normal(3, 5, 7), normal(7), normal(7)
+    centre, variance = x.mean((0, 1), np.float64), x.var((0, 1), np.float64)
+    return Case([x, w, bias], {"eps": 0.5}, [(x - centre) / np.sqrt(variance + 0.5) * w + bias, centre, variance])
+
+
+@case("dropout")
+def _(normal):
+    x = normal(2, 2)
+    bits = np.array([[0x6627E8D5, 0xE169C58D], [0xBC57AC4C, 0x9B00DBD8]])  # the first that Philox gives for the key 0
+    return Case([x, np.array(0)], {"rate": 0.7}, [np.where(bits / 2**32 < 0.7, 0, x / 0.3)])
+
+
+@case("mean_cross_entropy")
+def _(normal):
+    logits, label = normal(4, 37), np.int64([0, 36, -100, 17])
+    return Case([logits, label], {}, [np.array(-np.log(softmax(logits)[[0, 1, 3], [0, 36, 17]]).mean())])
+
+
 @case("concat")
 def _(normal):
     values = [normal(2, 3), normal(2, 4)]

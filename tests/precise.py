@@ -28,10 +28,13 @@ op Both(x, y float64[...]) (product, sum float64[...], less bool[...]) {
 @grad
 op Pick(x float32[N], i int64[...]) (y float32[...]) { y = x[i] }
 
+@grad
+op Deviation(x float32[...]) (y float32[...]) { y = x - mean(x for ...) + batch_index }
+
 op Clash(x float32[N], ref y float32[N]) { y = [x[N - 1 - i] for i in N] }
 """
 STEMS = ["rms_norm", "layer_norm", "swiglu", "rotary", "masked_softmax", "cross_entropy", "embedding", "max_pool"]
-STEMS += ["rotary_interleaved", "selective_scan", "causal_conv"]
+STEMS += ["rotary_interleaved", "selective_scan", "causal_conv", "batch_norm", "mean_cross_entropy"]
 
 
 def precise(binding):
@@ -54,6 +57,8 @@ GRADIENTS = {
     "rotary": (lambda ops, x, c, s: ops.rotary(x, np.int64([2, 0, 2]), c, s), [(3, 4), (3, 2), (3, 2)]),
     "masked_softmax": (lambda ops, x: ops.masked_softmax(x, [True, False, True, True], scale=0.5), [(2, 4)]),
     "cross_entropy": (lambda ops, x: ops.cross_entropy(x, np.int64([3, -100, 0])), [(3, 4)]),
+    "batch_norm": (lambda ops, x, w, bias: ops.batch_norm(x, w, bias)[0], [(4, 3), (3,), (3,)]),
+    "mean_cross_entropy": (lambda ops, x: ops.mean_cross_entropy(x, np.int64([3, -100, 0])), [(3, 4)]),
     "embedding": (lambda ops, table: ops.embedding(table, np.int64([[2, 0], [2, 3]])), [(4, 3)]),
     "max_pool": (lambda ops, x: ops.max_pool(x, stride=1), [(3, 4, 2)]),
     "one output of three, broadcast": (lambda ops, x, y: ops.both(x, y)[0], [(3, 1), (4,)]),

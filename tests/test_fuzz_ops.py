@@ -35,6 +35,10 @@ def test_kernels_agree_with_the_evaluator():
     assert number_before("passed", fuzz("kernels", "--count", 20)) == 20
 
 
+def test_ops_across_the_batch_agree_with_the_evaluator():
+    assert number_before("passed", fuzz("kernels", "--count", 2, "--batch")) == 2
+
+
 def test_loops_agree_with_the_evaluator():
     assert number_before("passed", fuzz("kernels", "--count", 4, "--loops")) == 4
 

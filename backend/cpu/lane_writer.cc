@@ -38,6 +38,8 @@ Expression LaneWriter::compute(ValueId id) const {
   const Value& value = schedule_.values[id];
   const ir::Node& node = schedule_.nodeOf(id);
   const std::vector<ValueId>& operands = value.operands;
+  if (node.form == ir::Form::Position)
+    return {.text = fmt::format("task.position({})", (*this)[operands[0]].text), .plain = true};
   switch (value.method) {
     case Method::ByDivisor:
       return operation(node, std::array{lanes(operands[0]), Expression{divisors_.at(operands[1])}});

@@ -21,7 +21,8 @@ bool opc::hosted::isIndependent(size_t op) {{ return {independent}; }}
 // A hand-written kernel sees the whole batch, and a ref without `...` carries one element's work to the next.
 bool isIndependent(const Signature& signature) {
   const auto isSharedRef = [](const Argument& input) { return input.ref && !(input.shape && input.shape->batched); };
-  return signature.hasBody && !signature.stateful && std::ranges::none_of(signature.inputs, isSharedRef);
+  return signature.hasBody && !signature.stateful && !signature.acrossBatch &&
+         std::ranges::none_of(signature.inputs, isSharedRef);
 }
 
 // A C++ expression that tells whether `holds` is true of the op at position `op`.

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from .batch import generate_batch
 from .compiler import Compiler
 from .folding import FOLDED_KINDS, Tally, compare_folding
 from .generate import generate
@@ -30,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0, help="the first seed; each op has its own")
     parser.add_argument("--count", type=int, default=100, help="of ops, or of operands for each folded operation")
     parser.add_argument("--loops", action="store_true", help="make ops of variables and loops")
+    parser.add_argument("--batch", action="store_true", help="make ops that work across their batch")
     parser.add_argument("--isa", action="append", default=[], help="a value of OPC_ISA; may be repeated")
     parser.add_argument("--target", action="append", default=[], help="a cross target; may be repeated")
     parser.add_argument("--device", action="append", default=[], help="such as cuda; may be repeated")
@@ -81,7 +83,7 @@ def fuzz_folding(compilers: list[Compiler], names: list[str] | None, seed: int, 
 def main() -> int:
     options = parse_arguments()
     seeds = range(options.seed, options.seed + options.count)
-    make = generate_loops if options.loops else partial(generate, more=SHAPES)
+    make = generate_batch if options.batch else generate_loops if options.loops else partial(generate, more=SHAPES)
     if options.what == "show":
         print("\n".join(make(seed).source(f"F{seed}") for seed in seeds), end="")
         return 0

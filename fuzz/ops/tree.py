@@ -33,9 +33,10 @@ class Argument:
     batched: bool = False  # an output is if any input is
     role: Literal["input", "optional", "ref", "output"] = "input"
     movable: bool = False  # its last dimension stands at `axis`
+    shared: bool = False  # an output that has no batch
 
     def declare(self, batched: bool) -> str:
-        sizes = ", ".join(["..."] * batched + list(self.shape)) + "@axis" * self.movable
+        sizes = ", ".join(["..."] * (batched and not self.shared) + list(self.shape)) + "@axis" * self.movable
         return f"{'ref ' * (self.role == 'ref')}{self.name} {self.kind}[{sizes}]{' = nil' * (self.role == 'optional')}"
 
 

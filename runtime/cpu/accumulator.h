@@ -63,10 +63,14 @@ Wide sumOfRow(const Wide* row, int64_t count) {
 // As `compensated` in reductions.inc.
 template <class Wide>
 void addCompensated(Wide& total, Wide& excess, Wide value) {
-  const Wide term = total == 0 ? value : value - excess;
-  const Wide next = total + term;
-  excess = __builtin_isfinite(next) ? (next - total) - term : 0;
-  total = next;
+  if constexpr (std::is_integral_v<Wide>) {
+    total += value;
+  } else {
+    const Wide term = total == 0 ? value : value - excess;
+    const Wide next = total + term;
+    excess = __builtin_isfinite(next) ? (next - total) - term : 0;
+    total = next;
+  }
 }
 
 // Adds a row-major array to a total, with compensation if there is an `excess`. The innermost stride is 1 or 0.

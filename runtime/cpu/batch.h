@@ -71,11 +71,13 @@ class Cursor {
   }
 
   void advance(int64_t elements) {
+    position_ += elements;
     at_[0] += elements;
     if (at_[0] >= batch_.sizes[0]) carry();
   }
 
   const Batch& batch() const { return batch_; }
+  int64_t position() const { return position_; }
   int64_t placeInRun() const { return at_[0]; }
   int64_t leftInRun() const { return batch_.sizes[0] - at_[0]; }
 
@@ -95,6 +97,7 @@ class Cursor {
   }
 
   const Batch& batch_;
+  int64_t position_ = 0;
   int64_t at_[Batch::kMaxRank];
 };
 
@@ -102,11 +105,12 @@ class Cursor {
 struct Box {
   int rank;
   int axis = 0;  // the first of the launch's that it has
+  int64_t first;
   int64_t count = 1;
   int64_t at[Batch::kMaxRank];
   int64_t sizes[Batch::kMaxRank];
 
-  Box(const Launch& launch, int64_t start, int64_t most) : rank(launch.batchRank) {
+  Box(const Launch& launch, int64_t start, int64_t most) : rank(launch.batchRank), first(start) {
     bool growing = true;
     for (int d = launch.batchRank - 1; d >= 0; start /= launch.batchSizes[d--]) {
       at[d] = start % launch.batchSizes[d];

@@ -1,4 +1,4 @@
-// Runs a gradient kernel, whose outputs are summed over the batch elements that share them.
+// Runs a kernel whose outputs are summed over the batch elements that share them, as a gradient's are.
 //
 // The batch is cut into leaves whose size depends only on the shapes. Each leaf has totals of its own, and totals are
 // added pairwise up a fixed tree. Threads take whole subtrees, so their number changes no bit.
@@ -28,7 +28,8 @@ struct Sum {
 
   template <class T, class Wide>
   static Sum of(int output, int wide, int flag, int excess) {
-    return {output, wide, flag, excess, !std::is_same_v<T, Wide>, addArray<Wide>, storeTotal<T, Wide>};
+    using Added = std::conditional_t<std::is_same_v<Wide, int64_t>, uint64_t, Wide>;  // so that it may wrap
+    return {output, wide, flag, excess, !std::is_same_v<T, Wide>, addArray<Added>, storeTotal<T, Wide>};
   }
 };
 
@@ -315,14 +316,15 @@ class Summation {
       operands[sums_[i].wide] = {hasPieces(i) ? piece : total(totals, i), kZeros, state.rowMajor};
       if (isScattered(sums_[i])) operands[sums_[i].excess].data = own + state.excessOffset;
     }
-    const Launch launch{box.count == count_ ? launch_.context : &kAlone,
-                        launch_.batchRank - box.axis,
-                        box.sizes + box.axis,
-                        operands,
-                        launch_.sizes,
-                        launch_.attributes,
-                        &reinterpret_cast<Outcome*>(own)->fault,
-                        streams_};
+    Launch launch{box.count == count_ ? launch_.context : &kAlone,
+                  launch_.batchRank - box.axis,
+                  box.sizes + box.axis,
+                  operands,
+                  launch_.sizes,
+                  launch_.attributes,
+                  &reinterpret_cast<Outcome*>(own)->fault,
+                  streams_};
+    launch.first = box.first;
     if (!execute(launch, plan, function_, across_)) return false;
     for (int i = 0; i < sumCount_; ++i) {
       const SumState& state = states_[i];

@@ -65,6 +65,8 @@ class Task {
 
   // The elements in this run.
   int64_t count() const { return count_; }
+  // Of one of those, in the call's whole batch.
+  int64_t position(int64_t element) const { return launch().first + cursor_.position() + element; }
 
   // This task's part of the divisible loop, cut at multiples of `granule` from where its whole vectors start.
   OPC_INLINE Range share(Range whole, int64_t granule) const {

@@ -159,7 +159,7 @@ Plan planKernel(const ir::Kernel& lowered, const Signature& signature) {
   after("digits", kernel, signature);
   makeTables(kernel);
   after("tables", kernel, signature);
-  loopOverBatch(kernel);
+  loopOverBatch(kernel, /*byRuns=*/true);
   after("batch", kernel, signature);
   std::vector<ir::NodeId> sizes = dimensionsOf(kernel, false);
   for (const std::span<const ir::Stage> stages : launchesOf(kernel)) {

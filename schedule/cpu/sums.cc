@@ -37,7 +37,7 @@ std::vector<ir::BufferId> compensateScatters(ir::Kernel& kernel, bool hasBatch) 
       ir::Buffer twin = kernel.buffers[write.buffer];
       const auto isIndex = [&](ir::NodeId loop) { return std::ranges::count(write.indices, loop) > 0; };
       const bool batchMeets = hasBatch && twin.role == Role::Output && write.indices != stage.loops;
-      if (!write.accumulate || twins[write.buffer.index]) continue;
+      if (!write.accumulate || twins[write.buffer.index] || is(twin.kind, kInteger)) continue;
       if (!batchMeets && std::ranges::all_of(stage.loops, isIndex)) continue;
       twin.name += "_excess";
       twins[write.buffer.index] = kernel.buffers.add(std::move(twin));

@@ -55,6 +55,7 @@ class Vectorizer {
   std::optional<Step> affineStep(const Value& value) const {
     const ir::Node& node = usage_.node(value.node);
     const auto varies = [&](ValueId id) { return schedule_.values[id].spread == Spread::Varying; };
+    if (node.form == Form::Position) return stepOf(value.operands[0]);
     if (node.form != Form::Apply || std::ranges::any_of(value.operands, varies)) return {};
     const ValueId a = value.operands.front();
     const ValueId b = value.operands.back();

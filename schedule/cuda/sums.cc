@@ -49,7 +49,7 @@ class Gatherer {
   bool needsGathering(const ir::Write& write) const {
     const Kind kind = build_.kindOf(write.value);
     const bool addsAtomically = write.reduction == Reduction::Sum && is(kind, kInteger) && info(kind).bits >= 32;
-    return write.accumulate && !addsAtomically;
+    return write.accumulate && (!addsAtomically || draft_.kernel.buffers[write.buffer].summed);
   }
 
   // The stage's checks come first. A stage that has none may overwrite a `ref` that the terms read, and so comes last.

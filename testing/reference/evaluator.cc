@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "graph/batch.h"
 #include "graph/domains.h"
 #include "signature/gradient.h"
 #include "testing/reference/operations.h"
@@ -63,7 +64,9 @@ class Evaluator::Caller : Reader {
     if (prepared.accepted && manner_.checks) {
       try {
         start(kProbeSteps);
-        prepared.valid = runElement().any() != Chance::Sure;
+        Risk faults = runOnce(1);
+        faults.add(runElement());
+        prepared.valid = faults.any() != Chance::Sure;
       } catch (const Undecided&) {
         probeFailed_ = true;
       }
@@ -87,7 +90,8 @@ class Evaluator::Caller : Reader {
     probing_ = false;
     allocate();
     int64_t position = 0;
-    if (count > 0) faults = repeat(Range::of(count), position, true, [&](bool) { return runElement(position); });
+    faults.add(runOnce(count));
+    if (count > 0) faults.add(repeat(Range::of(count), position, true, [&](bool) { return runElement(position); }));
     collect();
     constexpr Status kStatuses[] = {Status::Succeeds, Status::MayFault, Status::Faults};
     if (faults.any() == Chance::No || messages_.size() > kMostMessages) messages_.clear();
@@ -99,6 +103,7 @@ class Evaluator::Caller : Reader {
 
  private:
   static constexpr int64_t kProbeSteps = 1 << 18;
+  static constexpr int64_t kAfterBatch = INT64_MAX / 2;  // a time
 
   void start(int64_t steps) {
     ++epoch_;
@@ -185,14 +190,37 @@ class Evaluator::Caller : Reader {
     }
   }
 
-  Risk runElement(int64_t position = 0) {
+  void enterElement(int64_t position) {
     ++epoch_;
+    position_ = position;
     time_ = position * std::ssize(graph_.updates);
     starts_.assign(shapes_.size(), 0);
     for (size_t i = 0; i < shapes_.size() && !probing_; ++i)
       starts_[i] = broadcastPosition(batchOf(i), arguments_->batch, position) * elementCount(shapes_[i]);
     parts_.assign(inputs_, {});
+  }
+
+  // The reductions over the batch, and what is set once. The elements never write what those read or set.
+  Risk runOnce(int64_t count) {
+    if (!hasPhases_) return {};
+    Risk faults = findTotals(count, [&](int64_t position) { enterElement(position); });
+    ++epoch_;
+    time_ = 0;
+    starts_.assign(shapes_.size(), 0);
+    parts_.assign(inputs_, {});
+    for (size_t output = inputs_; output < shapes_.size(); ++output) {
+      if (tensorOf(output).once && !isPlaceholder(output)) faults.add(set(output, graph_.results[output - inputs_]));
+    }
+    for (int64_t time = 0; const Graph::Update& each : graph_.updates) {
+      if (each.once) faults.add(update(each, kAfterBatch + time++));
+    }
+    return faults;
+  }
+
+  Risk runElement(int64_t position = 0) {
+    enterElement(position);
     for (const Graph::Update& each : graph_.updates) {
+      if (each.once) continue;
       Sizes part;
       for (const TermId index : each.indices) part.push_back(static_cast<int64_t>(at(op_, index).estimate.real.low));
       parts_[each.input].push_back(part);
@@ -200,9 +228,11 @@ class Evaluator::Caller : Reader {
     ++epoch_;  // an index may read what an earlier statement sets
     Risk faults;
     Sizes times(inputs_, time_);
-    for (const Graph::Update& each : graph_.updates) faults.add(update(each, times[each.input]++));
+    for (const Graph::Update& each : graph_.updates) {
+      if (!each.once) faults.add(update(each, times[each.input]++));
+    }
     for (size_t output = inputs_; output < shapes_.size(); ++output) {
-      if (!isPlaceholder(output)) faults.add(set(output, graph_.results[output - inputs_]));
+      if (!isPlaceholder(output) && !tensorOf(output).once) faults.add(set(output, graph_.results[output - inputs_]));
     }
     return faults;
   }
@@ -273,6 +303,7 @@ class Evaluator::Caller : Reader {
 
   Frame& op_;
   const size_t inputs_;
+  const bool hasPhases_ = hasPhases(graph_);
   Chance refusal_{};
   std::vector<std::vector<std::optional<Estimate>>> results_;
   std::map<std::pair<size_t, int64_t>, std::vector<Contribution>> addends_;  // by summed output and offset

@@ -67,7 +67,8 @@ Reader::Frame& Reader::enter(const Graph& graph, Frame* caller, const Term* call
   for (uint32_t id = 0; id < graph.terms.size(); ++id) {
     const Term& term = graph.terms[{id}];
     Slot& slot = frame.slots[id];
-    slot.uniform = term.shape.empty() && !counts(term);
+    slot.uniform =
+        term.shape.empty() && !counts(term) && term.form != TermForm::Position && term.form != TermForm::Total;
     slot.loopsOnData = term.form == TermForm::Call && !graph.calls[term.number].callee->outputs.empty();
     std::set<TermId> free;
     for (const TermIds* parts : {&term.operands, &term.shape}) {
@@ -276,6 +277,10 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
       return {estimateOf(slot.coordinate)};
     case TermForm::Step:
       return {estimateOf(slot.step)};
+    case TermForm::Position:
+      return {probing_ ? anything(term.kind) : estimateOf(position_)};
+    case TermForm::Total:
+      return totalAt(id, axes);
     case TermForm::Blank:
       return {anything(kindOf(term.kind))};
     case TermForm::Apply:

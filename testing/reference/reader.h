@@ -136,6 +136,9 @@ class Reader {
   // An element of an input, as the updates before `time` have left it.
   Estimate stored(uint32_t input, int64_t offset, int64_t time) const;
 
+  // totals.cc. `enterElement` makes the batch element at a position the one that is read.
+  Risk findTotals(int64_t count, const std::function<void(int64_t)>& enterElement);
+
   const Graph& graph_;
   const Signature& signature_;
   const Manner manner_;
@@ -145,6 +148,7 @@ class Reader {
   int depth_ = 0;
   uint64_t epoch_ = 0;         // values are kept until it changes
   std::vector<Sizes> shapes_;  // by tensor
+  int64_t position_ = 0;       // of this batch element
   Sizes starts_;               // by tensor: the offset of this batch element
   int64_t time_ = 0;           // at which this batch element starts; each update takes one tick
   std::map<std::tuple<uint32_t, int64_t, int64_t>, Estimate> written_;  // by `ref`, offset and time
@@ -183,6 +187,11 @@ class Reader {
     --depth_;
   }
 
+  // totals.cc
+  Sizes shapeOf(Frame& frame, TermId id);
+  Risk addShare(const Term& total, const Add& add);
+  Reading totalAt(TermId id, Axes axes) const;
+
   // statements.cc
   Reading element(Frame& frame, TermId id, Axes axes);
   bool isBlind(const Frame& frame, TermId id) const;
@@ -192,6 +201,7 @@ class Reader {
   Range takeStep(Frame& frame, const Term& loop, int64_t number, std::vector<Variable>& variables, Risk& faults);
 
   std::vector<Sight> sights_;
+  std::map<TermId, std::map<Sizes, Estimate>> totals_;
   Sizes key_;
   int64_t stepsTaken_ = 0;
 };

@@ -27,7 +27,8 @@ std::set<TermId> usedBy(const Graph& graph, TermIds pending) {
   while (!pending.empty()) {
     const TermId id = pending.back();
     pending.pop_back();
-    if (id && used.insert(id).second) std::ranges::copy(graph.terms[id].operands, std::back_inserter(pending));
+    if (id && used.insert(id).second && graph.terms[id].form != TermForm::Total)
+      std::ranges::copy(graph.terms[id].operands, std::back_inserter(pending));
   }
   return used;
 }
@@ -46,7 +47,7 @@ std::vector<Sight> findSights(const Graph& graph, const Signature& signature) {
   std::vector<uint32_t> earlier(graph.inputs.size());
   for (const Graph::Update& update : graph.updates) {
     const uint32_t ordinal = earlier[update.input]++;
-    if (isBatched(signature.inputs[update.input]) || update.inPlace) continue;
+    if (isBatched(signature.inputs[update.input]) || update.inPlace || update.once) continue;
     // What the term sees if this update accumulates.
     const auto sightOf = [&](TermId id) {
       const Term& read = graph.terms[id];

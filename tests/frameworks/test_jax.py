@@ -122,6 +122,14 @@ def test_vmap_of_a_batch_is_one_call(nn):
     assert "while" in jax.jit(jax.vmap(nn.rms_norm)).lower(x, w).as_text()
 
 
+def test_vmap_and_sharding_keep_a_reduction_over_the_batch_whole(wide):
+    x = jnp.float32([[1, 3], [10, 20]])
+    assert_array_equal(jax.vmap(wide.deviation)(x), [[-1, 2], [-5, 6]])
+    assert_array_equal(jax.vmap(jax.grad(lambda x: wide.deviation(x)[0]))(x), [[0.5, -0.5]] * 2)
+    rows = jax.sharding.NamedSharding(jax.make_mesh((2,), ("d",), (AxisType.Auto,)), ROWS)
+    assert_array_equal(jax.jit(wide.deviation)(jax.device_put(x, rows)), [[-7.5, -4.5], [3.5, 14.5]])
+
+
 def test_vmap_keeps_a_dependent_batch_apart(forms, nn):
     assert_array_equal(jax.vmap(forms.centre)(jnp.float32([[1, 3], [10, 20]])), [[-1, 1], [-5, 5]])
     keys, slots, cache = jnp.float32([[[1], [2]], [[3], [4]]]), jnp.int32([0, 0]), jnp.zeros((1, 1))

@@ -391,6 +391,17 @@ def test_gradcheck(wide, name):
     assert torch.autograd.gradcheck(lambda *inputs: function(TakingArrays(wide), *inputs), tracked(shapes))
 
 
+def test_batch_norm_and_mean_loss_against_torch(wide):
+    x, w, bias = floats = tracked([(2, 6, 5), (5,), (5,)])
+    label = torch.tensor([[0, 4, -100, 2, 2, 1], [-100, -100, 3, 0, 1, 4]])
+    y, centre, variance = wide.batch_norm(x, w, bias, eps=0.5)
+    rows = torch.nn.functional.batch_norm(x.flatten(0, 1), None, None, w, bias, training=True, eps=0.5)
+    assert_close((y.flatten(0, 1), variance, centre), (rows, *torch.var_mean(x, (0, 1), correction=0)))
+    losses = wide.mean_cross_entropy(y, label), torch.nn.functional.cross_entropy(rows, label.flatten())
+    assert_close(*losses)
+    assert_close(*(torch.autograd.grad(loss, floats) for loss in losses))
+
+
 def test_selective_scan_against_torch(wide):
     u, dt, a, b, c = floats = tracked([(2, 3, 11), (3, 11), (3, 5), (2, 1, 11, 5), (11, 5)])
     steps, h, ys = torch.nn.functional.softplus(dt), 0, []
@@ -427,15 +438,14 @@ def test_rotary_embeddings_against_torch(wide, interleaved):
 def test_dropout_against_torch():
     """PyTorch draws another mask, so the two agree on what they keep and on how much."""
     x, dropout = torch.from_numpy(normal(40, 250)).float(), examples("torch").dropout
-    counter = torch.arange(x.numel()).view_as(x)
-    found, other = (dropout(x, torch.tensor(seed), counter, rate=0.25) for seed in (1, 2))
+    found, other = (dropout(x, torch.tensor(seed), rate=0.25) for seed in (1, 2))
     torch.manual_seed(0)
     wanted = torch.nn.functional.dropout(x, 0.25)
     both = (found != 0) & (wanted != 0)
     assert_close(found[both], wanted[both])
     shares = [(found != 0).double().mean(), both.double().mean(), (found * other != 0).double().mean()]
     assert shares == pytest.approx([0.75, 0.75**2, 0.75**2], abs=0.02)
-    assert torch.equal(dropout(x, torch.tensor(1), counter, rate=0.25), found)
+    assert torch.equal(dropout(x, torch.tensor(1), rate=0.25), found)
 
 
 def test_group_quantisation_against_torch():
