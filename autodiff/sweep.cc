@@ -34,7 +34,7 @@ Sum Sweep::withoutWhole(Sum sum) {
   return sum;
 }
 
-TermId Sweep::arrayOf(Sum sum, TermId id) {
+TermId Sweep::arrayOf(const Sum& sum, TermId id) {
   const Term term = terms_[id];
   TermId array = sum.whole;
   for (const Adjoint& part : {sum.dense, sum.undivided}) {
@@ -67,11 +67,11 @@ void Sweep::run() {
     if (term.form == TermForm::Loop) {
       throughLoop(id);
     } else if (term.form == TermForm::Store) {
-      throughStore(id, arrayOf(std::move(sum), id));
+      throughStore(id, arrayOf(sum, id));
     } else if (term.form == TermForm::Final) {
       TermIds& finals = frame.finals[term.operands[0]];
       finals.resize(variableCount(terms_[term.operands[0]]));
-      const TermId array = arrayOf(std::move(sum), id);
+      const TermId array = arrayOf(sum, id);
       finals[term.number] = finals[term.number] ? terms_.apply(Operator::Add, {finals[term.number], array}) : array;
       frame.pending[term.operands[0]];
     } else if (active_[id.index]) {

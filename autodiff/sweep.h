@@ -60,7 +60,7 @@ class Sweep {
   bool isOutside(const Frame& frame, TermId id) const;
   Sum& sumIn(Frame& frame, TermId id);
   Sum withoutWhole(Sum sum);
-  TermId arrayOf(Sum sum, TermId id);
+  TermId arrayOf(const Sum& sum, TermId id);
   void pass(TermId target, TermId array, const TermIds& shape);
   TermId carry(Frame& frame, TermId first, TermId model);
   TermId takeWhole(size_t depth, TermId id);

@@ -54,9 +54,14 @@ TermId ExprChecker::indexValue(ExprId expr) {
 }
 
 TermId ExprChecker::size(ExprId expr) {
+  const auto earlierCalls = std::ssize(graph.instance.calls);
   const TermId id = indexValue(expr);
   if (!id) return id;
   const Span span = file.spanOf(expr);
+  const auto loops = [](const Graph::Call& call) { return static_cast<const Instantiation*>(call.callee)->hasLoops; };
+  if (!graph.isUniform(id) &&
+      std::any_of(graph.instance.calls.begin() + earlierCalls, graph.instance.calls.end(), loops))
+    return fail(span, code::kNotUniform, "a func with a loop gives a size only if it is called with constants").term;
   if (!graph.isUniform(id)) {
     findings.report(span, code::kNotUniform, "a size cannot depend on the elements of a tensor, or on an index")
         .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");

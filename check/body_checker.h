@@ -108,7 +108,7 @@ class BodyChecker {
   size_t addVariable(Variable variable);
   Operand zeroOf(Kind kind, Span span);
   // The value as the variable holds it, in its kind and its whole shape.
-  Operand fitted(const Variable& variable, Operand value, Span target);
+  Operand fitted(const Variable& variable, const Operand& value, Span target);
   Operand combined(Operator op, Operand left, Operand right, Span span);
   void setVariable(size_t number, const Change& change);
   void replace(size_t number, Operand value);

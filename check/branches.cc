@@ -103,7 +103,7 @@ TermId BodyChecker::both(TermId a, TermId b, Span span) {
 }
 
 void BodyChecker::record(size_t slot, Progress progress) {
-  journal_.emplace_back(slot, std::exchange(progress_[slot], progress));
+  journal_.emplace_back(slot, std::exchange(progress_[slot], std::move(progress)));
   publish(slot);
 }
 

@@ -58,7 +58,7 @@ BodyChecker::Variable BodyChecker::variableOf(const syntax::Statement& statement
                                     : value.isUntyped() && std::ranges::any_of(c_.scope.all(), isExactType);
     if (statement.values.empty())
       value = zeroOf(variable.exact ? untypedOf(variable.kind) : variable.kind, statement.span);
-    variable.value = fitted(variable, std::move(value), statement.span);
+    variable.value = fitted(variable, value, statement.span);
   }
   return variable;
 }
@@ -74,7 +74,7 @@ Operand BodyChecker::zeroOf(Kind kind, Span span) {
   return Operand::ofTerm(span, kind, c_.graph.add({.form = TermForm::Constant, .kind = kind, .span = span}));
 }
 
-Operand BodyChecker::fitted(const Variable& variable, Operand value, Span target) {
+Operand BodyChecker::fitted(const Variable& variable, const Operand& value, Span target) {
   if (variable.exact && value.isConstant() && value.isUntyped() && is(value.kind, kNumeric))
     return c_.fitConstant(value, untypedOf(variable.kind), false);
   Operand x = c_.store(value, variable.kind, fmt::format("the variable {}", variable.name), {});

@@ -25,6 +25,7 @@ class Protector {
 
   void run() {
     std::vector<ir::Stage> safe;
+    safe.reserve(stages_.size());
     for (size_t at = 0; at < stages_.size(); ++at) safe.push_back(protect(stages_[at], at, false));
     for (size_t at = 0; at < stages_.size(); ++at) {
       std::ranges::stable_sort(copies_[at], {}, [](const ir::Stage& copy) { return copy.steps.size(); });
