@@ -42,8 +42,8 @@ bool growsOf(const Term& term, const std::vector<bool>& active, const std::vecto
 bool mayOverflowOf(const Term& term, const std::vector<bool>& mayOverflow) {
   constexpr Operator kPassing[] = {Neg, Abs, Min, Max, Clamp};
   if (term.form == TermForm::Apply && std::ranges::count(kPassing, term.op) == 0) return true;
-  if (term.form == TermForm::Reduce && term.reduction != Reduction::Min && term.reduction != Reduction::Max)
-    return true;
+  const bool reduces = term.form == TermForm::Reduce || term.form == TermForm::Scan;
+  if (reduces && term.reduction != Reduction::Min && term.reduction != Reduction::Max) return true;
   return std::ranges::any_of(term.operands, [&](TermId id) { return mayOverflow[id.index]; });
 }
 

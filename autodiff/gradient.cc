@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "autodiff/derivatives.h"
+#include "autodiff/scans.h"
 #include "autodiff/sweep.h"
 #include "graph/batch.h"
 #include "graph/reshape.h"
@@ -170,6 +171,10 @@ class Reverse {
       throughParts(first, d);
     } else if (term.form == TermForm::Subscript) {
       throughSubscript(term, d, extent);
+    } else if (term.form == TermForm::Scan && (term.reduction == Reduction::Sum || term.reduction == Reduction::Prod)) {
+      give(first, throughRunningTotal(terms_, id, d), extent);
+    } else if (term.form == TermForm::Scan) {
+      sumOf(first).pieces.push_back(throughRunningExtreme(terms_, id, d));
     } else if (term.form == TermForm::Build && terms_[first].reshapes && !bound.empty()) {
       throughReshape(id, d);
     } else if (term.form == TermForm::Build && terms_[first].joins) {

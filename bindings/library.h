@@ -22,7 +22,8 @@ struct Unit {
 
 inline constexpr std::string_view kKernelsIncluded = "OPC_KERNELS_INCLUDED";
 inline bool isDeviceHeader(std::string_view path) {
-  return path.starts_with("runtime/cuda/device/") || path.starts_with("runtime/math/");
+  return path.starts_with("runtime/cuda/device/") || path.starts_with("runtime/math/") ||
+         path.starts_with("runtime/rows/");
 }
 
 struct Library {

@@ -229,13 +229,7 @@ Operand ExprChecker::reduction(Reduction reduction, Operand element, TermId filt
   if (!is(element.kind, row.accepts)) return undefinedOn(row.spelling, element, span);
 
   // A generator of arrays is reduced element by element.
-  TermId each = term(uncovered(element));
-  const bool grows = reduction == Reduction::Sum || reduction == Reduction::Prod;
-  if (grows && is(element.kind, kInteger) && info(graph[each].kind).bits < 64) {
-    // A sum of bytes has room for a sign, so that `sum(x) - 1` can be negative. Others may need every bit.
-    const bool needsAll = element.kind == Kind::Uint32 || (reduction == Reduction::Prod && is(element.kind, kUnsigned));
-    each = graph.convert(TermForm::Convert, each, needsAll ? Kind::Uint64 : Kind::Int64, span);
-  }
+  const TermId each = carriedFor(reduction, element.kind, term(uncovered(element)), span);
   const TermIds outer = graph.indicesOver(graph.shapeOf(each), span);
   const Kind kind = row.givesIndex ? Kind::Int64 : element.kind;
   Term term{

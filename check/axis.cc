@@ -38,6 +38,14 @@ std::optional<CallArguments> splitArguments(ExprChecker& c, Span callee, std::sp
   return split;
 }
 
+bool needsArray(ExprChecker& c, const Operand& x, Span callee) {
+  if (x.invalid() || c.rankOf(x) > 0) return !x.invalid();
+  Diagnostic& fault = c.findings.report(x.span, code::kRankMismatch,
+                                        fmt::format("{} takes arrays, but this is a scalar", c.quoted(callee)));
+  if (!x.isConstant()) fault.note("a body sees one batch element: `x T[...]` is a scalar, `x T[..., D]` a row");
+  return false;
+}
+
 std::optional<size_t> axisOf(ExprChecker& c, ExprId expr, size_t rank) {
   const Operand x = c.assign(c.constantValue(expr, "an axis"), Kind::Int64, "an axis");
   if (x.invalid()) return std::nullopt;

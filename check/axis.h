@@ -21,6 +21,9 @@ struct CallArguments {
 std::optional<CallArguments> splitArguments(ExprChecker& c, Span callee, std::span<const ExprId> arguments,
                                             std::initializer_list<std::string_view> names);
 
+// Reports a scalar.
+bool needsArray(ExprChecker& c, const Operand& x, Span callee);
+
 // The dimension that a constant picks among `rank`, from the end if it is negative.
 std::optional<size_t> axisOf(ExprChecker& c, ExprId expr, size_t rank);
 

@@ -5,6 +5,7 @@
 #include "check/call_checker.h"
 #include "check/call_folder.h"
 #include "check/instantiate.h"
+#include "check/rows.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/spelling.h"
@@ -39,11 +40,12 @@ Operand ExprChecker::call(ExprId expr, std::vector<Operand>* several) {
   Operand callee = resolve(calleeExpr, Wanted::Callee);
   if (callee.invalid()) return callee;
   const auto* callable = std::get_if<const Callable*>(&callee.entity);
-  if (callable == nullptr || ((*callable)->module->inPrelude && (*callable)->func == nullptr)) {
-    if (typeArguments.empty()) return builtin(callee, arguments, span);
+  const bool isBuiltin = callable == nullptr || ((*callable)->module->inPrelude && (*callable)->func == nullptr);
+  if (isBuiltin && !typeArguments.empty())
     return fail(callee.span, code::kBadCall, fmt::format("{} has no type parameters", describe(callee)));
-  }
-  std::vector<Operand> results = CallChecker(*this, **callable, span).check(typeArguments, arguments);
+  if (isBuiltin && !std::holds_alternative<RowFunction>(callee.entity)) return builtin(callee, arguments, span);
+  std::vector<Operand> results = isBuiltin ? checkRowFunction(*this, callee, arguments, span)
+                                           : CallChecker(*this, **callable, span).check(typeArguments, arguments);
   if (results.empty()) return {};
   if (several == nullptr && results.size() > 1) {
     findings.report(span, code::kBadCall, fmt::format("{} has {} outputs", quoted(callee.span), results.size()))

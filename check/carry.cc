@@ -39,4 +39,12 @@ Operand ExprChecker::cover(Operand x, Kind kind) {
   return x;
 }
 
+TermId ExprChecker::carriedFor(Reduction reduction, Kind kind, TermId elements, Span span) {
+  const bool grows = reduction == Reduction::Sum || reduction == Reduction::Prod;
+  if (!grows || !is(kind, kInteger) || info(graph[elements].kind).bits == 64) return elements;
+  // A sum of bytes has room for a sign, so that `sum(x) - 1` can be negative. Others may need every bit.
+  const bool needsAll = kind == Kind::Uint32 || (reduction == Reduction::Prod && is(kind, kUnsigned));
+  return graph.convert(TermForm::Convert, elements, needsAll ? Kind::Uint64 : Kind::Int64, span);
+}
+
 }  // namespace opc::check

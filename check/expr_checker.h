@@ -103,6 +103,8 @@ class ExprChecker {
   Kind uncover(std::span<Operand> operands);
   // Makes an integer that was computed from such operands a carried one of `kind`, unless that is Kind::Invalid.
   static Operand cover(Operand x, Kind kind);
+  // The elements of a sum or a product of `kind`, in the kind that it is carried in.
+  TermId carriedFor(Reduction reduction, Kind kind, TermId elements, Span span);
 
   // arrays.cc
   TermId size(ExprId expr);
@@ -155,6 +157,7 @@ class ExprChecker {
  private:
   friend class BodyChecker;
   friend class CallChecker;
+  friend class RowChecker;
 
   // expressions.cc
   Operand byForm(ExprId expr);

@@ -134,6 +134,7 @@ class Products {
         return operands.first(std::ranges::count(kArithmetic, term.op) > 0 ? operands.size() : 0);
       case TermForm::Select:
         return operands.subspan(1);
+      case TermForm::Scan:
       case TermForm::Reduce:
         return operands.first(info(term.reduction).givesIndex ? 0 : 1);
       case TermForm::Convert:

@@ -10,6 +10,8 @@ namespace opc::check {
 enum class Special : uint8_t { Select, Len, Bitcast, Wide };
 // Those that rearrange arrays.
 enum class Shaping : uint8_t { Concat, Stack, Reshape, Transpose, Dot };
+// Those that work on each vector along an axis, and give one.
+enum class RowFunction : uint8_t { CumSum, CumProd, CumMax, CumMin, Sort, ArgSort, TopK };
 
 // The sort of thing that an Operand is.
 enum class Mode : uint8_t {
@@ -38,7 +40,7 @@ struct Operand {
   constant::Value value{};
   std::shared_ptr<const constant::Value> unrounded{};  // of a constant in a body, if taking its type changed it
   std::variant<std::monostate, const TypeSet*, const Module*, const Callable*, const Attribute*, Operator, Reduction,
-               Special, Shaping>
+               Special, Shaping, RowFunction>
       entity{};
 
   static Operand ofConstant(Span span, Kind kind, constant::Value value) {

@@ -31,6 +31,7 @@ std::span<const TermId> passedOperands(const Term& term, bool throughExtremes) {
       const bool extreme = term.op == Operator::Min || term.op == Operator::Max || term.op == Operator::Clamp;
       return operands.first(extreme && throughExtremes ? operands.size() : 0);
     }
+    case TermForm::Scan:
     case TermForm::Reduce:
       return operands.first(throughExtremes && (term.reduction == Reduction::Min || term.reduction == Reduction::Max));
     case TermForm::Convert:

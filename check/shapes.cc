@@ -34,14 +34,6 @@ TermId pick(GraphBuilder& graph, std::span<const Part> parts, TermId position, K
   return weak ? graph.choice(std::move(term)) : graph.add(std::move(term));
 }
 
-bool needsArray(ExprChecker& c, const Operand& x, Span callee) {
-  if (x.invalid() || c.rankOf(x) > 0) return !x.invalid();
-  Diagnostic& fault = c.findings.report(x.span, code::kRankMismatch,
-                                        fmt::format("{} takes arrays, but this is a scalar", c.quoted(callee)));
-  if (!x.isConstant()) fault.note("a body sees one batch element: `x T[...]` is a scalar, `x T[..., D]` a row");
-  return false;
-}
-
 bool haveOneRank(ExprChecker& c, std::span<const Operand> operands) {
   const auto other =
       std::ranges::find_if(operands, [&](const Operand& x) { return c.rankOf(x) != c.rankOf(operands[0]); });

@@ -32,6 +32,13 @@ Universe makeUniverse() {
   names["reshape"] = {.mode = Mode::Function, .entity = Shaping::Reshape};
   names["transpose"] = {.mode = Mode::Function, .entity = Shaping::Transpose};
   names["dot"] = {.mode = Mode::Function, .entity = Shaping::Dot};
+  names["cumsum"] = {.mode = Mode::Function, .entity = RowFunction::CumSum};
+  names["cumprod"] = {.mode = Mode::Function, .entity = RowFunction::CumProd};
+  names["cummax"] = {.mode = Mode::Function, .entity = RowFunction::CumMax};
+  names["cummin"] = {.mode = Mode::Function, .entity = RowFunction::CumMin};
+  names["sort"] = {.mode = Mode::Function, .entity = RowFunction::Sort};
+  names["argsort"] = {.mode = Mode::Function, .entity = RowFunction::ArgSort};
+  names["topk"] = {.mode = Mode::Function, .entity = RowFunction::TopK};
   names["true"] = Operand::ofConstant({}, Kind::UntypedBool, constant::Value::boolean(true));
   names["false"] = Operand::ofConstant({}, Kind::UntypedBool, constant::Value::boolean(false));
   names["pi"] = Operand::ofConstant({}, Kind::UntypedFloat, constant::pi());

@@ -81,7 +81,7 @@ void Domains::extend(const Graph& graph, const Signature& signature) {
     if (term.bounded && term.op == Operator::Clamp && domain.free.empty() && (*this)[term.operands[2]].uniform) {
       domain.limit = term.operands[2];
     }
-    if (isResident(term)) {
+    if (isResident(term) || takesRow(term)) {
       domain.ragged = false;
       domain.repeatable = true;
     }

@@ -51,6 +51,10 @@ enum class TermForm : uint8_t {
   // negative.
   Reduce,
 
+  // These two take a vector, and each of their elements has the faults of all of it.
+  Scan,   // the running `reduction` of it: Sum, Prod, Max or Min. If `number` is kReversed, a Sum from the end
+  Order,  // the first int64 positions of its stable order: ascending with NaN last, or if kReversed descending
+
   // An int64 that counts the steps of the Loop that binds it, from 0 to below operands[0], which may be negative.
   Step,
   Carried,  // the variable `number` of a Loop at the start of a step: that Loop's Step, then the first value
@@ -86,6 +90,7 @@ enum class TermForm : uint8_t {
 };
 
 inline constexpr uint32_t kStepsApart = 1;
+inline constexpr uint32_t kReversed = 1;
 inline constexpr uint32_t kSpreads = 1;  // the `number` of a Provided through which batch elements read a shared value
 
 struct Term {
@@ -195,6 +200,7 @@ inline std::span<const TermId> boundIndexes(const Term& term) {
   return {};
 }
 
+inline bool takesRow(const Term& term) { return term.form == TermForm::Scan || term.form == TermForm::Order; }
 inline bool counts(const Term& term) { return term.form == TermForm::Index || term.form == TermForm::Step; }
 
 // The parts of a Store and of a Loop.

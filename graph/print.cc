@@ -28,6 +28,8 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Subscript: return "subscript";
     case TermForm::Build: return "build";
     case TermForm::Reduce: return fmt::format("reduce {}", info(term.reduction).spelling);
+    case TermForm::Scan: return fmt::format("scan {}{}", info(term.reduction).spelling, term.number == kReversed ? " backward" : "");
+    case TermForm::Order: return term.number == kReversed ? "order descending" : "order";
     case TermForm::Step: return "step";
     case TermForm::Carried: return fmt::format("carried {}", term.number);
     case TermForm::Loop: return "loop";

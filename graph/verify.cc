@@ -46,6 +46,9 @@ void verifyTerm(const Graph& graph, TermId id) {
     expect(kindOf(0) == Kind::Bool && kindOf(1) == term.kind && kindOf(2) == term.kind, id, "is ill-typed");
   } else if (term.form == TermForm::Subscript || term.form == TermForm::Build) {
     expect(kindOf(0) == term.kind, id, "has not its elements' kind");
+  } else if (takesRow(term)) {
+    expect(term.shape.size() == 1 && graph.terms[term.operands.at(0)].shape.size() == 1, id, "takes no vector");
+    expect(term.kind == (term.form == TermForm::Scan ? kindOf(0) : Kind::Int64), id, "is ill-typed");
   } else if (term.form == TermForm::Loop) {
     verifyLoop(graph, id);
   } else if (term.form == TermForm::Final) {

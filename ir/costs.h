@@ -27,6 +27,8 @@ inline constexpr int64_t kLongestStep = 4;  // past this, most positions would b
 inline constexpr double kIteration = 2;
 inline constexpr double kUnknownExtent = 32;  // steps, where data decides
 inline constexpr double kScalarPenalty = 8;   // of an operation on one lane
+inline constexpr double kScanned = 16;        // for each element of a row
+inline constexpr double kOrdered = 128;
 
 // Extents, in steps.
 inline constexpr uint64_t kShortestVectorized = 4;

@@ -125,6 +125,18 @@ struct Check {
   uint32_t line = 0;
 };
 
+// What the device's runtime does, in place, to each row of a Temporary once a stage has filled it. A row runs along the
+// last dimension. No Load sees the buffer before that.
+enum class Routine : uint8_t {
+  None,
+  Scan,          // each element becomes the Write's `reduction` of it and all before it
+  BackwardScan,  // or of it and all after it
+  // The rows hold int64 keys. The first few become the positions of the least keys, equal ones in their order. The
+  // Write's `spare` is an int64 Temporary with kSpareWords for each of those, and its first size is their count.
+  Order,
+};
+inline constexpr int64_t kSpareWords = 8;
+
 // buffer[indices] = value, or += it, if `guard` is true or absent. The guard covers the indices' range.
 struct Write {
   BufferId buffer;
@@ -136,6 +148,10 @@ struct Write {
   Reduction reduction = Reduction::Sum;  // or Max or Min, for a back end that accumulates those too
   BufferId excess;                       // where a back end keeps the rounding error of each sum, if it does
   uint32_t version = 0;                  // of a variable; a later Write of it has a greater one
+  Routine routine = Routine::None;
+  BufferId spare;
+
+  bool hasRoutine() const { return routine != Routine::None; }
 };
 
 // In each iteration, every operand is read before anything is written. An iteration never reads what another
@@ -154,6 +170,7 @@ struct Stage {
 inline bool hasState(const Stage& stage) {
   return !stage.steps.empty() || std::ranges::any_of(stage.writes, &Write::version);
 }
+inline bool hasRoutine(const Stage& stage) { return std::ranges::any_of(stage.writes, &Write::hasRoutine); }
 inline bool shareSerialLoop(const Stage& a, const Stage& b) {
   return !a.steps.empty() && !b.steps.empty() && a.steps[0] == b.steps[0];
 }

@@ -140,6 +140,12 @@ class Printer {
       text_ += fmt::format("  store {}[{}] {} {}{}\n", bufferName(write.buffer, write.version), list(write.indices),
                            write.accumulate ? "+=" : "=", reference(write.value),
                            write.guard ? " if " + reference(write.guard) : "");
+      if (write.routine == Routine::Order) {
+        text_ += fmt::format("  then order its rows, with {}\n", bufferName(write.spare));
+      } else if (write.hasRoutine()) {
+        text_ += fmt::format("  then scan its rows by {}{}\n", info(write.reduction).spelling,
+                             write.routine == Routine::BackwardScan ? ", backward" : "");
+      }
     }
   }
 

@@ -143,6 +143,9 @@ class Verifier {
     for (const Write& write : stage.writes) {
       verifyAccess(write.value, write.buffer, write.indices, kindOf(write.value));
       if (write.guard) expect(kindOf(write.guard) == Kind::Bool, write.guard, "is no bool");
+      const Buffer& buffer = kernel_.buffers[write.buffer];
+      const bool hasRows = buffer.role == Buffer::Role::Temporary && !buffer.shape.empty() && stage.checks.empty();
+      expect(hasRows || !write.hasRoutine(), write.value, "fills no rows for its routine");
     }
   }
 

@@ -62,6 +62,9 @@ class Compactor {
         if (stage.checks.empty() && stage.writes.empty() && !(stage.stop && running.contains(stage.steps.back())))
           continue;
         ir::forEachNodeOfStage(stage, [&](NodeId root) { reach.from(root, visit); });
+        for (const ir::Write& write : stage.writes) {
+          if (write.spare) read_[write.spare.index] = true;
+        }
         for (const NodeId step : stage.steps) found += running.insert(step).second ? 1 : 0;
         live.push_back(std::move(stage));
       }
@@ -76,6 +79,7 @@ class Compactor {
     ir::forEachNodeOfStage(stage, [&](NodeId& id) { id = copier_.copy(id, renaming); });
     for (ir::Write& write : stage.writes) {
       write.buffer = buffers_[write.buffer.index];
+      if (write.spare) write.spare = buffers_[write.spare.index];
       if (write.guard && build_.isTrue(write.guard)) write.guard = {};
     }
     return stage;

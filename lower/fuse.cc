@@ -112,6 +112,7 @@ std::string_view Fuser::nameOfMisfit(TermId id) const {
 
 std::optional<Fuser::Temporary> Fuser::fillTemporary(TermId id) {
   const Term& term = graph_.terms[id];
+  if (takesRow(term)) return fillRows(id);
   std::vector<TermId> sizes;
   for (TermId index : domains_[id].free) sizes.push_back(graph_.terms[index].operands[0]);
   sizes.insert(sizes.end(), term.shape.begin(), term.shape.end());

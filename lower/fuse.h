@@ -67,6 +67,8 @@ class Fuser {
 
   std::optional<Element> readTemporary(TermId id, const std::vector<ir::NodeId>& coordinates);
   std::optional<Temporary> fillTemporary(TermId id);
+  // rows.cc
+  std::optional<Temporary> fillRows(TermId id);
   // scatter.cc
   std::optional<Temporary> fillScatter(TermId id, const std::vector<ir::NodeId>& loops);
   template <class Need>

@@ -262,8 +262,8 @@ class Limiter {
       const Exposure& exposure = exposures_[id.index];
       if (!exposure.loopsOnData && !domains_[guard.condition].uniform && !restricts(guard, exposure.loopsOn)) continue;
       if (!std::ranges::includes(domain.steps, domains_[guard.condition].steps)) continue;
-      // A variable's value counts as a whole.
-      const size_t rank = isResident(termOf(id)) ? 0 : domain.rank;
+      // A variable's value counts as a whole, and so does a row that is scanned or ordered.
+      const size_t rank = isResident(termOf(id)) || takesRow(termOf(id)) ? 0 : domain.rank;
       if (const std::optional<Guard> fitted = weakened(guard, domain.free, rank)) fitting.push_back(*fitted);
     }
     const std::optional<Guards>& known = exposures_[id.index].guards;

@@ -49,6 +49,7 @@ class Planner {
   bool shouldStore(TermId id) const {
     const Term& term = terms_[id];
     if (isResident(term) || term.form == TermForm::Blank) return false;
+    if (takesRow(term)) return true;
     if (term.form == TermForm::Scatter || term.form == TermForm::Part) return term.form == TermForm::Scatter;
     return reads_[id.index].repeated && canStore(id) && (term.kept || isCostly(id));
   }
@@ -61,7 +62,7 @@ class Planner {
       if (domains_[operand].size() > 0) varying.push_back(operand);
     }
     reads.indexing = is(term.kind, kInteger | kBoolean) && term.form != TermForm::Input &&
-                     term.form != TermForm::Reduce && !isResident(term) &&
+                     term.form != TermForm::Reduce && !isResident(term) && !takesRow(term) &&
                      std::all_of(varying.begin(), varying.end(), [&](TermId v) { return reads_[v.index].indexing; });
     const bool affine = term.form == TermForm::Apply && (term.op == Operator::Add || term.op == Operator::Sub ||
                                                          term.op == Operator::Mul || term.op == Operator::Neg);
@@ -89,8 +90,8 @@ class Planner {
     if (!reads.access) return;
     if (isResident(term) || term.form == TermForm::Loop) return readForStatement(id);
     size_t loops = domains_[id].size();
-    Coordinates<Symbol> position(
-        domains_[id], reads.repeated || term.form == TermForm::Scatter ? freshSymbols(loops) : *reads.access);
+    const bool hasOwnLoops = reads.repeated || term.form == TermForm::Scatter || takesRow(term);
+    Coordinates<Symbol> position(domains_[id], hasOwnLoops ? freshSymbols(loops) : *reads.access);
     if (term.form == TermForm::Build) position.bindAxes(boundIndexes(term));
     if (term.form == TermForm::Reduce || term.form == TermForm::Part) {
       for (TermId index : boundIndexes(term)) position.bind(index, nextSymbol_++);

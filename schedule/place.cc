@@ -183,7 +183,8 @@ class Placer {
     const ir::Write& write = stage.writes.front();
     const auto loops = std::span(stage.loops).last(schedule_.nests[producer].loops.size());
     if (schedule_.nests[producer].home != schedule_.values[id].loop || stage.writes.size() > 1 || write.guard ||
-        write.indices != element.operands || !std::ranges::equal(loops, std::span(reduce.operands).subspan(2))) {
+        write.hasRoutine() || write.indices != element.operands ||
+        !std::ranges::equal(loops, std::span(reduce.operands).subspan(2))) {
       return false;
     }
     // The very value that was written: what it was computed from may have changed since.

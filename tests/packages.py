@@ -285,6 +285,19 @@ def _(normal):
     return Case([u, dt, a, b, c], {}, [(states * c).sum(-1), states[:, -1]])
 
 
+@case("top_k_routing")
+def _(normal):
+    logits = normal(3, 37)
+    experts = np.argsort(-logits, kind="stable")[:, :4]
+    return Case([logits], {"k": 4}, [softmax(np.take_along_axis(logits, experts, -1)), experts])
+
+
+@case("top_p_sampling")
+def _(normal):
+    logits = np.log(np.float32([0.1, 0.4, 0.2, 0.3]))
+    return Case([logits, np.float32([0, 0.5, 0.6, 0.99])], {"p": 0.6}, [np.int64([1, 1, 3, 3])])
+
+
 @case("causal_conv")
 def _(normal):
     x, w, state = normal(3, 9), normal(4), normal(3, 4)

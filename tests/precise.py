@@ -35,6 +35,7 @@ op Clash(x float32[N], ref y float32[N]) { y = [x[N - 1 - i] for i in N] }
 """
 STEMS = ["rms_norm", "layer_norm", "swiglu", "rotary", "masked_softmax", "cross_entropy", "embedding", "max_pool"]
 STEMS += ["rotary_interleaved", "selective_scan", "causal_conv", "batch_norm", "mean_cross_entropy"]
+STEMS += ["top_k_routing", "top_p_sampling"]
 
 
 def precise(binding):

@@ -39,6 +39,10 @@ def test_ops_across_the_batch_agree_with_the_evaluator():
     assert number_before("passed", fuzz("kernels", "--count", 2, "--batch")) == 2
 
 
+def test_scans_agree_with_the_evaluator():
+    assert number_before("passed", fuzz("kernels", "--count", 4, "--scans")) == 4
+
+
 def test_loops_agree_with_the_evaluator():
     assert number_before("passed", fuzz("kernels", "--count", 4, "--loops")) == 4
 

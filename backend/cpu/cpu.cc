@@ -82,6 +82,7 @@ class CpuBackend : public Backend {
     code.close();
     runs_ += names.comment + code.take();
     hasSums_ = hasSums_ || !plan.sums.empty();
+    hasRoutines_ = hasRoutines_ || std::ranges::any_of(kernel.stages, ir::hasRoutine);
     return names.function("run");
   }
 
@@ -89,12 +90,14 @@ class CpuBackend : public Backend {
     if (loops_.empty()) return {};
     const std::string path = names_.stem + "_loops.inc";
     const std::string include = fmt::format("#include \"{}\"\n", path);
-    BackendSources sources{fmt::format("#include \"runtime/cpu/{}.h\"\n", hasSums_ ? "sums" : "execute"),
+    const std::string head = hasRoutines_ ? "#include \"runtime/rows/serial.h\"\n" : "";
+    if (hasRoutines_) loops_.insert(0, "#include \"runtime/cpu/routines.inc\"\n");
+    BackendSources sources{fmt::format("#include \"runtime/cpu/{}.h\"\n{}", hasSums_ ? "sums" : "execute", head),
                            include + runs_,
                            {{path, names_.banner + loops_}}};
     for (const InstructionSet& set : std::span(sets_).subspan(1)) {
       sources.head += fmt::format("\nnamespace {}::{} {{\n{}}}\n", names_.space, set.name, declarations_);
-      sources.files.push_back({fmt::format("{}_{}.cc", names_.stem, set.name), sourceFor(set, names_, "", include)});
+      sources.files.push_back({fmt::format("{}_{}.cc", names_.stem, set.name), sourceFor(set, names_, head, include)});
     }
     return sources;
   }
@@ -117,6 +120,7 @@ class CpuBackend : public Backend {
   std::string declarations_;
   std::string runs_;
   bool hasSums_ = false;
+  bool hasRoutines_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backend/cpu/writers.h"
+#include "backend/cxx/routines.h"
 #include "support/mapped.h"
 
 namespace opc::backend::cpu {
@@ -123,6 +124,17 @@ class LoopWriter {
       closeLoop(nest.loops[i]);
       if (!passed.empty() && nest.loops[i] == innermost)
         code_.line(fmt::format("{} += {};", passed, values_[loop.extent].text));
+    }
+    for (const PlacedWrite& placed : nest.writes) writeRoutine(*placed.write);
+  }
+
+  void writeRoutine(const ir::Write& write) {
+    if (write.routine == ir::Routine::Order) {
+      code_.line(fmt::format("routines::order({}, task.local<int64_t, 2>({}));", values_.view(write.buffer),
+                             write.spare.index));
+    } else if (write.hasRoutine()) {
+      code_.line(fmt::format("routines::scan<{}>({});", scanArguments(write, values_.bufferOf(write.buffer).kind),
+                             values_.view(write.buffer)));
     }
   }
 

@@ -7,6 +7,7 @@
 
 #include "backend/cuda/kernel_writer.h"
 #include "backend/cxx/host_writer.h"
+#include "backend/cxx/routines.h"
 #include "backend/device.h"
 #include "backend/quote.h"
 
@@ -16,6 +17,10 @@ namespace {
 using namespace schedule::cuda;
 
 std::string adderOf(Kind kind) { return fmt::format("opc_add_{}", name(kind)); }
+
+std::string scannerOf(Reduction reduction, Kind kind) {
+  return fmt::format("opc_scan_{}_{}", info(reduction).spelling, name(kind));
+}
 
 template <class Items, class Spell>
 std::string listed(const Items& items, Spell spell) {
@@ -141,6 +146,7 @@ class CallWriter {
     code_.line(isFused(launch.dealing) ? "if (sequence.launch(kernel)) return sequence.finish();"
                : launch.tiles          ? "if (!sequence.launch(tiles)) sequence.launch(kernel);"
                                        : "sequence.launch(kernel);");
+    if (launch.routine != nullptr) writeRoutine(*launch.routine, launch.gate, host);
     if (launch.sort) {
       const auto& [keys, sort] = *launch.sort;
       code_.line(fmt::format("sequence.sort(/*keys=*/{}, /*limit=*/{}, /*order=*/{}, /*groups=*/{}{});", keys.index,
@@ -153,6 +159,18 @@ class CallWriter {
                              lengths.index, expansion.starts.index, expansion.owners.index, expansion.size));
     }
     code_.close();
+  }
+
+  void writeRoutine(const ir::Write& write, Gate gate, const HostWriter& host) {
+    const std::string left = gate == Gate::None  ? "Sequence::kUngated"
+                             : gate == Gate::Any ? "Sequence::kCancelled"
+                                                 : fmt::format("/*stages=*/{}", plan_.stageCount);
+    code_.line(write.routine == ir::Routine::Order
+                   ? fmt::format("sequence.order({}, /*count=*/{}, {});", write.buffer.index,
+                                 host[kernel_.buffers[write.spare].shape.front()], left)
+                   : fmt::format("sequence.scan(\"{}\", {}, /*backward=*/{}, {});",
+                                 scannerOf(write.reduction, kernel_.buffers[write.buffer].kind), write.buffer.index,
+                                 write.routine == ir::Routine::BackwardScan, left));
   }
 
   // The rt::cuda::Describe function. A check's last value is its batch element, which no message shows.
@@ -191,7 +209,10 @@ class CudaBackend : public Backend {
     const Plan plan = planKernel(kernel, signature);
     CallWriter(signature, plan, names, names_.source).write(host_, device_);
     for (const Sum& sum : plan.sums) added_.insert(plan.kernel->buffers[sum.output].kind);
-    sorts_ = sorts_ || std::ranges::any_of(plan.staged, [](const Launch& launch) { return launch.sort.has_value(); });
+    if (std::ranges::any_of(kernel.stages, ir::hasRoutine)) headers_.insert("rows");
+    for (const auto* launches : {&plan.ahead, &plan.staged}) {
+      for (const Launch& launch : *launches) noteLibraryKernels(launch);
+    }
     return names.function("cuda");
   }
 
@@ -205,9 +226,18 @@ extern "C" __global__ void {}(const __grid_constant__ SharesArguments<{}, {}> la
 )",
                              adderOf(kind), cppType(kind), cppType(wide(kind)));
     }
-    const std::string text = fmt::format(
-        "{}#include \"runtime/cuda/device/{}.cuh\"\n\nnamespace opc::device {{\n{}\n}}  // namespace opc::device\n",
-        names_.banner, sorts_ ? "sort" : "kernel", device_);
+    for (const auto& [reduction, kind] : scanned_) {
+      device_ += fmt::format(R"(
+extern "C" __global__ void __launch_bounds__(Rows::kThreads) {}(const Scanning launch) {{
+  routines::scanRows<{}, {}>(launch);
+}}
+)",
+                             scannerOf(reduction, kind), scanRule(reduction, kind), cppType(kind));
+    }
+    std::string text = names_.banner;
+    for (const std::string_view header : headers_)
+      text += fmt::format("#include \"runtime/cuda/device/{}.cuh\"\n", header);
+    text += fmt::format("\nnamespace opc::device {{\n{}\n}}  // namespace opc::device\n", device_);
     return {
         fmt::format("#include \"runtime/cuda/sequence.h\"\n\nnamespace {} {{\nextern rt::cuda::Module module;\n}}\n",
                     names_.space),
@@ -216,11 +246,21 @@ extern "C" __global__ void {}(const __grid_constant__ SharesArguments<{}, {}> la
   }
 
  private:
+  // Those of the runtime that follow the launch.
+  void noteLibraryKernels(const Launch& launch) {
+    if (launch.sort) headers_.insert("sort");
+    if (launch.routine == nullptr) return;
+    const bool orders = launch.routine->routine == ir::Routine::Order;
+    headers_.insert(orders ? "order" : "scan");
+    if (!orders) scanned_.emplace(launch.routine->reduction, launch.kindOf(launch.routine->buffer));
+  }
+
   const ModuleNames& names_;
   std::string host_;
   std::string device_;
   std::set<Kind> added_;  // the kinds of the outputs that are sums
-  bool sorts_ = false;
+  std::set<std::pair<Reduction, Kind>> scanned_;
+  std::set<std::string_view> headers_ = {"kernel"};
 };
 
 }  // namespace

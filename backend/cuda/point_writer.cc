@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "backend/cxx/routines.h"
+
 namespace opc::backend::cuda {
 namespace {
 
@@ -114,6 +116,18 @@ void PointWriter::finishNest(const Nest& nest, std::span<const std::string> accu
   code_.line(nest.stop       ? fmt::format("if (team.meet({})) break;", values_[nest.stop].asPlain())
              : mayHaveFailed ? "if (team.meet(failed)) break;"
                              : "team.meet();");
+  if (!nest.writes.empty() && nest.writes.front().write->hasRoutine()) writeRoutine(nest.writes.front());
+}
+
+void PointWriter::writeRoutine(const PlacedWrite& placed) {
+  const ir::Write& write = *placed.write;
+  const std::string rows =
+      fmt::format("team, {}, launch.{}", values_[placed.indices[0]].text, values_.field(write.buffer));
+  code_.line(
+      write.routine == ir::Routine::Order
+          ? fmt::format("routines::order({}, launch.{});", rows, values_.field(write.spare))
+          : fmt::format("routines::scan<{}>({});", scanArguments(write, values_.bufferOf(write.buffer).kind), rows));
+  code_.line("team.meet();");
 }
 
 void PointWriter::writeEffects(const Nest& nest) {

@@ -22,6 +22,7 @@ class PointWriter {
   void writeNest(const Nest& nest);
   void finishNest(const Nest& nest, std::span<const std::string> accumulators);
   void writeEffects(const Nest& nest);
+  void writeRoutine(const PlacedWrite& placed);
 
   const Launch& launch_;
   const Schedule& schedule_;

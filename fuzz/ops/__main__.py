@@ -17,6 +17,7 @@ from .generate import generate
 from .kernels import Status, examine, tested_names
 from .kinds import KINDS
 from .loops import generate_loops
+from .scans import generate_scans
 from .shapes import SHAPES
 from .shrink import Failure, shrink
 from .tree import Op
@@ -32,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=100, help="of ops, or of operands for each folded operation")
     parser.add_argument("--loops", action="store_true", help="make ops of variables and loops")
     parser.add_argument("--batch", action="store_true", help="make ops that work across their batch")
+    parser.add_argument("--scans", action="store_true", help="make ops that scan or sort")
     parser.add_argument("--isa", action="append", default=[], help="a value of OPC_ISA; may be repeated")
     parser.add_argument("--target", action="append", default=[], help="a cross target; may be repeated")
     parser.add_argument("--device", action="append", default=[], help="such as cuda; may be repeated")
@@ -83,7 +85,8 @@ def fuzz_folding(compilers: list[Compiler], names: list[str] | None, seed: int, 
 def main() -> int:
     options = parse_arguments()
     seeds = range(options.seed, options.seed + options.count)
-    make = generate_batch if options.batch else generate_loops if options.loops else partial(generate, more=SHAPES)
+    makers = [(options.batch, generate_batch), (options.loops, generate_loops), (options.scans, generate_scans)]
+    make = next((maker for chosen, maker in makers if chosen), partial(generate, more=SHAPES))
     if options.what == "show":
         print("\n".join(make(seed).source(f"F{seed}") for seed in seeds), end="")
         return 0

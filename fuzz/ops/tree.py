@@ -50,6 +50,7 @@ class Node:
     shape: Shape = ()
     argument: Argument | None = None
     binding: str = ""  # it is bound to this name, before the first statement that uses it
+    targets: str = "{}"  # the left side of that binding, with {} for the name
     callee: str = ""  # a declaration that it needs. In it and in `template`, $ is the op's name
 
     def value(self) -> str:
@@ -87,7 +88,7 @@ class Op:
     def body(self) -> str:
         lines: list[str] = []
         for statement in self.statements:
-            bindings = (f"{node} := {node.value()}" for node in statement.walk() if node.binding)
+            bindings = (f"{node.targets.format(node)} := {node.value()}" for node in statement.walk() if node.binding)
             lines += [line for line in dict.fromkeys(bindings) if line not in lines]
             lines += str(statement).splitlines()
         return "".join(f"    {line}\n" for line in lines)

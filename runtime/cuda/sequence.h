@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/call/fault.h"
+#include "runtime/cuda/device/rows_header.h"
 #include "runtime/cuda/queue.h"
 #include "runtime/cuda/tensors.h"
 
@@ -58,6 +59,13 @@ class Sequence {
   // Numbers the entries of rows with these lengths, and waits for their total, which becomes a size. `starts` gets each
   // row's first entry, and `owners` is made and gets each entry's row.
   void expand(int lengths, int starts, int owners, int size);
+  // These two work on the rows of a temporary, as ir::Routine says. After a fault they leave out what the launch that
+  // filled it did. `gate` is one of the next two, or else the number of stages, and then only later elements are left
+  // out.
+  static constexpr int kUngated = -1;
+  static constexpr int kCancelled = 0;
+  void scan(const char* kernel, int buffer, bool backward, int gate);
+  void order(int buffer, int64_t count, int gate);
   // False after filling in the fault.
   bool finish();
 
@@ -85,6 +93,7 @@ class Sequence {
   void enqueue(const Kernel& kernel, Shape shape, Tensors& tensors, bool takesScalars);
   const int64_t* upload(const void* items, size_t count);
   long long* numbers(int buffer) const { return reinterpret_cast<long long*>(tensors_.all[buffer].data); }
+  device::Rows rowsOf(int buffer, int gate) const;
   Sum& sumOf(int output);
   void keepTotals(const Kernel& kernel, Shape& shape, Tensors& tensors);
   void addShares(const Sum& sum);

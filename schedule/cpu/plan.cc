@@ -47,6 +47,14 @@ double ownCost(const Schedule& schedule, LoopId loop) {
   return total;
 }
 
+// For each iteration, of the routine that follows the loop's nest.
+double routineCost(const Schedule& schedule, LoopId loop) {
+  const NestId id = schedule.loops[loop].nest;
+  if (!id || schedule.nests[id].innermost() != loop || schedule.nests[id].writes.empty()) return 0;
+  const ir::Write& write = *schedule.nests[id].writes.front().write;
+  return write.routine == ir::Routine::Order ? cost::kOrdered : write.hasRoutine() ? cost::kScanned : 0;
+}
+
 // The costliest loop over a row has the most time to hide the wait for the next row. Of equals it is the last, since
 // the first is itself waiting for memory.
 void prefetchRows(const Usage& usage, Schedule& schedule) {
@@ -81,7 +89,7 @@ Work workWithin(const Usage& usage, const Schedule& schedule, LoopId outermost) 
       }
     }
     std::ranges::sort(sizes);
-    work[sizes] += inLanes ? total : total * cost::kScalarPenalty;
+    work[sizes] += (inLanes ? total : total * cost::kScalarPenalty) + routineCost(schedule, inner);
   }
   return work;
 }

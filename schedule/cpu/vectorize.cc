@@ -254,6 +254,7 @@ void vectorizeLoops(const Usage& usage, Schedule& schedule) {
 bool vectorizeBatch(const Usage& usage, Schedule& schedule) {
   const auto stops = [](const ir::Stage& stage) { return static_cast<bool>(stage.stop); };
   if (usage.writesShared() || usage.checksInLoops() || std::ranges::any_of(usage.stages(), stops)) return false;
+  if (std::ranges::any_of(usage.stages(), ir::hasRoutine)) return false;
   if (!Vectorizer(usage, schedule, Schedule::kOuter).run()) return false;
   gatherChecks(schedule);
   return true;

@@ -98,8 +98,8 @@ class Orderer {
     // Lowering may have read it into a Temporary first.
     for (const ir::Stage& stage : earlier) {
       for (const ir::Write& copy : stage.writes) {
-        const bool isCopy =
-            draft_[id].buffer == copy.buffer && draft_[id].operands == copy.indices && !isRef(copy.buffer);
+        const bool isCopy = draft_[id].buffer == copy.buffer && draft_[id].operands == copy.indices &&
+                            !isRef(copy.buffer) && !copy.hasRoutine();
         if (isCopy) id = copy.value;
       }
     }

@@ -38,7 +38,7 @@ class Planner {
     show("shares");
 
     // A launch of Rows adds to totals in registers, so it is planned before gatherSums removes those Writes.
-    const bool mayFuse = std::ranges::none_of(rest_, ir::hasState);
+    const bool mayFuse = std::ranges::none_of(rest_, ir::hasState) && std::ranges::none_of(rest_, ir::hasRoutine);
     plan_.rowStages = rest_;
     const Gate gate = checksArguments ? Gate::Any : Gate::None;
     std::optional<Launch> rows = mayFuse ? dealRows(draft_, plan_.rowStages, gate) : std::nullopt;
@@ -156,6 +156,7 @@ class Planner {
       if (written && draft_.sorts.contains(id)) launch.sort = *draft_.sorts.find(id);
       if (written && draft_.expansions.contains(id)) launch.expansion = *draft_.expansions.find(id);
     }
+    for (const ir::Stage& stage : stages) addRoutine(launch, stage);
     if (launch.sort) {
       for (const BufferId id : {launch.sort->second.order, launch.sort->second.groups}) {
         allocated_.insert(id);
@@ -170,6 +171,18 @@ class Planner {
     finish(launch);
   }
 
+  // A chain cannot stop for other launches, so its teams run the routine themselves.
+  static void addRoutine(Launch& launch, const ir::Stage& stage) {
+    if (!ir::hasRoutine(stage)) return;
+    const ir::Write& write = stage.writes.front();
+    if (launch.dealing != Dealing::Chains) {
+      launch.routine = &write;
+    } else if (write.spare) {
+      launch.views[write.spare] = true;
+      launch.allocated.push_back(write.spare);
+    }
+  }
+
   void finish(Launch& launch) {
     std::vector<NodeId> sizes;
     for (const BufferId id : launch.allocated) std::ranges::copy(kernel_.buffers[id].shape, std::back_inserter(sizes));
@@ -180,6 +193,8 @@ class Planner {
                            [](NodeId size) { return static_cast<bool>(size); });
     }
     if (launch.sort) sizes.push_back(launch.sort->second.limit);
+    if (launch.routine != nullptr && launch.routine->spare)
+      sizes.push_back(kernel_.buffers[launch.routine->spare].shape.front());
     launch.sizes = placeSizes(kernel_, {}, sizes);
     for (const Value& value : launch.schedule.values) {
       const ir::Node& node = kernel_.nodes[value.node];
@@ -231,6 +246,7 @@ std::string print(const Launch& launch) {
        {std::pair("holds", &launch.held), {"totals", &launch.totals}, {"allocates", &launch.allocated}}) {
     for (const BufferId id : *buffers) text += fmt::format(", {} {}", what, launch.schedule.kernel->buffers[id].name);
   }
+  if (launch.routine != nullptr) text += ", then a routine";
   return text + (launch.sort ? ", then sorts\n" : launch.expansion ? ", then expands\n" : "\n");
 }
 

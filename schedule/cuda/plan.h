@@ -113,6 +113,7 @@ struct Launch {
   std::vector<ir::BufferId> allocated;
   std::optional<std::pair<ir::BufferId, Sort>> sort;
   std::optional<std::pair<ir::BufferId, Expansion>> expansion;
+  const ir::Write* routine = nullptr;  // the one whose routine follows, in launches of its own
 
   bool isTotal(ir::BufferId id) const { return std::ranges::count(totals, id) > 0; }
   // As it lies in registers or memory. A total is rounded only once all teams' are added.

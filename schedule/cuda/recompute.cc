@@ -53,8 +53,9 @@ class Recomputer {
     const size_t rank = buffer.shape.size();
     const auto extent = [&](NodeId loop) { return draft_.extentOf(loop); };
     if (buffer.role != ir::Buffer::Role::Temporary || !buffer.batched || rank == 0 || write.guard || write.accumulate ||
-        write.indices != stage.loops || !std::ranges::equal(stage.loops, draft_.sizesOf(write.buffer), {}, extent) ||
-        !isNoDeeperThan(stage, rank) || ir::hasState(stage) || draft_.dependence.readsVariable(write.value)) {
+        write.hasRoutine() || write.indices != stage.loops ||
+        !std::ranges::equal(stage.loops, draft_.sizesOf(write.buffer), {}, extent) || !isNoDeeperThan(stage, rank) ||
+        ir::hasState(stage) || draft_.dependence.readsVariable(write.value)) {
       return false;
     }
     const Usage usage(draft_.kernel, stages_);

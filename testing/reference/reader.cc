@@ -89,7 +89,7 @@ Reader::Frame& Reader::enter(const Graph& graph, Frame* caller, const Term* call
       slot.uniform = passed ? caller->slots[passed.index].uniform
                             : caller != nullptr || !isBatched(signature_.inputs[term.number]);
     }
-    slot.tabled = term.form == TermForm::Reduce || term.form == TermForm::Scatter;
+    slot.tabled = term.form == TermForm::Reduce || term.form == TermForm::Scatter || takesRow(term);
     if (term.form == TermForm::Subscript) frame.slots[term.operands[0].index].tabled = true;
   }
   return frame;
@@ -307,6 +307,9 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
     }
     case TermForm::Reduce:
       return reduction(frame, term, blind);
+    case TermForm::Scan:
+    case TermForm::Order:
+      return alongRow(frame, id, blind);
     case TermForm::Result:
       return result(frame, term, slot.key);
     case TermForm::Extent: {

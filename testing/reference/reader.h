@@ -192,6 +192,9 @@ class Reader {
   Risk addShare(const Term& total, const Add& add);
   Reading totalAt(TermId id, Axes axes) const;
 
+  // rows.cc
+  Reading alongRow(Frame& frame, TermId id, bool blind);
+
   // statements.cc
   Reading element(Frame& frame, TermId id, Axes axes);
   bool isBlind(const Frame& frame, TermId id) const;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <complex>
+#include <optional>
 #include <vector>
 
 #include "testing/reference/floats.h"
@@ -45,37 +46,55 @@ struct Side {
   }
 };
 
-Range sumOfFloats(Kind kind, Elements elements, Range Estimate::* part) {
-  // A long sum must be about as accurate as a pairwise one: runs in sequence, then a tree.
-  constexpr Number kLongestRun = 256;
-  const Number largest = largestOf(kind);
-  Side up;
-  Side down;
-  Number magnitudes = 0;
-  bool nan = false;
-  bool whole = true;
-  for (const Contribution& element : elements) {
-    Range term = element.value.*part;
-    if (!element.certain) term.include(0);
-    if (!term.hasNumbers()) return term;
-    nan = nan || term.nan;
-    up.add(term.low, term.high, largest);
-    down.add(-term.high, -term.low, largest);
-    magnitudes += std::min(term.magnitude(), largest * largest);
-    whole = whole && term.low == term.high && term.low == std::trunc(term.low);
+class FloatSum {
+ public:
+  explicit FloatSum(Kind kind) : kind_(kind), largest_(largestOf(kind)) {}
+
+  void add(Range term, bool certain) {
+    if (!certain) term.include(0);
+    if (!term.hasNumbers() && !spoiled_) spoiled_ = term;
+    nan_ = nan_ || term.nan;
+    up_.add(term.low, term.high, largest_);
+    down_.add(-term.high, -term.low, largest_);
+    magnitudes_ += std::min(term.magnitude(), largest_ * largest_);
+    whole_ = whole_ && term.low == term.high && term.low == std::trunc(term.low);
+    ++count_;
   }
-  if (up.surely && down.surely) return {.nan = true};
-  const auto count = static_cast<Number>(elements.size());
-  const Number relative = roundingError(kind, std::min(count, kLongestRun + std::log2(count + 1)) + 1);
-  const bool isExact = whole && ulpOf(kind, std::min(magnitudes, largest)) <= 1;
-  const Number error = isExact ? 0 : relative * magnitudes + count * ulpOf(kind, 0);
-  const bool above = up.infinite || up.outward * (1 + relative) >= largest;
-  const bool below = down.infinite || down.outward * (1 + relative) >= largest;
-  Range sum{below ? -kInfinity : -down.total - error, above ? kInfinity : up.total + error, nan || (above && below)};
-  if (up.surely) sum.low = kInfinity;
-  if (down.surely) sum.high = -kInfinity;
-  if (sum.hasZero()) sum.include({-0.0L, 0.0L});
-  return roundTo(kind, sum);
+
+  Range result() const {
+    // A long sum must be about as accurate as a pairwise one: runs in sequence, then a tree.
+    constexpr Number kLongestRun = 256;
+    if (spoiled_) return *spoiled_;
+    if (up_.surely && down_.surely) return {.nan = true};
+    const Number relative = roundingError(kind_, std::min(count_, kLongestRun + std::log2(count_ + 1)) + 1);
+    const bool isExact = whole_ && ulpOf(kind_, std::min(magnitudes_, largest_)) <= 1;
+    const Number error = isExact ? 0 : relative * magnitudes_ + count_ * ulpOf(kind_, 0);
+    const bool above = up_.infinite || up_.outward * (1 + relative) >= largest_;
+    const bool below = down_.infinite || down_.outward * (1 + relative) >= largest_;
+    Range sum{below ? -kInfinity : -down_.total - error, above ? kInfinity : up_.total + error,
+              nan_ || (above && below)};
+    if (up_.surely) sum.low = kInfinity;
+    if (down_.surely) sum.high = -kInfinity;
+    if (sum.hasZero()) sum.include({-0.0L, 0.0L});
+    return roundTo(kind_, sum);
+  }
+
+ private:
+  Kind kind_;
+  Number largest_;
+  Side up_;
+  Side down_;
+  Number count_ = 0;
+  Number magnitudes_ = 0;
+  bool nan_ = false;
+  bool whole_ = true;
+  std::optional<Range> spoiled_;  // the first term that is no number
+};
+
+Range sumOfFloats(Kind kind, Elements elements, Range Estimate::* part) {
+  FloatSum sum(kind);
+  for (const Contribution& element : elements) sum.add(element.value.*part, element.certain);
+  return sum.result();
 }
 
 // The sum may be divided by the count, or multiplied by the reciprocal. Equal values give their own.
@@ -98,29 +117,48 @@ Range meanOfFloats(Kind kind, Elements elements, Range Estimate::* part, bool of
 }
 
 // Each factor is a disc in the complex plane. If a partial product could overflow, anything may come out.
-Estimate productOfFloats(Kind kind, Elements elements) {
-  const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
-  std::complex<Number> centre = 1;
-  Number outer = 1;
-  Number growth = 1;
-  for (const Contribution& element : elements) {
-    Estimate z = element.value;
-    if (!element.certain) z.include({Range::of(1)});
-    if (!is(kind, kComplex) && !z.real.hasNumbers()) return z;
-    if (!z.real.isFinite() || !z.imag.isFinite()) return anything(kind);
+class FloatProduct {
+ public:
+  explicit FloatProduct(Kind kind) : kind_(kind) {}
+
+  void add(Estimate z, bool certain) {
+    if (settled_) return;
+    if (!certain) z.include({Range::of(1)});
+    if (!z.real.isFinite() || !z.imag.isFinite()) settled_ = anything(kind_);
+    if (!is(kind_, kComplex) && !z.real.hasNumbers()) settled_ = z;
     const std::complex<Number> middle((z.real.low + z.real.high) / 2, (z.imag.low + z.imag.high) / 2);
     const Number reach = std::abs(middle) + std::hypot(z.real.high - z.real.low, z.imag.high - z.imag.low) / 2;
-    centre *= middle;
-    outer *= reach;
-    growth *= std::max<Number>(reach, 1);
+    centre_ *= middle;
+    outer_ *= reach;
+    growth_ *= std::max<Number>(reach, 1);
+    ++count_;
   }
-  const auto count = static_cast<Number>(elements.size());
-  const Number relative = roundingError(part, (is(kind, kComplex) ? 4 : 1) * count + 1);
-  if (!(growth * (1 + relative) < largestOf(part) / 2)) return anything(kind);
-  // What an underflow loses may be magnified by all the large factors.
-  const Number radius = outer * (1 + relative) - std::abs(centre) + 2 * (count + 1) * ulpOf(part, 0) * growth;
-  const auto around = [&](Number x) { return roundTo(part, Range{x - radius, x + radius}); };
-  return is(kind, kComplex) ? Estimate{around(centre.real()), around(centre.imag())} : Estimate{around(centre.real())};
+
+  Estimate result() const {
+    if (settled_) return *settled_;
+    const Kind part = is(kind_, kComplex) ? partOf(kind_) : kind_;
+    const Number relative = roundingError(part, (is(kind_, kComplex) ? 4 : 1) * count_ + 1);
+    if (!(growth_ * (1 + relative) < largestOf(part) / 2)) return anything(kind_);
+    // What an underflow loses may be magnified by all the large factors.
+    const Number radius = outer_ * (1 + relative) - std::abs(centre_) + 2 * (count_ + 1) * ulpOf(part, 0) * growth_;
+    const auto around = [&](Number x) { return roundTo(part, Range{x - radius, x + radius}); };
+    return is(kind_, kComplex) ? Estimate{around(centre_.real()), around(centre_.imag())}
+                               : Estimate{around(centre_.real())};
+  }
+
+ private:
+  Kind kind_;
+  std::complex<Number> centre_ = 1;
+  Number outer_ = 1;
+  Number growth_ = 1;
+  Number count_ = 0;
+  std::optional<Estimate> settled_;  // by the first factor that is not finite
+};
+
+Estimate productOfFloats(Kind kind, Elements elements) {
+  FloatProduct product(kind);
+  for (const Contribution& element : elements) product.add(element.value, element.certain);
+  return product.result();
 }
 
 // The positions that may hold the first NaN or else the first extreme.
@@ -179,6 +217,34 @@ Estimate reduce(Reduction reduction, Kind kind, Elements elements) {
       break;
   }
   return fold(Operator::LogicalAnd, kind, 1, elements);
+}
+
+std::vector<Estimate> scan(Reduction reduction, Kind kind, Elements elements) {
+  const bool inexact = is(kind, kFloat | kComplex);
+  std::vector<Estimate> results;
+  results.reserve(elements.size());
+  if (inexact && reduction == Reduction::Sum) {
+    FloatSum real(is(kind, kComplex) ? partOf(kind) : kind);
+    FloatSum imag = real;
+    for (const Contribution& element : elements) {
+      real.add(element.value.real, true);
+      imag.add(element.value.imag, true);
+      results.push_back({real.result(), is(kind, kComplex) ? imag.result() : Range::of(0)});
+    }
+  } else if (inexact && reduction == Reduction::Prod) {
+    FloatProduct product(kind);
+    for (const Contribution& element : elements) {
+      product.add(element.value, true);
+      results.push_back(product.result());
+    }
+  } else {
+    for (const Contribution& element : elements) {
+      results.push_back(results.empty()
+                            ? element.value
+                            : reduce(reduction, kind, std::array{Contribution{results.back(), 0, true}, element}));
+    }
+  }
+  return results;
 }
 
 }  // namespace opc::testing::reference

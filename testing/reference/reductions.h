@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "testing/reference/estimate.h"
 #include "types/operator.h"
@@ -17,5 +18,7 @@ struct Contribution {
 
 // What a reduction of elements of `kind` may give, in whatever order a kernel takes them.
 Estimate reduce(Reduction reduction, Kind kind, std::span<const Contribution> elements);
+// Likewise for each element together with all before it. The reduction is a Sum, a Prod, a Max or a Min.
+std::vector<Estimate> scan(Reduction reduction, Kind kind, std::span<const Contribution> elements);
 
 }  // namespace opc::testing::reference

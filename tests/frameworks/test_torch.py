@@ -402,6 +402,23 @@ def test_batch_norm_and_mean_loss_against_torch(wide):
     assert_close(*(torch.autograd.grad(loss, floats) for loss in losses))
 
 
+def test_top_k_routing_against_torch(wide):
+    (logits,) = tracked([(5, 70)])
+    best, experts = logits.softmax(-1).topk(4)
+    found, wanted = wide.top_k_routing(logits, k=4), (best / best.sum(-1, keepdim=True), experts)
+    assert_close(found, wanted)
+    seed = torch.from_numpy(normal(5, 4))
+    assert_close(*(torch.autograd.grad(each[0], logits, seed) for each in (found, wanted)))
+
+
+def test_top_p_sampling_against_torch(wide):
+    logits, u = torch.from_numpy(3 * normal(200, 1500)), torch.linspace(0, 0.999, 200, dtype=torch.float64)
+    ranked, order = logits.softmax(-1).sort(descending=True, stable=True)
+    total = torch.where(ranked.cumsum(-1) - ranked < 0.75, ranked, 0).cumsum(-1)
+    drawn = torch.searchsorted(total, u[:, None] * total[:, -1:], right=True)
+    assert_close(wide.top_p_sampling(logits, u, p=0.75), order.gather(-1, drawn)[:, 0])
+
+
 def test_selective_scan_against_torch(wide):
     u, dt, a, b, c = floats = tracked([(2, 3, 11), (3, 11), (3, 5), (2, 1, 11, 5), (11, 5)])
     steps, h, ys = torch.nn.functional.softplus(dt), 0, []
