@@ -55,6 +55,17 @@ NodeId productWraps(ir::Builder& build, NodeId a, NodeId b) {
   return build.either(lost, wraps(build, Div, {a, b}));
 }
 
+// The last product is tested exactly. The power before it must be exact too, which an estimate can tell: if that is
+// past 1.5 * 2^62, the base is at least 2, and the whole wraps anyway.
+NodeId powerWraps(ir::Builder& build, NodeId base, NodeId exponent) {
+  const auto real = [&](NodeId integer) { return build.convert(Kind::Float64, integer); };
+  const NodeId fewer = build.applyWith(Sub, exponent, 1);
+  const NodeId estimate = build.apply(Pow, {build.apply(Abs, {real(base)}), real(fewer)});
+  const NodeId isHuge = build.apply(Gt, {estimate, real(build.integer(int64_t{3} << 61))});
+  return build.both(build.applyWith(Gt, exponent, 1),
+                    build.either(isHuge, productWraps(build, build.apply(IntegerPow, {base, fewer}), base)));
+}
+
 NodeId sumWraps(ir::Builder& build, Operator op, NodeId a, NodeId b) {
   const auto beyond = [&](Operator sign, Operator side, int64_t end) {
     const NodeId toward = build.applyWith(sign, b, 0);
@@ -141,6 +152,7 @@ NodeId wraps(ir::Builder& build, Operator op, const std::vector<NodeId>& operand
   if (op == Neg || op == Abs) return build.applyWith(Eq, a, INT64_MIN);
   if (op == Add || op == Sub) return sumWraps(build, op, a, operands[1]);
   if (op == Mul) return productWraps(build, a, operands[1]);
+  if (op == IntegerPow) return powerWraps(build, a, operands[1]);
   if (op == Shl) return build.apply(Ne, {build.apply(Shr, {build.apply(Shl, operands), operands[1]}), a});
   if (op != Div) return {};
   const NodeId negates = build.applyWith(Eq, operands[1], -1);
@@ -152,6 +164,7 @@ std::optional<Site> sizeOverflow(ir::Builder& build, Operator op, const std::vec
   if (!failed) return std::nullopt;
   const std::string_view spelling = info(op).spelling;
   std::string text = operands.size() == 1 ? fmt::format("{}({{}})", spelling) : fmt::format("{{}} {} {{}}", spelling);
+  if (op == IntegerPow) text = "pow({}, {})";
   return Site{.check = {failed, "a size overflows int64: " + text, operands},
               .structural = true,
               .wrapping = Site::Wrapping{op, build.apply(op, operands)}};

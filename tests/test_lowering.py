@@ -182,6 +182,13 @@ class TestAgainstNumPy:
         x, a, b = np.float32([[-80, 80], [1e30, 1e-30], [1e30, 1e30]])
         assert_allclose(ops.ScaledSigmoid(x, a, b), [1e60 * np.exp(-80.0), 1], rtol=1e-6)
 
+    def test_a_power_in_a_size_never_wraps(self, ops):
+        for base, exponent, size in [(2, 3, 4), (-2, 63, 9), (3, 39, 9), (-1, 2**62, 0), (0, 0, 0), (2**62, 1, 9)]:
+            assert len(ops.Power(np.int64(base), np.int64(exponent))) == size
+        for base, exponent in [(2, 63), (2, 64), (2, 200), (3, 40), (2**32, 2), (-2, 64)]:
+            with faults(f"a size overflows int64: pow({base}, {exponent})"):
+                ops.Power(np.int64(base), np.int64(exponent))
+
     def test_sizes_never_wrap(self, ops):
         assert_array_equal(ops.Tile(i32([1, 2, 3, 4])), np.tile([1, 2, 3, 4], 2))
         with faults(f"a size overflows int64: 4 * {2**62}, from D and times"):
