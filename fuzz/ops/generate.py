@@ -264,13 +264,13 @@ class Author:
         if name == "fma":
             return want.node("fma({}, {}, {})", *self.operands(want, 3))
         if name == "logistic":  # these spellings are replaced by stable forms
-            forms = (
+            spellings = (
                 "({1} / (1 + exp({0})))",
                 "(log1p(exp({0})) + {1})",
                 "({1} * (1 + tanh({0})))",
                 "sqrt({0} * {0} + {1} * {1})",
             )
-            return want.node(self.pick(*forms), self.value(want.part()), self.value(want.part()))
+            return want.node(self.pick(*spellings), self.value(want.part()), self.value(want.part()))
         if name in of_two:
             return want.node(f"{name}({{}}, {{}})", *self.operands(want, 2))
         positive = name.startswith(("log", "sqrt", "rsqrt")) and (self.differentiable or self.chance(0.5))
