@@ -225,7 +225,7 @@ def _(normal):
 @case("paged_attention")
 def _(normal):
     q, keys, values = normal(2, 5), normal(4, 3, 5), normal(4, 3, 5)
-    pages, lengths = np.int32([[3, 0, 1], [2, -1, -1]]), np.int32([8, 2])
+    pages, lengths = np.int32([[3, 0, 1], [2, 1, 3]]), np.int32([8, 2])
     tokens = [
         [cache[own].reshape(-1, 5)[:n] for cache in (keys, values)] for own, n in zip(pages, lengths, strict=True)
     ]

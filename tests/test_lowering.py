@@ -184,7 +184,7 @@ class TestAgainstNumPy:
 
     def test_a_power_in_a_size_never_wraps(self, ops):
         for base, exponent, size in [(2, 3, 4), (-2, 63, 9), (3, 39, 9), (-1, 2**62, 0), (0, 0, 0), (2**62, 1, 9)]:
-            assert len(ops.Power(np.int64(base), np.int64(exponent))) == size
+            assert ops.Power(np.int64(base), np.int64(exponent)) == size
         for base, exponent in [(2, 63), (2, 64), (2, 200), (3, 40), (2**32, 2), (-2, 64)]:
             with faults(f"a size overflows int64: pow({base}, {exponent})"):
                 ops.Power(np.int64(base), np.int64(exponent))

@@ -159,6 +159,10 @@ bool overflows(Operator op, Number a, Number b) {
   Number exact = op == Add ? a + b : op == Sub ? a - b : op == Mul ? a * b : 0;
   if (op == Neg || op == Abs || (op == Div && b == -1)) exact = -a;
   if (op == Shl) exact = std::ldexp(a, static_cast<int>(std::clamp<Number>(b, 0, 64)));
+  if (op == IntegerPow) {
+    exact = 1;
+    for (int step = 0; step < 64 && step < b; ++step) exact *= a;  // by then any base but -1, 0 and 1 has overflowed
+  }
   return exact < -0x1p63L || exact >= 0x1p63L;
 }
 

@@ -66,7 +66,9 @@ def example(name, **more):
 
 def check(case, result):
     assert all(isinstance(each, jax.Array) for each in results_in(result))
-    case.check([np.asarray(each) for each in results_in(result)])
+    # Without x64, int32 stands in for int64.
+    wanted = [x.astype(jax.dtypes.canonicalize_dtype(x.dtype)) if x.dtype == np.int64 else x for x in case.wanted]
+    case._replace(wanted=wanted).check([np.asarray(each) for each in results_in(result)])
 
 
 def assert_maps(function, inputs, axes):
