@@ -188,7 +188,8 @@ class RowChecker {
         if (is(kind, kUntyped)) continue;
         if (c_.place != Place::Constant && is(kind, kInteger) && !constant::fit(total, kind, *c_.run.target))
           return std::nullopt;
-        if ((results[at] = c_.fitConstant(results[at], kind, false)).invalid()) return Operand{};
+        results[at] = c_.fitConstant(results[at], kind, false);
+        if (results[at].invalid()) return Operand{};
       }
     }
     return c_.gatherConstants(results, array.shape, span_);
