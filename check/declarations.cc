@@ -140,7 +140,7 @@ class Declarations {
     if (declaration.type && !x.invalid())
       x = checker.assign(checker.ofConstant(x.span, x.kind, x.value), kind, "the value");
     symbol.kind = x.kind;
-    symbol.value = x.mode == Mode::Value ? *checker.graph.exact(x.term) : std::move(x.value);
+    symbol.value = x.mode == Mode::Value ? *checker.graph.exact(x.term) : x.value;
     if (declaration.repeats) checker.findings.relate(declaration.name.span, "this line repeats it");
   }
 

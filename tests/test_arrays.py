@@ -19,7 +19,7 @@ def normal(*shape):
 
 @pytest.fixture(scope="module")
 def ops():
-    return build(ROOT / "tests" / "ops" / "arrays.op", "numpy")
+    return build(ROOT / "tests" / "ops" / "slices.op", "numpy")
 
 
 def assert_all_close(found, *wanted):
