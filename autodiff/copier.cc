@@ -38,4 +38,12 @@ TermId TermCopier::copy(TermId root) {
   return copyOf(root);
 }
 
+TermId substituted(Terms& terms, TermId value, TermId index, TermId other) {
+  Term array{
+      .form = TermForm::Build, .kind = terms[value].kind, .operands = {value, index}, .shape = terms[value].shape};
+  array.shape.insert(array.shape.begin(), terms[index].operands[0]);
+  const size_t rank = array.shape.size() - 1;
+  return terms.at(terms.add(std::move(array)), {&other, 1}, rank);
+}
+
 }  // namespace opc::autodiff

@@ -25,4 +25,7 @@ class TermCopier {
   std::set<TermId> changed_;  // the Indexes and Steps, with those of the Loops that have been copied
 };
 
+// value[index := other] without a copy, as a subscript of a Build. The Index may also be bound within the value.
+TermId substituted(Terms& terms, TermId value, TermId index, TermId other);
+
 }  // namespace opc::autodiff

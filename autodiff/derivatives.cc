@@ -20,6 +20,10 @@ formula::Slope slopeOf(Operator op, formula::Formula x, formula::Formula y) {
   case op:                                                                             \
     return derivative;
 #include "types/builtins.def"
+    case GeluSlope:
+      return times(curvatureOfGelu(x));
+    case Digamma:
+      return times(trigamma(x));
     default:
       throw std::logic_error("an operator on floats has no derivative");
   }
@@ -180,13 +184,45 @@ Adjoint Derivatives::ofFunction(TermId id, size_t operand, const Adjoint& d) {
   const formula::Slope slope =
       term.op == WithSlope ? formula::Slope{term.operands[2], {}} : slopeOf(term.op, {&terms_, x}, {&terms_, id});
   Adjoint result = slope.factor ? scaled(d, slope.factor) : terms_.divided(d);
-  if (slope.divisor) result = result.over(unlessOverflowed(x, slope.divisor));
-  // In exp(-exp(x)) the inner slope overflows where the adjoint has long vanished.
-  if (grows(id) && !d.divisor) result = terms_.restrict(result, terms_.applyWith(Ne, d.value, 0));
-  return result;
+  return slope.divisor ? result.over(unlessOverflowed(x, slope.divisor)) : result;
+}
+
+// Its masks would hide the slope's own derivative, as that of 2 * x at zero. So the plain formula gives that.
+TermId Derivatives::slopeByBase(TermId power) {
+  const TermId x = terms_[power].operands[0];
+  const TermId p = terms_[power].operands[1];
+  const TermId one = terms_.number(terms_[power].kind, 1);
+  const TermId plain = times(p, terms_.apply(Pow, {x, less(p, one)}));
+  const TermId masked = terms_.settle(terms_.divided(ofBase(power, {one})));
+  return terms_.apply(WithSlope,
+                      {masked, terms_.orZero(terms_.apply(Not, {terms_.apply(IsNan, {plain})}), plain), one});
+}
+
+TermId Derivatives::alongOperand(TermId id, size_t operand, TermId tangent) {
+  const Term term = terms_[id];
+  const TermId share = term.op == Pow && operand == 0
+                           ? times(tangent, slopeByBase(id))
+                           : terms_.settle(terms_.divided(timesSlope(id, operand, {tangent})));
+  constexpr Operator kFinite[] = {Add, Plus, Sub, Neg, Abs, Min, Max, Clamp};
+  const bool byConstant =
+      (term.op == Mul || term.op == Div) && std::isnormal(terms_.numberOf(term.operands[1 - operand]));
+  if (share == tangent || std::ranges::count(kFinite, term.op) > 0 || (byConstant && (term.op == Mul || operand == 0)))
+    return share;
+  // An operand that stays still adds nothing, even if its slope is infinite. To test the tangent alone would lose the
+  // second derivative wherever it happens to be zero.
+  const TermId isLost = terms_.both(terms_.applyWith(Eq, tangent, 0), terms_.apply(IsNan, {share}));
+  return terms_.select(isLost, terms_.number(term.kind, 0), share);
 }
 
 Adjoint Derivatives::ofOperand(TermId id, size_t operand, const Adjoint& d) {
+  const Adjoint result = timesSlope(id, operand, d);
+  // In exp(-exp(x)) the inner slope overflows where the adjoint has long vanished.
+  constexpr Operator kSteep[] = {Exp, Exp2, Expm1, Silu, Gelu, WithSlope};
+  const bool isSteep = std::ranges::count(kSteep, terms_[id].op) > 0 && grows(id) && result.value != d.value;
+  return isSteep && !d.divisor ? terms_.restrict(result, terms_.applyWith(Ne, d.value, 0)) : result;
+}
+
+Adjoint Derivatives::timesSlope(TermId id, size_t operand, const Adjoint& d) {
   const Term term = terms_[id];
   const TermIds& x = term.operands;
   switch (term.op) {

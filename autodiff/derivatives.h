@@ -21,6 +21,8 @@ class Derivatives {
 
   // What an Apply with the adjoint `d` adds to an operand's adjoint, before any sum over what the operand lacks.
   Adjoint ofOperand(TermId id, size_t operand, const Adjoint& d);
+  // What an operand with that tangent adds to the tangent of an Apply.
+  TermId alongOperand(TermId id, size_t operand, TermId tangent);
   // What a Reduce with the adjoint `d` adds to its element's adjoint, at each value of its Indexes.
   Adjoint ofElement(TermId id, const Adjoint& d);
 
@@ -34,6 +36,9 @@ class Derivatives {
   // `value`, which is the term by default, but NaN where the term overflowed. Otherwise log(x * x) at 1e30 would get
   // the slope 1 / inf = 0, a wrong number that looks right.
   TermId unlessOverflowed(TermId id, TermId value = {});
+  // The one rule for both modes: an Apply works element by element, so it is its own transpose.
+  Adjoint timesSlope(TermId id, size_t operand, const Adjoint& d);
+  TermId slopeByBase(TermId power);
   Contest contestOf(Operator op, TermId a, TermId b);
   TermId winnersOf(const Contest& contest, Kind kind);
   Adjoint share(const Contest& contest, size_t side, const Adjoint& d);

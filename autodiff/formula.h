@@ -10,6 +10,8 @@ namespace opc::autodiff::formula {
 using std::numbers::inv_sqrtpi;
 using std::numbers::ln2;
 using std::numbers::log10e;
+using std::numbers::pi;
+using std::numbers::sqrt2;
 
 struct Formula {
   Terms* terms = nullptr;
@@ -37,6 +39,10 @@ Formula operator/(Formula a, auto b) { return a.apply(Operator::Div, b); }
 #define OPC_BUILTIN(op, name, ...) \
   Formula name(Formula first, auto... more) { return first.apply(Operator::op, more...); }
 #include "types/builtins.def"
+
+inline Formula select(Formula condition, Formula a, Formula b) {
+  return {a.terms, a.terms->select(condition.id, a.id, b.id)};
+}
 
 // A derivative, as a factor over a divisor. Either may be absent, and then is 1.
 struct Slope {
@@ -72,7 +78,34 @@ inline Formula slopeOfSilu(Formula x) {
   const Formula small = exp(-size);
   const Formula sum = small + 1;
   const Formula below = (x.constant(1) - size + small) * small / (sum * sum);
-  return {x.terms, x.terms->select(x.apply(Operator::Lt, 0.0).id, below.id, (x.constant(1) - below).id)};
+  const Formula curvature = small / (sum * sum) * (size * (small - 1) / sum + 2);  // `abs` would lose it at zero
+  return _with_slope(select(x.apply(Operator::Lt, 0.0), below, x.constant(1) - below), x, curvature);
+}
+
+inline Formula curvatureOfGelu(Formula x) {
+  constexpr double kZeroFrom = 64;
+  const Formula size = min(abs(x), kZeroFrom);
+  return gaussian(size * (sqrt2 / 2)) * (x.constant(2) - size * size) * (inv_sqrtpi / sqrt2);
+}
+
+// The derivative of digamma: the first terms of the sum of 1 / (x + k)^2, and Euler and Maclaurin's series for the
+// rest. Below zero it is reflected.
+inline Formula trigamma(Formula x) {
+  constexpr int kTerms = 12;
+  constexpr double kBernoulli[] = {7.0 / 6, -691.0 / 2730, 5.0 / 66, -1.0 / 30, 1.0 / 42, -1.0 / 30, 1.0 / 6};
+  const Formula isNegative = x.apply(Operator::Lt, 0.0);
+  const Formula one = x.constant(1);
+  const Formula start = select(isNegative, one - x, x);
+  const Formula inverse = one / (start + kTerms);
+  Formula series = x.constant(0);
+  for (const double number : kBernoulli) series = (series + number) * inverse * inverse;
+  Formula sum = (series + inverse * 0.5 + 1) * inverse;
+  for (int k = kTerms; k-- > 0;) {
+    const Formula root = one / (start + k);
+    sum = sum + root * root;
+  }
+  const Formula pole = x.constant(pi) / sin((x - round(x)) * pi);
+  return select(isNegative, pole * pole - sum, sum);
 }
 
 // It is sqrt(pi) / 2 * exp(y * y), which would magnify the error of y. Times erfc(|y|), which is 1 - |x|, it does not.

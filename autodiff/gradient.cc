@@ -2,12 +2,19 @@
 #include "autodiff/gradient.h"
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
+#include <stdexcept>
 
+#include "autodiff/activity.h"
+#include "autodiff/all_items.h"
 #include "autodiff/derivatives.h"
+#include "autodiff/forward.h"
+#include "autodiff/lists.h"
 #include "autodiff/scans.h"
 #include "autodiff/sweep.h"
 #include "graph/batch.h"
+#include "graph/growth.h"
 #include "graph/reshape.h"
 #include "ir/costs.h"
 #include "signature/gradient.h"
@@ -21,71 +28,82 @@ TermIds without(const TermIds& all, const TermIds& some) {
   return rest;
 }
 
-// By term: whether it has a derivative by some input.
-std::vector<bool> findActive(const Graph& graph) {
-  std::vector<bool> active(graph.terms.size());
-  const auto isActive = [&](TermId id) -> bool { return active[id.index]; };
-  // A variable may become active through the step before, so a graph with loops takes several rounds.
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (TermId id{0}; id.index < active.size(); ++id.index) {
-      const Term& term = graph.terms[id];
-      for (uint32_t i = 0; term.form == TermForm::Loop && i < variableCount(term); ++i) {
-        if (isActive(nextOf(term, i)) && !isActive(carriedOf(term, i)))
-          changed = active[carriedOf(term, i).index] = true;
-      }
-      bool varies = term.form == TermForm::Input;
-      if (term.form == TermForm::Final) varies = isActive(carriedOf(graph.terms[term.operands[0]], term.number));
-      for (size_t i = 0; i < term.operands.size(); ++i)
-        varies |= isActive(term.operands[i]) && (term.form != TermForm::Apply || passesGradient(term.op, i));
-      if (varies && is(term.kind, kFloat)) active[id.index] = true;
-    }
-  }
-  return active;
-}
-
 class Reverse {
  public:
-  Reverse(Graph& graph, const Signature& forward, const Signature& derived)
+  Reverse(Graph& graph, const Signature& forward, const Signature& derived, std::span<const uint32_t> varied,
+          const OwnGradient& ownGradient)
       : graph_(graph),
         forward_(forward),
         derived_(derived),
-        hasPhases_(hasPhases(graph)),
+        varied_(varied),
+        ownGradient_(ownGradient),
+        hasPhases_(hasPhases(graph) || std::ranges::any_of(graph.terms, spreads)),
         terms_(graph, derived),
-        active_(findActive(graph)),
+        active_(findActive(graph, varied)),
         derivatives_(terms_, active_),
         sweep_(terms_, graph, active_) {
     sweep_.propagate = [this](TermId id, Sum sum) { propagate(id, std::move(sum)); };
-    sweep_.isShared = [this](uint32_t input) {
-      return !isBatched(forward_.inputs[input]) && hasBatch(graph_, forward_);
-    };
+    sweep_.sharingOf = [this](TermId id) { return sharingOf(id); };
     sweep_.give = [this](TermId id, const Adjoint& adjoint, const Extent& extent) { give(id, adjoint, extent); };
   }
 
   void run() {
     seed();
     sweep_.run();
-    for (const uint32_t input : differentiable(forward_, forward_.inputs)) addOutput(input);
+    for (const uint32_t input : varied_) addOutput(input);
   }
 
  private:
+  Sharing sharingOf(TermId id) const {
+    while (copies(terms_[id]) && !spreads(terms_[id])) id = terms_[id].operands[0];
+    const Term& term = terms_[id];
+    if (term.form == TermForm::Cut) return Sharing::IfBroadcast;
+    if (!hasBatch(graph_, forward_) || (term.form != TermForm::Input && !spreads(term))) return Sharing::Never;
+    return isOfElement(term, forward_) ? Sharing::IfBroadcast : Sharing::Always;
+  }
+
   // Adds an input d_y for each float output y, and makes it the adjoint of y.
   void seed() {
+    keepFaults(graph_);
     const TermIds results = std::exchange(graph_.results, {});
     const std::vector<Graph::Tensor> outputs = std::exchange(graph_.outputs, {});
-    for (size_t i = 0; i < results.size(); ++i) {
+    for (uint32_t i = 0; i < results.size(); ++i) {
       const Graph::Tensor& tensor = outputs[i];
-      graph_.forwardResults.push_back({results[i], tensor.shape, tensor.once});
-      if (!is(tensor.kind, kFloat)) continue;
+      if (!is(tensor.kind, kDifferentiable)) continue;
       const auto number = static_cast<uint32_t>(graph_.inputs.size());
-      graph_.inputs.push_back(tensor);
       terms_.cite(terms_[results[i]].span);
-      const TermId given = terms_.add({.form = TermForm::Input,
-                                       .kind = tensor.kind,
-                                       .number = number,
-                                       .shape = tensor.shape,
-                                       .name = derived_.inputs[number].name});
+      graph_.inputs.push_back(tensor);
+      if (tensor.kept) sizeByCaller(graph_.inputs.back(), i);
+      TermId given = terms_.add({.form = TermForm::Input,
+                                 .kind = tensor.kind,
+                                 .number = number,
+                                 .shape = graph_.inputs.back().shape,
+                                 .name = derived_.inputs[number].name});
+      if (tensor.kept) given = padded(given, tensor.shape[0]);
       give(results[i], {terms_.convert(wide(tensor.kind), given)}, {{}, tensor.shape});
     }
+  }
+
+  // The gradient of an output with `?` has a size of its own, and it is a fault if that is not the number of rows kept.
+  void sizeByCaller(Graph::Tensor& gradient, uint32_t output) {
+    const auto number = static_cast<uint32_t>(sizeOfOpenOutput(forward_, derived_, output));
+    const TermId kept = std::exchange(gradient.kept, {});
+    const TermId size = gradient.shape[0] =
+        terms_.add({.form = TermForm::Size, .kind = Kind::Int64, .number = number, .name = derived_.sizeNames[number]});
+    graph_.forwardResults.push_back({terms_.add({.form = TermForm::Require,
+                                                 .kind = Kind::Bool,
+                                                 .number = static_cast<uint32_t>(graph_.messages.size()),
+                                                 .operands = {terms_.apply(Operator::Eq, {size, kept}), size, kept}})});
+    const std::string& name = derived_.inputs[graph_.inputs.size() - 1].name;
+    graph_.messages.push_back(name + " has {} rows, but " + name.substr(std::strlen("d_")) + " has {}");
+  }
+
+  // With rows of zeros at its end.
+  TermId padded(TermId array, TermId rows) {
+    TermIds shape = terms_[array].shape;
+    const TermId given = std::exchange(shape[0], rows);
+    const TermIds loops = terms_.indexesOver(shape);
+    return terms_.build(terms_.orZero(terms_.apply(Operator::Lt, {loops[0], given}), terms_.at(array, loops)), loops);
   }
 
   Sum& sumOf(TermId id) { return sweep_.sumOf(id); }
@@ -130,13 +148,18 @@ class Reverse {
         sum.dense = terms_.plus(sum.dense, gather(terms_, piece, shape));
       }
     }
-    return scattered.empty() ? sum.dense : terms_.plus(sum.dense, terms_.sparse(scatter(terms_, scattered, shape)));
+    if (scattered.empty()) return sum.dense;
+    const Kind kind = terms_[scattered[0].adjoint.value].kind;
+    return terms_.plus(sum.dense, terms_.sparse(scatter(terms_, kind, scattered, shape)));
   }
 
   void propagate(TermId id, Sum sum) {
     const Term term = terms_[id];
     const TermId first = term.operands[0];
-    if (term.form == TermForm::Provided && term.number == kSpreads) return throughSpread(term, std::move(sum));
+    if (term.form == TermForm::Call) return throughCall(id, std::exchange(calls_[id], {}));
+    if (term.form == TermForm::Result) return throughResult(id, std::move(sum));
+    if (spreads(term)) return throughSpread(term, std::move(sum));
+    if (term.form == TermForm::Cut) return throughCut(id, std::move(sum));
     if (copies(term) && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
       std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
     }
@@ -169,6 +192,8 @@ class Reverse {
       give(term.operands[2], terms_.restrict(d, terms_.apply(Operator::Not, {first})), extent);
     } else if (term.form == TermForm::Total && terms_[first].form == TermForm::Scatter) {
       throughParts(first, d);
+    } else if (term.form == TermForm::Join) {
+      add(first, throughList(terms_, id, d));
     } else if (term.form == TermForm::Subscript) {
       throughSubscript(term, d, extent);
     } else if (term.form == TermForm::Scan && (term.reduction == Reduction::Sum || term.reduction == Reduction::Prod)) {
@@ -207,12 +232,100 @@ class Reverse {
     }
   }
 
+  // The Call waits for all its Results, except one whose size is data: a loop may not let that wait.
+  void throughResult(TermId id, Sum sum) {
+    const Term result = terms_[id];
+    const Adjoint undivided = sum.undivided;
+    Adjoint d = total(std::move(sum), result.shape, terms_.canStore(id));
+    if (undivided.value) d = terms_.plus(d, terms_.divided(undivided));
+    if (!d.value) return;
+    const TermId call = result.operands[0];
+    if (!std::ranges::all_of(result.shape, [&](TermId size) { return terms_.isUniform(size); }))
+      return throughCall(call, {{result.number, d}});
+    calls_[call][result.number] = d;
+    sumOf(call);
+  }
+
+  void throughCall(TermId id, const std::map<uint32_t, Adjoint>& adjoints) {
+    if (adjoints.empty()) return;
+    const Term call = terms_[id];
+    const Graph& callee = *graph_.calls[call.number].callee;
+    auto size = call.operands.end();
+    for (const Graph::Tensor& output : callee.outputs)
+      size -= is(output.kind, kDifferentiable) ? std::ssize(output.shape) : 0;
+    TermIds given;
+    TermId counts = terms_.apply(Operator::Not, {terms_.truth()});  // whether any output is not discarded
+    for (uint32_t i = 0; i < callee.outputs.size(); ++i) {
+      const Kind kind = callee.outputs[i].kind;
+      if (!is(kind, kDifferentiable)) continue;
+      const auto first = std::exchange(size, size + std::ssize(callee.outputs[i].shape));
+      const TermIds axes = terms_.indexesOver({first, size});
+      const Adjoint d = adjoints.contains(i) ? elementAt(adjoints.at(i), axes) : Adjoint{terms_.number(wide(kind), 0)};
+      given.push_back(terms_.build(terms_.convert(kind, terms_.settle(d)), axes));
+      if (!adjoints.contains(i)) continue;
+      TermId any = d.mask ? d.mask : terms_.truth();
+      if (d.mask && !axes.empty()) any = terms_.reduce(Reduction::Any, any, {}, axes);
+      counts = terms_.apply(Operator::LogicalOr, {counts, any});
+    }
+    const TermIds gradients = ownGradient_(id, given);
+    terms_.truth();  // which takes in the new terms
+    auto gradient = gradients.begin();
+    for (size_t i = 0; i < callee.inputs.size(); ++i) {
+      if (!is(callee.inputs[i].kind, kDifferentiable)) continue;
+      const TermId input = call.operands[i];
+      const TermId value = *gradient++;
+      if (!active_[input.index]) continue;
+      give(input, {terms_.convert(wide(terms_[input].kind), value), counts}, {terms_.freeOf(id), terms_[input].shape});
+    }
+  }
+
   // What batch elements share gets the sum of their shares.
   void throughSpread(const Term& spread, Sum sum) {
-    sum.dense = sum.undivided.value ? terms_.plus(sum.dense, terms_.divided(sum.undivided)) : sum.dense;
+    const auto overBatch = [&](TermId share) { return terms_.sparse(terms_.reduce(Reduction::Sum, share, {}, {})); };
+    if (const Adjoint& d = sum.undivided; d.value && !differs(d.divisor)) {
+      add(spread.operands[0], overBatch(terms_.settle(d)).over(d.divisor));
+    } else if (d.value) {
+      sum.dense = terms_.plus(sum.dense, terms_.divided(d));
+    }
     if (!sum.dense.value && sum.pieces.empty()) return;
-    const TermId share = sum.pieces.empty() ? terms_.settle(sum.dense) : scatterOf(std::move(sum), spread.shape);
-    add(spread.operands[0], terms_.sparse(terms_.reduce(Reduction::Sum, share, {}, {})));
+    add(spread.operands[0], overBatch(sum.pieces.empty() ? terms_.settle(sum.dense)
+                                                         : scatterOf(std::move(sum), spread.kind, spread.shape)));
+  }
+
+  // The tensors' shares are joined if that costs no more than the op does. Otherwise they are pieces of the array.
+  void throughCut(TermId id, Sum sum) {
+    const Term cut = terms_[id];
+    const TermId array = cut.operands[0];
+    AllItems all(terms_, graph_, derived_, id);
+    for (Piece& piece : std::exchange(sum.pieces, {})) {
+      const bool isSparse = (isWhole(cut) || hasBatch(graph_, forward_)) && readsFew(graph_, terms_, piece, cut.shape);
+      const auto whole = isSparse || all.lacksRoom(piece.adjoint.value) ? all.pieceOfArray(piece) : std::nullopt;
+      whole ? sumOf(array).pieces.push_back(*whole) : sum.pieces.push_back(std::move(piece));
+    }
+    const Adjoint undivided = sum.undivided;
+    for (const Adjoint& d : {total(std::move(sum), cut.shape, terms_.canStore(id)), undivided}) {
+      if (!d.value) continue;
+      const bool lacksRoom = all.lacksRoom(d.value);
+      const TermId summed = lacksRoom && isWhole(cut) ? all.totalOf(terms_.settle(terms_.divided(d))) : TermId{};
+      const TermIds axes = terms_.indexesOver(cut.shape);
+      if (summed) {
+        add(array, terms_.sparse(summed));
+      } else if (auto whole =
+                     lacksRoom && !isWhole(cut) ? all.pieceOfArray({elementAt(d, axes), axes, axes}) : std::nullopt) {
+        sumOf(array).pieces.push_back(std::move(*whole));
+      } else {
+        add(array, throughList(terms_, id, d));
+      }
+    }
+  }
+
+  // Between batch elements.
+  bool differs(TermId id) const {
+    const std::vector<bool> reached = findReached(graph_, {id}, false);
+    for (TermId each{0}; each <= id; ++each.index) {
+      if (reached[each.index] && (isOfElement(terms_[each], derived_) || isResident(terms_[each]))) return true;
+    }
+    return false;
   }
 
   void throughParts(TermId scatter, const Adjoint& d) {
@@ -239,6 +352,7 @@ class Reverse {
 
   // The gradient by a part of a concat or a stack is a slice. `parts` are those from `start` on, or from the first.
   void throughJoin(TermId id, const Adjoint& d, TermId parts, TermId start) {
+    if (!active_[parts.index]) return;
     const Term whole = terms_[id];
     const Term term = terms_[parts];
     if (term.joins) {
@@ -248,8 +362,8 @@ class Reverse {
     const TermId along = terms_[terms_[whole.operands[0]].operands[0]].operands[0];
     const auto axis = std::ranges::find(boundIndexes(whole), along) - boundIndexes(whole).begin();
     const bool isScalar = whole.shape.size() == 1 && !terms_.uses(parts, along);
+    if (!isScalar && term.form != TermForm::Subscript) throw std::logic_error("a part of a concat is no subscript");
     const TermId array = isScalar ? parts : term.operands[0];
-    if (!active_[array.index]) return;
     const TermIds shape = terms_[array].shape;
     const TermIds loops = terms_.indexesOver(shape);
     TermIds place = loops;
@@ -279,26 +393,40 @@ class Reverse {
   }
 
   // An input's gradient. For table[token] without `...`, it is a Scatter, whose cost is one row and not the table.
+  // With `...` it is given both ways, since a call may broadcast the table: see scatterBeside.
   TermId gradientOf(uint32_t input, const Graph::Tensor& tensor) {
     Sum sum = sweep_.takeInput(input);
     const auto isIrregular = [&](const Piece& piece) {
       return coverOf(terms_, piece, tensor.shape) == Cover::Irregular;
     };
-    const bool direct = !isBatched(forward_.inputs[input]) && !sum.pieces.empty() &&
-                        ((hasBatch(graph_, forward_) && !hasPhases_) || std::ranges::any_of(sum.pieces, isIrregular));
-    if (!direct) {
-      const Adjoint whole = total(std::move(sum), tensor.shape, true);
-      return whole.value ? terms_.settle(whole) : terms_.number(wide(tensor.kind), 0);
-    }
-    return scatterOf(std::move(sum), tensor.shape);
+    const bool batched = isBatched(forward_.inputs[input]);
+    const bool isAddedTo = !batched && hasBatch(graph_, forward_) && !hasPhases_;
+    const bool isOnlyPicked = !sum.dense.value && tensor.present && !tensor.shape.empty();
+    if ((isAddedTo && (isOnlyPicked || !sum.pieces.empty())) ||
+        (!batched && std::ranges::any_of(sum.pieces, isIrregular)))
+      return scatterOf(std::move(sum), tensor.kind, tensor.shape);
+
+    const Adjoint whole = total(sum, tensor.shape, true);
+    const TermId share = whole.value ? terms_.settle(whole) : terms_.number(wide(tensor.kind), 0);
+    const auto isSmall = [&](const Piece& piece) { return readsFew(graph_, terms_, piece, tensor.shape); };
+    if (!batched || !isOnlyPicked || sum.pieces.empty() || !std::ranges::all_of(sum.pieces, isSmall)) return share;
+    const auto sortsAsMuch = [&](const Term& term) {
+      return term.form == TermForm::Order &&
+             covers(growthOf(graph_, terms_[term.operands[0]].shape), growthOf(graph_, tensor.shape));
+    };
+    if (std::ranges::any_of(graph_.terms, sortsAsMuch)) return share;  // as for topk
+    return terms_.add({.form = TermForm::Provided,
+                       .kind = wide(tensor.kind),
+                       .operands = {share, scatterOf(std::move(sum), tensor.kind, tensor.shape)},
+                       .shape = tensor.shape});
   }
 
-  TermId scatterOf(Sum sum, const TermIds& shape) {
+  TermId scatterOf(Sum sum, Kind kind, const TermIds& shape) {
     if (sum.dense.value) {
       const TermIds axes = terms_.indexesOver(shape);
       sum.pieces.push_back({elementAt(sum.dense, axes), axes, axes});
     }
-    return scatter(terms_, sum.pieces, shape);
+    return scatter(terms_, wide(kind), sum.pieces, shape);
   }
 
   void addOutput(uint32_t input) {
@@ -312,6 +440,9 @@ class Reverse {
   Graph& graph_;
   const Signature& forward_;
   const Signature& derived_;
+  std::span<const uint32_t> varied_;
+  const OwnGradient& ownGradient_;
+  std::map<TermId, std::map<uint32_t, Adjoint>> calls_;  // by Call, the adjoints of its Results so far
   bool hasPhases_;  // then the adjoint of a shared term is that of the whole batch, and otherwise an element's share
   Terms terms_;
   std::vector<bool> active_;
@@ -321,9 +452,16 @@ class Reverse {
 
 }  // namespace
 
-Graph differentiate(Graph graph, const Signature& forward, const Signature& derived) {
-  Reverse(graph, forward, derived).run();
-  return graph;
+void differentiate(Graph& graph, const Signature& forward, const Signature& derived, std::span<const uint32_t> varied,
+                   const OwnGradient& ownGradient) {
+  Reverse(graph, forward, derived, varied, ownGradient).run();
+}
+
+TermId scatterBeside(const Graph& graph, TermId result) {
+  if (!result) return {};
+  const Term& term = graph.terms[result];
+  const bool has = term.form == TermForm::Provided && graph.terms[term.operands.back()].form == TermForm::Scatter;
+  return has && term.operands.size() == 2 ? term.operands[1] : TermId{};
 }
 
 void markSums(Graph& graph, const Signature& signature) {

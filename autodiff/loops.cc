@@ -1,5 +1,8 @@
 #include "autodiff/loops.h"
 
+#include "autodiff/copier.h"
+#include "support/mapped.h"
+
 namespace opc::autodiff {
 namespace {
 
@@ -7,6 +10,11 @@ using enum Operator;
 
 // Extents and indices are looked into this far.
 constexpr int kDeepest = 12;
+// The steps on a tape that has no bound: if nothing hints at one, and at least.
+constexpr int64_t kWindow = 1 << 10;
+constexpr int64_t kShortestWindow = 1 << 6;
+// A longer constant extent of a loop that has a `break` stands for "as long as it takes".
+constexpr int64_t kLongestMeant = 1 << 16;
 
 TermId carriedTerm(Terms& terms, TermId step, TermId first, const Term& model, size_t number) {
   return terms.add({.form = TermForm::Carried,
@@ -50,6 +58,19 @@ bool follows(const Terms& terms, TermId index, TermId step, int depth = kDeepest
          });
 }
 
+// How many of the term's first operands count whatever their values.
+size_t certainOperands(const Terms& terms, const Term& term) {
+  const bool isLogical = term.form == TermForm::Apply && (term.op == LogicalAnd || term.op == LogicalOr);
+  if (term.form == TermForm::Select || isLogical) return 1;
+  if (term.form == TermForm::Store && !terms.isTrue(term.operands[1])) return 2;
+  return term.form == TermForm::Reduce && !terms.isTrue(term.operands[1]) ? 0 : term.operands.size();
+}
+
+bool mayStop(const Terms& terms, TermId loop) {
+  const Term& stop = terms[terms[loop].operands[1]];
+  return stop.form != TermForm::Constant || stop.bits.real != 0;
+}
+
 }  // namespace
 
 TermId finalOf(Terms& terms, TermId loop, TermId carried) {
@@ -66,8 +87,8 @@ TermId LoopDraft::carry(TermId first, const Term& model) {
   return carried_.emplace_back(carriedTerm(terms_, step_, first, model, carried_.size()));
 }
 
-TermIds LoopDraft::finish(const TermIds& next, Term loop) {
-  loop.operands = {step_, terms_.add({.form = TermForm::Constant, .kind = Kind::Bool})};
+TermIds LoopDraft::finish(const TermIds& next, Term loop, TermId stop) {
+  loop.operands = {step_, stop ? stop : terms_.add({.form = TermForm::Constant, .kind = Kind::Bool})};
   for (size_t i = 0; i < carried_.size(); ++i) loop.operands.insert(loop.operands.end(), {carried_[i], next[i]});
   const TermId id = terms_.add(std::move(loop));
   TermIds finals;
@@ -121,19 +142,24 @@ TermId Tape::addVariable(TermId first, Next next) {
 }
 
 TermId Tape::count() {
-  const Term& stop = terms_[terms_[loop_].operands[1]];
-  if (stop.form == TermForm::Constant && stop.bits.real == 0) return extent();
+  if (!mayStop(terms_, loop_)) return extent();
   const TermId taken =
       addVariable(terms_.integer(0), [&](TermId) { return terms_.apply(Add, {step(), terms_.integer(1)}); });
   return terms_.apply(Min, {taken, extent()});  // which shows that the steps are in range
 }
 
-// A loop over a length that is data mostly runs along an array.
-TermId Tape::guessBound() {
+// A loop over a length that is data mostly runs along an array. With `surely`, only one that every step subscripts.
+TermId Tape::guessBound(bool surely) {
   TermId longest;
-  for (uint32_t at = step().index; at < loop_.index; ++at) {
-    const Term term = terms_[{at}];
-    if (term.form != TermForm::Subscript && term.form != TermForm::Store) continue;
+  std::set<TermId> seen;
+  for (TermIds pending = {loop_}; !pending.empty();) {
+    const TermId id = pending.back();
+    pending.pop_back();
+    if (!seen.insert(id).second || (id != loop_ && !terms_.variesWith(id, step()))) continue;
+    const Term term = terms_[id];
+    const size_t certain = surely ? certainOperands(terms_, term) : term.operands.size();
+    std::ranges::copy(std::span(term.operands).first(certain), std::back_inserter(pending));
+    if ((term.form != TermForm::Subscript && term.form != TermForm::Store) || certain < term.operands.size()) continue;
     const auto indices = term.form == TermForm::Store ? placeOf(term) : std::span(term.operands).subspan(1);
     for (size_t d = 0; d < indices.size(); ++d) {
       if (!follows(terms_, indices[d], step())) continue;
@@ -145,10 +171,13 @@ TermId Tape::guessBound() {
 }
 
 // The host sizes a tape before the kernel runs. So where data decides the extent, a step past the tape is a fault.
-TermId Tape::bound() {
+TermId Tape::bound(bool surely) {
   if (bound_) return bound_;
   bound_ = boundOf(terms_, extent());
-  if (!bound_) bound_ = guessBound();
+  const bool isConstant = bound_ && terms_[bound_].form == TermForm::Constant;
+  if (isConstant && static_cast<int64_t>(terms_[bound_].bits.real) > kLongestMeant && mayStop(terms_, loop_))
+    bound_ = {};
+  if (!bound_) bound_ = guessBound(surely);
   if (!bound_ || bound_ == extent()) return bound_;
   graph_.messages.emplace_back("a loop has {} steps, but its gradient has room for {}; bound its extent with `min`");
   const TermId fits = terms_.add({.form = TermForm::Require,
@@ -161,13 +190,41 @@ TermId Tape::bound() {
   return bound_;
 }
 
-TermId Tape::record(TermId value) {
-  if (!bound()) {
-    throw LoopLimit{terms_[step()].span, "the gradient keeps each step of this loop, and nothing bounds their number",
-                    "give the extent a bound that could be a size, as in `for t in min(n, 1000)`"};
+TermId Tape::recall(TermId value, TermId past, LoopDraft& backward) {
+  if (!window_ && !bound(/*surely=*/true)) {
+    const TermId guess = guessBound(/*surely=*/false);
+    window_ = guess ? terms_.apply(Max, {guess, terms_.integer(kShortestWindow)}) : terms_.integer(kWindow);
   }
-  return addVariable(blankTape(terms_, bound(), value),
-                     [&](TermId tape) { return storeOnTape(terms_, tape, step(), value); });
+  const auto rowOf = [&](TermId at) { return window_ ? terms_.apply(Rem, {at, window_}) : at; };
+  TermId tape = addVariable(blankTape(terms_, window_ ? window_ : bound_, value),
+                            [&](TermId old) { return storeOnTape(terms_, old, rowOf(step()), value); });
+  if (window_) {
+    const TermId own = carriedOf(terms_[loop_], terms_[tape].number);
+    tape = windows_.emplace_back(own, backward.carry(tape, Term(terms_[tape]))).second;
+  }
+  return readTape(terms_, tape, rowOf(past), value);
+}
+
+// The copy of the loop lies in one of at most one step, so that even its first values cost nothing in other steps.
+TermIds Tape::refill(TermId past) {
+  if (windows_.empty()) return {};
+  const Term loop = terms_[loop_];
+  const TermId isSpent = terms_.apply(Eq, {terms_.apply(Rem, {past, window_}), terms_.integer(0)});
+  LoopDraft once(terms_, terms_.select(isSpent, terms_.apply(Min, {past, terms_.integer(1)}), terms_.integer(0)));
+  std::map<TermId, TermId> firsts;
+  for (const auto& [own, window] : windows_) firsts[own] = once.carry(window, Term(terms_[window]));
+  LoopDraft again(terms_, terms_.apply(Add, {past, once.step()}));
+  std::map<TermId, TermId> replaced = {{step(), again.step()}};
+  for (uint32_t i = 0; i < variableCount(loop); ++i) {
+    const TermId id = carriedOf(loop, i);
+    replaced[id] = again.carry(firsts.contains(id) ? firsts[id] : terms_[id].operands[1], Term(terms_[id]));
+  }
+  TermCopier copier(terms_, std::move(replaced));
+  TermIds next;
+  for (uint32_t i = 0; i < variableCount(loop); ++i) next.push_back(copier.copy(nextOf(loop, i)));
+  const Term quiet{.form = TermForm::Loop, .quiet = true};
+  const TermIds finals = again.finish(next, quiet);
+  return once.finish(mapped<TermId>(windows_, [&](auto each) { return finals[terms_[each.first].number]; }), quiet);
 }
 
 }  // namespace opc::autodiff

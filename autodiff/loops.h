@@ -31,7 +31,7 @@ class LoopDraft {
   TermId carry(TermId first, const Term& model);
   const TermIds& carried() const { return carried_; }
   // Adds the Loop, with these values after each step and the flags of `loop`. Returns the Finals.
-  TermIds finish(const TermIds& next, Term loop);
+  TermIds finish(const TermIds& next, Term loop, TermId stop = {});
 
  private:
   Terms& terms_;
@@ -49,6 +49,8 @@ TermId readTape(Terms& terms, TermId tape, TermId step, TermId value);
 
 // Lets a gradient go through the steps of a forward Loop backwards. The Loop gains variables that come after it in the
 // graph, so the graph must then be put in order again.
+// If nothing bounds the steps, a tape is a window on the last few, and the loop runs again to fill it with earlier
+// ones.
 class Tape {
  public:
   Tape(Terms& terms, Graph& graph, TermId loop) : terms_(terms), graph_(graph), loop_(loop) {}
@@ -56,22 +58,26 @@ class Tape {
   TermId loop() const { return loop_; }
   // How many steps the loop has taken.
   TermId count();
-  // A uniform bound on that, or none.
-  TermId bound();
-  // The tape of a value, once the loop has filled it.
-  TermId record(TermId value);
+  // A uniform bound on that, or none. Unless it is to hold `surely`, it may be a guess, and the gradient fails past it.
+  TermId bound(bool surely = false);
+  // The value as it was in the step `past`, which the loop `backward` is taking again.
+  TermId recall(TermId value, TermId past, LoopDraft& backward);
+  // What the variables that `recall` has added to that loop are after its step.
+  TermIds refill(TermId past);
 
  private:
   TermId step() const { return terms_[loop_].operands[0]; }
   TermId extent() const { return terms_[step()].operands[0]; }
   template <class Next>
   TermId addVariable(TermId first, Next next);
-  TermId guessBound();
+  TermId guessBound(bool surely);
 
   Terms& terms_;
   Graph& graph_;
   TermId loop_;
   TermId bound_;
+  TermId window_;                                   // the rows of each tape, if they are windows
+  std::vector<std::pair<TermId, TermId>> windows_;  // each tape's Carried in this loop, and in the backward one
 };
 
 }  // namespace opc::autodiff

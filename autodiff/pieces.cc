@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "graph/growth.h"
 #include "ir/costs.h"
 
 namespace opc::autodiff {
@@ -106,6 +107,27 @@ Cover coverOf(const Terms& terms, const Piece& piece, const TermIds& shape) {
   return piece.loops.size() == shape.size() ? Cover::Whole : Cover::Invertible;
 }
 
+bool readsFew(const Graph& graph, const Terms& terms, const Term& subscript) {
+  const TermId array = subscript.operands[0];
+  const TermIds indices(subscript.operands.begin() + 1, subscript.operands.end());
+  TermIds loops;
+  for (const TermId index : indices) {
+    std::ranges::set_difference(terms.freeOf(index), terms.freeOf(array), std::back_inserter(loops));
+    std::ranges::set_difference(terms.stepsOf(index), terms.stepsOf(array), std::back_inserter(loops));
+  }
+  std::ranges::sort(loops);
+  loops.erase(std::ranges::unique(loops).begin(), loops.end());
+  return !covers(growthOf(graph, loops), growthOf(graph, std::span(terms[array].shape).first(indices.size())));
+}
+
+bool readsFew(const Graph& graph, const Terms& terms, const Piece& piece, const TermIds& shape) {
+  TermIds loops = piece.loops;
+  std::erase_if(loops, [&](TermId loop) {
+    return std::ranges::none_of(piece.indices, [&](TermId index) { return terms.uses(index, loop); });
+  });
+  return !covers(growthOf(graph, loops), growthOf(graph, shape));
+}
+
 Adjoint gather(Terms& terms, const Piece& piece, const TermIds& shape) {
   const std::vector<std::optional<Solution>> solutions = solve(terms, piece);
   const TermIds positions = terms.indexesOver(shape);
@@ -140,8 +162,8 @@ TermId addInPlace(Terms& terms, TermId array, const Piece& piece, const TermIds&
   return terms.add(std::move(store));
 }
 
-TermId scatter(Terms& terms, const std::vector<Piece>& pieces, const TermIds& shape) {
-  Term sum{.form = TermForm::Scatter, .kind = terms[pieces[0].adjoint.value].kind, .shape = shape};
+TermId scatter(Terms& terms, Kind kind, const std::vector<Piece>& pieces, const TermIds& shape) {
+  Term sum{.form = TermForm::Scatter, .kind = kind, .shape = shape};
   for (const Piece& piece : pieces) {
     Term part{.form = TermForm::Part,
               .kind = sum.kind,

@@ -23,13 +23,17 @@ enum class Cover : uint8_t {
 
 Cover coverOf(const Terms& terms, const Piece& piece, const TermIds& shape);
 
+// Whether a Subscript, or a piece, may reach far fewer elements than its array has: x[at], or x[i] for i in K.
+bool readsFew(const Graph& graph, const Terms& terms, const Term& subscript);
+bool readsFew(const Graph& graph, const Terms& terms, const Piece& piece, const TermIds& shape);
+
 // The piece as an array of that shape. Each element inverts the indices, or for an Irregular piece tries every step.
 Adjoint gather(Terms& terms, const Piece& piece, const TermIds& shape);
 
 // A Store that adds the piece to an array of that shape, or of a lower rank that stands for it.
 TermId addInPlace(Terms& terms, TermId array, const Piece& piece, const TermIds& shape);
 
-// A Scatter of the pieces.
-TermId scatter(Terms& terms, const std::vector<Piece>& pieces, const TermIds& shape);
+// A Scatter of the pieces, of which there may be none.
+TermId scatter(Terms& terms, Kind kind, const std::vector<Piece>& pieces, const TermIds& shape);
 
 }  // namespace opc::autodiff

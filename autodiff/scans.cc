@@ -1,5 +1,7 @@
 #include "autodiff/scans.h"
 
+#include "autodiff/formula.h"
+
 namespace opc::autodiff {
 namespace {
 
@@ -61,6 +63,27 @@ Adjoint throughRunningTotal(Terms& terms, TermId scan, const Adjoint& d) {
   if (terms[scan].reduction == Reduction::Prod) return throughProduct(terms, row, terms[scan].operands[0], each);
   const TermId later = row.whole(row.scanned(Reduction::Sum, terms.settle(each), kReversed));
   return d.mask ? terms.sparse(later) : Adjoint{later};
+}
+
+// The factors that are zero are kept apart, as a polynomial of their own. It is right to the first order in each, so
+// the second derivative is right there too.
+TermId alongFactors(Terms& terms, TermId factors, TermId tangent, const std::function<TermId(Reduction, TermId)>& all) {
+  using namespace formula;
+  const Formula x{&terms, terms.convert(Kind::Float64, factors)};
+  const Formula t{&terms, terms.convert(Kind::Float64, tangent)};
+  const Formula isZero = x.apply(Eq, 0.0);
+  const Formula zero = x.constant(0);
+  const auto sum = [&](Formula each) { return Formula{&terms, all(Reduction::Sum, each.id)}; };
+  const auto ofZeros = [&](Formula each) { return sum(select(isZero, each, zero)); };
+  const Formula nonzero = select(isZero, x.constant(1), x);
+  const Formula relative = sum(select(isZero, zero, t / nonzero));
+  const Formula zeros = ofZeros(x.constant(1));
+  const Formula values = ofZeros(x);
+  const Formula tangents = ofZeros(t);
+  const Formula ofTwo = select(zeros.apply(Eq, 2.0), tangents * values - ofZeros(t * x), zero);
+  const Formula factor =
+      select(zeros.apply(Eq, 0.0), relative, select(zeros.apply(Eq, 1.0), tangents + relative * values, ofTwo));
+  return terms.convert(terms[tangent].kind, (Formula{&terms, all(Reduction::Prod, nonzero.id)} * factor).id);
 }
 
 Piece throughRunningExtreme(Terms& terms, TermId scan, const Adjoint& d) {

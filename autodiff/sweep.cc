@@ -6,11 +6,14 @@
 namespace opc::autodiff {
 namespace {
 
-// Whether an index is read from an array, and not only computed from counters and sizes.
+// Whether an index is read from an array or differs between the tensors of a list, and is not only computed from
+// counters and sizes.
 bool isData(const Terms& terms, TermId id, int depth = 6) {
   const Term& term = terms[id];
-  if (terms.isUniform(id) || counts(term)) return false;
-  return term.form != TermForm::Apply || depth == 0 ||
+  if (term.form == TermForm::Item) return true;
+  if (counts(term)) return false;
+  if (depth == 0) return !terms.isUniform(id);
+  return (!terms.isUniform(id) && term.form != TermForm::Apply) ||
          std::ranges::any_of(term.operands, [&](TermId each) { return isData(terms, each, depth - 1); });
 }
 
@@ -127,17 +130,18 @@ TermId Sweep::takeWhole(size_t depth, TermId id) {
 // To sum the pieces of `table[token[t]]`, each batch element would need a whole table. So they leave the loop on tapes.
 std::vector<std::pair<TermId, Piece>> Sweep::takeGathers(Tape& tape) {
   std::vector<std::pair<TermId, Piece>> gathers;
-  const auto stays = [&](const Piece& piece) {
+  const auto stays = [&](const Piece& piece, Sharing sharing) {
     const auto isSized = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
     return std::ranges::none_of(piece.indices, [&](TermId index) { return isData(terms_, index); }) ||
-           !std::ranges::all_of(piece.loops, isSized) || !tape.bound();
+           !std::ranges::all_of(piece.loops, isSized) || !tape.bound(/*surely=*/sharing == Sharing::IfBroadcast);
   };
   std::map<TermId, Sum>& kept = frames_.back().kept;
   for (auto entry = kept.begin(); entry != kept.end();) {
     auto& [term, sum] = *entry;
-    const bool isTable = terms_[term].form == TermForm::Input && isShared(terms_[term].number);
+    const Sharing sharing = sharingOf(term);
+    const bool isTable = sharing != Sharing::Never;
     for (Piece& piece : isTable ? std::exchange(sum.pieces, {}) : std::vector<Piece>{}) {
-      if (stays(piece)) {
+      if (stays(piece, sharing)) {
         sum.pieces.push_back(std::move(piece));
       } else {
         gathers.emplace_back(term, std::move(piece));
@@ -221,17 +225,18 @@ bool Sweep::readsPart(TermId id, TermId loop) const {
 
 // The values are still functions of the forward Step and its variables. This makes them those of the backward one.
 void Sweep::replay(Tape& tape, TermId count, TermIds& values) {
-  const Frame& frame = frames_.back();
+  Frame& frame = frames_.back();
+  LoopDraft& backward = *frame.backward;  // NOLINT(bugprone-unchecked-optional-access): it is a loop's frame
   const TermId last = terms_.apply(Operator::Sub, {count, terms_.integer(1)});
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is a loop's frame
-  const TermId step = terms_.apply(Operator::Sub, {last, frame.backward->step()});
+  const TermId step = terms_.apply(Operator::Sub, {last, backward.step()});
   TermCopier copier(terms_, {{frame.step, step}});
   copier.replace = [&](TermId id) {
     const TermId made = terms_[id].form == TermForm::Final ? terms_[id].operands[0] : id;
     if (made.index >= active_.size() || !(isResident(terms_[id]) || readsPart(id, tape.loop()))) return TermId{};
-    return readTape(terms_, tape.record(id), step, id);
+    return tape.recall(id, step, backward);
   };
   for (TermId& value : values) value = copier.copy(value);
+  std::ranges::copy(tape.refill(step), std::back_inserter(values));
 }
 
 }  // namespace opc::autodiff

@@ -29,6 +29,9 @@ struct Extent {
   TermIds shape;
 };
 
+// Whether the batch elements add to one sum for a term. The tensors of a list may too, as if they broadcast it.
+enum class Sharing : uint8_t { Never, IfBroadcast, Always };
+
 class Sweep {
  public:
   // `active` tells for each term of the forward op whether it has a derivative by some input.
@@ -39,7 +42,7 @@ class Sweep {
   std::function<void(TermId, Sum)> propagate;
   std::function<void(TermId, const Adjoint&, const Extent&)> give;
 
-  std::function<bool(uint32_t)> isShared;  // whether several batch elements read the input
+  std::function<Sharing(TermId)> sharingOf;
 
   Sum& sumOf(TermId id) { return sumIn(frames_.back(), id); }
   // Visits the terms from last to first. By the time that a term's turn comes, all of its users have added to its sum.

@@ -1,14 +1,20 @@
 #include "backend/backend.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/cxx/host_writer.h"
 #include "backend/device.h"
 #include "backend/instruction_sets.h"
 #include "backend/names.h"
+#include "backend/parts.h"
 #include "backend/phase_writer.h"
 #include "backend/quote.h"
+#include "backend/round_writer.h"
+#include "backend/size_writer.h"
 #include "schedule/passes.h"
+#include "signature/gradient.h"
+#include "signature/lists.h"
 #include "support/mapped.h"
 
 namespace opc::backend {
@@ -27,6 +33,12 @@ std::string title(const Signature& signature, const ir::Kernel& kernel) {
   return text;
 }
 
+// A derived op changes with its origin.
+std::string partOf(const Signature& signature) {
+  return (isFurther(signature.derivation) ? "further_" : "op_") +
+         asciiName(signature.origin.empty() ? signature.name : signature.origin);
+}
+
 // <stem>_launch.cc has the host's code: what checks a call, and what each device runs to start its kernels.
 class ModuleWriter {
  public:
@@ -43,59 +55,108 @@ class ModuleWriter {
   KernelSources write() {
     const std::vector<std::string> names =
         distinctNames(mapped<std::string>(module_.ops, [](const ir::Op& op) { return asciiName(op.signature.name); }));
-    KernelSources sources{.header = names_.stem + "_launch.h"};
-    for (size_t i = 0; i < names.size(); ++i) {
-      const ir::Op& op = module_.ops[i];
-      std::vector<KernelSymbols>& symbols = sources.symbols.emplace_back();
-      for (const ir::Kernel& kernel : op.kernels) {
-        const std::string comment = "\n" + cppComment(title(op.signature, kernel));
-        symbols.push_back(addKernel(op.signature, kernel, {names[i], symbols.size(), comment}));
-      }
+    sources_.header = names_.stem + "_launch.h";
+    for (size_t i = 0; i < names.size(); ++i) addOp(module_.ops[i], names[i]);
+    for (const auto& [device, backend] : backends_) all_.functions.insert(0, backend->finish(sources_));
+    sources_.files.push_back({sources_.header, header()});
+    if (!all_.functions.empty()) {
+      const std::string path = names_.stem + "_launch.cc";
+      const std::string head = fmt::format("#include \"{}\"\n{}", sources_.header, all_.head);
+      sources_.files.push_back({path, sourceFor(host_, names_, head, all_.functions)});
+      for (const auto& [rare, parts] : parts_) sources_.units.push_back({path, {parts.begin(), parts.end()}, rare});
     }
-    sources.files.push_back({sources.header, header()});
-    std::string head = fmt::format("#include \"{}\"\n", sources.header);
-    if (hasPhases_) head += "#include \"runtime/call/phases.h\"\n";
-    for (const auto& [device, backend] : backends_) {
-      BackendSources own = backend->finish();
-      head += own.head;
-      functions_ += own.functions;
-      std::ranges::move(own.files, std::back_inserter(sources.files));
-    }
-    if (!functions_.empty())
-      sources.files.push_back({names_.stem + "_launch.cc", sourceFor(host_, names_, head, functions_)});
-    return sources;
+    return std::move(sources_);
   }
 
  private:
+  // Its code depends on no other op, so that it can be compiled and cached apart.
+  void addOp(const ir::Op& op, const std::string& name) {
+    sizes_ = SizeWriter(name + "_");
+    std::vector<KernelSymbols>& symbols = sources_.symbols.emplace_back();
+    for (const ir::Kernel& kernel : op.kernels) {
+      const std::string comment = "\n" + cppComment(title(op.signature, kernel));
+      symbols.push_back(
+          addKernel(kernel.signature ? *kernel.signature : op.signature, kernel, {name, symbols.size(), comment}));
+    }
+    const std::string part = partOf(op.signature);
+    HostCode code{.functions = sizes_.definitions() + std::exchange(functions_, {})};
+    for (const std::string_view header : std::exchange(headers_, {}))
+      code.head += fmt::format("#include \"runtime/{}.h\"\n", header);
+    for (const auto& [device, backend] : backends_) {
+      const HostCode own = backend->finishOp(part);
+      code.head += own.head;
+      code.functions += own.functions;
+    }
+    if (code.functions.empty()) return;
+    parts_[isFurther(op.signature.derivation)].insert(part);
+    all_.head += sectionOf(part, code.head);
+    all_.functions += sectionOf(part, code.functions);
+    allDeclarations_ += sectionOf(part, std::exchange(declarations_, {}));
+  }
+
   KernelSymbols addKernel(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) {
-    KernelSymbols symbols{.prepare = names_.space + "::prepareNothing"};
-    const auto hasDimensions = [](const ir::Buffer& buffer) { return buffer.isArgument() && !buffer.shape.empty(); };
-    if (!kernel.preconditions.empty() || std::ranges::any_of(kernel.buffers, hasDimensions)) {
-      Listing code(names_.source);
-      writePrepare(signature, placeSizes(kernel, kernel.preconditions, dimensionsOf(kernel, true)),
-                   names.function("prepare"), code);
-      functions_ += names.comment + code.take();
-      symbols.prepare = declare(names.function("prepare"), ", int64_t* dimensions");
+    KernelSymbols symbols{.prepare = addPrepare(signature, kernel, names)};
+    if (kernel.sizes.nodes.size() > 0 || kernel.sizes.always) {
+      const std::string own = names.function("sizes");
+      const std::string shared = sizes_.add(kernel.sizes, signature.sizeLists.size(), own);
+      if (shared == own) declarations_ += fmt::format("extern const rt::SizeProgram {};\n", own);
+      symbols.sizes = fmt::format("{}::{}::{}", names_.space, host_.name, shared);
+    }
+    if (std::ranges::any_of(signature.inputs, hasRun) || std::ranges::any_of(signature.outputs, hasRun)) {
+      for (const auto& [device, backend] : backends_) backend->allowPacking();
     }
     if (!signature.hasBody) return symbols;
     for (const auto& [device, backend] : backends_) {
       symbols.run[static_cast<size_t>(device)] = declare(
-          kernel.phases.empty() ? backend->add(signature, kernel, names) : addPhases(signature, kernel, names, device),
+          hasLists(signature) ? addRounds(signature, kernel, names, device) : addRun(signature, kernel, names, device),
           "");
     }
     return symbols;
   }
 
-  std::string addPhases(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names, Device device) {
+  // Returns the function's qualified name.
+  std::string addPrepare(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) {
+    const auto hasDimensions = [](const ir::Buffer& buffer) { return buffer.isArgument() && !buffer.shape.empty(); };
+    if (kernel.preconditions.empty() && std::ranges::none_of(kernel.buffers, hasDimensions))
+      return names_.space + "::prepareNothing";
+    Listing code(names_.source);
+    writePrepare(signature, placeSizes(kernel, kernel.preconditions, dimensionsOf(kernel, true)),
+                 names.function("prepare"), code);
+    functions_ += names.comment + code.take();
+    return declare(names.function("prepare"), ", int64_t* dimensions");
+  }
+
+  std::string addRounds(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names, Device device) {
+    std::vector<RoundSymbols> rounds;
+    for (const ir::Round& round : kernel.rounds) {
+      KernelNames own = names;
+      own.phase = fmt::format("_round{}", rounds.size());
+      own.gathered = round.list.has_value();
+      std::string& prepare = roundPrepares_[&round];
+      if (prepare.empty()) prepare = addPrepare(round.signature, round.kernel, own);
+      const std::string run = addRun(round.signature, round.flat ? *round.flat : round.kernel, own, device);
+      rounds.push_back({prepare, declare(run, "")});
+    }
+    std::string function = names.function(device == Device::Cuda ? "cuda" : "run");
+    functions_ += names.comment + writeRounds(signature, kernel, device, function, rounds);
+    headers_.insert(device == Device::Cuda ? "cuda/rounds" : "cpu/rounds");
+    if (device == Device::Cpu) sources_.runtimeParts.insert({"execute", "rounds"});
+    return function;
+  }
+
+  std::string addRun(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names, Device device) {
+    if (kernel.phases.empty()) return backends_[device]->add(signature, kernel, names);
     std::vector<std::string> phases;
     for (const ir::Phase& phase : kernel.phases) {
       KernelNames own = names;
-      own.phase = fmt::format("_phase{}", phases.size());
-      declare(phases.emplace_back(backends_[device]->add(phase.signature, phase.kernel, own)), "");
+      own.phase += fmt::format("_phase{}", phases.size());
+      own.gathered = names.gathered && phase.operands.empty();  // only the one that serves a call alone
+      phases.push_back(addRun(phase.signature, phase.kernel, own, device));
+      declare(phases.back(), "");
     }
     std::string function = names.function(device == Device::Cuda ? "cuda" : "run");
     functions_ += names.comment + writePhases(signature, kernel, device, function, phases, names_.source);
-    hasPhases_ = true;
+    headers_.insert("call/phases");
     return function;
   }
 
@@ -109,6 +170,7 @@ class ModuleWriter {
     return fmt::format(R"({0}#pragma once
 
 #include "runtime/launch.h"
+#include "runtime/size_program.h"
 
 namespace {1} {{
 
@@ -119,16 +181,23 @@ namespace {2} {{
 
 }}  // namespace {1}
 )",
-                       names_.banner, names_.space, host_.name, declarations_);
+                       names_.banner, names_.space, host_.name, allDeclarations_);
   }
 
   const ir::Module& module_;
   InstructionSet host_;
   ModuleNames names_;
   std::map<Device, std::unique_ptr<Backend>> backends_;
+  KernelSources sources_;
+  HostCode all_;
+  std::string allDeclarations_;
+  std::map<bool, std::set<std::string>> parts_;            // by whether they are rare
+  std::map<const ir::Round*, std::string> roundPrepares_;  // devices share them
+  // Of the op at hand.
+  SizeWriter sizes_{""};
   std::string functions_;
   std::string declarations_;
-  bool hasPhases_ = false;
+  std::set<std::string_view> headers_;
 };
 
 }  // namespace

@@ -19,17 +19,17 @@ struct ModuleNames {
 struct KernelNames {
   std::string op;
   size_t number;
-  std::string comment;  // which instantiation it is
-  std::string phase;    // the end of the names, if it is one
+  std::string comment;    // which instantiation it is
+  std::string phase;      // the end of the names, if it is one
+  bool gathered = false;  // it is called for each tensor of a list, and a GPU makes one launch of those calls
 
   std::string function(std::string_view role) const { return fmt::format("{}_{}{}{}", op, role, number, phase); }
 };
 
-// The host's code of all devices shares one source, <stem>_launch.cc.
-struct BackendSources {
+// What a device has in <stem>_launch.cc, where the host's code of all devices is.
+struct HostCode {
   std::string head;       // for the top of that source
   std::string functions;  // for its namespace
-  std::vector<SourceText> files;
 };
 
 class Backend {
@@ -37,7 +37,12 @@ class Backend {
   virtual ~Backend() = default;
   // Takes a kernel that has a body. Returns the name of the host's rt::KernelFunction for it.
   virtual std::string add(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) = 0;
-  virtual BackendSources finish() = 0;
+  // Says that a call may need the copies of runtime/call/packing.h.
+  virtual void allowPacking() {}
+  // Ends an op, and gives what the kernels since the last one need. `part` is for the device's own files: see parts.h.
+  virtual HostCode finishOp(const std::string& part) = 0;
+  // Adds those files. Returns what the host's functions need before them.
+  virtual std::string finish(KernelSources& sources) = 0;
 };
 
 std::unique_ptr<Backend> cpuBackend(const ModuleNames& names, const KernelOptions& options);

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "backend/cxx/host_writer.h"
 #include "ir/walk.h"
 #include "schedule/passes.h"
@@ -24,12 +26,44 @@ void writeFetches(const Signature& signature, const ir::Kernel& kernel, std::spa
   }
 }
 
-std::string callOf(const ir::Kernel& kernel, const ir::Phase& phase, std::string_view function) {
+// The output over whose own batch the phase runs, or none.
+ir::BufferId batchOf(const ir::Kernel& kernel, const ir::Phase& phase) {
+  return phase.count && kernel.buffers[phase.count].isArgument() ? phase.count : ir::BufferId{};
+}
+
+// Likewise for a held tensor, or -1.
+int batchOf(const ir::Kernel& kernel, ir::BufferId held) {
+  for (const ir::Phase& phase : kernel.phases) {
+    if (batchOf(kernel, phase) && std::ranges::count(phase.operands, held) > 0)
+      return static_cast<int>(phase.count.index);
+  }
+  return -1;
+}
+
+// If some phases run over an output's own batch, the first one alone serves the calls that broadcast no such output.
+size_t writeShortcut(const ir::Kernel& kernel, std::span<const std::string> phases, Listing& code) {
+  std::set<std::string> conditions;
+  for (const ir::Phase& phase : kernel.phases) {
+    if (batchOf(kernel, phase)) conditions.insert(fmt::format("!rt::isBroadcast(call, {})", phase.count.index));
+  }
+  if (conditions.empty()) return 0;
+  code.line(fmt::format("if ({}) return {}(call);", fmt::join(conditions, " && "), phases[0]));
+  return 1;
+}
+
+std::string callOf(const ir::Kernel& kernel, const ir::Phase& phase, std::string_view function, bool onGpu) {
   std::vector<std::string> operands;
   for (const ir::BufferId id : phase.operands) {
     const ir::Buffer& own = phase.kernel.buffers[{static_cast<uint32_t>(operands.size())}];
     const bool stacked = !kernel.buffers[id].isArgument() && own.shape.size() > kernel.buffers[id].shape.size();
     operands.push_back(fmt::format("{{{}{}}}", id.index, stacked ? ", /*stacked=*/true" : ""));
+  }
+  if (batchOf(kernel, phase))
+    return fmt::format("phases.forEachOf({}, {}, {{{}}})", phase.count.index, function, fmt::join(operands, ", "));
+  if (phase.count) {
+    const std::string count = fmt::format("phases.countIn({})", phase.count.index);
+    return fmt::format("phases.fill({}, {}, {{{}}})", function, onGpu ? "sequence.read(" + count + ")" : "*" + count,
+                       fmt::join(operands, ", "));
   }
   return fmt::format("phases.{}({}, {{{}}})", phase.once ? "once" : "forEachElement", function,
                      fmt::join(operands, ", "));
@@ -53,6 +87,7 @@ std::string writePhases(const Signature& signature, const ir::Kernel& kernel, De
   Listing code(source);
   const bool onGpu = device == Device::Cuda;
   code.open(fmt::format("bool {}(const rt::Launch& call) {{", function));
+  const size_t first = writeShortcut(kernel, phases, code);
   if (onGpu) writeFetches(signature, kernel, sizes, code);
   code.line(fmt::format("[[maybe_unused]] const rt::Launch& launch = {};", onGpu ? "sequence.host()" : "call"));
   const Sizes placed = placeSizes(kernel, {}, sizes);
@@ -60,8 +95,10 @@ std::string writePhases(const Signature& signature, const ir::Kernel& kernel, De
   std::vector<std::string> rows;
   rows.reserve(held.size());
   for (const ir::Buffer& buffer : held) {
-    rows.push_back(fmt::format("{{/*batched=*/{}, sizeof({}), /*rank=*/{}, {}}},", buffer.batched, cppType(buffer.kind),
-                               buffer.shape.size(), host.defineShape(buffer)));
+    const int source = batchOf(kernel, ir::BufferId{static_cast<uint32_t>(arguments + rows.size())});
+    rows.push_back(fmt::format("{{/*batched=*/{}, sizeof({}), /*rank=*/{}, {}{}}},", buffer.batched,
+                               cppType(buffer.kind), buffer.shape.size(), host.defineShape(buffer),
+                               source < 0 ? "" : fmt::format(", /*batchOf=*/{}", source)));
   }
   code.open("const rt::HeldTensor held[] = {");
   for (const std::string& row : rows) code.line(row);
@@ -72,8 +109,8 @@ std::string writePhases(const Signature& signature, const ir::Kernel& kernel, De
       arguments, signature.sizeNames.size(), held.size(), rank, operands));
   code.open("const auto run = [&](void* memory) {");
   code.line("phases.place(memory);");
-  for (size_t i = 0; i < phases.size(); ++i)
-    code.line(fmt::format("if (!{}) return false;", callOf(kernel, kernel.phases[i], phases[i])));
+  for (size_t i = first; i < phases.size(); ++i)
+    code.line(fmt::format("if (!{}) return false;", callOf(kernel, kernel.phases[i], phases[i], onGpu)));
   code.line("return true;");
   code.close("};");
   if (onGpu) code.line("rt::cuda::Scratch scratch(*call.context, call.device);");

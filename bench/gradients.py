@@ -24,6 +24,7 @@ def both_ways(function: Callable[..., Tensor], inputs: list[Tensor], seed: Tenso
 def main() -> None:
     prepare_process()
     ours, theirs = TRAINING["ops_of"](build("examples/training/model.op", "torch")), TRAINING["BUILT_IN"]
+    lookup, table = build("bench/frozen.op", "torch").lookup, torch.randn(32000, 256)
     print("| op | float32 | opc, µs | eager | `torch.compile` |\n|---|---|---|---|---|")
     for (rows, width), turns in SHAPES.items():
         x, w = torch.randn(rows, width, requires_grad=True), torch.randn(width, requires_grad=True)
@@ -31,6 +32,11 @@ def main() -> None:
             "RMSNorm": (ours.normalize, theirs.normalize, [x, w]),
             "SwiGLU": (ours.gate, theirs.gate, [x]),
             "CrossEntropy": (ours.loss, theirs.loss, [x, torch.randint(width, (rows,))]),
+            "Lookup in a frozen table": (
+                lookup,
+                lambda table, at, bias: table[at] + bias,
+                [table, torch.randint(len(table), (rows,)), torch.randn(256, requires_grad=True)],
+            ),
         }
         for name, (own, eager, inputs) in workloads.items():
             seed = torch.randn_like(eager(*inputs))
@@ -39,7 +45,7 @@ def main() -> None:
             for peer in ("eager", "compiled"):
                 torch.testing.assert_close(calls["opc"](), calls[peer](), rtol=1e-3, atol=1e-3)
             times = " | ".join(f"{seconds * 1e6:,.0f}" for seconds in race(calls, *turns).values())
-            print(f"| {name} | {rows}x{width} | {times} |")
+            print(f"| {name} | {rows}x{inputs[0].shape[-1]} | {times} |")
 
 
 if __name__ == "__main__":

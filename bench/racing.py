@@ -47,7 +47,9 @@ def build(source: str | Path, binding: str, *options: str) -> Any:
     return import_module(Path(source).stem)
 
 
-def race(calls: Mapping[str, Call], rounds: int, turn: int) -> dict[str, float]:
+def race(
+    calls: Mapping[str, Call], rounds: int, turn: int, clock: Callable[[], float] = time.perf_counter
+) -> dict[str, float]:
     """The seconds of each contender's fastest single call. They take turns of `turn` calls."""
     best = dict.fromkeys(calls, math.inf)
     for number in range(rounds):
@@ -55,7 +57,7 @@ def race(calls: Mapping[str, Call], rounds: int, turn: int) -> dict[str, float]:
             if number >= 2 and number % 4 and best[name] > 6 * min(best.values()):
                 continue  # a clear loser is sampled less often
             for _ in range(turn):
-                start = time.perf_counter()
+                start = clock()
                 call()
-                best[name] = min(best[name], time.perf_counter() - start)
+                best[name] = min(best[name], clock() - start)
     return best

@@ -8,16 +8,21 @@
 
 namespace opc::bindings {
 
+struct Interface;
+
 struct Unit {
   enum class Role : uint8_t {
     Generated,
+    Rare,      // generated, and seldom called
     Runtime,   // the same for every module
+    Launcher,  // likewise, and gives the CPU's threads their tasks
     Dispatch,  // instantiates the hand-written kernels: it includes the skeletons, unless kKernelsIncluded is defined
     Module,    // holds the code for the GPU, once that is compiled
     Binding,   // includes a framework's headers
   };
   std::string path;
   Role role = Role::Generated;
+  std::vector<std::string> parts;  // of the file, if not all of it: see backend/parts.h
 };
 
 inline constexpr std::string_view kKernelsIncluded = "OPC_KERNELS_INCLUDED";
@@ -42,6 +47,9 @@ struct Library {
 
 // An op without kernels is declared, but cannot be called.
 Library generateLibrary(const ir::Module& module, const backend::KernelOptions& options);
+
+// One with no kernels, and with its tables as the last file: see generateDeferredTables.
+Library generateDeferredLibrary(const Interface& interface);
 
 // The programs that make calls for toolchain/native.h. They reach a library through `opc_runner_library()`, and its GPU
 // through `opc_runner_gpu()`.

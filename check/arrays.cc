@@ -4,6 +4,7 @@
 
 #include "check/axis.h"
 #include "check/batch.h"
+#include "check/lists.h"
 #include "check/record.h"
 #include "check/sizes.h"
 #include "diagnostics/codes/body.h"
@@ -35,11 +36,54 @@ TermId withBoundedSizes(GraphBuilder& graph, TermId array) {
   return graph.build(graph.subscript(array, loops, build.span, /*covered=*/true), loops, build.span);
 }
 
+// Whether a term since the Index is a scan or an order, or calls what has one or a loop.
+bool storesSince(const GraphBuilder& graph, TermId index) {
+  for (TermId id = index; id.index < graph.instance.terms.size(); ++id.index) {
+    if (takesRow(graph[id])) return true;
+    if (graph[id].form != TermForm::Call) continue;
+    const auto& callee = static_cast<const Instantiation&>(*graph.instance.calls[graph[id].number].callee);
+    if (callee.hasLoops || callee.hasRows) return true;
+  }
+  return false;
+}
+
+// Likewise for the extents of a Reduce, if it repeats what must be stored.
+Term withBoundedExtents(GraphBuilder& graph, Term reduce) {
+  const Span span = reduce.span;
+  for (size_t d = 2; d < reduce.operands.size(); ++d) {
+    const TermId index = reduce.operands[d];
+    const TermId size = graph[index].operands[0];
+    const bool isRagged = dependsOn(graph, std::span(reduce.operands).subspan(d + 1), {&index, 1});
+    if (graph.limitOf(size) || isRagged || !storesSince(graph, index)) continue;
+    const bool isFiltered =
+        graph.certain(reduce.operands[1]) == nullptr || !graph.certain(reduce.operands[1])->asBool();
+    const TermId limit = limitFromSubscripts(graph, reduce.operands[isFiltered ? 1 : 0], index);
+    if (!limit) continue;
+    const std::string text =
+        fmt::format("the extent {{}} of {} is out of range: its subscripts allow at most {{}}", graph[index].name);
+    const TermId fits = graph.require(graph.test(Operator::Le, {size, limit}, span), text, {size, limit}, span);
+    const TermId bounded = reduce.operands[d] = graph.index(graph.boundedSize(size, limit, {fits}), span);
+    for (TermId& part : std::span(reduce.operands).first(isFiltered ? 2 : 1))
+      part = graph.subscript(graph.build(part, {&index, 1}, span), {&bounded, 1}, span, /*covered=*/true);
+  }
+  return reduce;
+}
+
+bool isItem(const GraphBuilder& graph, const TermIds& indices) {
+  return !indices.empty() && graph[indices.front()].form == TermForm::Item;
+}
+
 }  // namespace
 
 Operand ExprChecker::integer(ExprId expr) {
   const bool outer = std::exchange(inIndex_, true);
   Operand x = value(expr);
+  // pow(2, k) is a float, as pow(2, -k) must be, unless only an integer will do.
+  if (x.mode == Mode::Value && x.weak && is(x.kind, kFloat) && !wholePowers_) {
+    wholePowers_ = true;
+    x = value(expr);
+    wholePowers_ = false;
+  }
   inIndex_ = outer;
   if (x.invalid()) return x;
   if (is(x.kind, x.isUntyped() ? kNumeric : kInteger)) return adapt(x, Kind::Int64);
@@ -50,7 +94,12 @@ TermId ExprChecker::indexValue(ExprId expr) {
   const Operand x = integer(expr);
   const TermId id = term(x);
   if (!id || graph.shapeOf(id).empty()) return id;
-  return fail(x.span, code::kRankMismatch, "expected one integer, found an array").term;
+  Diagnostic& fault = findings.report(x.span, code::kRankMismatch, "expected one integer, found an array");
+  if (sizeLists.contains(id)) {
+    fault.help(fmt::format("{} is a list of sizes: reduce it with `prod` or `sum`, or in a shape write `...` after it",
+                           quoted(x.span, "this")));
+  }
+  return {};
 }
 
 TermId ExprChecker::size(ExprId expr) {
@@ -62,12 +111,9 @@ TermId ExprChecker::size(ExprId expr) {
   if (!graph.isUniform(id) &&
       std::any_of(graph.instance.calls.begin() + earlierCalls, graph.instance.calls.end(), loops))
     return fail(span, code::kNotUniform, "a func with a loop gives a size only if it is called with constants").term;
-  if (!graph.isUniform(id)) {
-    findings.report(span, code::kNotUniform, "a size cannot depend on the elements of a tensor, or on an index")
-        .note("it may use constants, sizes, attributes and rank-0 inputs, such as `n int64[]`");
-    return {};
-  }
-  return checkSize(id, span, "this") ? id : TermId{};
+  const TermId uniform = byHost(id);
+  if (!uniform) reportNotByHost(span, "a size cannot depend on the elements of a tensor, or on an index");
+  return uniform && checkSize(uniform, span, "this") ? uniform : TermId{};
 }
 
 bool ExprChecker::checkSize(TermId size, Span span, std::string_view what) {
@@ -101,8 +147,12 @@ bool ExprChecker::declareInClause(const syntax::Identifier& name, const Operand&
   return true;
 }
 
-// Declares the names of loops and bindings, and returns the loops' Indexes. The caller leaves their scope.
-std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> clauses) {
+// Declares the names of loops and bindings, and returns the loops' Indexes. The caller leaves their scope. If
+// the `whole` builder or generator only goes through the tensors of a list, it returns the Item instead.
+std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> clauses, ExprId whole) {
+  const auto runs = [&](ExprId clause) {
+    return file[clause].form == syntax::Form::Loop || file[clause].form == syntax::Form::Batch;
+  };
   const size_t mark = scope.mark();
   TermIds indices;
   for (const ExprId clause : clauses) {
@@ -114,8 +164,11 @@ std::optional<TermIds> ExprChecker::enterLoops(std::span<const ExprId> clauses) 
       if (x.mode == Mode::Value) graph.rename(x.term, name.text);
       if (run.record != nullptr && graph.instance.owner != nullptr) run.record->add(*this, name.span, x);
     } else if (const TermId extent = indexValue(file.children(clause)[1])) {
-      x = Operand::ofTerm(name.span, Kind::Int64, indices.emplace_back(graph.index(extent, name.span, name.text)),
-                          true);
+      const uint32_t list = listWithLength(*this, extent);
+      const bool isItem = whole && list != kNoList && std::ranges::count_if(clauses, runs) == 1 &&
+                          isOutsideLoops(*this) && mentionsList(*this, whole);
+      indices.push_back(isItem ? itemOf(graph, list, name.span, name.text) : graph.index(extent, name.span, name.text));
+      x = Operand::ofTerm(name.span, Kind::Int64, indices.back(), true);
     }
     if (x.invalid() || !declareInClause(name, x, mark)) return std::nullopt;
   }
@@ -135,13 +188,15 @@ Operand ExprChecker::builder(ExprId expr) {
   if (file[parts[1]].form == syntax::Form::Batch)
     return fail(file.spanOf(parts[1]), code::kAcrossBatch,
                 "only a reduction can run over the batch, as in `sum(x for ...)`");
-  if (file[parts.back()].form == syntax::Form::Filter) {
-    findings.report(file.spanOf(parts.back()), code::kMisplacedForm, "only a builder of constants can filter")
-        .help("keep the size, and choose with `select(condition, a, b)`");
+  if (filters(expr)) {
+    findings
+        .report(file.spanOf(parts.back()), code::kMisplacedForm,
+                "a builder that filters can only set an output of size `?`, outside any `if` or `for`")
+        .help("elsewhere keep the size, and choose with `select(condition, a, b)`");
     return {};
   }
   const size_t mark = scope.mark();
-  const auto indices = enterLoops(parts.subspan(1));
+  const auto indices = enterLoops(parts.subspan(1), expr);
   Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
   if (is(element.kind, kString)) return undefinedOn("[ ]", element, span);
@@ -150,6 +205,7 @@ Operand ExprChecker::builder(ExprId expr) {
     element = adapt(element, Kind::Uint64);  // as in [T.max for i in N]
     element.weak = true;
   }
+  if (indices && isItem(graph, *indices)) return collect(*this, element, indices->front(), span);
   const TermId id = element.isConstant() ? term(element) : movable(element);
   if (!id || !spend(1, span)) return {};
   if (indices->size() + graph.shapeOf(id).size() > Limits::kNesting) {
@@ -178,6 +234,9 @@ Operand ExprChecker::reduce(Reduction reduction, const Operand& array, Span span
   if (std::optional<Operand> folded = foldReduction(reduction, array, std::nullopt, span)) return std::move(*folded);
   const TermId whole = term(uncovered(array));
   if (!whole) return {};
+  constexpr Reduction kOfSizes[] = {Reduction::Sum, Reduction::Prod, Reduction::Max, Reduction::Min};
+  if (sizeLists.contains(whole) && std::ranges::count(kOfSizes, reduction) > 0)
+    return Operand::ofTerm(span, Kind::Int64, reduceSizes(reduction, whole, span), array.weak);
   const TermIds indices = graph.indicesOver(graph.shapeOf(whole), span);
   const Operand element = Operand::ofTerm(array.span, array.kind, graph.subscript(whole, indices, span), array.weak);
   return this->reduction(reduction, element, graph.truth(true, span), indices, span);
@@ -201,14 +260,29 @@ Operand ExprChecker::reduceGenerator(Reduction reduction, ExprId generator, Span
   if (acrossBatch && !mayReduceBatch(*this, reduction, span)) return {};
   const bool filtered = file[parts.back()].form == syntax::Form::Filter;
   const size_t mark = scope.mark();
-  const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)));
+  const auto indices = enterLoops(parts.subspan(1, parts.size() - (filtered ? 2 : 1)), generator);
   TermId filter;
   if (indices) filter = filtered ? term(condition(file.children(parts.back())[0])) : graph.truth(true, span);
   const Operand element = indices ? value(parts[0]) : Operand{};
   scope.leave(mark);
+  if (filter && isItem(graph, *indices)) return reduceOverList(reduction, element, filter, indices->front(), span);
   if (rankOf(element) > 0 && dependsOn(graph, graph.shapeOf(element.term), *indices)) return failRagged(span);
   const Operand reduced = filter ? this->reduction(reduction, element, filter, *indices, span) : Operand{};
   return acrossBatch ? overBatch(*this, reduced) : reduced;
+}
+
+// Each tensor of the list gives its element, and the reduction runs over those.
+Operand ExprChecker::reduceOverList(Reduction reduction, Operand element, TermId filter, TermId item, Span span) {
+  const bool filters = graph.certain(filter) == nullptr;
+  if (filters && element.mode == Mode::Value) element.term = orZero(graph, filter, term(uncovered(element)), span);
+  element = collect(*this, element, item, span);
+  if (element.mode == Mode::List) return failRagged(span);
+  if (element.invalid()) return element;
+  const TermIds index = {graph.index(graph.shapeOf(element.term)[0], span)};
+  if (filters)
+    filter = graph.subscript(collect(*this, Operand::ofTerm(span, Kind::Bool, filter), item, span).term, index, span);
+  element.term = graph.subscript(element.term, index, span);
+  return this->reduction(reduction, element, filter, index, span);
 }
 
 Operand ExprChecker::reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices,
@@ -236,7 +310,8 @@ Operand ExprChecker::reduction(Reduction reduction, Operand element, TermId filt
       .form = TermForm::Reduce, .kind = row.givesIndex ? kind : graph[each].kind, .reduction = reduction, .span = span};
   term.operands = {graph.subscript(each, outer, span), filter};
   term.operands.insert(term.operands.end(), indices.begin(), indices.end());
-  return Operand::ofTerm(span, kind, graph.build(graph.add(std::move(term)), outer, span), weak && !row.givesIndex);
+  const TermId reduced = graph.add(withBoundedExtents(graph, std::move(term)));
+  return Operand::ofTerm(span, kind, graph.build(reduced, outer, span), weak && !row.givesIndex);
 }
 
 }  // namespace opc::check

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "diagnostics/codes/body.h"
 #include "graph/batch.h"
@@ -147,7 +148,14 @@ Operand overBatch(ExprChecker& c, Operand reduced) {
   const Term whole = graph[reduced.term];
   const bool isArray = whole.form == TermForm::Build;
   const TermId scalar = isArray ? whole.operands[0] : reduced.term;
-  const Term reduce = graph[scalar];
+  Term reduce = graph[scalar];
+  // Where the whole batch discards the result, no element takes part, and so none has a fault.
+  for (const auto& [condition, truth] : c.conditions | std::views::reverse) {
+    const Origins origins = originsOf(graph, {condition});
+    if (origins.ofElement || !origins.free.empty() || !graph.shapeOf(condition).empty()) continue;
+    const TermId taken = truth ? condition : graph.test(Operator::Not, {condition}, reduce.span);
+    reduce.operands[1] = graph.test(Operator::LogicalAnd, {taken, reduce.operands[1]}, reduce.span);
+  }
   const std::set<TermId> free = originsOf(graph, {scalar}).free;
   for (const TermId index : free) {
     if (graph[index].form == TermForm::Step) {

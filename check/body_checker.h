@@ -57,11 +57,12 @@ class BodyChecker {
     Span target;
   };
 
-  // What `+=` has added to an output that batch elements share.
+  // What `+=` has added to an output without `...`.
   struct Addends {
     TermId whole;
     TermIds parts;
-    TermIds values;  // of the Parts, as arrays that have their faults
+    TermIds values;                  // of the Parts, as arrays that have their faults
+    std::optional<size_t> variable;  // this batch element's own sums, for what no Part can say
   };
 
   // A `for` whose body is being checked.
@@ -78,6 +79,16 @@ class BodyChecker {
     bool returns = false;
   };
 
+  // A `for` over the length of a list.
+  struct ListLoop {
+    TermId item;
+    std::set<size_t> rows;  // the outputs that are no lists, of which each step sets its own row
+    bool readsList = false;
+    bool setsList = false;
+    bool isSerial = false;  // its steps set something else too, which outlives them
+    Span exit;              // of its first `break` or `continue`
+  };
+
   // statements.cc. The first three return whether every path through them returns or leaves the step.
   bool block(const syntax::Block& statements);
   bool statement(const syntax::Statement& statement, size_t blockMark);
@@ -87,7 +98,7 @@ class BodyChecker {
   bool declare(Local local, size_t blockMark);
   void bind(ExprId target, const Operand& value, size_t blockMark);
   ExprId baseOf(ExprId target) const;
-  void assign(ExprId target, const Change& change);
+  void assign(ExprId target, Change change);
   void setOutput(uint32_t number, const Operand& value, Span target);
   bool claim(size_t slot, Progress::State state, Span target);
   const Argument& argumentAt(size_t slot) const;
@@ -97,6 +108,7 @@ class BodyChecker {
   void giveUpOnOutputs();
   void record(size_t slot, Progress progress);
   void publish(size_t slot);
+  TermId wholeOutput(size_t slot);
   Changes undo(size_t mark);
   void merge(const std::vector<Arm>& arms, Span span);
   TermId choose(TermId condition, TermId a, TermId b, Span span);
@@ -115,6 +127,8 @@ class BodyChecker {
   void publishVariables();
 
   // parts.cc
+  // Those of h[i][j] are i and j, but for one that picks a tensor of a list.
+  std::vector<ExprId> subscriptsOf(ExprId target) const;
   std::optional<Selection> partOf(ExprId target, const Operand& array);
   TermIds shapeOf(const Selection& part, const TermIds& whole) const;
   void setPart(size_t number, const Selection& part, Change change);
@@ -132,6 +146,7 @@ class BodyChecker {
   TermId addendOf(Kind kind, const Selection& part, const TermIds& whole, const Change& change);
   bool setsFromBatch(const Selection& part, const Change& change) const;
   void refuseRepeatedUpdate(const Change& change);
+  size_t variableOfAddends(uint32_t number);
   void addToOutput(uint32_t number, ExprId target, const Change& change);
   // False if it is an update that each batch element makes in turn.
   bool setSharedRef(uint32_t number, const Selection& part, const Operand& ref, Change change);
@@ -146,8 +161,16 @@ class BodyChecker {
   TermId stepOf(TermId index, TermId size, std::string_view output, Span target);
   void coverOutputs(const Loop& loop, const std::vector<Progress>& before, bool reachesEnd);
 
+  // filters.cc
+  // False if the statement does anything but set outputs with `?` to builders that filter, on every path.
+  bool setsOpenOutputs(const syntax::Statement& statement);
+  TermId keptRows(uint32_t output, ExprId builder, Span target);
+  void refuseOpenOutput(uint32_t output, const Change& change);
+
   // loops.cc
   bool loop(const syntax::Statement& statement);
+  // `tapes` has a variable for the successive values of some others.
+  bool runLoop(const syntax::Statement& statement, TermId extent, const std::map<size_t, size_t>& tapes);
   bool unroll(const syntax::Statement& statement, TermId extent);
   void findSetIn(const syntax::Block& statements, std::set<size_t>& variables);
   void openLoop(TermId extent, const std::set<size_t>& variables, Span span, std::string_view name);
@@ -155,6 +178,20 @@ class BodyChecker {
   bool leave(const syntax::Statement& statement);
   void leaveStep(TermId condition, bool stops, Span span);
   void returnFromLoop(const Operand& value, Span span);
+
+  // list_loops.cc
+  std::optional<size_t> slotOf(ExprId target) const;
+  bool setsList(ExprId target) const;
+  ExprId firstIndexOf(ExprId target) const;
+  void survey(const syntax::Block& statements, std::string_view counter, bool inInnerLoop, ListLoop& found) const;
+  // False if it is an ordinary loop, which is yet to be checked.
+  bool loopOverList(const syntax::Statement& statement, TermId extent);
+  std::map<size_t, TermId> runWithoutLists(const syntax::Statement& statement, TermId extent);
+  void checkForItem(const syntax::Block& body, const syntax::Identifier& counter, const ListLoop& loop);
+  bool isLeftOut(ExprId target) const;
+  bool isIndexedByItem(size_t slot) const;
+  bool narrowToItem(size_t slot, ExprId target, Change& change);
+  void refusePhasesWithLists();
 
   ExprChecker& c_;
   const Signature& signature_;
@@ -170,6 +207,8 @@ class BodyChecker {
   std::map<uint32_t, TermId> refsInPlace_;      // by input
   std::map<uint32_t, Addends> addends_;         // by output
   std::vector<Loop> loops_;
+  const ListLoop* listLoop_ = nullptr;  // while its body is checked for the Item
+  bool leavesOutLists_ = false;         // while it is checked as an ordinary loop
 
   Operand resultType_;
   std::vector<std::pair<TermId, Operand>> returned_;  // with their guards

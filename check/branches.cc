@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/body_checker.h"
+#include "check/lists.h"
 #include "diagnostics/codes/body.h"
 
 namespace opc::check {
@@ -11,12 +12,14 @@ bool BodyChecker::conditional(const syntax::Statement& statement) {
   const TermId outer = guard_;
   TermId remaining = outer;
   std::vector<Arm> arms;
+  const size_t outerConditions = c_.conditions.size();
   bool allEnd = true;
   for (const syntax::Branch& branch : statement.branches) {
     const Operand test = branch.condition ? c_.condition(branch.condition)
                                           : Operand::ofConstant({}, Kind::Bool, constant::Value::boolean(true));
     if (test.invalid() || !c_.spend(1, statement.span)) {  // there is no telling which side is meant for these types
       guard_ = outer;
+      c_.conditions.resize(outerConditions);
       giveUpOnOutputs();
       return false;
     }
@@ -25,13 +28,16 @@ bool BodyChecker::conditional(const syntax::Statement& statement) {
 
     guard_ = both(remaining, test.term, statement.span);
     const size_t mark = journal_.size();
+    if (!test.isConstant()) c_.conditions.emplace_back(test.term, true);
     const bool leaves = block(branch.body);
     allEnd &= leaves;
     arms.push_back({test.term, undo(mark), leaves});
     if (test.isConstant()) break;
+    c_.conditions.back().second = false;
     remaining = both(remaining, c_.graph.test(Operator::Not, {test.term}, test.span), statement.span);
   }
   guard_ = outer;
+  c_.conditions.resize(outerConditions);
   const bool exhaustive = !arms.empty() && !arms.back().condition;
   if (!exhaustive) arms.emplace_back();
   merge(arms, statement.span);
@@ -85,7 +91,7 @@ TermId BodyChecker::choose(TermId condition, TermId a, TermId b, Span span) {
   if (!a || !b) return {};
   GraphBuilder& graph = c_.graph;
   const Kind kind = graph[a].kind;
-  // Narrow floats are chosen in their wide form, and rounded after the choice.
+  // Narrow kinds are chosen in their wide form, and rounded after the choice.
   const auto widened = [&](TermId id) {
     const bool rounded = graph[id].form == TermForm::Convert && graph[graph[id].operands[0]].kind == wide(kind);
     return rounded && is(kind, kNarrow) ? graph[id].operands[0]
@@ -131,19 +137,32 @@ void BodyChecker::publish(size_t slot) {
     local.unusable->related(progress.where, "set here, but not on every path");
   } else if (progress.state == Progress::State::ByElement) {
     local.unusable = std::make_unique<Diagnostic>(Diagnostic{
-        code::kAcrossBatch, {}, fmt::format("the batch adds to the output `{}`, so it cannot be read", output.name)});
-  } else if (progress.state == Progress::State::ByStep) {
+        code::kAcrossBatch, {}, fmt::format("`+=` adds to the output `{}`, so it cannot be read", output.name)});
+  } else if (progress.state == Progress::State::ByStep ||
+             (progress.state == Progress::State::Set && listLoop_ != nullptr && listLoop_->rows.contains(slot))) {
     local.unusable = std::make_unique<Diagnostic>(Diagnostic{
         code::kOutputUnset, {}, fmt::format("the output `{}` is read before the loop that sets it ends", output.name)});
     local.unusable->help("bind the value to a name, or keep it in a `var`");
+  } else if (progress.state == Progress::State::Set && isOpen(output)) {
+    local.unusable = std::make_unique<Diagnostic>(Diagnostic{
+        code::kNotUniform, {}, fmt::format("the output `{}` has the size `?`, so it cannot be read", output.name)});
+    local.unusable->help("bind the condition to a name, and filter by it again");
   } else if (progress.state == Progress::State::Set) {
-    // It reads with its declared shape, even if it was set to a value of lower rank.
-    GraphBuilder& graph = c_.graph;
-    const Graph::Tensor& tensor = graph.instance.outputs[slot];
-    const auto missing = static_cast<ptrdiff_t>(tensor.shape.size() - graph.shapeOf(progress.value).size());
-    const TermIds indices = graph.indicesOver({tensor.shape.begin(), tensor.shape.begin() + missing}, progress.where);
-    local.operand = Operand::ofTerm(progress.where, tensor.kind, graph.build(progress.value, indices, progress.where));
+    const Kind kind = c_.graph.instance.outputs[slot].kind;
+    local.operand = Operand::ofTerm(progress.where, kind, wholeOutput(slot));
+    if (!isShapedList(output)) return;
+    local.operand = listOfTensors(progress.where, kind, local.operand.term, listOf(signature_, output));
+    std::get<TensorList>(local.operand.entity).isBeingSet = listLoop_ != nullptr;
   }
+}
+
+// The output with its declared shape, even if it was set to a value of lower rank.
+TermId BodyChecker::wholeOutput(size_t slot) {
+  GraphBuilder& graph = c_.graph;
+  const Progress& progress = progress_[slot];
+  const TermIds& shape = graph.instance.outputs[slot].shape;
+  const TermIds missing(shape.begin(), shape.end() - std::ssize(graph.shapeOf(progress.value)));
+  return graph.build(progress.value, graph.indicesOver(missing, progress.where), progress.where);
 }
 
 }  // namespace opc::check

@@ -64,6 +64,8 @@ bool ExprChecker::sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB) {
   };
   if (!graph.isUniform(a) || !graph.isUniform(b)) {
     if (alwaysEqual(graph, a, b)) return true;
+    if (const TermId hosted = graph.isUniform(a) != graph.isUniform(b) ? byHost(graph.isUniform(a) ? b : a) : TermId{})
+      return graph.isUniform(a) ? sameSize(a, ownerOfA, hosted, ownerOfB) : sameSize(hosted, ownerOfA, b, ownerOfB);
     report(code::kNotUniform, fmt::format("the sizes {} and {} may differ", text(a), text(b)))
         .note("a size that is data meets only the same expression, so it cannot be that of an output");
     return false;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "check/call_checker.h"
+#include "check/lists.h"
 #include "check/prelude_loader.h"
 #include "consteval/fold.h"
 #include "diagnostics/codes/body.h"
@@ -113,7 +114,8 @@ std::optional<Operand> ExprChecker::applyByKind(Operator op, std::span<Operand> 
   const auto isInteger = [](const Operand& each) { return is(each.kind, kInteger); };
   const auto typed = std::ranges::find_if_not(operands, &Operand::adapts);
   // Without a type, pow(2, -1) is 0.5.
-  if (typed != operands.end() ? !isInteger(*typed) : op == Pow || !std::ranges::all_of(operands, isInteger)) {
+  const bool isFloatPower = op == Pow && !wholePowers_;
+  if (typed != operands.end() ? !isInteger(*typed) : isFloatPower || !std::ranges::all_of(operands, isInteger)) {
     return std::nullopt;
   }
   const auto onElements = [&](std::span<Operand> each) { return *applyByKind(op, each, span); };
@@ -155,7 +157,13 @@ Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
   if (test.invalid() || !spend(1, span)) return {};
   if (test.isConstant()) return value(arguments[test.value.asBool() ? 1 : 2]);
 
-  std::array operands = {test, value(arguments[1]), value(arguments[2])};
+  const auto side = [&](bool truth) {
+    conditions.emplace_back(test.term, truth);
+    Operand x = value(arguments[truth ? 1 : 2]);
+    conditions.pop_back();
+    return x;
+  };
+  std::array operands = {test, side(true), side(false)};
   const std::span branches = std::span(operands).subspan(1);
   if (std::ranges::any_of(branches, &Operand::invalid)) return {};
   const auto pick = [&](std::span<Operand> each) {
@@ -184,8 +192,9 @@ Operand ExprChecker::select(std::span<const ExprId> arguments, Span span) {
 }
 
 Operand ExprChecker::length(ExprId argument, Span span) {
-  Operand x = value(argument);
+  Operand x = valueOrList(argument);
   if (x.invalid()) return x;
+  if (x.mode == Mode::List) return Operand::ofTerm(span, Kind::Int64, lengthOfList(*this, x), true);
   if (is(x.kind, kString)) {
     // Only a func has a string that is no constant, and only while it is checked without being folded.
     if (!x.isConstant())
@@ -216,12 +225,14 @@ Operand ExprChecker::bitcast(Kind kind, Operand x, Span span) {
   if (!is(kind, kPlain)) return undefinedOn("bitcast", Operand::ofType(span, kind), span);
   if (!is(x.kind, kPlain)) return undefinedOn("bitcast", x, span);
   if (x.isUntyped()) {  // it takes a type of the right width
-    Kind from = findKind(is(x.kind, kFloat) ? kFloat : kInteger | kUnsigned, bits);
-    if (is(x.kind, kInteger) && !constant::fit(x.value, from, target)) from = findKind(kInteger, bits);
+    const KindFlags integer = bits == 4 ? kInteger | kNarrow | kSmall : kInteger;
+    const int width = bits == 6 ? 8 : bits;
+    Kind from = findKind(is(x.kind, kFloat) ? kFloat | kDifferentiable : integer | kUnsigned, width);
+    if (is(x.kind, kInteger) && !constant::fit(x.value, from, target)) from = findKind(integer, width);
     x = adapt(x, from != Kind::Invalid ? from : computingKind(x.kind));
     if (x.invalid()) return x;
   }
-  if (target.bitsOf(x.kind) != bits) {
+  if (!sameWidth(sized(x.kind, target), sized(kind, target))) {
     return fail(span, code::kBadConversion,
                 fmt::format("`bitcast` keeps the width, but {} has {} bits and {} has {}", opc::name(x.kind),
                             target.bitsOf(x.kind), opc::name(kind), bits));

@@ -37,14 +37,21 @@ class CallChecker {
   std::vector<Operand> callOp();
   bool bindAttribute(size_t number);
   TermId positionOfText(const Attribute& attribute, const Operand& text);
-  bool checkAttributeBounds(const Attribute& attribute, const Operand& value);
+  bool checkAttributeBounds(const Attribute& attribute, const Operand& value, TermId index = {});
   bool bindInputs();
+  bool solveSize(TermId size, TermId value);
+  std::optional<int64_t> constantAxis(const std::string& written);
   bool checkInputSizes();
   bool checkRequirements();
   // Moves a dimension between its declared place and the one that `@axis` gives it.
   TermId moveAxis(TermId array, const Argument& argument, bool toDeclared, Span span);
   // Copies a uniform expression of the callee.
   TermId import(TermId root);
+
+  // passed_lists.cc. A list attribute is passed as a vector whose items `elementAt` finds, and finds uniform.
+  TermId defaultList(const Attribute& attribute);
+  TermId passedList(const Attribute& attribute, Operand list, const std::string& role);
+  bool checkListBounds(const Attribute& attribute, TermId list, Span span);
 
   ExprChecker& c_;
   GraphBuilder& graph_;

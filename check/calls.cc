@@ -9,6 +9,7 @@
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/spelling.h"
+#include "signature/lists.h"
 #include "support/mapped.h"
 
 namespace opc::check {
@@ -134,8 +135,12 @@ bool CallChecker::isCallable() {
     why = "it has no body to inline";
   } else if (std::ranges::any_of(signature_.inputs, &Argument::ref)) {
     why = "it updates a `ref`, and a call only gives values";
+  } else if (hasLists(signature_)) {
+    why = "it has a list of tensors, and a call passes single ones";
   } else if (signature_.outputs.empty()) {
     why = "it has no outputs";
+  } else if (std::ranges::any_of(signature_.outputs, isOpen)) {
+    why = "an output has the size `?`";
   } else {
     return true;
   }
@@ -203,12 +208,6 @@ bool CallChecker::matchKeyword(ExprId keyword) {
   Operand& slot = attribute ? attributes_[number] : inputs_[number - attributes_.size()];
   if (slot.span.file) {
     c_.findings.report(span, code::kBadCall, fmt::format("`{}` is given twice", name)).related(slot.span, "first here");
-    return false;
-  }
-  if (attribute && signature_.attributes[number].type.list) {
-    c_.findings.report(c_.file.spanOf(parts[1]), code::kBadCall, "a call cannot pass a list attribute")
-        .related(signature_.attributes[number].span, "declared here")
-        .help("give the op one attribute for each element");
     return false;
   }
   const bool type = attribute && isTypeVariable(signature_.attributes[number]);
@@ -347,6 +346,7 @@ TermId CallChecker::funcResult(const Instantiation& instance, TermIds operands, 
                  !instance.hasArrays && !instance.hasLoops);
   graph_.instance.hasArrays |= instance.hasArrays;
   graph_.instance.hasLoops |= instance.hasLoops;
+  graph_.instance.hasRows |= instance.hasRows;
   const Kind kind = instance.outputs[0].kind;
   return graph_.add(
       {.form = TermForm::Result, .kind = kind, .operands = {call}, .shape = std::move(batch), .span = span_},

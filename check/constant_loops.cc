@@ -10,6 +10,7 @@
 #include "diagnostics/codes/constant.h"
 #include "diagnostics/codes/source.h"
 #include "support/limits.h"
+#include "types/reduction_step.h"
 
 namespace opc::check {
 namespace {
@@ -105,28 +106,6 @@ bool haveOneRank(const ExprChecker& c, std::span<const Operand> parts) {
   return std::ranges::all_of(parts, [&](const Operand& x) { return c.rankOf(x) == c.rankOf(parts[0]); });
 }
 
-// The operator that joins two elements, or that tells whether a later one is a new extreme.
-Operator stepOf(Reduction reduction) {
-  switch (reduction) {
-    case Reduction::Prod:
-      return Operator::Mul;
-    case Reduction::Max:
-      return Operator::Max;
-    case Reduction::Min:
-      return Operator::Min;
-    case Reduction::ArgMax:
-      return Operator::Gt;
-    case Reduction::ArgMin:
-      return Operator::Lt;
-    case Reduction::Any:
-      return Operator::LogicalOr;
-    case Reduction::All:
-      return Operator::LogicalAnd;
-    default:
-      return Operator::Add;
-  }
-}
-
 // What a folding gives for a result that it leaves to run time.
 Operand unfolded() { return {.mode = Mode::Nil}; }
 std::optional<Operand> ifFolded(Operand x) { return x.mode == Mode::Nil ? std::nullopt : std::optional(std::move(x)); }
@@ -212,7 +191,8 @@ std::optional<Operand> ExprChecker::foldDot(const Operand& a, const Operand& b, 
 // A typed result is rounded once, at the end.
 Operand ExprChecker::foldElements(Reduction reduction, std::span<Operand> elements, Span span) {
   const ReductionInfo& row = info(reduction);
-  const Operator step = stepOf(reduction);
+  const Operator isNewExtreme = reduction == Reduction::ArgMax ? Operator::Gt : Operator::Lt;
+  const Operator step = row.givesIndex ? isNewExtreme : stepOf(reduction);
   if (elements.empty()) {
     if (reduction == Reduction::Sum || reduction == Reduction::Prod)
       return Operand::ofConstant(span, Kind::UntypedInt, Value::integer(step == Operator::Mul));

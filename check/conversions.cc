@@ -23,6 +23,7 @@ bool sameClass(Kind a, Kind b) {
 
 // Whether `to` has room for every value of `from`, perhaps rounded.
 bool holdsRange(Kind from, Kind to, const Target& target) {
+  if (is(to, kFloat) && !info(to).format.hasZero()) return false;
   if (is(from, kInteger) && is(to, kFloat) && info(to).format.maxExponent() >= target.bitsOf(from)) return true;
   if (is(from, kComplex)) from = partOf(from);
   return constant::fit(constant::highest(from, target), to, target) &&
@@ -118,7 +119,9 @@ Operand ExprChecker::assign(const Operand& x, Kind kind, std::string_view role) 
 }
 
 Operand ExprChecker::store(const Operand& x, Kind kind, const std::string& role, Span owner) {
-  if (!is(kind, kNarrow) || x.isUntyped() || !is(x.kind, x.weak ? kReal : kFloat)) return assign(x, kind, role);
+  // Any float is rounded, but only the integer that a narrow one computes as may wrap.
+  const bool narrows = is(kind, kFloat) ? is(x.kind, x.weak ? kReal : kFloat) : !x.weak && x.kind == wide(kind);
+  if (!is(kind, kNarrow) || x.isUntyped() || !narrows) return assign(x, kind, role);
   if (x.isConstant()) return fitConstant(x, kind, false);
   if (!graph.isChoice(x.term)) sinks.emplace_back(x.term, Sink{kind, owner, role});
   if (x.weak) return adapt(x, kind);
@@ -134,6 +137,15 @@ Operand ExprChecker::mismatch(const Operand& a, const Operand& b, Span span) {
       findings.report(span, code::kTypeMismatch, fmt::format("mismatched types: {} and {}", kindOf(a), kindOf(b)))
           .related(a.span, kindOf(a))
           .related(b.span, kindOf(b));
+  // `var total = 0` has the type int64, which is seldom what its author meant.
+  for (const auto& [x, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    const Local* local = x->span.file ? scope.find(run.sources->text(x->span)) : nullptr;
+    if (local == nullptr || local->role != Local::Role::Variable || other->adapts()) continue;
+    if (!is(x->kind, kReal) || x->kind != computingKind(x->kind) || !is(other->kind, kReal)) continue;
+    fault.related(local->name.span, "declared here")
+        .help(fmt::format("convert one of them, or declare `var {} {}`", local->name.text, typeName(other->kind)));
+    return {};
+  }
   if (sameClass(a.kind, b.kind)) {
     fault.help(fmt::format("nothing converts silently: write `{}(...)`", typeName(a.adapts() ? b.kind : a.kind)));
   }
@@ -211,7 +223,7 @@ TermId ExprChecker::settle(TermId root, Kind kind) {
     if (settled_.contains({id, kind})) continue;
     TermId copy;
     if (branches.empty()) {
-      // A leaf is rounded to the kind, but a narrow float is chosen in its wide form.
+      // A leaf is rounded to the kind, but a narrow kind is chosen in its wide form.
       if (copy = settleLeaf(id, kind); copy) copy = graph.convert(TermForm::Convert, copy, wide(kind), graph[id].span);
     } else {
       Term term = graph[id];
@@ -241,7 +253,8 @@ TermId ExprChecker::settleLeaf(TermId leaf, Kind kind) {
     const uint64_t bits = graph[leaf].bits.real;
     const bool negative = bits == constant::infinityBits(from, true);
     const bool isNan = !negative && bits != constant::infinityBits(from, false);
-    return isNan || checkInfinity(negative, kind, span) == nullptr ? nonFinite(kind, isNan, negative, span) : TermId{};
+    const Diagnostic* fault = isNan ? checkNan(kind, span) : checkInfinity(negative, kind, span);
+    return fault == nullptr ? nonFinite(kind, isNan, negative, span) : TermId{};
   }
   if (graph[leaf].form == TermForm::Build && graph.exact(graph[leaf].operands[0]) != nullptr &&
       graph.arrayOf(graph[leaf].operands[0]) == nullptr) {
@@ -325,9 +338,14 @@ Diagnostic* ExprChecker::checkRange(const Value& value, Kind kind, Span span) {
 }
 
 Diagnostic* ExprChecker::checkInfinity(bool negative, Kind kind, Span span) {
-  if (!is(kind, kFloat) || info(kind).format.hasInfinity) return nullptr;
+  if (!is(kind, kFloat) || info(kind).format.hasInfinity()) return nullptr;
   return &findings.report(span, code::kConstantOverflow, fmt::format("{} has no infinity", opc::name(kind)))
               .help(fmt::format("write {}.{} for its extreme value", typeName(kind), negative ? "min" : "max"));
+}
+
+Diagnostic* ExprChecker::checkNan(Kind kind, Span span) {
+  if (!is(kind, kFloat) || info(kind).format.hasNan()) return nullptr;
+  return &findings.report(span, code::kConstantOverflow, fmt::format("{} has no NaN", opc::name(kind)));
 }
 
 Diagnostic& ExprChecker::reportFit(Failure failure, const Value& value, Kind kind, Span span) {
@@ -345,8 +363,8 @@ Diagnostic& ExprChecker::reportFit(Failure failure, const Value& value, Kind kin
       findings.report(span, code::kConstantOverflow, fmt::format("{} does not fit {}", text, opc::name(kind)));
   const Target& target = *run.target;
   const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
-  const bool low = constant::isLess(value, {});
-  const std::string bound = is(part, kFloat)
+  const bool low = constant::isLess(value, {}) || value.isZero();
+  const std::string bound = is(part, kFloat) && (!low || info(part).format.hasZero())
                                 ? (low ? "-" : "") + rangeText(part).first
                                 : briefText(low ? constant::lowest(part, target) : constant::highest(part, target));
   fault.note(fmt::format("the {} {}{} is {}", low ? "lowest" : "highest", opc::name(part),
@@ -359,8 +377,8 @@ Diagnostic& ExprChecker::reportUnderflow(const Value& value, Kind kind, Span spa
   const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
   return findings
       .report(span, code::kConstantUnderflow,
-              fmt::format("{}{} becomes zero in {}", value.form() == Value::Form::Complex ? "a part of " : "",
-                          briefText(value), opc::name(kind)))
+              fmt::format("{}{} becomes {} in {}", value.form() == Value::Form::Complex ? "a part of " : "",
+                          briefText(value), info(part).format.hasZero() ? "zero" : "the lowest value", opc::name(kind)))
       .note(fmt::format("the smallest normal {} is {}", opc::name(part), rangeText(part).second))
       .help(fmt::format("write {}.tiny for that value, or use a wider type", typeName(part)));
 }

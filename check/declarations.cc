@@ -35,6 +35,10 @@ class Declarations {
     findGradientOps(module_);
     DivisionComments comments;
     run_.divisionComments = &comments;
+    // Gradients come first, so that a call of their op can tell whether they serve it.
+    for (const std::string_view name : module_.gradientOps) {
+      if (const SymbolId id = module_.find(name)) visit(id);
+    }
     for (uint32_t i = 0; i < module_.symbols.size() && !run_.stopped; ++i) visit({i});
     run_.divisionComments = nullptr;
     if (!run_.stopped) checkUseOfInputs(comments.report(run_, module_));

@@ -43,7 +43,9 @@ class Scanner {
     }
     for (const syntax::Argument& output : op.outputs) declare(output.name.text);
     for (const syntax::Argument& input : op.inputs) declare(input.name.text);
+    for (const syntax::SizeMember& size : op.sizes) declare(size.name.text);
     for (const syntax::Argument& input : op.inputs) declareSizes(input);
+    for (const syntax::SizeMember& size : op.sizes) expression(size.value);
     for (const auto* arguments : {&op.inputs, &op.outputs}) {
       for (const syntax::Argument& each : *arguments) argument(each);
     }
@@ -191,6 +193,27 @@ void collectNames(const syntax::File& file, ExprId expr, std::unordered_set<std:
     if (file[next].form == syntax::Form::Name) names.insert(file.textOf(next));
     stack.insert(stack.end(), file.children(next).begin(), file.children(next).end());
   }
+}
+
+std::vector<ExprId> linearNames(const syntax::File& file, ExprId expr) {
+  std::vector<ExprId> names;
+  std::unordered_set<std::string_view> others;
+  for (std::vector<ExprId> stack = {expr}; !stack.empty();) {
+    const ExprId next = stack.back();
+    stack.pop_back();
+    const auto [form, op] = std::pair(file[next].form, file[next].op);
+    const bool adds = op == Operator::Add || op == Operator::Sub || op == Operator::Neg || op == Operator::Plus;
+    if (form == Form::Name) {
+      names.push_back(next);
+    } else if (form == Form::Paren ||
+               ((form == Form::Binary || form == Form::Unary) && (adds || op == Operator::Mul))) {
+      stack.insert(stack.end(), file.children(next).begin(), file.children(next).end());
+    } else {
+      collectNames(file, next, others);
+    }
+  }
+  std::erase_if(names, [&](ExprId name) { return others.contains(file.textOf(name)); });
+  return names;
 }
 
 }  // namespace opc::check

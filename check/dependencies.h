@@ -15,4 +15,7 @@ void appendDependencies(const Module& module, const Symbol& symbol, std::vector<
 // Adds every name written in the expression, whatever it refers to.
 void collectNames(const syntax::File& file, syntax::ExprId expr, std::unordered_set<std::string_view>& names);
 
+// The uses of the names that stand only under +, - and *.
+std::vector<syntax::ExprId> linearNames(const syntax::File& file, syntax::ExprId expr);
+
 }  // namespace opc::check

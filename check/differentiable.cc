@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "check/gradients.h"
+#include "check/own_gradients.h"
 #include "diagnostics/codes/gradient.h"
+#include "graph/domains.h"
 #include "signature/gradient.h"
 
 namespace opc::check {
@@ -13,6 +15,38 @@ constexpr size_t kLastBit = 63;
 
 // Inputs past the last bit share it.
 InputSet bitOf(size_t input) { return InputSet{1} << std::min(input, kLastBit); }
+
+// An obstacle without a text is a call whose own gradient serves. It is one only to forward mode.
+bool stopsReverseMode(const Obstacle& obstacle) { return !obstacle.what.empty(); }
+
+InputSet variedInputs(const Signature& signature) {
+  InputSet inputs = 0;
+  for (const uint32_t input : differentiable(signature, signature.inputs)) inputs |= bitOf(input);
+  return inputs;
+}
+
+// A read of a shared `ref` that shows what earlier batch elements have left, if an output depends on one.
+TermId findAccumulatingRead(const Graph& graph, const Signature& signature) {
+  if (graph.updates.empty() || !hasBatch(graph, signature)) return {};
+  std::set<TermId> seen;
+  std::map<TermId, TermId> loops;  // by Step
+  for (TermIds pending = graph.results; !pending.empty();) {
+    const TermId id = pending.back();
+    pending.pop_back();
+    if (!id || !seen.insert(id).second) continue;
+    const Term& term = graph.terms[id];
+    if (term.inPlace && !isBatched(signature.inputs[term.number])) return id;
+    if (term.form == TermForm::Final) {
+      const Term& loop = graph.terms[term.operands[0]];
+      loops[loop.operands[0]] = term.operands[0];
+      pending.insert(pending.end(), {loop.operands[1], carriedOf(loop, term.number)});
+      continue;
+    }
+    if (term.form == TermForm::Carried) pending.push_back(nextOf(graph.terms[loops.at(term.operands[0])], term.number));
+    std::ranges::copy(term.operands, std::back_inserter(pending));
+  }
+  return {};
+}
 
 class Tracer {
  public:
@@ -45,19 +79,28 @@ class Tracer {
 
   // One for each input is enough, and keeps a chain of calls linear.
   void obstruct(Obstacle obstacle) {
-    if ((obstacle.inputs & ~obstructed_) == 0) return;
-    obstructed_ |= obstacle.inputs;
+    InputSet& known = stopsReverseMode(obstacle) ? obstructed_ : obstructedForward_;
+    if ((obstacle.inputs & ~known) == 0) return;
+    known |= obstacle.inputs;
     instance_.obstacles.push_back(std::move(obstacle));
+  }
+
+  void traceOwnGradient(const Term& call) {
+    const Signature& signature = signatureOf(calleeOf(call));
+    const std::string whyNot = ownGradientOf(calleeOf(call)).whyNot;
+    const std::string what =
+        fmt::format("a call of `{}`, whose gradient `{}` {},", signature.name, signature.gradient.value_or(""), whyNot);
+    obstruct({through(call, ~InputSet{0}), call.span, whyNot.empty() ? "" : what});
+    for (const TermId attribute : instance_.calls[call.number].attributes) {
+      obstruct({of(attribute), call.span,
+                fmt::format("an attribute of `{}`, which has a gradient of its own,", signature.name)});
+    }
   }
 
   void traceCall(const Term& call) {
     for (size_t i = kLastBit; i < call.operands.size(); ++i) lastOperands_[call.number] |= of(call.operands[i]);
     const Instantiation& callee = calleeOf(call);
-    const Signature& signature = callee.owner->signature;
-    if (signature.gradient && !signature.gradient->empty()) {
-      return obstruct({through(call, ~InputSet{0}), call.span,
-                       fmt::format("a call of `{}`, whose gradient is `{}`,", signature.name, *signature.gradient)});
-    }
+    if (hasOwnGradient(callee)) return traceOwnGradient(call);
     for (const Obstacle& obstacle : callee.obstacles) {
       obstruct({through(call, obstacle.inputs), obstacle.span, obstacle.what, call.span});
     }
@@ -71,6 +114,7 @@ class Tracer {
     }
     if (term.form == TermForm::Result) {
       const Term& call = instance_.terms[term.operands[0]];
+      if (hasOwnGradient(calleeOf(call))) return is(term.kind, kFloat) ? through(call, ~InputSet{0}) : 0;
       return through(call, calleeOf(call).sources[term.number]);
     }
     if (term.form == TermForm::Final) return of(carriedOf(instance_.terms[term.operands[0]], term.number));
@@ -95,6 +139,7 @@ class Tracer {
   std::vector<InputSet> sources_;       // by term
   std::vector<InputSet> lastOperands_;  // by call: the sources of the operands that share the last bit
   InputSet obstructed_ = 0;
+  InputSet obstructedForward_ = 0;
   bool spreads_ = true;
 };
 
@@ -103,9 +148,15 @@ class Tracer {
 bool hasGradient(const Graph& instance, const Signature& signature) {
   const auto areFloats = [&](const std::vector<Argument>& arguments, const std::vector<Graph::Tensor>& tensors) {
     return std::ranges::all_of(differentiable(signature, arguments),
-                               [&](uint32_t i) { return is(tensors[i].kind, kFloat); });
+                               [&](uint32_t i) { return is(tensors[i].kind, kDifferentiable); });
   };
   return areFloats(signature.inputs, instance.inputs) && areFloats(signature.outputs, instance.outputs);
+}
+
+bool needsOwnGradient(const Graph& instance) {
+  const InputSet wanted = variedInputs(signatureOf(instance));
+  return std::ranges::any_of(static_cast<const Instantiation&>(instance).obstacles,
+                             [&](const Obstacle& each) { return (each.inputs & wanted) != 0; });
 }
 
 void checkDifferentiable(ExprChecker& checker, const Signature& signature) {
@@ -113,7 +164,16 @@ void checkDifferentiable(ExprChecker& checker, const Signature& signature) {
   if (!signature.hasBody || checker.findings.errors() > 0) return;
   Tracer(instance).run();
   if (signature.gradient != "" || !hasGradient(instance, signature)) return;
+  if (const TermId read = findAccumulatingRead(instance, signature)) {
+    const Argument& ref = signature.inputs[instance.terms[read].number];
+    checker.findings
+        .report(ref.span, code::kNotDifferentiable,
+                fmt::format("an output depends on what earlier batch elements have left in `{}`", ref.name))
+        .note("a gradient has only the value that a `ref` had at the call");
+  }
+  const InputSet wanted = variedInputs(signature);
   for (const Obstacle& obstacle : instance.obstacles) {
+    if ((obstacle.inputs & wanted) == 0 || !stopsReverseMode(obstacle)) continue;
     Diagnostic& fault =
         checker.findings.report(obstacle.call.file ? obstacle.call : obstacle.span, code::kNotDifferentiable,
                                 fmt::format("{} cannot be differentiated", obstacle.what));

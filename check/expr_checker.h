@@ -44,11 +44,19 @@ class ExprChecker {
   const std::unordered_set<std::string_view>* unbound = nullptr;  // an op's names, where they cannot be used
   CallFolder* folder = nullptr;                                   // set inside a func that is being folded
   std::vector<std::pair<TermId, Sink>> sinks;
+  std::map<TermId, std::map<Reduction, TermId>> sizeLists;  // each with its reductions so far
+  // The conditions of the branches that the expression stands in, each with the value that leads to it.
+  std::vector<std::pair<TermId, bool>> conditions;
+  int openLoops = 0;  // how many `for`s are around what is being checked
 
   // expressions.cc
   Operand operand(ExprId expr);
   Operand value(ExprId expr) { return asValue(operand(expr)); }
   Operand asValue(Operand x);
+  Operand valueOrList(ExprId expr) {
+    Operand x = operand(expr);
+    return x.mode == Mode::List ? x : asValue(std::move(x));
+  }
   // A scalar.
   Operand constantValue(ExprId expr, std::string_view role);
   // A scalar boolean.
@@ -92,6 +100,7 @@ class ExprChecker {
   Diagnostic* checkRange(const constant::Value& value, Kind kind, Span span);
   // Reports a float kind that has no infinity.
   Diagnostic* checkInfinity(bool negative, Kind kind, Span span);
+  Diagnostic* checkNan(Kind kind, Span span);
 
   // carry.cc
   // Whether x is a sum or a product of integers, or is made from one, and its term has more bits than its kind.
@@ -117,6 +126,26 @@ class ExprChecker {
   bool declareInClause(const syntax::Identifier& name, const Operand& x, size_t mark);
   // Decides the condition now or, if it cannot, when the op is called.
   bool require(TermId condition, std::string message, Span span);
+
+  // size_lists.cc
+  // The term if it is uniform, the same as one that the host computes, or else none. It reports nothing.
+  TermId byHost(TermId id);
+  Diagnostic& reportNotByHost(Span span, std::string message);
+  // An int64 vector that the host can compute. It becomes one of `sizeLists`.
+  TermId sizeList(ExprId expr, bool afterEach);
+  // The same uniform term each time, so that `prod(S)` is the size of the run.
+  TermId reduceSizes(Reduction reduction, TermId list, Span span);
+  Operand sizeMember(const syntax::SizeMember& member);
+
+  // filters.cc
+  struct Filtered {
+    Operand element;
+    TermId filter;
+    TermIds loops;  // Indexes with uniform extents
+  };
+  // Whether it is a builder with an `if`.
+  bool filters(ExprId expr) const;
+  std::optional<Filtered> filteredBuilder(ExprId expr);
 
   // broadcast.cc
   bool sameSize(TermId a, Span ownerOfA, TermId b, Span ownerOfB);
@@ -211,14 +240,18 @@ class ExprChecker {
   bool countArguments(Span callee, std::span<const ExprId> arguments, size_t wanted, Span span);
 
   // arrays.cc
-  std::optional<TermIds> enterLoops(std::span<const ExprId> clauses);
+  std::optional<TermIds> enterLoops(std::span<const ExprId> clauses, ExprId whole);
   bool foldsLoops() const { return place == Place::Constant || folder != nullptr; }
   Operand builder(ExprId expr);
   Operand failRagged(Span span);
   Operand reduce(Reduction reduction, const Operand& array, Span span);
   Operand reduceAlong(Reduction reduction, Span callee, std::span<const ExprId> arguments, Span span);
   Operand reduceGenerator(Reduction reduction, ExprId generator, Span span);
+  Operand reduceOverList(Reduction reduction, Operand element, TermId filter, TermId item, Span span);
   Operand reduction(Reduction reduction, Operand element, TermId filter, std::span<const TermId> indices, Span span);
+
+  // size_lists.cc
+  Operand filteredSizes(ExprId expr);
 
   // row_functions.cc
   Operand applyToRows(const Callable& callee, Span name, std::span<const ExprId> arguments, Span span);
@@ -249,7 +282,8 @@ class ExprChecker {
   Operand foldElements(Reduction reduction, std::span<Operand> elements, Span span);
 
   int depth_ = 0;
-  bool inIndex_ = false;  // then all integers are weak
+  bool inIndex_ = false;      // then all integers are weak
+  bool wholePowers_ = false;  // a `pow` of weak integers is an integer
   bool exhausted_ = false;
   std::vector<std::unique_ptr<TypeSet>> unions_;
   std::map<std::pair<TermId, Kind>, TermId> settled_;

@@ -80,9 +80,12 @@ Operand ExprChecker::byForm(ExprId expr) {
           .help("put it in [ ] to build an array");
       break;
     case Unknown:
-    case List:
-      return fail(file.spanOf(expr), code::kNotAValue,
-                  fmt::format("{} is not a value", quoted(file.spanOf(expr), "a list")));
+    case List: {
+      Diagnostic& fault = findings.report(file.spanOf(expr), code::kNotAValue,
+                                          fmt::format("{} is not a value", quoted(file.spanOf(expr), "a list")));
+      if (file[expr].form == List) fault.help("in an expression, a list is written in brackets: `[1, 2]`");
+      return {};
+    }
   }
   return {};
 }
@@ -141,6 +144,10 @@ Operand ExprChecker::asValue(Operand x) {
       return fail(
           x.span, code::kNotAValue,
           fmt::format("{} cannot be used here: it is not a rank-0 input of a boolean or a number", quoted(x.span)));
+    case Mode::List:
+      findings.report(x.span, code::kNotAValue, fmt::format("{} is a list of tensors, not an array", quoted(x.span)))
+          .help("take one tensor with `[i]`, or join them with `concat` or `stack`");
+      return {};
     case Mode::Text:
       return fail(x.span, code::kNotAValue,
                   fmt::format("the string attribute {} can only be compared with a constant", quoted(x.span)));

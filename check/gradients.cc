@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include "check/derivatives.h"
 
 #include <algorithm>
 
@@ -17,13 +18,7 @@ std::string typeText(const Argument& argument) {
   std::string text = argument.typeAttr.empty() ? std::string(name(argument.kind)) : argument.typeAttr;
   if (argument.widened) text = "wide(" + text + ")";
   if (!argument.lengthAttr.empty()) text = "[" + argument.lengthAttr + "]" + text;
-  if (argument.shape) {
-    std::vector<std::string> sizes(argument.shape->batched ? 1 : 0, "...");
-    for (const Dimension& size : argument.shape->dimensions) {
-      sizes.push_back(size.axis.empty() ? size.text : size.text + "@" + size.axis);
-    }
-    text += fmt::format("[{}]", fmt::join(sizes, ", "));
-  }
+  if (argument.shape) text += describe(*argument.shape);
   return (argument.ref ? "ref " : "") + text + (argument.optional ? " = nil" : "");
 }
 
@@ -33,7 +28,9 @@ std::string listText(const std::vector<Argument>& arguments) {
   return fmt::format("({})", fmt::join(mapped<std::string>(arguments, declarationText), ", "));
 }
 
-bool sameType(const Argument& a, const Argument& b) {
+// A `?` in `b` matches any size.
+bool sameType(const Argument& a, Argument b) {
+  if (isOpen(b) && a.shape && !a.shape->dimensions.empty()) b.shape->dimensions[0].text = a.shape->dimensions[0].text;
   const auto squeezed = [](std::string text) {
     std::erase(text, ' ');
     return text;
@@ -127,11 +124,10 @@ class Linker {
     const auto mayHave = [&](KindFlags flags) {
       return std::ranges::any_of(kinds, [&](Kind kind) { return is(kind, flags); });
     };
-    if (argument.ref) {
-      refuse(argument.span, "an op with a `ref` has no gradient").help("return the new value as an output");
-    } else if (mayHave(kComplex) && !mayHave(kFloat)) {
+    if (argument.ref) return true;
+    if (mayHave(kComplex) && !mayHave(kDifferentiable)) {
       refuse(argument.typeSpan, "an op with a complex tensor has no gradient").help("pass its two parts as floats");
-    } else if (type != nullptr && type->type.list && mayHave(kFloat)) {
+    } else if (type != nullptr && type->type.list && mayHave(kDifferentiable)) {
       refuse(argument.typeSpan, "an op with a list of types has no gradient");
     } else {
       return true;
@@ -145,8 +141,11 @@ class Linker {
     for (const auto* arguments : {&signature.inputs, &signature.outputs}) {
       if (!std::ranges::all_of(*arguments, allowed)) return false;
       if (differentiable(signature, *arguments).empty()) {
-        refuse(signature.span, fmt::format("`{}` has no float {}, so there is nothing to differentiate", signature.name,
-                                           arguments == &signature.inputs ? "input" : "output"));
+        Diagnostic& fault =
+            refuse(signature.span, fmt::format("`{}` has no float {}, so there is nothing to differentiate",
+                                               signature.name, arguments == &signature.inputs ? "input" : "output"));
+        if (std::ranges::any_of(signature.inputs, &Argument::ref))
+          fault.note("a `ref` carries no gradient").help("return the new value as an output");
         return false;
       }
     }
@@ -172,6 +171,8 @@ class Linker {
     }
     std::unordered_map<std::string_view, Span> taken;
     for (const std::string& size : forward.sizeNames) taken.emplace(size, forward.span);
+    for (const std::string& list : forward.sizeLists) taken.emplace(list, forward.span);
+    for (const SizeMember& size : forward.sizeMembers) taken.emplace(size.name, forward.span);
     for (const Attribute& attribute : forward.attributes) taken.emplace(attribute.name, attribute.span);
     for (const Argument& input : forward.inputs) taken.emplace(input.name, input.span);
     for (const auto added : {std::span(derived.inputs).subspan(forward.inputs.size()), std::span(derived.outputs)}) {
@@ -189,19 +190,12 @@ class Linker {
     if (forward.instances.empty()) return std::nullopt;
     const Signature& signature = static_cast<const Instantiation*>(forward.instances[0])->owner->signature;
     Op op{deriveSignature(signature)};
+    nameOpenSizes(op.signature);
     if (!namesAreFree(signature, op.signature)) return std::nullopt;
     for (const Graph* source : forward.instances) {
       if (!hasGradient(*source, signature)) continue;
       Graph& instance = module_.instantiations.emplace_back();
-      instance.types = source->types;
-      instance.forward = {source, &signature};
-      for (const Graph::Tensor& input : source->inputs) instance.inputs.push_back({input.kind, input.present});
-      for (const uint32_t i : differentiable(signature, signature.outputs)) {
-        instance.inputs.push_back({source->outputs[i].kind});
-      }
-      for (const uint32_t i : differentiable(signature, signature.inputs)) {
-        instance.outputs.push_back({source->inputs[i].kind});
-      }
+      instance = derivedInstance({source, &signature}, op.signature);
       op.instances.push_back(&instance);
     }
     return op;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "consteval/fold.h"
 
@@ -37,7 +38,8 @@ Kind sized(Kind kind, const Target& target) {
 
 bool GraphBuilder::wouldBeUniform(const Term& term, bool shared) const {
   const bool operandsAre = std::ranges::all_of(term.operands, [&](TermId id) { return id && isUniform(id); });
-  if (!term.shape.empty() || !operandsAre) return false;
+  if (term.form == TermForm::Subscript && isByHost((*this)[term.operands[0]])) return isUniform(term.operands[1]);
+  if (!term.shape.empty() || (!operandsAre && !isByHost(term))) return false;
   switch (term.form) {
     case TermForm::Input:
     case TermForm::Call:
@@ -49,11 +51,50 @@ bool GraphBuilder::wouldBeUniform(const Term& term, bool shared) const {
     case TermForm::Reduce:
     case TermForm::Position:
     case TermForm::Total:
+    case TermForm::Cut:
     case TermForm::Table:
       return false;
     default:
       return true;
   }
+}
+
+bool GraphBuilder::hostWouldRead(const Term& term, bool shared) const {
+  const auto reads = [&](TermId id) { return id && traits_[id.index].hostReads; };
+  if (!std::ranges::all_of(term.operands, reads) || !std::ranges::all_of(term.shape, reads)) return false;
+  using enum TermForm;
+  if (term.form == Input) return shared && (term.shape.empty() || (term.shape.size() == 1 && is(term.kind, kInteger)));
+  if (term.form == Call) return shared;
+  constexpr TermForm kForms[] = {Constant, Attribute, Table, Size,   Index, Apply, Select, Convert, Fit,
+                                 Bitcast,  Subscript, Build, Reduce, Scan,  Order, Result, Require, Provided};
+  return std::ranges::count(kForms, term.form) > 0;
+}
+
+bool GraphBuilder::hostCanCompute(TermId id) const {
+  if (!traits_[id.index].hostReads) return false;
+  std::set<TermId> seen;
+  std::set<TermId> bound;
+  for (TermIds pending = {id}; !pending.empty();) {
+    const TermId next = pending.back();
+    pending.pop_back();
+    if (isUniform(next) || !seen.insert(next).second) continue;
+    const Term& term = (*this)[next];
+    bound.insert(boundIndexes(term).begin(), boundIndexes(term).end());
+    pending.insert(pending.end(), term.operands.begin(), term.operands.end());
+  }
+  return std::ranges::none_of(seen, [&](TermId each) { return counts((*this)[each]) && !bound.contains(each); });
+}
+
+TermId GraphBuilder::byHost(TermId id) {
+  if (!hostCanCompute(id)) return {};
+  Term term{.form = TermForm::Provided,
+            .kind = (*this)[id].kind,
+            .number = kByHost,
+            .operands = {id},
+            .span = (*this)[id].span};
+  for (const TermId size : TermIds(shapeOf(id))) term.shape.push_back(isUniform(size) ? size : byHost(size));
+  instance.hostComputes = true;
+  return add(std::move(term));
 }
 
 // Decides a test of an infinity or a NaN, beside which any finite number is as good as 0.
@@ -109,8 +150,8 @@ std::optional<Known> GraphBuilder::deduce(const Term& term) const {
 bool GraphBuilder::isComparable(TermId id) const {
   using enum TermForm;
   const Term& term = (*this)[id];
-  constexpr TermForm kPlain[] = {Apply, Select, Convert, Fit, Subscript};
-  return isUniform(id) || (term.shape.empty() && std::ranges::count(kPlain, term.form) > 0);
+  constexpr TermForm kPlain[] = {Apply, Select, Convert, Fit, Subscript, Attribute};
+  return isUniform(id) || isByHost(term) || (term.shape.empty() && std::ranges::count(kPlain, term.form) > 0);
 }
 
 TermId GraphBuilder::canonicalOf(TermId id) {
@@ -152,6 +193,7 @@ TermId GraphBuilder::add(Term term, std::optional<Known> known, bool shared) {
   instance.hasArrays |= !term.shape.empty() || term.form == TermForm::Index;
   if (!known && uniform) known = deduce(term);
   Traits traits{.known = known ? values_.add(std::move(*known)) : Id<Known>{}, .uniform = uniform};
+  traits.hostReads = hostWouldRead(term, shared);
   traits.readsInput = term.form == TermForm::Input ||
                       std::ranges::any_of(term.operands, [&](TermId id) { return id && readsInput(id); });
   if ((term.form == TermForm::Convert || term.form == TermForm::Fit) && is(term.kind, kFloat) &&

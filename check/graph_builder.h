@@ -29,6 +29,13 @@ class GraphBuilder {
   // Reduce. Every size of an argument is uniform.
   bool isUniform(TermId id) const { return traits_[id.index].uniform; }
 
+  // Whether it has no free Index, and beyond what is uniform reads only lists and integer vectors without `...`.
+  bool hostCanCompute(TermId id) const;
+  // Such a scalar as a uniform one, or such an int64 vector as one with a uniform length. None for any other term.
+  TermId byHost(TermId id);
+
+  const Target& target() const { return target_; }
+
   // `shared` marks an Input without `...`, or a Call of a func.
   TermId add(Term term, std::optional<Known> known = {}, bool shared = false);
   // `fitted` is `exact` as `kind` stores it.
@@ -98,6 +105,7 @@ class GraphBuilder {
     Id<Known> exact{};
     float nonFinite = 0;
     bool uniform = false;
+    bool hostReads = false;  // hostCanCompute, if its Indexes are bound
     bool choice = false;
     bool aboveInt64 = false;
     bool readsInput = false;
@@ -111,6 +119,7 @@ class GraphBuilder {
   TermIds shapeOf(const constant::Array& array, Span span);
   bool isComparable(TermId id) const;
   bool wouldBeUniform(const Term& term, bool shared) const;
+  bool hostWouldRead(const Term& term, bool shared) const;
   std::optional<Known> deduce(const Term& term) const;
   std::optional<bool> testNonFinite(const Term& term) const;
   TermId canonicalOf(TermId id);

@@ -102,6 +102,7 @@ std::unordered_set<std::string_view> namesInSizes(const syntax::File& file, cons
   const std::unordered_set<std::string_view> sizeNames(signature.sizeNames.begin(), signature.sizeNames.end());
   std::unordered_set<std::string_view> names;
   for (const syntax::Assertion& requirement : op.requirements) collectNames(file, requirement.condition, names);
+  for (const syntax::SizeMember& size : op.sizes) collectNames(file, size.value, names);
   for (const auto* arguments : {&op.inputs, &op.outputs}) {
     for (const syntax::Argument& argument : *arguments) {
       if (!argument.shape) continue;

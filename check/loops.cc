@@ -19,12 +19,19 @@ bool BodyChecker::loop(const Statement& statement) {
     return false;
   }
   if (c_.folder != nullptr) return unroll(statement, extent);
+  return !loopOverList(statement, extent) && runLoop(statement, extent, {});
+}
+
+bool BodyChecker::runLoop(const Statement& statement, TermId extent, const std::map<size_t, size_t>& tapes) {
   const syntax::Identifier name = c_.file.identifierOf(statement.targets[0]);
   const syntax::Block& body = statement.branches[0].body;
   std::set<size_t> variables;
   findSetIn(body, variables);
+  for (const auto& [number, tape] : tapes) variables.insert(tape);
   const std::vector<Progress> before = progress_;
   openLoop(extent, variables, c_.file.spanOf(statement.values[0]), name.text);
+  for (const auto& [number, tape] : tapes)
+    setPart(tape, {{loops_.back().step}}, {variables_[number].value, {}, statement.span});
   publishVariables();
 
   const size_t mark = c_.scope.mark();
@@ -87,10 +94,15 @@ void BodyChecker::findSetIn(const syntax::Block& statements, std::set<size_t>& v
     if (statement.declares()) continue;
     for (const ExprId target : statement.targets) {
       const Local* local = c_.scope.find(c_.file.textOf(baseOf(target)));
-      const bool indexed = c_.file[target].form != syntax::Form::Name;
-      if (local == nullptr) continue;
+      if (local == nullptr || isLeftOut(target)) continue;
+      if (const std::optional<size_t> slot = slotOf(target); slot && isIndexedByItem(*slot) && listLoop_ == nullptr)
+        continue;
+      const bool indexed = !subscriptsOf(target).empty();
       if (local->role == Role::Variable) variables.insert(local->number);
-      if (local->role == Role::Output) variables.insert(variableOfOutput(local->number));
+      if (local->role == Role::Output) {
+        const bool adds = statement.form == Statement::Form::Update;
+        variables.insert(adds ? variableOfAddends(local->number) : variableOfOutput(local->number));
+      }
       if (local->role != Role::Ref || !indexed) continue;
       if (const std::optional<size_t> ref = variableOfRef(local->number, c_.file.spanOf(target)))
         variables.insert(*ref);
@@ -101,6 +113,7 @@ void BodyChecker::findSetIn(const syntax::Block& statements, std::set<size_t>& v
 void BodyChecker::openLoop(TermId extent, const std::set<size_t>& variables, Span span, std::string_view name) {
   GraphBuilder& graph = c_.graph;
   graph.instance.hasLoops = true;
+  ++c_.openLoops;
   const TermId steps = guard_ ? choose(guard_, extent, graph.integer(0, span), span) : extent;
   Loop& loop = loops_.emplace_back(Loop{
       .step = graph.add({.form = TermForm::Step, .kind = Kind::Int64, .operands = {steps}, .span = span, .name = name}),
@@ -126,6 +139,7 @@ BodyChecker::Loop BodyChecker::closeLoop() {
   GraphBuilder& graph = c_.graph;
   Loop loop = std::move(loops_.back());
   loops_.pop_back();
+  --c_.openLoops;
   guard_ = loop.guard;
   Term term{.form = TermForm::Loop, .span = loop.span};
   term.operands = {loop.step, loop.stopped ? loop.stopped : graph.truth(false, loop.span)};

@@ -7,14 +7,21 @@
 #include "check/attributes.h"
 #include "check/call_checker.h"
 #include "check/instantiate.h"
+#include "check/sizes.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 
 namespace opc::check {
 
 std::vector<Operand> CallChecker::callOp() {
-  if (instance_->readsLists) {
-    c_.fail(span_, code::kBadCall, fmt::format("cannot call `{}`: it reads a list attribute", signature_.name));
+  if (instance_->hostComputes) {
+    c_.findings
+        .report(span_, code::kBadCall,
+                fmt::format("cannot call `{}`: its sizes or requirements use a run, a list or a reduction",
+                            signature_.name))
+        .help(
+            "a body sees a run as one dimension, so move what both ops share into one with plain sizes, such as `x "
+            "T[..., D]`");
     return {};
   }
   if (instance_->acrossBatch) {
@@ -49,6 +56,8 @@ std::vector<Operand> CallChecker::callOp() {
   }
   const auto number = static_cast<uint32_t>(graph_.instance.calls.size());
   graph_.instance.calls.push_back(call_);
+  graph_.instance.hasLoops |= instance_->hasLoops;
+  graph_.instance.hasRows |= instance_->hasRows;
   const TermId call = graph_.add({.form = TermForm::Call, .number = number, .operands = operands_, .span = span_});
   std::vector<Operand> results;
   for (uint32_t i = 0; i < shapes.size(); ++i) {
@@ -68,18 +77,23 @@ bool CallChecker::bindAttribute(size_t number) {
   Operand x = attributes_[number];
   const bool omitted = x.mode == Mode::Nil && !x.span.file;
   if (isTypeVariable(attribute)) return true;
-  if (attribute.type.of != AttrClass::Scalar || attribute.type.list) {
-    if (!omitted) c_.fail(x.span, code::kBadCall, fmt::format("a call cannot set {}, which is no scalar", role));
+  if (attribute.type.of != AttrClass::Scalar || (attribute.type.list && attribute.type.kind == Kind::String)) {
+    if (!omitted) c_.fail(x.span, code::kBadCall, fmt::format("a call cannot set {}, which no body can read", role));
     return omitted;
   }
+  if (omitted && attribute.type.list && !instance_->readsLists) return true;
   if (omitted && !attribute.defaultValue) {
     c_.findings.report(span_, code::kBadCall, fmt::format("the call lacks {}", role))
         .related(attribute.span, "it has no default");
     return false;
   }
+  TermId& term = call_.attributes[number];
+  if (attribute.type.list) {
+    term = omitted ? defaultList(attribute) : passedList(attribute, x, role);
+    return term && (omitted || checkListBounds(attribute, term, x.span));
+  }
   if (omitted) x = operandOf(c_, *attribute.defaultValue, attribute.type.kind);
 
-  TermId& term = call_.attributes[number];
   if (attribute.type.kind == Kind::String) {
     if (x.mode != Mode::Text) x = c_.assign(c_.asValue(x), Kind::String, role);
     if (x.invalid() || !attribute.allowed) return !x.invalid();
@@ -127,16 +141,26 @@ TermId CallChecker::positionOfText(const Attribute& attribute, const Operand& te
   return chosen;
 }
 
-bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand& value) {
+// `value` is that of a scalar attribute, or an item of a list. If it is that at `index`, all items are checked.
+bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand& value, TermId index) {
   const auto compare = [&](Operator op, const AttrValue& bound) {
     std::array operands = {value, operandOf(c_, bound, value.kind)};
     return c_.term(c_.apply(op, operands, value.span));
   };
   const auto require = [&](TermId holds, const std::string& what) {
+    if (holds && index) {
+      holds = c_.byHost(graph_.add({.form = TermForm::Reduce,
+                                    .kind = Kind::Bool,
+                                    .reduction = Reduction::All,
+                                    .operands = {holds, graph_.truth(true, value.span), index},
+                                    .span = value.span}));
+    }
+    const std::string_view which = attribute.type.list ? "each item of " : "";
     return holds &&
-           c_.require(holds, fmt::format("`{}` of {} must be {}", attribute.name, signature_.name, what), value.span);
+           c_.require(holds, fmt::format("{}`{}` of {} must be {}", which, attribute.name, signature_.name, what),
+                      value.span);
   };
-  if (attribute.minimum &&
+  if (attribute.minimum && !attribute.type.list &&
       !require(compare(Operator::Ge, *attribute.minimum), "at least " + describe(*attribute.minimum, attribute.type))) {
     return false;
   }
@@ -147,7 +171,7 @@ bool CallChecker::checkAttributeBounds(const Attribute& attribute, const Operand
     const TermId equal = compare(Operator::Eq, allowed);
     if (!equal) return false;
     member = graph_.test(Operator::LogicalOr, {member, equal}, value.span);
-    members.push_back(describe(allowed, attribute.type));
+    members.push_back(describe(allowed, {attribute.type.of, attribute.type.kind}));
   }
   return require(member, listed(members, "or"));
 }
@@ -198,6 +222,48 @@ bool CallChecker::bindInputs() {
       if (size.form == TermForm::Size) bind(call_.sizes[size.number], shape[extra + d]);
     }
   }
+  for (bool found = true; std::exchange(found, false);) {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const TermIds& declared = instance_->inputs[i].shape;
+      for (size_t d = 0; operands_[i] && d < declared.size(); ++d) {
+        const TermIds& given = graph_.shapeOf(operands_[i]);
+        if (!signature_.inputs[i].shape->dimensions[d].binds.empty())
+          found |= solveSize(declared[d], given[given.size() - declared.size() + d]);
+      }
+    }
+  }
+  return true;
+}
+
+// Gives the one size in the callee's term that has no value yet that which makes the term `value`. Whether a division
+// came out even is checked with the input's shape.
+bool CallChecker::solveSize(TermId size, TermId value) {
+  const Store<Term>& terms = instance_->terms;
+  std::vector<bool> open(size.index + 1);
+  for (uint32_t i = 0; i <= size.index; ++i) {
+    const Term& term = terms[{i}];
+    open[i] = term.form == TermForm::Size
+                  ? !call_.sizes[term.number]
+                  : std::ranges::any_of(term.operands, [&](TermId x) { return x && open[x.index]; });
+  }
+  if (!open[size.index]) return false;
+  while (terms[size].form != TermForm::Size) {
+    const Term& term = terms[size];
+    const bool onLeft = open[term.operands[0].index];
+    if (term.operands.size() == 1) {
+      if (term.op == Operator::Neg) value = collected(graph_, Operator::Sub, graph_.integer(0, span_), value, span_);
+    } else if (open[term.operands[onLeft ? 1 : 0].index]) {
+      return false;
+    } else if (const TermId other = import(term.operands[onLeft ? 1 : 0]); term.op == Operator::Mul) {
+      value = graph_.arithmetic(Operator::Div, value, other, span_);
+    } else if (term.op == Operator::Add) {
+      value = collected(graph_, Operator::Sub, value, other, span_);
+    } else {
+      value = collected(graph_, onLeft ? Operator::Add : Operator::Sub, other, value, span_);
+    }
+    size = term.operands[onLeft ? 0 : 1];
+  }
+  call_.sizes[terms[size].number] = value;
   return true;
 }
 
@@ -224,41 +290,45 @@ bool CallChecker::checkRequirements() {
   });
 }
 
+std::optional<int64_t> CallChecker::constantAxis(const std::string& written) {
+  int64_t axis = 0;
+  if (std::from_chars(written.data(), written.data() + written.size(), axis).ec == std::errc{}) return axis;
+  const Attribute* attribute = callee_.attributes.find(written);
+  const TermId term =
+      attribute != nullptr
+          ? call_.attributes[attribute - signature_.attributes.data()]
+          : operands_[std::ranges::find(signature_.inputs, written, &Argument::name) - signature_.inputs.begin()];
+  if (const constant::Value* value = graph_.certain(term)) return value->asInt64().value_or(INT64_MAX);
+  c_.fail(span_, code::kNotConstant, fmt::format("in a call, the axis `{}` must be constant", written));
+  return std::nullopt;
+}
+
 TermId CallChecker::moveAxis(TermId array, const Argument& argument, bool toDeclared, Span span) {
   const std::vector<Dimension>& dimensions = argument.shape->dimensions;
-  const auto marked = std::ranges::find_if(dimensions, [](const Dimension& d) { return !d.axis.empty(); });
-  if (marked == dimensions.end()) return array;
-
-  const std::string& axisName = marked->axis;
-  int64_t axis = 0;
-  if (std::from_chars(axisName.data(), axisName.data() + axisName.size(), axis).ec != std::errc{}) {
-    const Attribute* attribute = callee_.attributes.find(axisName);
-    const TermId term =
-        attribute != nullptr
-            ? call_.attributes[attribute - signature_.attributes.data()]
-            : operands_[std::ranges::find(signature_.inputs, axisName, &Argument::name) - signature_.inputs.begin()];
-    const constant::Value* value = graph_.certain(term);
-    if (value == nullptr) {
-      return c_.fail(span_, code::kNotConstant, fmt::format("in a call, the axis `{}` must be constant", axisName))
-          .term;
+  const int64_t rank = std::ssize(graph_.shapeOf(array));
+  std::vector<int64_t> order(rank, -1);  // for each dimension as the caller sees it, which declared one it is
+  std::vector<int64_t> unplaced;
+  for (int64_t d = 0, batch = rank - std::ssize(dimensions); d < rank; ++d) {
+    if (d < batch || dimensions[d - batch].axis.empty()) {
+      unplaced.push_back(d);
+      continue;
     }
-    axis = value->asInt64().value_or(INT64_MAX);
+    const std::optional<int64_t> axis = constantAxis(dimensions[d - batch].axis);
+    if (!axis) return {};
+    if (*axis < -rank || *axis >= rank)
+      return c_.fail(span, code::kRankMismatch, fmt::format("the axis {} is out of range for rank {}", *axis, rank))
+          .term;
+    if (std::exchange(order[(*axis + rank) % rank], d) >= 0)
+      return c_
+          .fail(span, code::kRankMismatch, fmt::format("two sizes of `{}` stand at the axis {}", argument.name, *axis))
+          .term;
   }
-  TermIds sizes = graph_.shapeOf(array);
-  const int64_t rank = std::ssize(sizes);
-  if (axis < -rank || axis >= rank) {
-    return c_.fail(span, code::kRankMismatch, fmt::format("the axis {} is out of range for rank {}", axis, rank)).term;
-  }
-  int64_t from = axis < 0 ? axis + rank : axis;
-  int64_t to = rank - (dimensions.end() - marked);
-  if (from == to) return array;
-  if (!toDeclared) std::swap(from, to);
-  TermIds indices = graph_.indicesOver(std::move(sizes), span);
-  const TermId element = graph_.subscript(array, indices, span);
-  const TermId moved = indices[from];
-  indices.erase(indices.begin() + from);
-  indices.insert(indices.begin() + to, moved);
-  return graph_.build(element, indices, span);
+  for (auto next = unplaced.begin(); int64_t& d : order) d = d < 0 ? *next++ : d;
+  if (std::ranges::is_sorted(order)) return array;
+  const TermIds indices = graph_.indicesOver(graph_.shapeOf(array), span);
+  TermIds moved(rank);
+  for (int64_t d = 0; d < rank; ++d) toDeclared ? moved[order[d]] = indices[d] : moved[d] = indices[order[d]];
+  return graph_.build(graph_.subscript(array, indices, span), moved, span);
 }
 
 TermId CallChecker::import(TermId root) {
@@ -282,6 +352,8 @@ TermId CallChecker::import(TermId root) {
       result = operands_[term.number];
     } else if (term.form == TermForm::Attribute) {
       result = call_.attributes[term.number];
+      if (signature_.attributes[term.number].type.list)
+        result = copy.operands.empty() ? graph_.shapeOf(result)[0] : plainElement(graph_, result, copy.operands[0]);
     } else if (term.form == TermForm::Size) {
       result = call_.sizes[term.number];
     } else if (term.form == TermForm::Result) {

@@ -9,7 +9,7 @@ namespace opc::check {
 // The builtins that are neither an Operator nor a Reduction.
 enum class Special : uint8_t { Select, Len, Bitcast, Wide };
 // Those that rearrange arrays.
-enum class Shaping : uint8_t { Concat, Stack, Reshape, Transpose, Dot };
+enum class Shaping : uint8_t { Concat, Stack, Reshape, Transpose, Dot, Split };
 // Those that work on each vector along an axis, and give one.
 enum class RowFunction : uint8_t { CumSum, CumProd, CumMax, CumMin, Sort, ArgSort, TopK };
 
@@ -22,10 +22,19 @@ enum class Mode : uint8_t {
   Absent,      // an optional input that this instantiation lacks
   Unreadable,  // an input whose shape or kind no expression can have
   Text,        // a string attribute with a set
+  List,        // of tensors; see check/lists.h
   Type,
   Set,
   Package,
   Function,
+};
+
+struct TensorList {
+  uint32_t list;  // the attribute that is its length
+  // If it is a split, it has none: its term is then the whole array, and these are the sizes of the parts along `axis`.
+  TermId sizes{};
+  uint16_t axis = 0;
+  bool isBeingSet = false;
 };
 
 // What an expression means. An invalid operand has been reported, and ends further checks.
@@ -40,7 +49,7 @@ struct Operand {
   constant::Value value{};
   std::shared_ptr<const constant::Value> unrounded{};  // of a constant in a body, if taking its type changed it
   std::variant<std::monostate, const TypeSet*, const Module*, const Callable*, const Attribute*, Operator, Reduction,
-               Special, Shaping, RowFunction>
+               Special, Shaping, RowFunction, TensorList>
       entity{};
 
   static Operand ofConstant(Span span, Kind kind, constant::Value value) {

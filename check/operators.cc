@@ -35,7 +35,10 @@ Operand ExprChecker::binary(ExprId expr, Operand&& left) {
     if (left.isConstant() && is(left.kind, kBoolean) && left.value.asBool() == (op == Operator::LogicalOr)) return left;
   }
 
+  const bool guards = logical && left.mode == Mode::Value && is(left.kind, kBoolean);
+  if (guards) conditions.emplace_back(left.term, op == Operator::LogicalAnd);
   Operand right = op == Operator::In || namesTypes(left) ? resolve(rightExpr, Wanted::Type) : operand(rightExpr);
+  if (guards) conditions.pop_back();
   if (left.invalid() || right.invalid()) return {};
   if (op == Operator::In) {
     if (left.mode != Mode::Type) {
@@ -161,6 +164,9 @@ Operand ExprChecker::shift(Operator op, std::span<Operand, 2> operands, Span spa
   if (!spend(1, span)) return {};
   const auto shiftEach = [&](std::span<Operand> each) { return shift(op, each.first<2>(), span); };
   if (std::optional<Operand> folded = foldEach(operands, span, shiftEach)) return std::move(*folded);
+  for (Operand& each : operands) {
+    if (is(each.kind, kInteger)) each = widen(each);
+  }
   Operand& x = operands[0];
   Operand& count = operands[1] = uncovered(operands[1]);
   if (x.isConstant() && x.isUntyped() && is(x.kind, kFloat | kComplex)) x = fitConstant(x, Kind::UntypedInt, false);

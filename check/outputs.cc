@@ -98,6 +98,11 @@ void BodyChecker::coverOutputs(const Loop& loop, const std::vector<Progress>& be
     const auto some = std::ranges::find_if(ends, isSet);
     if (before[slot].state != Unset || progress_[slot].state == Failed || some == ends.end()) continue;
     Progress progress = some->second[slot];
+    const auto onlyAdds = [&](const auto& end) { return !isSet(end) || end.second[slot].state == ByElement; };
+    if (std::ranges::all_of(ends, onlyAdds)) {
+      record(slot, std::move(progress));
+      continue;
+    }
     const auto differs = [&](const auto& end) {
       return end.second[slot].state != ByStep || end.second[slot].steps != progress.steps;
     };

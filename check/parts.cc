@@ -8,15 +8,22 @@
 
 namespace opc::check {
 
-std::optional<Selection> BodyChecker::partOf(ExprId target, const Operand& array) {
-  const Span span = c_.file.spanOf(target);
-  std::vector<ExprId> indices;  // h[i][j] is h[i, j]
-  size_t last = 0;              // how many are in the last brackets
-  for (ExprId base = target; c_.file[base].form != syntax::Form::Name; base = c_.file.children(base)[0]) {
+std::vector<ExprId> BodyChecker::subscriptsOf(ExprId target) const {
+  std::vector<ExprId> indices;
+  for (ExprId base = target; base != baseOf(target); base = c_.file.children(base)[0]) {
     const std::span<const ExprId> more = c_.file.children(base).subspan(1);
     indices.insert(indices.begin(), more.begin(), more.end());
-    last = last == 0 ? more.size() : last;
   }
+  const std::optional<size_t> slot = slotOf(target);
+  if (slot && isIndexedByItem(*slot) && !indices.empty()) indices.erase(indices.begin());
+  return indices;
+}
+
+std::optional<Selection> BodyChecker::partOf(ExprId target, const Operand& array) {
+  const Span span = c_.file.spanOf(target);
+  const std::vector<ExprId> indices = subscriptsOf(target);
+  while (c_.file[target].form == syntax::Form::Paren) target = c_.file.children(target)[0];
+  const size_t last = indices.empty() ? 0 : c_.file.children(target).size() - 1;  // how many are in the last brackets
   if (array.invalid()) return std::nullopt;
   if (last < indices.size()) {
     const std::optional<Selection> row = selectionOf(c_, array, std::span(indices).first(indices.size() - last), span);

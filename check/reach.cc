@@ -39,26 +39,30 @@ std::span<const TermId> passedOperands(const Term& term, bool throughExtremes) {
     case TermForm::Subscript:
     case TermForm::Build:
     case TermForm::Provided:
+    case TermForm::Join:
+    case TermForm::Cut:
       return operands.first(is(term.kind, kBoolean) ? 0 : 1);
     default:
       return {};
   }
 }
 
-Leaf infinityAt(Span span, bool negative) {
-  return {TermForm::Constant, 0, Value::integer(negative ? -1 : 1), span, true};
+// A constant leaf's number. Of each special constant, one stands for all.
+enum : uint8_t { kOrdinary, kZero, kInfinity, kNan };
+
+Leaf nonFiniteAt(Span span, double value) {
+  return {TermForm::Constant, std::isnan(value) ? kNan : kInfinity, Value::integer(value < 0 ? -1 : 1), span};
 }
 
-// Zero and NaN fit every kind that they can reach.
 void addConstant(const GraphBuilder& graph, TermId id, std::vector<Leaf>& leaves) {
   const Term& term = graph[id];
   if (const Value* exact = graph.exact(id)) {
-    if (is(term.kind, kNumeric) && !exact->isZero()) leaves.push_back({TermForm::Constant, 0, *exact, term.span});
-  } else if (is(term.kind, kFloat) && info(term.kind).format.hasInfinity) {
-    for (const bool negative : {false, true}) {
-      if (term.bits.real == constant::infinityBits(term.kind, negative))
-        leaves.push_back(infinityAt(term.span, negative));
-    }
+    if (is(term.kind, kNumeric))
+      leaves.push_back({TermForm::Constant, exact->isZero() ? kZero : kOrdinary, *exact, term.span});
+  } else if (const FloatFormat& format = info(term.kind).format;
+             is(term.kind, kFloat) && !is(term.kind, kUntyped) && !format.isFinite(term.bits.real)) {
+    const double infinity = (term.bits.real & format.signBit()) != 0 ? -HUGE_VAL : HUGE_VAL;
+    leaves.push_back(nonFiniteAt(term.span, format.isInfinite(term.bits.real) ? infinity : std::nan("")));
   }
 }
 
@@ -100,20 +104,19 @@ void walk(const GraphBuilder& graph, Stop root, bool throughExtremes, std::vecto
   }
 }
 
-bool isFinite(const Leaf& leaf) { return leaf.form == TermForm::Constant && !leaf.infinite; }
+bool isOrdinary(const Leaf& leaf) { return leaf.form == TermForm::Constant && leaf.number == kOrdinary; }
 
-// One infinity stands for all.
 void dropRepetitions(std::vector<Leaf>& leaves) {
   boost::unordered_flat_set<std::pair<TermForm, uint32_t>> seen;
   std::erase_if(leaves,
-                [&](const Leaf& leaf) { return !isFinite(leaf) && !seen.emplace(leaf.form, leaf.number).second; });
+                [&](const Leaf& leaf) { return !isOrdinary(leaf) && !seen.emplace(leaf.form, leaf.number).second; });
 }
 
 // If any constant fails a kind, then the highest, the lowest or the smallest does. Keeping only those stops the
 // lists from growing along a chain of calls.
 void keepExtremes(std::vector<Leaf>& leaves, const Target& target) {
   const auto constants = std::ranges::partition(
-      leaves, [](const Leaf& leaf) { return !isFinite(leaf) || asArray(leaf.exact) != nullptr; });
+      leaves, [](const Leaf& leaf) { return !isOrdinary(leaf) || asArray(leaf.exact) != nullptr; });
   constexpr size_t kFew = 8;
   if (constants.size() <= kFew) return;
   const auto unary = [&](Operator op) {
@@ -175,11 +178,12 @@ void notePasses(GraphBuilder& graph, const Target& target) {
 }
 
 void checkArrival(ExprChecker& checker, const Leaf& leaf, const Sink& sink) {
-  Diagnostic* fault = leaf.infinite ? checker.checkInfinity(leaf.exact.asInt64() < 0, sink.kind, leaf.span)
-                                    : checker.checkRange(leaf.exact, sink.kind, leaf.span);
+  Diagnostic* fault = leaf.number == kNan        ? checker.checkNan(sink.kind, leaf.span)
+                      : leaf.number == kInfinity ? checker.checkInfinity(leaf.exact.asInt64() < 0, sink.kind, leaf.span)
+                                                 : checker.checkRange(leaf.exact, sink.kind, leaf.span);
   if (fault == nullptr) return;
   fault->label(fmt::format("reaches {}", sink.role)).related(sink.span, "");
-  if (leaf.inCallee && is(sink.kind, kNarrow)) {
+  if (leaf.inCallee && is(sink.kind, kNarrow) && is(sink.kind, kFloat)) {
     fault->note("a call widens narrow floats, so the callee's T is float32 unless the call names it, as in `f[T](x)`");
   }
 }
@@ -188,10 +192,10 @@ void checkDefault(ExprChecker& checker, const Attribute& attribute, const Sink& 
   if (!attribute.defaultValue || !is(attribute.type.kind, kNumeric)) return;
   const auto* list = std::get_if<AttrValue::List>(&attribute.defaultValue->value);
   for (const AttrValue& item : list != nullptr ? std::span(*list) : std::span(&*attribute.defaultValue, 1)) {
-    if (const auto* real = std::get_if<double>(&item.value); real != nullptr && std::isinf(*real)) {
-      checkArrival(checker, infinityAt(item.span, *real < 0), sink);
+    if (const auto* real = std::get_if<double>(&item.value); real != nullptr && !std::isfinite(*real)) {
+      checkArrival(checker, nonFiniteAt(item.span, *real), sink);
     } else if (const Operand x = operandOf(checker, item, attribute.type.kind); x.isConstant()) {
-      checkArrival(checker, {TermForm::Constant, 0, asWritten(x), x.span}, sink);
+      checkArrival(checker, {TermForm::Constant, kOrdinary, asWritten(x), x.span}, sink);
     }
   }
 }
@@ -210,7 +214,8 @@ void checkReach(ExprChecker& checker, const Signature& signature) {
         checkArrival(checker, leaf, sink);
         continue;
       }
-      if (leaf.form == TermForm::Attribute) checkDefault(checker, signature.attributes[leaf.number], sink);
+      if (leaf.form == TermForm::Attribute && leaf.number < signature.attributes.size())
+        checkDefault(checker, signature.attributes[leaf.number], sink);
       graph.instance.sinks.emplace_back(leaf, sink);
     }
   }

@@ -26,7 +26,8 @@ bool BodyChecker::isShared(uint32_t input) const {
 
 void BodyChecker::setRef(uint32_t number, ExprId target, Change change) {
   const Span span = change.target;
-  const Operand ref = c_.value(baseOf(target));
+  Operand ref = c_.valueOrList(baseOf(target));
+  if (ref.mode == Mode::List) ref = Operand::ofTerm(ref.span, ref.kind, ref.term);
   const std::string& name = signature_.inputs[number].name;
   const size_t slot = signature_.outputs.size() + number;
   const std::optional<Selection> part = partOf(target, ref);

@@ -11,6 +11,7 @@
 #include "check/sizes.h"
 #include "consteval/fold.h"
 #include "diagnostics/codes/body.h"
+#include "types/reduction_step.h"
 
 namespace opc::check {
 namespace {
@@ -64,11 +65,10 @@ class RowChecker {
   bool isScan() const { return function_ != Sort && function_ != ArgSort && function_ != TopK; }
   bool countsTruths() const { return function_ == CumSum && is(x_.kind, kBoolean); }
 
-  // How a scan joins two elements.
-  std::pair<Reduction, Operator> step() const {
-    if (function_ == CumSum) return {Reduction::Sum, Operator::Add};
-    if (function_ == CumProd) return {Reduction::Prod, Operator::Mul};
-    return function_ == CumMax ? std::pair(Reduction::Max, Operator::Max) : std::pair(Reduction::Min, Operator::Min);
+  Reduction scanned() const {
+    if (function_ == CumSum) return Reduction::Sum;
+    if (function_ == CumProd) return Reduction::Prod;
+    return function_ == CumMax ? Reduction::Max : Reduction::Min;
   }
 
   bool readArguments(std::span<const ExprId> arguments) {
@@ -137,6 +137,7 @@ class RowChecker {
       form.operands = {row.term};
       form.shape = {count_};
       form.span = span_;
+      graph_.instance.hasRows = true;
       return Operand::ofTerm(span_, form.kind, graph_.add(form));
     };
     return alongAxis(c_, Operand::ofTerm(x_.span, graph_[array].kind, array), axis_, span_, each).term;
@@ -148,8 +149,8 @@ class RowChecker {
     TermId array = c_.term(c_.uncovered(x));
     if (!array) return {};
     array = countsTruths() ? graph_.convert(TermForm::Convert, array, Kind::Int64, span_)
-                           : c_.carriedFor(step().first, x.kind, array, span_);
-    const TermId result = along(array, {.form = TermForm::Scan, .kind = graph_[array].kind, .reduction = step().first});
+                           : c_.carriedFor(scanned(), x.kind, array, span_);
+    const TermId result = along(array, {.form = TermForm::Scan, .kind = graph_[array].kind, .reduction = scanned()});
     return Operand::ofTerm(span_, countsTruths() ? Kind::Int64 : x.kind, result, x_.adapts() || countsTruths());
   }
 
@@ -181,7 +182,7 @@ class RowChecker {
         const int64_t at = lines.offset(line, i, lines.length);
         const Value element = countsTruths() ? Value::integer(array.elements[at].asBool()) : array.elements[at];
         const constant::Result<Value> next =
-            i == 0 ? element : constant::apply(step().second, std::array{total, element}, kind, *c_.run.target);
+            i == 0 ? element : constant::apply(stepOf(scanned()), std::array{total, element}, kind, *c_.run.target);
         if (!next) return c_.fail(span_, next.failure());
         total = *next;
         results[at] = Operand::ofConstant(span_, kind, total);

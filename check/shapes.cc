@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "check/axis.h"
+#include "check/lists.h"
 #include "check/sizes.h"
 #include "diagnostics/codes/body.h"
 #include "graph/reshape.h"
@@ -61,6 +62,45 @@ std::optional<TermIds> sizesBesides(ExprChecker& c, std::span<Operand> operands,
   return shape;
 }
 
+// The size of a concat, which is data, with a bound if each part has one.
+TermId boundedTotal(GraphBuilder& graph, TermId total, std::span<const Operand> parts, size_t axis, Span span) {
+  const auto sizes = mapped<TermId>(parts, [&](const Operand& x) { return graph.shapeOf(x.term)[axis]; });
+  TermId limit = graph.integer(0, span);
+  for (const TermId size : sizes) {
+    if (!graph.limitOf(size)) return total;
+    limit = graph.arithmetic(Add, limit, graph.limitOf(size), span);
+  }
+  return graph.boundedSize(total, limit, sizes);
+}
+
+// The concat or stack of the rows of an array, which a builder has written as NumPy would a list.
+Operand joinRows(ExprChecker& c, const Operand& x, ExprId written, bool stacks, Span span) {
+  GraphBuilder& graph = c.graph;
+  const std::optional<size_t> axis = written ? axisOf(c, written, c.rankOf(x) - (stacks ? 0 : 1)) : 0;
+  const TermId source = c.movable(x);
+  if (!axis || !source || !c.spend(1, span)) return {};
+  const TermIds own = graph.shapeOf(source);
+  const auto along = [&](TermIds& all) { return all.begin() + static_cast<ptrdiff_t>(*axis); };
+  TermIds shape(own.begin() + 1, own.end());
+  shape.insert(along(shape), own[0]);
+  const TermIds parts = stacks ? TermIds{own[0]} : TermIds{own[0], own[*axis + 1]};
+  if (!stacks) *shape.erase(along(shape)) = productOf(graph, parts, span);
+
+  const TermIds loops = graph.indicesOver(shape, span);
+  const auto add = [&](Term term) {
+    term.span = span;
+    return graph.add(std::move(term));
+  };
+  const auto same = [&](TermId a, TermId b) { return alwaysEqual(graph, a, b); };
+  const TermIds within =
+      stacks ? TermIds{loops[*axis]}
+             : reshapedIndices({loops[*axis]}, {shape[*axis]}, parts, {graph.integer(0, span), add, same});
+  TermIds indices = loops;
+  indices.insert(indices.erase(along(indices)), within.begin() + 1, within.end());
+  indices.insert(indices.begin(), within[0]);
+  return c.moved(x, graph.build(graph.subscript(source, indices, span, /*covered=*/true), loops, span), span);
+}
+
 std::string shapeText(size_t rank) {
   return fmt::format("[{}]", fmt::join(std::vector<std::string_view>(rank, "{}"), ", "));
 }
@@ -69,15 +109,32 @@ std::string shapeText(size_t rank) {
 
 Operand ExprChecker::shaping(const Operand& callee, std::span<const ExprId> arguments, Span span) {
   const auto function = std::get<Shaping>(callee.entity);
+  if (function == Shaping::Split) return check::split(*this, callee.span, arguments, span);
   const bool joins = function == Shaping::Concat || function == Shaping::Stack;
   const auto split = joins ? splitArguments(*this, callee.span, arguments, {"axis"})
                            : splitArguments(*this, callee.span, arguments, {});
   if (!split || (function == Shaping::Dot && !countArguments(callee.span, arguments, 2, span))) return {};
   if (split->positional.empty())
     return fail(span, code::kBadCall, fmt::format("{} needs an array", quoted(callee.span)));
+  const bool stacks = function == Shaping::Stack;
+  std::span<const ExprId> written =
+      split->positional.first(joins || function == Shaping::Dot ? split->positional.size() : 1);
+  // As in NumPy, the arrays to join may stand in one pair of brackets.
+  const syntax::Form sole = joins && written.size() == 1 ? file[written[0]].form : syntax::Form::Invalid;
+  if (sole == syntax::Form::Array && !file.children(written[0]).empty()) written = file.children(written[0]);
   auto operands =
-      mapped<Operand>(split->positional.first(joins || function == Shaping::Dot ? split->positional.size() : 1),
-                      [&](ExprId argument) { return value(argument); });
+      mapped<Operand>(written, [&](ExprId argument) { return joins ? valueOrList(argument) : value(argument); });
+  if (sole == syntax::Form::Builder || (sole == syntax::Form::Name && !stacks))
+    operands[0] = unstacked(*this, operands[0]);
+  if (sole == syntax::Form::Builder && operands[0].mode != Mode::List && !operands[0].invalid() &&
+      (stacks || rankOf(operands[0]) > 1)) {
+    return joinRows(*this, operands[0], (*split)["axis"], stacks, span);
+  }
+  for (Operand& x : operands) {
+    if (x.mode != Mode::List) continue;
+    x = stacks && operands.size() > 1 ? asValue(x) : joinList(*this, x, (*split)["axis"], stacks, x.span);
+    if (operands.size() == 1) return x;
+  }
   const bool takesScalars = function == Shaping::Stack || function == Shaping::Reshape;
   for (const Operand& x : operands) {
     if (x.invalid() || (!takesScalars && !needsArray(*this, x, callee.span))) return {};
@@ -88,7 +145,6 @@ Operand ExprChecker::shaping(const Operand& callee, std::span<const ExprId> argu
   if (function == Shaping::Transpose) return transpose(operands[0], arguments.subspan(1), span);
   if (function == Shaping::Dot) return dot(operands[0], operands[1], span);
 
-  const bool stacks = function == Shaping::Stack;
   if (!haveOneRank(*this, operands)) return {};
   const auto axis = (*split)["axis"] ? axisOf(*this, (*split)["axis"], rankOf(operands[0]) + (stacks ? 1 : 0)) : 0;
   return axis ? join(operands, *axis, stacks, span) : Operand{};
@@ -127,6 +183,7 @@ Operand ExprChecker::join(std::span<Operand> operands, size_t axis, bool stacks,
     if (!parts.back().element) return {};
     total = collected(graph, Add, total, stacks ? graph.integer(1, span) : graph.shapeOf(x.term)[axis], span);
   }
+  if (!graph.limitOf(total)) total = boundedTotal(graph, total, operands, axis, span);
   TermIds shape = *common;
   const auto along = [&](TermIds& all) { return all.begin() + static_cast<ptrdiff_t>(axis); };
   if (stacks) shape.insert(along(shape), TermId{});

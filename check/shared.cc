@@ -46,13 +46,6 @@ TermId BodyChecker::addendOf(Kind kind, const Selection& part, const TermIds& wh
     return c_
         .fail(span, code::kAcrossBatch, fmt::format("the batch adds only to integers and floats, not {}", name(kind)))
         .term;
-  if (!loops_.empty()) {
-    c_.findings.report(span, code::kAcrossBatch, fmt::format("a loop cannot add to {}", c_.quoted(span)))
-        .help("add once, with an array of indices or a `sum`");
-    return {};
-  }
-  if (!std::ranges::all_of(shape, [&](TermId size) { return c_.graph.isUniform(size); }))
-    return c_.fail(span, code::kAcrossBatch, "the batch cannot add to a part whose size is data").term;
   Operand x = c_.store(change.value, wide(kind), fmt::format("what is added to {}", c_.quoted(span)), {});
   const TermId value = c_.fitsShape(x, shape, span) && c_.spend(1, span) ? c_.term(x) : TermId{};
   if (!value) return {};
@@ -74,6 +67,20 @@ void BodyChecker::refuseRepeatedUpdate(const Change& change) {
       .help("set it once, with `=`");
 }
 
+// Floats are summed in float64, which is as accurate as `sum` for all but those.
+size_t BodyChecker::variableOfAddends(uint32_t number) {
+  std::optional<size_t>& variable = addends_[number].variable;
+  if (variable) return *variable;
+  const Graph::Tensor tensor = c_.graph.instance.outputs[number];
+  const Span span = signature_.outputs[number].span;
+  const Kind kind = is(tensor.kind, kFloat) ? Kind::Float64 : Kind::Int64;
+  const TermId zero = c_.graph.add({.form = TermForm::Constant, .kind = kind, .span = span});
+  const TermId zeros = spreadTo(c_.graph, zero, tensor.shape, span);
+  c_.graph.rename(zeros, c_.run.sources->text(span));
+  return variable.emplace(
+      addVariable({c_.run.sources->text(span), kind, tensor.shape, Operand::ofTerm(span, kind, zeros)}));
+}
+
 void BodyChecker::addToOutput(uint32_t number, ExprId target, const Change& change) {
   GraphBuilder& graph = c_.graph;
   const Span span = change.target;
@@ -90,6 +97,13 @@ void BodyChecker::addToOutput(uint32_t number, ExprId target, const Change& chan
   const TermId addend = addendOf(tensor.kind, *part, tensor.shape, change);
   if (!addend) return;
   record(number, {Progress::State::ByElement, {}, span});
+  const auto isUniform = [&](TermId size) { return graph.isUniform(size); };
+  if (!isSharedOutput(number) || !loops_.empty() || !std::ranges::all_of(graph.shapeOf(addend), isUniform)) {
+    const size_t variable = variableOfAddends(number);
+    const Kind kind = variables_[variable].kind;
+    const Operand each = Operand::ofTerm(change.value.span, kind, graph.convert(TermForm::Convert, addend, kind, span));
+    return setPart(variable, *part, {each, Operator::Add, span});
+  }
   Addends& addends = addends_[number];
   if (part->indices.empty() && part->loops.empty()) {
     addends.whole = plus(graph, addends.whole, orZero(graph, guard_, addend, span), tensor.shape, span);
@@ -123,6 +137,11 @@ bool BodyChecker::setSharedRef(uint32_t number, const Selection& part, const Ope
   const TermId guard = guard_;
   if (fromBatch && change.op) {
     refuseRepeatedUpdate(change);
+    return true;
+  }
+  if (whole && change.op == Operator::Add && !loops_.empty()) {
+    c_.findings.report(span, code::kAcrossBatch, fmt::format("a loop cannot add to the whole of {}", c_.quoted(span)))
+        .help("add once, with a `sum` or a `var`");
     return true;
   }
   if (whole && change.op == Operator::Add) {
@@ -161,7 +180,12 @@ TermId BodyChecker::sumOfAddends(uint32_t number) {
   const Graph::Tensor tensor = graph.instance.outputs[number];
   const Span span = progress_[number].where;
   const TermId always = graph.truth(true, span);
-  TermId sum = addends.whole ? addTotal(graph, Reduction::Sum, addends.whole, always, span) : TermId{};
+  const TermId own = addends.variable ? variables_[*addends.variable].value.term : TermId{};
+  if (!isSharedOutput(number)) return graph.convert(TermForm::Convert, own, tensor.kind, span);
+  const TermId whole =
+      plus(graph, addends.whole, own ? graph.convert(TermForm::Convert, own, addingKind(tensor.kind), span) : own,
+           tensor.shape, span);
+  TermId sum = whole ? addTotal(graph, Reduction::Sum, whole, always, span) : TermId{};
   if (!addends.parts.empty()) {
     const TermId scatter = graph.add({.form = TermForm::Scatter,
                                       .kind = addingKind(tensor.kind),
@@ -180,7 +204,7 @@ void BodyChecker::finishSharedOutput(uint32_t number) {
   Progress& progress = progress_[number];
   if (progress.state == Progress::State::ByElement)
     progress = {Progress::State::Set, sumOfAddends(number), progress.where};
-  if (progress.state != Progress::State::Set) return;
+  if (progress.state != Progress::State::Set || !isSharedOutput(number)) return;
   const Origins origins = originsOf(c_.graph, {progress.value});
   if (c_.module.gradientOps.contains(signature_.name) && !origins.isResultOfBatch()) return;
   c_.graph.instance.outputs[number].once = c_.graph.instance.acrossBatch = true;
@@ -223,9 +247,7 @@ void BodyChecker::checkOrderOfRefs() {
 }
 
 void BodyChecker::finishShared() {
-  for (uint32_t number = 0; number < signature_.outputs.size(); ++number) {
-    if (isSharedOutput(number)) finishSharedOutput(number);
-  }
+  for (uint32_t number = 0; number < signature_.outputs.size(); ++number) finishSharedOutput(number);
   if (c_.graph.instance.hasTotals && c_.findings.errors() == 0) checkOrderOfRefs();
 }
 

@@ -7,7 +7,9 @@
 #include <unordered_set>
 
 #include "check/attributes.h"
+#include "check/batch.h"
 #include "check/instantiate.h"
+#include "check/shape_rules.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
 #include "signature/validate.h"
@@ -44,7 +46,7 @@ void resolveType(ExprChecker& c, const AttributeIndex& attributes, ExprId type, 
 AttrValue::List kindsOfABody(Span span) {
   AttrValue::List kinds;
   for (const Kind kind : anyTypeSet()) {
-    if (!bodyCanHold(kind)) continue;
+    if (!bodyCanHold(kind) || is(kind, kSmall)) continue;
     const AttrValue member{kind, span};  // moving it makes GCC warn of a variant's other alternatives
     kinds.push_back(member);
   }
@@ -63,6 +65,7 @@ class OpDeclarer {
     for (const auto& input : op_.inputs) members_.insert(input.name.text);
     for (const auto& input : op_.inputs) inputs_.emplace(input.name.text, &input);
     for (const auto& output : op_.outputs) members_.insert(output.name.text);
+    declareSizeMembers();
 
     c_.unbound = &members_;
     for (const auto& parameter : op_.typeParameters)
@@ -73,6 +76,8 @@ class OpDeclarer {
     attributes_ = AttributeIndex(signature_);
     declareTypeNames(c_, signature_);
     for (const auto& input : op_.inputs) signature_.inputs.push_back(argument(input, true));
+    bindThroughExpressions(c_, op_, members_, signature_);
+    for (const std::string& name : signature_.sizeNames) sizes_.insert(name);
     for (const auto& output : op_.outputs) signature_.outputs.push_back(argument(output, false));
     for (const auto& requirement : op_.requirements) {
       signature_.requirements.push_back(oneLine(c_.file.textOf(requirement.condition)));
@@ -80,11 +85,38 @@ class OpDeclarer {
     // A fault so far may have left a set or a default out, and then the other rules would mislead.
     if (c_.findings.errors() == 0) applySharedRules();
     if (c_.findings.errors() == 0) checkBatches();
+    if (c_.findings.errors() == 0) checkRunsOfEach(c_, op_, signature_);
+    if (c_.findings.errors() == 0) checkRuns(c_, op_, signature_);
     if (c_.findings.errors() == 0 && signature_.hasBody) restrictTypesToBody();
     return std::move(signature_);
   }
 
  private:
+  void declareSizeMembers() {
+    for (const syntax::SizeMember& size : op_.sizes) {
+      if (!members_.insert(size.name.text).second && size.name.text != "_")
+        c_.findings.add(declaredTwice(size.name, firstDeclarationOf(size.name.text)));
+      const auto isEarlier = [&](const syntax::Assertion& each) {
+        return c_.file[each.condition].begin < size.name.span.begin;
+      };
+      const auto later = std::ranges::partition_point(op_.requirements, isEarlier);
+      signature_.sizeMembers.push_back({std::string(size.name.text), oneLine(c_.file.textOf(size.value)),
+                                        static_cast<size_t>(later - op_.requirements.begin())});
+    }
+  }
+
+  Span firstDeclarationOf(std::string_view name) const {
+    Span first;
+    const auto search = [&](const auto&... lists) {
+      const auto note = [&](const auto& each) {
+        first = !first.file && each.name.text == name ? each.name.span : first;
+      };
+      (std::ranges::for_each(lists, note), ...);
+    };
+    search(op_.typeParameters, op_.inputs, op_.outputs, op_.attributes, op_.sizes);
+    return first;
+  }
+
   void applySharedRules() {
     Diagnostics found;
     validate(signature_, found);
@@ -106,10 +138,11 @@ class OpDeclarer {
     }
     const Attribute* type = attributes_.find(argument.typeAttr);
     const bool list = written.length || (type != nullptr && type->type.list);
-    if (list && signature_.hasBody) {
-      misplaced(argument.typeSpan, "only an op without a body can have a list of tensors");
-    } else if (list && written.shape) {
-      misplaced(written.shape->span, "the tensors of a list cannot have a declared shape");
+    if (type != nullptr && type->type.list && (signature_.hasBody || written.shape)) {
+      misplaced(signature_.hasBody ? argument.typeSpan : written.shape->span,
+                signature_.hasBody ? "only an op without a body can have a list of tensors of several types"
+                                   : "the tensors of a list of several types cannot have a declared shape")
+          .help("give them one type, as in `[N]T[...]`");
     } else if (list && argument.optional) {
       misplaced(argument.span, "a list cannot be optional").help("let it be empty instead");
     } else if (!written.shape && signature_.hasBody) {
@@ -120,43 +153,76 @@ class OpDeclarer {
     } else if (!input && argument.ref && signature_.hasBody) {
       misplaced(argument.span, "in an op with a body, only an input can be a `ref`");
     } else if (written.shape) {
-      argument.shape = shape(*written.shape, input);
+      argument.shape = shape(*written.shape, input, list);
     }
     return argument;
   }
 
-  Shape shape(const syntax::Shape& written, bool input) {
+  Shape shape(const syntax::Shape& written, bool input, bool list) {
     Shape shape{written.batched};
-    bool hasAxis = false;
-    for (const auto& [size, axis] : written.dimensions) {
-      Dimension dimension{Dimension::Form::Expression, oneLine(c_.file.textOf(size))};
+    const bool hasRuns = std::ranges::any_of(written.dimensions, &syntax::Dimension::run);
+    for (const auto& [size, axis, run, each] : written.dimensions) {
+      Dimension dimension{Dimension::Form::Expression, oneLine(c_.file.textOf(size)), {}, run, each};
+      if (each && !list) misplaced(c_.file.spanOf(size), "only the tensors of a list can differ in a size");
+      if (each && run && axis) misplaced(c_.file.spanOf(axis), "a run that differs between tensors cannot have axes");
       if (c_.file[size].form == Form::Unknown) {
         dimension.form = Dimension::Form::Unknown;
-        if (signature_.hasBody) misplaced(c_.file.spanOf(size), "only an op without a body can leave a size open");
-      } else if (c_.file[size].form == Form::Name && isSizeName(c_.file.textOf(size), input)) {
+        if (run) misplaced(c_.file.spanOf(size), "a run cannot be `?`").help("leave the whole shape out");
+        if (each && !run)
+          misplaced(c_.file.spanOf(size), "`?` may differ between tensors anyway").help("leave out `each`");
+        if (signature_.hasBody) checkOpenSize(c_.file.spanOf(size), input || !shape.dimensions.empty());
+        if (signature_.hasBody && hasRuns && !run)
+          misplaced(c_.file.spanOf(size), "in an op with a body, a shape cannot have both `?` and a run");
+      } else if (c_.file[size].form == Form::Name && isSizeName(c_.file.identifierOf(size), run || each, input)) {
         dimension.form = Dimension::Form::Name;
       }
-      if (axis && std::exchange(hasAxis, true)) {
-        misplaced(c_.file.spanOf(axis), "only one dimension of a tensor can have an axis");
-      } else if (axis) {
-        dimension.axis = axisOf(axis);
-        if (!written.batched) checkAxis(dimension.axis, std::ssize(written.dimensions), c_.file.spanOf(axis));
+      if (axis) {
+        dimension.axis = run ? axesOf(axis) : axisOf(axis);
+        const auto isThere = [&](const Dimension& other) { return other.axis == dimension.axis; };
+        if (c_.findings.errors() == 0 && std::ranges::any_of(shape.dimensions, isThere))
+          misplaced(c_.file.spanOf(axis), fmt::format("two dimensions cannot both stand at `{}`", dimension.axis));
+        if (!written.batched && !hasRuns)
+          checkAxis(dimension.axis, std::ssize(written.dimensions), c_.file.spanOf(axis));
       }
       shape.dimensions.push_back(std::move(dimension));
     }
     return shape;
   }
 
-  bool isSizeName(std::string_view name, bool binds) {
-    if (sizes_.contains(name)) return true;
+  void checkOpenSize(Span span, bool isElsewhere) {
+    if (isElsewhere) {
+      misplaced(span, "in an op with a body, only the first size of an output can be `?`");
+    } else if (const auto isList = [](const syntax::Argument& each) { return static_cast<bool>(each.length); };
+               std::ranges::any_of(op_.inputs, isList) || std::ranges::any_of(op_.outputs, isList)) {
+      misplaced(span, "an op with a body and a list of tensors cannot have the size `?`");
+    } else if (declaresBatch(signature_)) {
+      misplaced(span, "an op with a body and a batch cannot have the size `?`")
+          .note("each batch element could keep another number of rows")
+          .help("name the dimensions in place of `...`");
+    }
+  }
+
+  // Where a list stands as one size, or the reverse, it is an expression, and checking that reports it.
+  bool isSizeName(const syntax::Identifier& identifier, bool isList, bool binds) {
+    const std::string_view name = identifier.text;
+    if (sizes_.contains(name) || lists_.contains(name)) return lists_.contains(name) == isList;
     const SymbolId global = c_.module.find(name);
     if (!binds || name == "_" || members_.contains(name) ||
         (global && c_.module.symbols[global].of == Symbol::Of::Const)) {
       return false;
     }
-    sizes_.insert(name);
-    signature_.sizeNames.emplace_back(name);
+    (isList ? lists_ : sizes_).emplace(name);
+    (isList ? signature_.sizeLists : signature_.sizeNames).emplace_back(name);
     return true;
+  }
+
+  std::string axesOf(ExprId axes) {
+    const std::string_view text = c_.file.textOf(axes);
+    if (!members_.contains(text) || !holdsIntegers(text, 1)) {
+      c_.fail(c_.file.spanOf(axes), code::kTypeMismatch,
+              "the axes of a run must be a list attribute of integers, or an input such as `axes int64[K]`");
+    }
+    return std::string(text);
   }
 
   std::string axisOf(ExprId axis) {
@@ -165,7 +231,7 @@ class OpDeclarer {
       const std::optional<AttrValue> number = attributeValue(c_, axis, {AttrClass::Scalar, Kind::Int64});
       return number ? std::to_string(std::get<int64_t>(number->value)) : "0";
     }
-    if (!isIntegerScalar(text)) {
+    if (!holdsIntegers(text, 0)) {
       c_.fail(c_.file.spanOf(axis), code::kTypeMismatch,
               "an axis must be an integer attribute or a rank-0 integer input, such as `axis int64[]`");
     }
@@ -186,19 +252,20 @@ class OpDeclarer {
                         rank));
   }
 
-  bool isIntegerScalar(std::string_view name) {
+  bool holdsIntegers(std::string_view name, size_t rank) {
     if (const Attribute* attribute = attributes_.find(name)) {
-      return !attribute->type.list && (is(attribute->type.kind, kInteger) || c_.findings.errors() > 0);
+      return attribute->type.list == (rank == 1) && (is(attribute->type.kind, kInteger) || c_.findings.errors() > 0);
     }
     const syntax::Argument* input = inputs_[name];
     if (input == nullptr || input->optional || input->length || !input->shape || input->shape->batched ||
-        !input->shape->dimensions.empty()) {
+        input->shape->dimensions.size() != rank || (rank == 1 && input->shape->dimensions[0].run)) {
       return false;
     }
     Argument resolved;
     resolveType(c_, attributes_, input->type, resolved);
-    return std::ranges::all_of(attributes_.kindsOf(resolved),
-                               [](Kind kind) { return kind == Kind::Invalid || is(kind, kInteger); });
+    return std::ranges::all_of(attributes_.kindsOf(resolved), [](Kind kind) {
+      return kind == Kind::Invalid || (is(kind, kInteger) && !is(kind, kNarrow));
+    });
   }
 
   void checkBatches() {
@@ -212,7 +279,7 @@ class OpDeclarer {
     }
   }
 
-  // With a body, `any` means every kind that a body can hold.
+  // With a body, `any` means the kinds that a body can hold, but for the small ones.
   void restrictTypesToBody() {
     const auto refuse = [&](Kind kind, Span span) {
       if (!bodyCanHold(kind)) misplaced(span, fmt::format("an op with a body cannot have a tensor of {}", name(kind)));
@@ -236,7 +303,8 @@ class OpDeclarer {
   AttributeIndex attributes_;
   ByName<const syntax::Argument*> inputs_;
   std::unordered_set<std::string_view> members_;
-  std::unordered_set<std::string_view> sizes_;
+  std::set<std::string, std::less<>> sizes_;
+  std::set<std::string, std::less<>> lists_;
 };
 
 }  // namespace

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "check/expr_checker.h"
+#include "consteval/fold.h"
 #include "consteval/print.h"
+#include "graph/elements.h"
 
 namespace opc::check {
 namespace {
@@ -75,7 +77,8 @@ std::optional<std::string> spelled(const ExprChecker& checker, TermId size, int 
   const GraphBuilder& graph = checker.graph;
   if (const constant::Value* number = graph.certain(size)) return constant::briefText(*number);
   const Term& term = graph[size];
-  if (term.bounded || term.form == TermForm::Provided) return spelled(checker, term.operands[0], precedence, depth);
+  if (term.bounded || (term.form == TermForm::Provided && !isByHost(term)))
+    return spelled(checker, term.operands[0], precedence, depth);
   std::string text;
   if (graph.isDerived(size) && depth > 0) {
     const auto left = spelled(checker, term.operands[0], info(term.op).precedence, depth - 1);
@@ -119,6 +122,10 @@ std::span<const TermId> unconditionalOperands(const GraphBuilder& graph, const T
                             std::ranges::all_of(boundIndexes(term), isRegular));
     }
     case TermForm::Subscript:
+    case TermForm::Scan:
+    case TermForm::Order:
+    case TermForm::Result:
+    case TermForm::Call:  // it is taken to use its arguments
       return operands;
     case TermForm::Select:
     case TermForm::Convert:
@@ -143,6 +150,25 @@ TermId productOf(GraphBuilder& graph, std::span<const TermId> factors, Span span
   TermId product = graph.integer(1, span);
   for (const TermId factor : factors) product = graph.arithmetic(Mul, product, factor, span);
   return product;
+}
+
+TermId plainElement(GraphBuilder& graph, TermId vector, TermId position) {
+  return elementAt(graph.instance.terms, vector, position, [&](Term term) {
+    if (const constant::Value* holds = term.form == TermForm::Select ? graph.certain(term.operands[0]) : nullptr)
+      return term.operands[holds->asBool() ? 1 : 2];
+    if (term.form != TermForm::Constant) return graph.add(std::move(term));
+    const auto value = constant::decode(term.bits, term.kind, graph.target());
+    return value ? graph.constant(*value, term.kind, term.span, *value) : graph.add(std::move(term));
+  });
+}
+
+TermId elementOfSizes(GraphBuilder& graph, TermId sizes, TermId position, Span span) {
+  // The formula of a `size` member may show that two sizes are equal.
+  const TermId formula = isByHost(graph[sizes]) ? graph[sizes].operands[0] : sizes;
+  const TermId plain = plainElement(graph, formula, position);
+  if (plain && (graph.isUniform(plain) || !graph.isUniform(position))) return plain;
+  const TermId hosted = formula != sizes || !graph.isUniform(position) ? sizes : graph.byHost(sizes);
+  return graph.subscript(hosted ? hosted : sizes, {&position, 1}, span);
 }
 
 bool alwaysEqual(GraphBuilder& graph, TermId a, TermId b) { return expanded(graph, a) == expanded(graph, b); }
@@ -175,7 +201,7 @@ TermId limitFromSubscripts(GraphBuilder& graph, TermId element, TermId index) {
   for (TermIds pending = {element}; !pending.empty();) {
     const TermId id = pending.back();
     pending.pop_back();
-    if (id < index || !seen.insert(id).second) continue;
+    if (!id || id < index || !seen.insert(id).second) continue;
     const Term term = graph[id];
     for (size_t d = 1; term.form == TermForm::Subscript && d < term.operands.size(); ++d) {
       const TermId size = graph.limitOf(graph.shapeOf(term.operands[0])[d - 1]);

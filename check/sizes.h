@@ -17,6 +17,11 @@ TermId productOf(GraphBuilder& graph, std::span<const TermId> factors, Span span
 // Whether two int64 scalars are equal whatever the values of their names, as D * 2 and D + D are.
 bool alwaysEqual(GraphBuilder& graph, TermId a, TermId b);
 
+// As elementAt, with what is known folded.
+TermId plainElement(GraphBuilder& graph, TermId vector, TermId position);
+// sizes[position], which must be in range. It is uniform if the position is and the host can compute the vector.
+TermId elementOfSizes(GraphBuilder& graph, TermId sizes, TermId position, Span span);
+
 std::optional<int64_t> certainInteger(const GraphBuilder& graph, TermId id);
 // Whether one of the terms varies with one of the Indexes.
 bool dependsOn(const GraphBuilder& graph, std::span<const TermId> terms, std::span<const TermId> indexes);

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "check/body_checker.h"
+#include "check/lists.h"
 #include "check/record.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/codes/constant.h"
+#include "graph/domains.h"
 #include "support/mapped.h"
 
 namespace opc::check {
@@ -37,7 +39,7 @@ void BodyChecker::checkOp(const syntax::Block& body) {
   for (size_t slot = 0; slot < signature_.outputs.size(); ++slot) publish(slot);
   for (uint32_t input = 0; input < signature_.inputs.size(); ++input) {
     const Local* local = signature_.inputs[input].ref ? c_.scope.find(signature_.inputs[input].name) : nullptr;
-    if (local == nullptr || local->operand.mode != Mode::Value) continue;
+    if (local == nullptr || !local->operand.term) continue;
     Term ref = c_.graph[local->operand.term];
     ref.inPlace = true;
     refsInPlace_[input] = c_.graph.add(std::move(ref));
@@ -45,6 +47,7 @@ void BodyChecker::checkOp(const syntax::Block& body) {
   block(body);
   finishRefs();
   finishShared();
+  refusePhasesWithLists();
   for (size_t slot = 0; slot < signature_.outputs.size(); ++slot) {
     const Argument& output = signature_.outputs[slot];
     const Progress& progress = progress_[slot];
@@ -121,12 +124,15 @@ bool BodyChecker::statement(const Statement& statement, size_t blockMark) {
     default:
       break;
   }
+  if (setsOpenOutputs(statement)) return false;
+  const auto leftOut = [&](ExprId target) { return isLeftOut(target); };
+  if (!statement.declares() && std::ranges::all_of(statement.targets, leftOut)) return false;
   const std::vector<Operand> values = valuesOf(statement);
   const auto op = statement.form == Statement::Form::Update ? std::optional(statement.op) : std::nullopt;
   for (size_t i = 0; i < values.size(); ++i) {
     if (statement.form == Statement::Form::Bind) {
       bind(statement.targets[i], values[i], blockMark);
-    } else {
+    } else if (!leftOut(statement.targets[i])) {
       assign(statement.targets[i], {values[i], op, c_.file.spanOf(statement.targets[i])});
     }
   }
@@ -164,8 +170,10 @@ std::vector<Operand> BodyChecker::valuesOf(const Statement& statement) {
   if (statement.targets.size() > 1 && statement.values.size() == 1 &&
       c_.file[statement.values[0]].form == syntax::Form::Call) {
     if (const Operand first = c_.call(statement.values[0], &values); values.empty()) values = {first};
+    if (values[0].mode == Mode::List) values = unpack(c_, values[0], statement.targets.size());
   } else {
-    for (const ExprId value : statement.values) values.push_back(c_.value(value));
+    for (const ExprId value : statement.values)
+      values.push_back(statement.form == Statement::Form::Var ? c_.value(value) : c_.valueOrList(value));
   }
   c_.scope.leave(mark);
   if (values.size() == statement.targets.size()) return values;
@@ -210,14 +218,17 @@ ExprId BodyChecker::baseOf(ExprId target) const {
   return target;
 }
 
-void BodyChecker::assign(ExprId target, const Change& change) {
+void BodyChecker::assign(ExprId target, Change change) {
   const ExprId nameExpr = baseOf(target);
   const std::string_view name = c_.file.textOf(nameExpr);
   const Span span = change.target;
-  ExprId bare = target;
-  while (c_.file[bare].form == syntax::Form::Paren) bare = c_.file.children(bare)[0];
-  const bool indexed = bare != nameExpr;
+  const bool indexed = !subscriptsOf(target).empty();
   if (name == "_" && !indexed && !change.op) return;
+  if (const std::optional<size_t> slot = slotOf(target); slot && isIndexedByItem(*slot)) {
+    if (!narrowToItem(*slot, target, change)) return;
+  } else if (change.value.mode == Mode::List) {
+    change.value = c_.asValue(change.value);
+  }
   const Local* local = c_.file[nameExpr].form == syntax::Form::Name ? c_.scope.find(name) : nullptr;
   if (local != nullptr && local->role == Role::Ref) return setRef(local->number, target, change);
   if (local != nullptr && local->role == Role::Variable) {
@@ -226,7 +237,10 @@ void BodyChecker::assign(ExprId target, const Change& change) {
     if (const std::optional<Selection> part = partOf(target, c_.value(nameExpr))) setPart(number, *part, change);
     return;
   }
-  if (local != nullptr && local->role == Role::Output && change.op == Operator::Add && isSharedOutput(local->number))
+  if (local != nullptr && local->role == Role::Output && isOpen(signature_.outputs[local->number]))
+    return refuseOpenOutput(local->number, change);
+  if (local != nullptr && local->role == Role::Output && change.op == Operator::Add &&
+      !isBatched(signature_.outputs[local->number]))
     return addToOutput(local->number, target, change);
   if (local != nullptr && local->role == Role::Output && !change.op) {
     if (!loops_.empty()) return setOutputPart(local->number, target, change);

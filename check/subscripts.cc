@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/attributes.h"
+#include "check/lists.h"
 #include "check/sizes.h"
 #include "diagnostics/codes/body.h"
 #include "diagnostics/spelling.h"
@@ -231,8 +232,14 @@ bool ExprChecker::checkIndex(TermId index, TermId size) {
 
 Operand ExprChecker::subscript(ExprId expr) {
   const Span span = file.spanOf(expr);
-  const Operand array = value(file.children(expr)[0]);
-  const std::optional<Selection> selection = selectionOf(*this, array, file.children(expr).subspan(1), span);
+  Operand array = valueOrList(file.children(expr)[0]);
+  std::span<const ExprId> subscripts = file.children(expr).subspan(1);
+  if (array.mode == Mode::List && !subscripts.empty()) {
+    array = tensorOfList(*this, array, subscripts.front(), span);
+    subscripts = subscripts.subspan(1);
+    if (subscripts.empty()) return array;
+  }
+  const std::optional<Selection> selection = selectionOf(*this, array, subscripts, span);
   if (!selection) return {};
   if (is(array.kind, kString)) return undefinedOn("[ ]", array, span);
   const TermId source = movable(array);
@@ -242,7 +249,10 @@ Operand ExprChecker::subscript(ExprId expr) {
   if (const Term* item = indices.empty() ? nullptr : elementOfList(graph, source)) {  // this way it stays uniform
     Term read{
         .form = TermForm::Attribute, .kind = item->kind, .number = item->number, .operands = indices, .span = span};
+    read.name = item->name;
     element = graph.add(std::move(read), defaultElement(*this, array, indices[0]));
+  } else if (indices.size() == 1 && isSizeOfEach(*this, source, indices[0])) {
+    element = elementOfSizes(graph, source, indices[0], span);
   } else {
     element = graph.subscript(source, indices, span, selection->covered);
   }

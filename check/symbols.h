@@ -23,10 +23,9 @@ using ByName = boost::unordered_flat_map<std::string_view, T>;
 // Something that can reach a result unchanged.
 struct Leaf {
   TermForm form;            // Constant, Input, Attribute, or Result for all that one of the `sharedPasses` holds
-  uint32_t number = 0;      // of the input, the attribute or the list
+  uint32_t number = 0;      // of the input, the attribute or the list; a constant's says if it is special
   constant::Value exact{};  // of the constant; an infinity has its sign here
   Span span{};
-  bool infinite = false;
   bool inCallee = false;
 };
 
@@ -62,10 +61,12 @@ struct Instantiation : Graph {
   std::vector<Obstacle> obstacles;
   bool sizesReadInputs = false;
   bool readsLists = false;
-  bool acrossBatch = false;  // as in Signature
+  bool hostComputes = false;  // it has a term that is kByHost
+  bool acrossBatch = false;   // as in Signature
   bool hasTotals = false;
   bool hasArrays = false;            // then no size can call it
   bool hasLoops = false;             // likewise
+  bool hasRows = false;              // it scans or sorts
   bool handlesStrings = false;       // then it can only be folded
   bool namesTypeParameters = false;  // its body does, or that of a func that it calls
 };

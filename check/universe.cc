@@ -29,6 +29,7 @@ Universe makeUniverse() {
   names["wide"] = {.mode = Mode::Function, .entity = Special::Wide};
   names["concat"] = {.mode = Mode::Function, .entity = Shaping::Concat};
   names["stack"] = {.mode = Mode::Function, .entity = Shaping::Stack};
+  names["split"] = {.mode = Mode::Function, .entity = Shaping::Split};
   names["reshape"] = {.mode = Mode::Function, .entity = Shaping::Reshape};
   names["transpose"] = {.mode = Mode::Function, .entity = Shaping::Transpose};
   names["dot"] = {.mode = Mode::Function, .entity = Shaping::Dot};

@@ -25,6 +25,7 @@ class Needs {
     for (const syntax::Argument& input : op.inputs) inputs_.insert(input.name.text);
     block(op.body);
     for (const syntax::Assertion& requirement : op.requirements) expression(requirement.condition);
+    for (const syntax::SizeMember& size : op.sizes) expression(size.value);
     for (const syntax::Argument& output : op.outputs) {
       expression(output.type);
       need(kBatch);  // an output has it, or the batch adds to it
@@ -61,7 +62,7 @@ class Needs {
   // A size that stands alone in an input is given by it, not needed.
   void sizes(const syntax::Argument& argument, bool output) {
     if (!argument.shape) return;
-    for (const auto& [size, axis] : argument.shape->dimensions) {
+    for (const auto& [size, axis, run, each] : argument.shape->dimensions) {
       if (output || file_[size].form != Form::Name || inputs_.contains(file_.textOf(size))) expression(size);
       if (axis) expression(axis);
     }
@@ -147,8 +148,10 @@ std::vector<std::string_view> toldBy(const Argument& input) {
   std::vector<std::string_view> names;
   if (!input.typeAttr.empty() && !input.widened) names.emplace_back(input.typeAttr);
   if (input.shape->batched) names.push_back(kBatch);
+  if (!input.lengthAttr.empty()) names.emplace_back(input.lengthAttr);
   for (const Dimension& dimension : input.shape->dimensions) {
     if (dimension.form == Dimension::Form::Name) names.emplace_back(dimension.text);
+    if (!dimension.binds.empty()) names.emplace_back(dimension.binds);
   }
   return names;
 }

@@ -40,7 +40,8 @@ BodyChecker::Variable BodyChecker::variableOf(const syntax::Statement& statement
   }
   if (variable.kind == Kind::Invalid || std::ranges::count(variable.shape, TermId{}) > 0) return variable;
   if (!bodyCanHold(variable.kind)) {
-    c_.fail(statement.span, code::kTypeMismatch, fmt::format("a variable cannot hold a {}", opc::name(variable.kind)));
+    c_.fail(statement.span, code::kTypeMismatch,
+            fmt::format("a variable cannot hold values of type {}", opc::name(variable.kind)));
   } else if (c_.place == Place::Func && !variable.shape.empty()) {
     c_.fail(statement.span, code::kMisplacedForm, "a func works on scalars, so its variables have no shape");
   } else if (!std::ranges::all_of(variable.shape, [&](TermId size) { return c_.graph.isUniform(size); })) {

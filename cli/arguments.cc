@@ -142,6 +142,7 @@ class Parser {
     addCompat();
     addFmt();
     addLanguageServer();
+    addLoad();
     addExplain();
     addCompletion();
     for (CLI::App* command : app_.get_subcommands({})) addCommon(*command);
@@ -259,6 +260,10 @@ class Parser {
              });
     addValue(app, "--python", "PROGRAM", "The interpreter that a Python package is for (default: python3)",
              [&python = options.python](const std::string& program) { python = program; });
+    addValue(app, "--isa", "SETS", "The CPU's instruction sets: all, or native for this machine alone (default: all)",
+             [&isa = options.isa](const std::string& word) {
+               isa = static_cast<Isa>(choose("choice of instruction sets", word, kIsas));
+             });
     addDevices(app, options, "cpu, cuda, or both", "sm_80 and later");
     addPath(app, "--depfile", "FILE", "Write the files that were read, as a rule for Make or Ninja", options.depfile);
     app.footer(fmt::format("Example: opc {} nn.op -o out --for numpy", name));
@@ -305,6 +310,7 @@ class Parser {
              });
     addDevices(app, options, "cpu, cuda, or both", "the one at hand");
     app.add_flag("--quick", options.quick, "Make half the calls, and no large ones");
+    app.add_flag("--gradient-only", options.gradientOnly, "Leave out forward mode and the second order");
     app.footer("Example: opc test nn.op --target arm64");
   }
 
@@ -348,6 +354,11 @@ class Parser {
     addValue(app, "CODE", "", "A code, such as constant-overflow",
              [&code = options.code](const std::string& name) { code = name; });
     app.add_flag("--markdown", options.markdown, "Print the page of the manual");
+  }
+
+  void addLoad() {
+    auto [app, options] = addCommand("load", "Serve opc.load in Python, which runs this itself", loadCommand);
+    addPath(app, "FILE", "", "A .op file to describe; without one, standard input has a request", options.file);
   }
 
   void addLanguageServer() {

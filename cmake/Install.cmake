@@ -1,4 +1,5 @@
 # What `cmake --install` copies. The copy can be moved, and needs neither this folder nor the build's environment.
+# The wheel is such a copy without the component `libraries`, and with the component `python`.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 set(OPC_PACKAGE_DIR "${CMAKE_INSTALL_LIBDIR}/cmake/opc")
@@ -43,10 +44,10 @@ function(opc_install_layer layer set)
   get_target_property(links ${target} INTERFACE_LINK_LIBRARIES)
   list(FILTER links EXCLUDE REGEX "LINK_ONLY:(Boost::headers|nlohmann_json::|Utf8::|XXHash::)")
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${layer} INTERFACE_LINK_LIBRARIES "${links}")
-  install(TARGETS ${target} EXPORT ${set} ARCHIVE DESTINATION "${OPC_BUNDLE_DIR}"
+  install(TARGETS ${target} EXPORT ${set} ARCHIVE DESTINATION "${OPC_BUNDLE_DIR}" COMPONENT libraries
           INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc")
   if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/${layer}")
-    install(DIRECTORY "${PROJECT_SOURCE_DIR}/${layer}" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc"
+    install(DIRECTORY "${PROJECT_SOURCE_DIR}/${layer}" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc" COMPONENT libraries
             FILES_MATCHING PATTERN *.h PATTERN *.def PATTERN catalogue EXCLUDE)
   endif()
   string(REGEX MATCHALL "opc::[A-Za-z_]+" lower_layers "${links}")
@@ -58,19 +59,23 @@ endfunction()
 
 foreach(component consteval check)
   opc_install_layer(${component} opc-${component})
-  install(EXPORT opc-${component} NAMESPACE opc:: DESTINATION "${OPC_PACKAGE_DIR}")
+  install(EXPORT opc-${component} NAMESPACE opc:: DESTINATION "${OPC_PACKAGE_DIR}" COMPONENT libraries)
 endforeach()
-install(DIRECTORY "${OPC_GENERATED_DIR}/diagnostics" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc")
+install(DIRECTORY "${OPC_GENERATED_DIR}/diagnostics" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/opc" COMPONENT libraries)
 
 configure_file(cmake/opcConfig.cmake.in package/opcConfig.cmake @ONLY)
 # A project for any target can run the program.
 write_basic_package_version_file(package/opcConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES cmake/OpcAddLibrary.cmake "${PROJECT_BINARY_DIR}/package/opcConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/opcConfigVersion.cmake" DESTINATION "${OPC_PACKAGE_DIR}")
-install(FILES cmake/FindANTLR.cmake cmake/FindMPFR.cmake DESTINATION "${OPC_PACKAGE_DIR}/modules")
+install(FILES cmake/FindANTLR.cmake cmake/FindMPFR.cmake DESTINATION "${OPC_PACKAGE_DIR}/modules" COMPONENT libraries)
 
 install(FILES check/prelude.op DESTINATION "${CMAKE_INSTALL_DATADIR}/opc")
 install(DIRECTORY editors DESTINATION "${CMAKE_INSTALL_DATADIR}/opc" PATTERN node_modules EXCLUDE
         PATTERN package-lock.json EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples licences TYPE DOC PATTERN __pycache__ EXCLUDE)
+
+install(CODE "set(folder [[${OPC_BUNDLE_DIR}]])
+  set(strip [[${CMAKE_STRIP}]])
+  include([[${CMAKE_CURRENT_LIST_DIR}/SlimLibraries.cmake]])" COMPONENT python EXCLUDE_FROM_ALL)

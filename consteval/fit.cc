@@ -14,8 +14,6 @@ using Form = Value::Form;
 
 uint64_t lowMask(int bits) { return ~uint64_t{0} >> (64 - bits); }
 
-uint64_t signBit(const FloatFormat& format) { return uint64_t{1} << (format.exponentBits + format.fractionBits); }
-
 Result<Fitted> fitFloat(const Value& real, Kind kind) {
   if (is(kind, kUntyped)) return Fitted{real};
   const FloatFormat& format = info(kind).format;
@@ -28,11 +26,14 @@ Result<Fitted> fitFloat(const Value& real, Kind kind) {
     return overflows(nearest) ? Rational(x.sign()).scaled(format.maxExponent() + 1) : nearest;
   });
   if (!rounded) return rounded.failure();
-  if (overflows(*rounded)) return Failure::Overflow;
+  if (overflows(*rounded) || (!format.hasZero() && rounded->sign() <= 0)) return Failure::Overflow;
   Fitted fitted{*rounded, !isRational(real) || Rational(real) != *rounded};
   if (*rounded == 0) {
     const Result<int> side = real::sign(real);
     fitted.underflow = side && *side != 0;
+  } else if (!format.hasZero()) {
+    const Result<int> side = real::compare(real, smallestNormal(kind));
+    fitted.underflow = side && *side < 0;
   }
   return fitted;
 }
@@ -69,20 +70,22 @@ Result<Fitted> fitComplex(const Value& number, Kind kind) {
 }
 
 uint64_t encodeFloat(const Rational& x, const FloatFormat& format) {
+  if (!format.hasZero()) return x.sign() > 0 ? x.binaryExponent() + format.bias() : format.magnitudeMask();
   // A normal number's leading bit carries into the exponent field, which makes that right for subnormals too.
   const int64_t place = lastPlace(x, format);
   const auto binade = static_cast<uint64_t>(place + format.fractionBits - format.minExponent());
-  return (x.sign() < 0 ? signBit(format) : 0) + (binade << format.fractionBits) + x.abs().scaled(-place).lowBits();
+  return (x.sign() < 0 ? format.signBit() : 0) + (binade << format.fractionBits) + x.abs().scaled(-place).lowBits();
 }
 
 Result<Value> decodeFloat(uint64_t bits, Kind kind) {
   const FloatFormat& format = info(kind).format;
-  const uint64_t magnitude = bits & (signBit(format) - 1);
-  if (magnitude >= infinityBits(kind, false)) return Failure::Domain;
+  const uint64_t magnitude = bits & format.magnitudeMask();
+  if (!format.isFinite(bits)) return Failure::Domain;
+  if (!format.hasZero()) return powerOfTwo(static_cast<int64_t>(magnitude) - format.bias()).value();
   const uint64_t binade = std::max<uint64_t>(magnitude >> format.fractionBits, 1) - 1;
   const auto significand = static_cast<int64_t>(magnitude - (binade << format.fractionBits));
   const int64_t place = static_cast<int64_t>(binade) + format.minExponent() - format.fractionBits;
-  return Rational((bits & signBit(format)) != 0 ? -significand : significand).scaled(place).value();
+  return Rational((bits & format.signBit()) != 0 ? -significand : significand).scaled(place).value();
 }
 
 }  // namespace
@@ -128,11 +131,14 @@ Result<Value> decode(Bits bits, Kind kind, const Target& target) {
 
 uint64_t infinityBits(Kind kind, bool negative) {
   const FloatFormat& format = info(kind).format;
-  const uint64_t fraction = format.hasInfinity ? 0 : lowMask(format.fractionBits);
-  return (negative ? signBit(format) : 0) | lowMask(format.exponentBits) << format.fractionBits | fraction;
+  return (negative ? format.signBit() : 0) | (format.highestBits() + (format.hasNan() ? 1 : 0));
 }
 
-uint64_t nanBits(Kind kind) { return infinityBits(kind, false) | uint64_t{1} << (info(kind).format.fractionBits - 1); }
+// A format without NaN makes -0 of it, as in ml_dtypes.
+uint64_t nanBits(Kind kind) {
+  const FloatFormat& format = info(kind).format;
+  return (format.highestBits() + 1) | (format.hasInfinity() ? uint64_t{1} << (format.fractionBits - 1) : 0);
+}
 
 double toDouble(const Value& fitted) {
   return std::bit_cast<double>(encodeFloat(Rational(fitted), info(Kind::Float64).format));
@@ -146,6 +152,7 @@ Value highest(Kind kind, const Target& target) {
 }
 
 Value lowest(Kind kind, const Target& target) {
+  if (is(kind, kFloat) && !info(kind).format.hasZero()) return smallestNormal(kind);
   if (is(kind, kFloat)) return -largestFinite(info(kind).format);
   if (is(storedKind(kind), kUnsigned)) return {};
   return Value::integer(static_cast<int64_t>(~lowMask(target.bitsOf(kind) - 1)));
@@ -153,6 +160,9 @@ Value lowest(Kind kind, const Target& target) {
 
 Value epsilon(Kind kind) { return powerOfTwo(-info(kind).format.fractionBits); }
 
-Value smallestNormal(Kind kind) { return powerOfTwo(info(kind).format.minExponent()); }
+Value smallestNormal(Kind kind) {
+  const FloatFormat& format = info(kind).format;
+  return powerOfTwo(format.minExponent() - (format.hasZero() ? 0 : 1));
+}
 
 }  // namespace opc::constant

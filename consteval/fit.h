@@ -13,7 +13,7 @@ namespace opc::constant {
 struct Fitted {
   Value value;
   bool inexact = false;    // rounding changed it
-  bool underflow = false;  // it, or one of its parts, was not zero and became zero
+  bool underflow = false;  // it, or a part, was not zero and became zero, or is below a kind that has no zero
 };
 
 // The value as `kind` stores it, by Go's rule of representability. A float is rounded once, to nearest even.
@@ -37,7 +37,7 @@ Bits encode(const Value& fitted, Kind kind, const Target& target);
 // Fails with Domain for an infinity or a NaN.
 Result<Value> decode(Bits bits, Kind kind, const Target& target);
 
-// Of a float kind. Without an infinity, it has NaN in that place.
+// What an infinity and a NaN become in a float kind, which may lack them.
 uint64_t infinityBits(Kind kind, bool negative);
 uint64_t nanBits(Kind kind);
 

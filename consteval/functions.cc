@@ -206,6 +206,8 @@ Result<Value> log10(const Value& x) {
 Result<Value> log1p(const Value& x) {
   if (const Node* inverse = asStep(x, Step::Expm1)) return inverse->left;
   if (const auto failure = outsideDomain(add(x, Rational(1)), 1)) return *failure;
+  // So that log1p(1) is log(2). Near zero that form would need more bits to refine.
+  if (isRational(x) && Rational(x) != 0 && Rational(x).binaryExponent() > -16) return logarithm(add(x, Rational(1)));
   return throughOrigin(Step::Log1p, x);
 }
 

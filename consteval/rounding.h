@@ -15,11 +15,16 @@ inline int64_t lastPlace(const Rational& x, const FloatFormat& format) {
 }
 
 // To nearest, ties to even, as if exponents had no upper bound: a result beyond `largestFinite` has overflowed.
-inline Rational roundToFormat(const Rational& x, const FloatFormat& format) { return x.roundAt(lastPlace(x, format)); }
+// Where the pattern of zero stands for a power of two, it gets what would round to zero, as in ml_dtypes.
+inline Rational roundToFormat(const Rational& x, const FloatFormat& format) {
+  Rational nearest = x.roundAt(lastPlace(x, format));
+  if (format.hasZero() || nearest != 0) return nearest;
+  return Rational(x.sign()).scaled(format.minExponent() - 1);
+}
 
 inline Rational largestFinite(const FloatFormat& format) {
-  // Without an infinity, the pattern of all ones is NaN.
-  const int64_t significand = (int64_t{2} << format.fractionBits) - (format.hasInfinity ? 1 : 2);
+  const uint64_t leading = uint64_t{1} << format.fractionBits;
+  const auto significand = static_cast<int64_t>(leading + (format.highestBits() % leading));
   return Rational(significand).scaled(format.maxExponent() - format.fractionBits);
 }
 

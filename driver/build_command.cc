@@ -17,18 +17,11 @@ using toolchain::Compilation;
 
 using bindings::Unit;
 
-// Units that may include a framework's headers are compiled every time, as no key tells when those change.
 std::vector<Compilation> compilationsOf(const Product& product, const GenerateOptions& options) {
   std::vector<Compilation> compilations;
   for (const Unit& unit : product.library.units) {
-    Compilation& compilation = compilations.emplace_back(Compilation{unit.path});
-    if (unit.role == Unit::Role::Runtime) {
-      compilation.key = product.keys.runtime;
-    } else if (unit.role == Unit::Role::Generated) {
-      compilation.key = product.keys.all;
-    } else if (unit.role != Unit::Role::Module) {
-      compilation.flags = product.compileFlags;
-    }
+    Compilation& compilation = compilations.emplace_back(Compilation{unit});
+    if (unit.role == Unit::Role::Binding || unit.role == Unit::Role::Dispatch) compilation.flags = product.compileFlags;
     if (unit.role != Unit::Role::Dispatch) continue;
     const toolchain::Command kernels = toolchain::handWrittenFlags(product.library, options.folder, options.kernels);
     compilation.flags.insert(compilation.flags.end(), kernels.begin(), kernels.end());
@@ -67,8 +60,8 @@ void buildCommand(Session& session, const GenerateOptions& options) {
   toolchain::Workshop workshop(session.target());
   device.addTo(product->library, workshop);
   const std::string place = fmt::format("{}\n{}", fs::absolute(options.folder).string(), fs::current_path().string());
-  toolchain::Objects objects =
-      workshop.compile(compilationsOf(*product, options), options.folder, product->library.files, place);
+  toolchain::Objects objects = workshop.compile(compilationsOf(*product, options), options.folder,
+                                                product->library.files, place, toolchain::Favoured::Rebuilds);
   const std::string binary = link(workshop, *product, objects.files);
   if (product->modules.empty()) {
     writeExecutable(options.folder / product->binary, binary);

@@ -12,6 +12,7 @@ void explainCommand(Session& session, const ExplainOptions& options);
 void fmtCommand(Session& session, const FmtOptions& options);
 void genCommand(Session& session, const GenerateOptions& options);
 void buildCommand(Session& session, const GenerateOptions& options);
+void loadCommand(Session& session, const LoadOptions& options);
 void runCommand(Session& session, const RunOptions& options);
 void benchCommand(Session& session, const RunOptions& options);
 void testCommand(Session& session, const TestOptions& options);

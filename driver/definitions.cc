@@ -125,7 +125,10 @@ Definitions DefinitionFinder::define(const check::Record::File& file) const {
     addQualified(definitions_.at(import)->functions, package, definitions.functions);
   }
   for (const check::Constant& named : file.package->constants) {
-    const std::string text = constant::exactText(named.value, named.kind);
+    std::string text = constant::exactText(named.value, named.kind);
+    // A float is spelled as one, since 3/2 would be a division of integers.
+    if (is(named.kind, kFloat) && text.find_first_not_of("-/0123456789") == std::string::npos)
+      text.insert(std::min(text.find('/'), text.size()), ".0");
     definitions.values.emplace(named.name, is(named.kind, kInteger | kBoolean) ? text : fmt::format("({})", text));
   }
   for (const syntax::TypeDecl& type : file.syntax->types) {

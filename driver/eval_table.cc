@@ -30,7 +30,7 @@ void addPart(TableRow& row, const Value& exact, const Value& fitted, Kind kind, 
   const auto add = [](std::string& column, const std::string& text) { column += column.empty() ? text : "," + text; };
   const bool isFloat = is(kind, kFloat);
   add(row.stored, isFloat ? constant::shortestText(fitted, kind) : constant::exactText(fitted, kind));
-  add(row.bits, fmt::format("0x{:0{}x}", constant::encode(fitted, kind, target).real, target.bitsOf(kind) / 4));
+  add(row.bits, fmt::format("0x{:0{}x}", constant::encode(fitted, kind, target).real, (target.bitsOf(kind) + 3) / 4));
   add(row.ulps, isFloat ? constant::decimalText(constant::errorInUlps(exact, fitted, kind), kUlpDigits) : "0");
 }
 
@@ -53,7 +53,7 @@ std::vector<std::string_view> narrowest(const std::vector<TableRow>& rows, KindF
   std::vector<std::string_view> names;
   int least = 0;
   for (const TableRow& row : rows) {
-    if (row.status != kExact || !is(row.kind, family) || is(row.kind, kWordSized)) continue;
+    if (row.status != kExact || !is(row.kind, family) || is(row.kind, kWordSized | kSmall)) continue;
     if (names.empty() || info(row.kind).bits < least) {
       names.clear();
       least = info(row.kind).bits;

@@ -39,6 +39,7 @@ void search(const fs::path& folder, std::vector<Input>& found) {
 }
 
 std::vector<Input> expand(const fs::path& path, InputFilter wanted) {
+  if (path == "-") return {{path, InputKind::Op, true}};
   const std::string_view kinds = wanted == InputFilter::OpFiles ? ".op" : ".op, .pbtxt or C++";
   const auto isWanted = [&](InputKind kind) { return wanted == InputFilter::AllKinds || kind == InputKind::Op; };
   std::error_code error;

@@ -47,6 +47,8 @@ struct FmtOptions {
 
 enum class Binding : uint8_t { C, NumPy, Torch, Jax, TensorFlow };
 
+enum class Isa : uint8_t { All, Native };
+
 struct DeviceOptions {
   std::vector<Device> devices = {Device::Cpu};  // each once, in the order of the enumeration
   std::vector<int> cudaArchitectures;           // 90 is sm_90; none for the default
@@ -57,9 +59,14 @@ struct GenerateOptions : DeviceOptions {
   std::filesystem::path file;
   std::filesystem::path folder;
   Binding binding = Binding::C;
+  Isa isa = Isa::All;
   std::string python = "python3";
   std::vector<std::filesystem::path> kernels;  // written by hand
   std::filesystem::path depfile;
+};
+
+struct LoadOptions {
+  std::filesystem::path file;  // empty if standard input has a request
 };
 
 struct RunOptions : DeviceOptions {
@@ -75,6 +82,7 @@ struct TestOptions : DeviceOptions {
   std::vector<std::string> ops;  // empty tests them all
   uint64_t seed = 1;
   bool quick = false;
+  bool gradientOnly = false;
 };
 
 // For `import` and `export`.

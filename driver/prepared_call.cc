@@ -7,7 +7,9 @@
 
 #include "backend/names.h"
 #include "diagnostics/codes/run.h"
+#include "diagnostics/codes/source.h"
 #include "lower/lower.h"
+#include "signature/gradient.h"
 #include "support/split.h"
 #include "toolchain/kernel_environment.h"
 
@@ -20,7 +22,7 @@ const check::Op* findOp(Session& session, const check::Package& package, const R
   std::vector<std::string_view> names;
   for (const check::Op& op : package.ops) {
     if (op.signature.name == options.op) return &op;
-    names.push_back(op.signature.name);
+    if (!isFurther(op.signature.derivation)) names.push_back(op.signature.name);
   }
   Diagnostic& error = session.diagnostics.report(commandLineSpan(session, options.op), code::kUnknownOp,
                                                  fmt::format("{} has no op `{}`", options.file.string(), options.op));
@@ -36,9 +38,9 @@ const check::Op* findOp(Session& session, const check::Package& package, const R
 }
 
 // Without a body, an instance need not say which inputs it has.
-bool serves(const Graph& instance, const NativeCall& call, bool hasBody) {
-  for (size_t i = 0; i < call.inputs.size() && hasBody; ++i) {
-    if (instance.inputs[i].present == call.inputs[i].empty()) return false;
+bool serves(const Graph& instance, const NativeCall& call, const Signature& signature) {
+  for (size_t i = 0; i < call.inputs.size() && signature.hasBody; ++i) {
+    if (signature.inputs[i].optional && instance.inputs[i].present == call.inputs[i].empty()) return false;
   }
   for (size_t i = 0; i < instance.types.size(); ++i) {
     const std::optional<AttrValue>& value = call.attributes[i];
@@ -55,8 +57,8 @@ check::Package narrowed(const check::Package& package, const check::Op& op, Nati
     if (&each == &op) {
       call.op = part.ops.size();
       std::erase_if(part.ops.emplace_back(op).instances,
-                    [&](const Graph* instance) { return !serves(*instance, call, hasBody); });
-    } else if (!hasBody) {
+                    [&](const Graph* instance) { return !serves(*instance, call, op.signature); });
+    } else if (!hasBody && !isFurther(each.signature.derivation)) {
       part.ops.push_back({each.signature});
     }
   }
@@ -80,7 +82,8 @@ std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& opti
   toolchain::checkThreadsVariable();
   const auto [file, package] = session.checkFile(options.file);
   if (package == nullptr || session.failed()) return std::nullopt;
-  const check::Op* op = findOp(session, *package, options);
+  const check::Package& all = session.withDerivatives(*package);
+  const check::Op* op = findOp(session, all, options);
   if (op == nullptr) return std::nullopt;
   const Signature& signature = op->signature;
   if (!signature.hasBody && options.kernels.empty()) {
@@ -90,8 +93,10 @@ std::optional<PreparedCall> prepareCall(Session& session, const RunOptions& opti
   }
   std::optional<NativeCall> call = readArguments(session, file, signature, options.values, shapes);
   if (!call) return std::nullopt;
-  const check::Package part = narrowed(*package, *op, *call);
+  const check::Package part = narrowed(all, *op, *call);
   ir::Module module = lower::lowerPackage(part, file, session.sources, session.diagnostics);
+  if (module.ops.empty() && !session.failed())
+    session.diagnostics.report(signature.span, code::kLimitExceeded, fmt::format("{} is past a limit", signature.name));
   if (session.failed()) return std::nullopt;
 
   toolchain::NativeOptions native{{&session.target(), backend::InstructionSets::ThisMachine, options.devices},

@@ -9,6 +9,7 @@
 #include "check/prelude.h"
 #include "driver/python.h"
 #include "lower/lower.h"
+#include "lower/unwanted.h"
 #include "support/files.h"
 #include "toolchain/kernel_environment.h"
 
@@ -66,16 +67,19 @@ void refuseToOverwrite(const fs::path& path) {
 
 std::optional<Product> makeProduct(Session& session, const GenerateOptions& options) {
   toolchain::checkIsaVariable();
+  if (options.isa == Isa::Native && &session.target() != &hostTarget())
+    throw EnvironmentError("--isa native builds for this machine: leave out --target");
   const auto [file, package] = session.checkFile(options.file);
   if (package == nullptr || session.failed()) return std::nullopt;
-  const ir::Module module = lower::lowerPackage(*package, file, session.sources, session.diagnostics);
+  const bool differentiates = options.binding != Binding::C && options.binding != Binding::NumPy;
+  ir::Module module = lower::lowerPackage(differentiates ? session.withDerivatives(*package) : *package, file,
+                                          session.sources, session.diagnostics);
   if (session.failed()) return std::nullopt;
-  bindings::Library library =
-      bindings::generateLibrary(module, {.target = &session.target(), .devices = options.devices});
-  const toolchain::SourceKeys keys = toolchain::keysOf(library);
+  if (differentiates) lower::offerUnwanted(module);
+  const auto sets = options.isa == Isa::Native ? backend::InstructionSets::ThisMachine : backend::InstructionSets::All;
+  bindings::Library library = bindings::generateLibrary(module, {&session.target(), sets, options.devices});
   Product product = options.binding == Binding::C ? cLibrary(std::move(library))
                                                   : pythonProduct(session, module, std::move(library), options);
-  product.keys = keys;
   if (session.failed()) return std::nullopt;
   return product;
 }

@@ -25,7 +25,6 @@ struct Product {
   std::vector<SourceText> modules;
   std::vector<SourceText> packaging;
   std::string probe;
-  toolchain::SourceKeys keys;  // without the binding, so that all bindings share their kernels' objects
 };
 
 // Every text file that opc may replace says so at its top. For any other, the second function throws EnvironmentError.

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <sstream>
 
-#include "bindings/python/package.h"
 #include "driver/replace_folder.h"
 #include "support/files.h"
+#include "toolchain/contents.h"
 
 namespace opc::driver {
 namespace {
@@ -23,6 +23,8 @@ if sys.argv[1] in {*getattr(sys, "stdlib_module_names", ()), "jax", "jaxlib", "m
     sys.exit(f"a package called {sys.argv[1]} would hide that module: give it another name with `package`")
 )";
 
+}  // namespace
+
 Package packageFor(Binding binding, const bindings::Interface& interface, Diagnostics& diagnostics) {
   switch (binding) {
     case Binding::Torch:
@@ -36,8 +38,6 @@ Package packageFor(Binding binding, const bindings::Interface& interface, Diagno
   }
 }
 
-}  // namespace
-
 Product pythonProduct(Session& session, const ir::Module& module, bindings::Library library,
                       const GenerateOptions& options) {
   if (&session.target() != &hostTarget()) {
@@ -48,8 +48,8 @@ Product pythonProduct(Session& session, const ir::Module& module, bindings::Libr
   }
   Package package =
       packageFor(options.binding, bindings::Interface(module, session.target(), options.devices), session.diagnostics);
-  toolchain::CacheKey fingerprint = toolchain::keysOf(library).all;
-  fingerprint.add(package.head).add(package.body).add(package.bindingSource.text);
+  toolchain::CacheKey fingerprint = toolchain::codeOf(library.files);
+  fingerprint.add(package.head).add(package.body).add(package.bindingSource.text).add(package.implementation);
   for (const SourceText& file : package.files) fingerprint.add(file.path).add(file.text);
   package.finish(fingerprint.text());
   package.exports.emplace_back("opc_python_fingerprint");

@@ -1,9 +1,13 @@
 // Where a Python binding joins `opc gen` and `opc build`.
 #pragma once
 
+#include "bindings/python/package.h"
 #include "driver/product.h"
 
 namespace opc::driver {
+
+// Reports what the framework cannot express.
+bindings::python::Package packageFor(Binding binding, const bindings::Interface& interface, Diagnostics& diagnostics);
 
 // The library inside the package of `options.binding`. Reports what the framework cannot express.
 Product pythonProduct(Session& session, const ir::Module& module, bindings::Library library,

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "check/derivatives.h"
 #include "diagnostics/json.h"
 #include "diagnostics/text.h"
 #include "support/files.h"
@@ -33,6 +34,11 @@ Report reportOf(const Session& session) {
 }  // namespace
 
 Session::Session(CommonOptions common) : options(std::move(common)) {}
+
+const check::Package& Session::withDerivatives(const check::Package& package) {
+  derivatives_ = std::make_shared<const check::WithDerivatives>(package);
+  return derivatives_->package;
+}
 
 bool Session::failed() const {
   return diagnostics.errorCount() > 0 || (options.warningsAreErrors && reportOf(*this).count(Severity::Error) > 0);
@@ -67,6 +73,7 @@ int Session::conclude(std::string_view failure) {
       put(stderr, renderText(report, options.colour));
       break;
     case Format::Json:
+      if (!report.entries().empty()) setField("rendered", jsonString(renderText(report, false)));
       putResult(renderJson(report, fields_, failure));
       break;
     case Format::Sarif:

@@ -10,6 +10,7 @@
 
 namespace opc::check {
 class Checker;
+class WithDerivatives;
 struct Package;
 }  // namespace opc::check
 
@@ -39,6 +40,9 @@ class Session {
   // Loads and checks a `.op` file.
   Checked checkFile(const std::filesystem::path& path);
 
+  // With the ops for forward mode and the second order. It lasts as long as the session.
+  const check::Package& withDerivatives(const check::Package& package);
+
   // Whether there is an error so far, or a warning that counts as one.
   bool failed() const;
 
@@ -59,6 +63,7 @@ class Session {
 
   std::shared_ptr<DefinitionFinder> definitions_;  // the checker writes to it
   std::shared_ptr<check::Checker> checker_;
+  std::shared_ptr<const check::WithDerivatives> derivatives_;
   std::vector<std::pair<std::string, std::string>> fields_;
 };
 

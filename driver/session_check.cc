@@ -17,7 +17,7 @@ DefinitionFinder& Session::definitions() {
 }
 
 Session::Checked Session::checkFile(const std::filesystem::path& path) {
-  const FileId file = loadFile(path, sources, diagnostics);
+  const FileId file = path == "-" ? loadStandardInput(sources, diagnostics) : loadFile(path, sources, diagnostics);
   return {file, file ? &checker().checkFile(file) : nullptr};
 }
 

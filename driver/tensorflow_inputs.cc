@@ -6,6 +6,7 @@
 #include "check/checker.h"
 #include "diagnostics/load.h"
 #include "driver/definitions.h"
+#include "driver/storage_check.h"
 #include "interop/interop.h"
 #include "support/files.h"
 #include "support/mapped.h"
@@ -43,8 +44,11 @@ std::vector<interop::DeclaredOp> readOps(Session& session, std::span<const Input
   std::vector<interop::DeclaredOp> ops;
   for (const Input& input : inputs) {
     if (input.kind != InputKind::Op) continue;
-    const check::Package* package = session.checkFile(input.path).package;
+    const size_t errors = session.diagnostics.errorCount();
+    const auto [file, package] = session.checkFile(input.path);
     if (package == nullptr) continue;
+    if (purpose == interop::Purpose::Check && session.diagnostics.errorCount() == errors)
+      checkStorage(session, file, *package);
     const bool sound = finder != nullptr && session.diagnostics.errorCount() == 0;
     const auto definitions = sound ? finder->of(*package) : nullptr;
     for (const check::Op& op : package->ops) {

@@ -7,6 +7,7 @@
 
 #include "driver/commands.h"
 #include "lower/lower.h"
+#include "lower/unwanted.h"
 #include "signature/gradient.h"
 #include "support/files.h"
 #include "testing/tester.h"
@@ -27,6 +28,7 @@ check::Package chooseOps(Session& session, const check::Package& whole, const Te
   for (const check::Op& op : whole.ops) {
     const std::string& name = op.signature.name;
     if (!options.ops.empty() && std::find(options.ops.begin(), options.ops.end(), name) == options.ops.end()) continue;
+    if (options.gradientOnly && isFurther(op.signature.derivation)) continue;
     if (op.signature.hasBody) {
       chosen.ops.push_back(op);
     } else {
@@ -36,11 +38,16 @@ check::Package chooseOps(Session& session, const check::Package& whole, const Te
   return chosen;
 }
 
-// The ops with a body whose gradient this is.
-std::vector<check::Op> forwardsOf(const check::Package& whole, const std::string& gradient) {
+// The ops with a body whose derivative this is.
+std::vector<check::Op> forwardsOf(const check::Package& whole, const Signature& derived) {
+  const auto isBase = [&](const Signature& op) {
+    if (!isFurther(derived.derivation)) return op.hasBody && gradientName(op) == derived.name;
+    if (derived.derivation == Derivation::Jvp) return op.name == derived.origin;
+    return op.derivation == Derivation::Jvp && op.origin == derived.origin;
+  };
   std::vector<check::Op> forwards;
   for (const check::Op& op : whole.ops) {
-    if (op.signature.hasBody && gradientName(op.signature) == gradient) forwards.push_back(op);
+    if (isBase(op.signature)) forwards.push_back(op);
   }
   return forwards;
 }
@@ -62,7 +69,9 @@ std::string placeOf(Device device, const testing::Conditions& conditions) {
 void testOn(Device device, Session& session, const check::Package& whole, const check::Package& chosen,
             const ir::Module& module, const TestOptions& options, std::vector<std::string>& rows) {
   const std::vector<std::string> isas = testing::instructionSetsOf(session.target(), device);
-  const toolchain::NativeModule native(module,
+  ir::Module offered = module;
+  lower::offerUnwanted(offered);
+  const toolchain::NativeModule native(offered,
                                        {.kernels = {&session.target(), backend::InstructionSets::Allowed, {device}},
                                         .cudaArchitectures = options.cudaArchitectures});
   const testing::Conditions conditions{.file = options.file.string(),
@@ -73,7 +82,7 @@ void testOn(Device device, Session& session, const check::Package& whole, const 
   session.print(fmt::format("on {}, with seed {}\n", placeOf(device, conditions), options.seed));
   for (size_t op = 0; op < module.ops.size(); ++op) {
     const std::string& name = module.ops[op].signature.name;
-    const std::vector<check::Op> forwards = forwardsOf(whole, name);
+    const std::vector<check::Op> forwards = forwardsOf(whole, module.ops[op].signature);
     const testing::Tally tally =
         testing::testOp(module, native, op, chosen.ops[op], forwards, conditions, session.diagnostics);
     const auto instantiations = std::ssize(module.ops[op].kernels);
@@ -101,13 +110,21 @@ void testCommand(Session& session, const TestOptions& options) {
   toolchain::checkThreadsVariable();
   const Session::Checked checked = session.checkFile(options.file);
   if (session.failed()) return;
-  const check::Package chosen = chooseOps(session, *checked.package, options);
+  const check::Package& whole = session.withDerivatives(*checked.package);
+  check::Package chosen = chooseOps(session, whole, options);
   const ir::Module module = lower::lowerPackage(chosen, checked.file, session.sources, session.diagnostics);
   if (session.failed()) return;
 
+  std::erase_if(chosen.ops, [&](const check::Op& op) {
+    const auto isIt = [&](const ir::Op& lowered) { return lowered.signature.name == op.signature.name; };
+    if (std::ranges::any_of(module.ops, isIt)) return false;
+    session.print(fmt::format("skip  {}: it is past a limit\n", op.signature.name));
+    return true;
+  });
+
   std::vector<std::string> rows;
   for (const Device device : options.devices) {
-    if (!module.ops.empty()) testOn(device, session, *checked.package, chosen, module, options, rows);
+    if (!module.ops.empty()) testOn(device, session, whole, chosen, module, options, rows);
   }
   session.setField("tests", fmt::format("[{}]", fmt::join(rows, ", ")));
 }

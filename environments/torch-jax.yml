@@ -8,6 +8,7 @@ dependencies:
   - numpy=2.5.4
   - scipy=1.18.1
   - ml_dtypes=0.5.4
+  - transformers=5.17.0
   - pytest=9.1.1
   - pip=26.2.1
   - setuptools=84.0.0

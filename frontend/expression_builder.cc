@@ -214,6 +214,8 @@ ExprId ExpressionBuilder::build(const Rules::TypeNameContext* context) {
 
 Dimension ExpressionBuilder::build(const Rules::DimensionContext& context) {
   Dimension dimension{context.unknown != nullptr ? leaf(context.unknown) : build(context.size)};
+  dimension.run = context.run != nullptr;
+  dimension.each = context.each != nullptr;
   if (context.axis != nullptr) dimension.axis = leaf(context.axis);
   if (context.sign != nullptr) dimension.axis = prefixed(context.sign, dimension.axis);
   return dimension;

@@ -114,6 +114,7 @@ class Spacer {
     if (afterLength_ || previous.kind == Kind::Dot || previous.kind == Kind::At || previous.kind == Kind::Ellipsis) {
       return false;
     }
+    if (token.kind == Kind::Ellipsis && endsOperand(previous.kind)) return false;  // a run
     if (token.kind == Kind::At) return cursor_.open().empty();
     if (role != Role::OpenBracket || !endsOperand(previous.kind)) return true;
     const bool inHead = cursor_.first().kind == Kind::Op || cursor_.first().kind == Kind::Func;

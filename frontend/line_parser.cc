@@ -106,6 +106,12 @@ Assertion LineParser::assertion() { return parts_->condition(*parts_->parser.par
 
 Assertion LineParser::requirement() { return parts_->condition(*parts_->parser.parse(&Rules::requirement).test); }
 
+SizeMember LineParser::sizeMember() {
+  const auto& context = parts_->parser.parse(&Rules::sizeMember);
+  return {parts_->identifier(context.name), parts_->exprs.build(context.size),
+          parts_->lexer.docAbove(unwrap(context.start))};
+}
+
 void LineParser::funcHead(Func& func) {
   const auto& context = parts_->parser.parse(&Rules::funcHead);
   func.typeParameters = parts_->typeParameters(context.generics);

@@ -30,6 +30,7 @@ class LineParser {
   void opHead(Op& op);
   Attribute attribute();
   Assertion requirement();
+  SizeMember sizeMember();
   Statement assignment();
   Statement returnStatement();
   Statement variables();

@@ -63,7 +63,8 @@ class NumberScanner {
   void readMantissa() {
     const uint32_t reach = std::max(base_, 10U);
     bool found = readDigits(reach);
-    if (peek() == '.') {
+    // The dots of `S * 2...` make a run.
+    if (peek() == '.' && !text_.substr(at_).starts_with("...")) {
       if (base_ < 10) fail(at_, at_ + 1, fmt::format("{} numbers cannot have a fraction", baseName()));
       kind_ = TokenKind::Float;
       ++at_;

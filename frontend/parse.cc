@@ -290,7 +290,7 @@ class FileParser {
     return cursor_.at(Kind::LeftBrace) || bodyOnNextLine();
   }
 
-  // Reads the block after a head, if there is one. Only that of `op` may hold attributes and requirements.
+  // Reads the block after a head, if there is one. Only that of `op` may hold attributes, requirements and sizes.
   bool block(Block& body, bool soundHead, int depth, Op* op = nullptr) {
     if (soundHead ? !cursor_.at(Kind::LeftBrace) : !findBlock()) return false;
     Token opener = cursor_.current();
@@ -315,6 +315,9 @@ class FileParser {
       } else if (first.kind == Kind::Require) {
         const Assertion requirement = line_.requirement();
         if (op != nullptr) op->requirements.push_back(requirement);
+      } else if (first.kind == Kind::Size) {
+        const SizeMember size = line_.sizeMember();
+        if (op != nullptr) op->sizes.push_back(size);
       } else if (first.kind == Kind::Return) {
         body.push_back(line_.returnStatement());
       } else if (first.kind == Kind::Var) {
@@ -329,7 +332,8 @@ class FileParser {
         throw Mismatch{"a statement"};
       }
     });
-    if (parsed && op == nullptr && (first.kind == Kind::Attr || first.kind == Kind::Require)) {
+    if (parsed && op == nullptr &&
+        (first.kind == Kind::Attr || first.kind == Kind::Require || first.kind == Kind::Size)) {
       errors_.report(lexer_.spanOf(first),
                      fmt::format("`{}` must stand directly within the braces of an op", lexer_.textOf(first)));
     }

@@ -100,8 +100,10 @@ struct TypeParameter {
 };
 
 struct Dimension {
-  ExprId size;  // may be Unknown
-  ExprId axis;  // after @: a Name, or a literal with an optional sign
+  ExprId size;       // may be Unknown
+  ExprId axis;       // after @: a Name, or a literal with an optional sign
+  bool run = false;  // size...
+  bool each = false;
 };
 
 struct Shape {
@@ -127,6 +129,13 @@ struct Attribute {
   ExprId minimum;
   ExprId allowed;  // a List, or a type set
   ExprId defaultValue;
+  Span doc;
+};
+
+// size name = value
+struct SizeMember {
+  Identifier name;
+  ExprId value;
   Span doc;
 };
 
@@ -191,6 +200,7 @@ struct Op {
   std::vector<Argument> outputs;
   std::vector<Attribute> attributes;
   std::vector<Assertion> requirements;
+  std::vector<SizeMember> sizes;
   Block body;           // empty if the kernel is written by hand
   bool broken = false;  // it has a syntax error, so only its name counts
   Span doc;             // above the annotations, or between them and `op`

@@ -56,6 +56,8 @@ enum class TokenKind : uint8_t {
   Var,
   Break,
   Continue,
+  Size,
+  Each,
   Bad,      // malformed; see Lexer::explain
   Foreign,  // one of Go's that this language has no use for, such as `++` and `<-`
 };

@@ -45,6 +45,7 @@ void TokenCursor::startLine(Container container, int depth) {
   if (at(Name)) {
     const TokenKind keyword = leadingKeyword(lexer_.textOf(current_), container);
     if (keyword != Name && (container == Container::File || !isAssigned(current_))) current_.kind = keyword;
+    if (container == Container::Block && startsSizeMember()) current_.kind = Size;
   }
   first_ = current_;
 }
@@ -109,6 +110,20 @@ bool TokenCursor::isAssigned(const Token& name) const {
   return next.kind == Assign || next.kind == Define || next.kind == Update || next.kind == Comma;
 }
 
+bool TokenCursor::startsSizeMember() const {
+  if (lexer_.textOf(current_) != "size") return false;
+  const Token next = lexer_.after(current_);
+  return next.kind == Name && !next.startsLine;
+}
+
+// At the first word of a dimension, which no operand could follow if it were a name.
+bool TokenCursor::startsEach() const {
+  const bool inShape = first_.kind == Op && open_.size() == 2 && open_[0].kind == LeftParen;
+  if (!inShape || (previous_.kind != LeftBracket && previous_.kind != Comma)) return false;
+  const TokenKind next = lexer_.after(current_).kind;
+  return next == Name || next == Integer || next == Question;
+}
+
 // Within a line a word is a keyword only where an operand cannot stand.
 TokenKind TokenCursor::innerKeyword(std::string_view word, bool afterOperand) const {
   if (afterOperand) {
@@ -118,6 +133,7 @@ TokenKind TokenCursor::innerKeyword(std::string_view word, bool afterOperand) co
     return word == "else" && previous_.kind == RightBrace ? Else : Name;
   }
   if (previous_.kind == Else) return word == "if" ? If : Name;
+  if (word == "each" && startsEach()) return Each;
   const bool inArguments = first_.kind == Op && open_.size() == 1 && open_[0].kind == LeftParen;
   return inArguments && (previous_.kind == LeftParen || previous_.kind == Comma) && word == "ref" ? Ref : Name;
 }

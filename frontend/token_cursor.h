@@ -49,6 +49,8 @@ class TokenCursor {
  private:
   void trackNesting();
   bool isAssigned(const Token& name) const;
+  bool startsSizeMember() const;
+  bool startsEach() const;
   TokenKind innerKeyword(std::string_view word, bool afterOperand) const;
 
   const Lexer& lexer_;

@@ -17,6 +17,7 @@ tokens {
   LeftParen, RightParen, LeftBracket, RightBracket, LeftBrace, RightBrace,
   Comma, TrailingComma, Semicolon, Dot, Ellipsis, At, Question, Colon,
   Package, Import, Const, Type, Func, Op, Assert, Attr, Require, Return, If, Else, For, In, Ref, Var, Break, Continue,
+  Size, Each,
   Bad            // no rule accepts it
 }
 
@@ -36,7 +37,7 @@ declaration
 
 constLines : (constLine (Semicolon constLines)?)? ;
 
-member : attribute | requirement | statement ;
+member : attribute | requirement | sizeMember | statement ;
 
 block : LeftBrace statement? (Semicolon statement?)* RightBrace ;
 
@@ -91,7 +92,7 @@ shape
   : LeftBracket ((batch=Ellipsis | items+=dimension) (Comma items+=dimension)* TrailingComma?)? RightBracket
   ;
 
-dimension : (unknown=Question | size=expr) (At (sign=Sign? axis=Integer | axis=Name))? ;
+dimension : each=Each? (unknown=Question | size=expr) run=Ellipsis? (At (sign=Sign? axis=Integer | axis=Name))? ;
 
 // It follows a name, where `if`, `for` and `in` have been taken for keywords.
 typeName
@@ -107,6 +108,8 @@ attribute
   ;
 
 requirement : Require test=condition ;
+
+sizeMember : Size name=Name Assign size=expr ;
 
 assignment
   : targets+=operand (Comma targets+=operand)* how=(Assign | Define | Update) values+=expr (Comma values+=expr)*

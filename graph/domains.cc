@@ -7,11 +7,9 @@ namespace {
 
 // A sum may be reordered, or fused with a product, differently in each loop that computes it.
 bool isExact(const Term& term) {
-  using enum Operator;
   if (!is(term.kind, kFloat | kComplex)) return true;
   if (term.form == TermForm::Reduce) return term.reduction == Reduction::Max || term.reduction == Reduction::Min;
-  constexpr Operator kExact[] = {Mul, Plus, Neg, Abs, Min, Max, Clamp, Floor, Ceil, Trunc, Round};
-  return term.form != TermForm::Apply || (is(term.kind, kFloat) && std::ranges::count(kExact, term.op) != 0);
+  return term.form != TermForm::Apply || is(term.kind, kFloat);
 }
 
 }  // namespace
@@ -73,9 +71,11 @@ void Domains::extend(const Graph& graph, const Signature& signature) {
       std::erase(domain.steps, term.operands[0]);
     } else if (term.form == TermForm::Position || term.form == TermForm::Total) {
       domain = {.rank = term.shape.size()};
+    } else if (term.form == TermForm::Join || term.form == TermForm::Cut) {
+      domain = {.rank = term.shape.size(), .repeatable = domain.repeatable};
     } else if (term.form == TermForm::Input) {
-      const std::optional<Shape>& declared = signature.inputs[term.number].shape;
-      domain.uniform = domain.uniform && !(declared && declared->batched);
+      const Argument& declared = signature.inputs[term.number];
+      domain.uniform = domain.uniform && !isBatched(declared) && declared.lengthAttr.empty();
     }
     if (term.form == TermForm::Extent && domain.free.empty()) domain.limit = (*this)[term.operands[0]].limit;
     if (term.bounded && term.op == Operator::Clamp && domain.free.empty() && (*this)[term.operands[2]].uniform) {

@@ -74,12 +74,21 @@ enum class TermForm : uint8_t {
   // Step. With no operands it is the int64 number of batch elements.
   Total,
 
+  // These three are for lists of tensors; see graph/lists.h. A Join and a Cut use no Index or Step.
+  Item,  // the int64 position in the lists whose length is the attribute `number`
+  // operands[0] at every position of the Item operands[1]: concatenated along dimension `number`, or stacked there if
+  // that has a lower rank. Its faults count if any result depends on it.
+  Join,
+  Cut,  // the reverse: the piece of operands[0] for the Item operands[1], or all of it if `number` is kUncut
+
   // Inlining removes these two.
   Call,    // Graph::calls[number]; it has no value of its own
   Result,  // output number `number` of the Call operands[0]
 
-  Require,   // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
-  Provided,  // operands[0], with the faults of the other operands too
+  Require,  // the boolean operands[0]; false is a fault, with the text Graph::messages[number] and the other operands
+  // operands[0], with the faults of the other operands too. If `number` is kByHost, that is a scalar or an int64 vector
+  // which the host computes before the kernel starts; so a scalar counts as uniform. Lowering takes those out.
+  Provided,
 
   // Only lowering makes these, but that a Total may sum a Scatter.
   Extent,  // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
@@ -91,7 +100,9 @@ enum class TermForm : uint8_t {
 
 inline constexpr uint32_t kStepsApart = 1;
 inline constexpr uint32_t kReversed = 1;
+inline constexpr uint32_t kUncut = UINT32_MAX;
 inline constexpr uint32_t kSpreads = 1;  // the `number` of a Provided through which batch elements read a shared value
+inline constexpr uint32_t kByHost = 2;
 
 struct Term {
   TermForm form;
@@ -144,6 +155,9 @@ struct Graph {
     bool summed = false;       // as ir::Buffer::summed
     bool placeholder = false;  // the gradient of an absent input, which has no batch and no result
     bool once = false;         // an output that is set once for the whole batch, even an empty one
+    TermId kept;               // of an output with `?`: how many rows it has. `shape` and the result have room for more
+    // Empty, or for each Dimension that is a run: its int64 vector. `shape` has the product of that.
+    TermIds lists;
   };
 
   // Sets a `ref` input, or the part of it that `indices` select, if `guard` is true or absent.
@@ -200,6 +214,7 @@ inline std::span<const TermId> boundIndexes(const Term& term) {
   return {};
 }
 
+inline bool isByHost(const Term& term) { return term.form == TermForm::Provided && term.number == kByHost; }
 inline bool takesRow(const Term& term) { return term.form == TermForm::Scan || term.form == TermForm::Order; }
 inline bool counts(const Term& term) { return term.form == TermForm::Index || term.form == TermForm::Step; }
 
@@ -226,7 +241,11 @@ void forEachTermOfUpdate(UpdateType& update, Visit visit) {
 template <class GraphType, class Visit>
 void forEachRootTerm(GraphType& graph, Visit visit) {
   for (auto* tensors : {&graph.inputs, &graph.outputs}) {
-    for (auto& tensor : *tensors) std::ranges::for_each(tensor.shape, visit);
+    for (auto& tensor : *tensors) {
+      std::ranges::for_each(tensor.shape, visit);
+      std::ranges::for_each(tensor.lists, visit);
+      visit(tensor.kept);
+    }
   }
   for (auto& requirement : graph.requirements) visit(requirement.condition);
   std::ranges::for_each(graph.results, visit);

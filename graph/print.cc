@@ -38,6 +38,9 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Blank: return "blank";
     case TermForm::Position: return "position";
     case TermForm::Total: return fmt::format("total {}", term.operands.empty() ? "count" : info(term.reduction).spelling);
+    case TermForm::Item: return fmt::format("item {}", term.number);
+    case TermForm::Join: return fmt::format("join along {}", term.number);
+    case TermForm::Cut: return term.number == kUncut ? "uncut" : fmt::format("cut along {}", term.number);
     case TermForm::Call: return fmt::format("call {}", graph.calls[term.number].callee->name);
     case TermForm::Result: return fmt::format("result {}", term.number);
     case TermForm::Require: return fmt::format("require \"{}\"", graph.messages[term.number]);
@@ -62,6 +65,9 @@ std::string print(const Graph& graph) {
   for (const Graph::Requirement& each : graph.requirements)
     text += fmt::format("  requires {}\n", list({each.condition}));
   text += fmt::format("  results {}\n", list(graph.results));
+  for (const Graph::Tensor& output : graph.outputs) {
+    if (output.kept) text += fmt::format("  keeps {}\n", list({output.kept}));
+  }
   for (const Graph::Update& update : graph.updates) {
     text += fmt::format("  input {}[{}] = {}{}\n", update.input, list(update.indices), list({update.value}),
                         update.guard ? " if " + list({update.guard}) : "");

@@ -49,6 +49,8 @@ void verifyTerm(const Graph& graph, TermId id) {
   } else if (takesRow(term)) {
     expect(term.shape.size() == 1 && graph.terms[term.operands.at(0)].shape.size() == 1, id, "takes no vector");
     expect(term.kind == (term.form == TermForm::Scan ? kindOf(0) : Kind::Int64), id, "is ill-typed");
+  } else if (term.form == TermForm::Join || term.form == TermForm::Cut) {
+    expect(kindOf(0) == term.kind && graph.terms[term.operands.at(1)].form == TermForm::Item, id, "is ill-typed");
   } else if (term.form == TermForm::Loop) {
     verifyLoop(graph, id);
   } else if (term.form == TermForm::Final) {

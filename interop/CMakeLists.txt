@@ -1,4 +1,3 @@
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS filesystem thread wave)
 # registrations.cc must inline the destructor of its Definitions, since that of compat/ has the same symbol.
 opc_layer(interop PRECOMPILED cold
           HOT cpp/lexer.cc cpp/prepare.cc cpp/registrations.cc cpp/tokens.cc cpp/wave.cc proto/message.cc proto/text.cc

@@ -14,11 +14,13 @@ template <class Predicate>
 TypeSet familyOf(Predicate wanted) {
   TypeSet kinds = anyTypeSet();
   std::erase_if(kinds, std::not_fn(wanted));
-  std::ranges::sort(kinds, {}, [](Kind kind) { return info(kind).tensorflowNumber; });
+  std::ranges::sort(kinds, {}, [](Kind kind) { return info(kind).number; });
   return kinds;
 }
 
-bool isRealNumber(Kind kind) { return is(kind, kInteger) || (is(kind, kFloat) && info(kind).bits >= 16); }
+bool isRealNumber(Kind kind) {
+  return is(kind, kInteger) ? !is(kind, kSmall) : is(kind, kFloat) && info(kind).bits >= 16;
+}
 
 }  // namespace
 
@@ -41,7 +43,7 @@ std::optional<DataType> dataTypeOfNumber(int64_t number) {
   return std::nullopt;
 }
 
-int64_t numberOf(DataType type) { return info(type.kind).tensorflowNumber + (type.ref ? kRefOffset : 0); }
+int64_t numberOf(DataType type) { return info(type.kind).number + (type.ref ? kRefOffset : 0); }
 
 std::vector<std::string_view> dataTypeNames() {
   return mapped<std::string_view>(anyTypeSet(), [](Kind kind) { return info(kind).tensorflow; });

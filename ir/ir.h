@@ -15,10 +15,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "consteval/fit.h"
+#include "ir/size_program.h"
 #include "signature/signature.h"
 #include "support/id.h"
 #include "types/operator.h"
@@ -92,6 +95,11 @@ struct Node {
   constant::Table table;
 };
 
+// A set of an op's outputs, with a bit for each. Work that serves only some of them is left out of a call that wants
+// none of those. No call can do without the last bit.
+using Outputs = uint64_t;
+inline constexpr Outputs kAlways = UINT64_MAX;
+
 struct Buffer {
   enum class Role : uint8_t {
     Input,      // a `ref` input is stored to as well
@@ -111,7 +119,8 @@ struct Buffer {
   bool summed = false;
   // Without the batch; absent for ?. Sizes use no Index or Reduce, and load only rank-0 inputs without `...`.
   std::vector<NodeId> shape;
-  uint32_t step = 0;  // the number of the innermost serial loop whose every step fills it anew, or 0
+  uint32_t step = 0;         // the number of the innermost serial loop whose every step fills it anew, or 0
+  Outputs serves = kAlways;  // lowering sets it for Outputs, and a device's plan for the rest
 
   bool isArgument() const { return role == Role::Input || role == Role::Output; }
 };
@@ -176,6 +185,7 @@ inline bool shareSerialLoop(const Stage& a, const Stage& b) {
 }
 
 struct Phase;
+struct Round;
 
 struct Kernel {
   std::vector<Kind> types;  // for each attribute, the kind that it stands for, or Invalid
@@ -187,9 +197,15 @@ struct Kernel {
   std::vector<Stage> stages;  // none if the op has no body
   // Once it is a loop: its Index, of depth 0. Each `batched` buffer then has a batch element as its first subscript.
   NodeId batch;
-  // An op that reduces over its batch has these in place of stages. Its Temporaries then last for the whole call, and
-  // pass from one phase to the next; a `batched` one has room for every element. Its preconditions include theirs.
+  // An op that reduces over its batch, or has an output with `?`, has these in place of stages. Its Temporaries then
+  // last for the whole call, and pass from one phase to the next; a `batched` one has room for every element. Its
+  // preconditions include theirs.
   std::vector<Phase> phases;
+  SizeProgram sizes;
+  // If that has results: the op's signature with them as further sizes and attributes, which the nodes then count in.
+  std::shared_ptr<const Signature> signature;
+  // An op with lists of tensors has these in place of stages. It lacks the sizes that differ within a list.
+  std::vector<Round> rounds;
 };
 
 // It has one more size than its op: the number of batch elements.
@@ -198,12 +214,41 @@ struct Phase {
   Kernel kernel;
   std::vector<BufferId> operands;  // for each of its arguments, the op's buffer
   bool once = false;               // it has no batch
+  BufferId count;                  // if it fills an output with `?`: the op's buffer that has that size, its last one
+};
+
+// These three are as in runtime/call/rounds.h.
+struct RoundOperand {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  uint32_t tensor = kNone;
+  int axis = -1;
+  bool isRow = false;
+  bool boxed = false;
+};
+
+struct EachSize {
+  uint32_t argument = RoundOperand::kNone;
+  uint32_t dimension = 0;
+
+  bool operator==(const EachSize&) const = default;
+};
+
+struct Round {
+  Signature signature;
+  Kernel kernel;
+  std::optional<Kernel> flat;
+  std::optional<uint32_t> list;
+  bool batched = false;
+  std::vector<RoundOperand> operands;
+  std::vector<EachSize> sizes;
 };
 
 struct Op {
   Signature signature;
   // Without a body, a kernel fixes only the types and optional inputs that sizes and requirements depend on.
   std::vector<Kernel> kernels;
+  bool takesUnwanted = false;  // as its last attribute, which no kernel counts among its own
 };
 
 struct Module {

@@ -121,7 +121,7 @@ NodeId simplifySelect(Builder& b, NodeId condition, NodeId then, NodeId otherwis
 NodeId wrapEarly(Builder& b, Kind kind, Node reduce) {
   const bool wraps = reduce.reduction == Reduction::Sum || reduce.reduction == Reduction::Prod;
   const Node& element = b[reduce.operands[0]];
-  if (!wraps || element.form != Form::Convert || b.kindOf(element.operands[0]) != kind) return {};
+  if (!wraps || is(kind, kNarrow) || element.form != Form::Convert || b.kindOf(element.operands[0]) != kind) return {};
   reduce.kind = kind;
   reduce.operands[0] = element.operands[0];
   return b.add(std::move(reduce));

@@ -103,8 +103,7 @@ class Verifier {
       case Form::Convert:
         return expect(operands.size() == 1, id, "has the wrong number of operands");
       case Form::Bitcast:
-        return expect(operands.size() == 1 && info(kindOf(operands[0])).bits == info(node.kind).bits, id,
-                      "changes width");
+        return expect(operands.size() == 1 && sameWidth(kindOf(operands[0]), node.kind), id, "changes width");
       case Form::Reduce:
         return verifyReduce(id, node);
     }

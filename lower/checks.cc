@@ -60,6 +60,8 @@ void CheckPlacer::spread(FaultId id, const Counts& counts) {
       return pass({narrowed(counts.ordinary), narrowed(counts.structural)}, fault.free, fault.first);
     case Fault::Form::Over:
       return pass(counts, ir::unite(fault.free, fault.nodes), fault.first);
+    case Fault::Form::Ordinary:
+      return pass({counts.ordinary, counts.ordinary}, fault.free, fault.first);
     case Fault::Form::Stored:
       return pass(counts, fault.free, fault.first);
     case Fault::Form::Read: {

@@ -32,31 +32,38 @@ std::vector<bool> findOpen(const Graph& graph, const Signature& signature) {
   return open;
 }
 
-// value[index := other], for a term in which the Index is also bound.
-TermId substituted(Terms& terms, TermId value, TermId index, TermId other) {
-  Term array{
-      .form = TermForm::Build, .kind = terms[value].kind, .operands = {value, index}, .shape = terms[value].shape};
-  array.shape.insert(array.shape.begin(), terms[index].operands[0]);
-  const size_t rank = array.shape.size() - 1;
-  return terms.at(terms.add(std::move(array)), {&other, 1}, rank);
+// A uniform size that this one never exceeds, or none.
+TermId limitOf(const Terms& terms, TermId size) {
+  while (!terms.isUniform(size) && terms[size].form == TermForm::Extent) size = terms[size].operands[0];
+  if (terms.isUniform(size)) return size;
+  return terms[size].bounded && terms.applies(size, Clamp) && terms.isUniform(terms[size].operands[2])
+             ? terms[size].operands[2]
+             : TermId{};
 }
 
 // What stands for each of the values, which have the same free Indexes.
 TermIds close(Terms& terms, const TermIds& values) {
   const TermIds free = terms.freeOf(values[0]);
   const Span span = terms[values[0]].span;
+  const auto times = [&](TermId product, TermId factor) {
+    return product ? terms.apply(Mul, {product, factor}) : factor;
+  };
   TermIds sizes;
   TermId count;
+  TermId needed;  // less than the count, if the outermost extent is data
   TermId position;
   for (const TermId index : free) {
     const TermId extent = terms[index].operands[0];
-    if (!terms.isUniform(extent)) {
-      throw autodiff::LoopLimit{terms[index].span, "this extent is data, so what it repeats cannot have a loop",
+    const TermId limit = limitOf(terms, extent);
+    if (!limit) {
+      throw autodiff::LoopLimit{terms[index].span,
+                                "this extent is data with no bound, so what it repeats cannot have a loop",
                                 "write a `for` statement, or give it a size and a filter: `for k in K if k < n`"};
     }
-    sizes.push_back(terms.apply(Max, {extent, terms.integer(0)}));
-    count = count ? terms.apply(Mul, {count, sizes.back()}) : sizes.back();
-    position = position ? terms.apply(Add, {terms.apply(Mul, {position, sizes.back()}), index}) : index;
+    sizes.push_back(terms.apply(Max, {limit, terms.integer(0)}));
+    if (needed || (!count && limit != extent)) needed = times(needed, needed ? sizes.back() : extent);
+    count = times(count, sizes.back());
+    position = position ? terms.apply(Add, {times(position, sizes.back()), index}) : index;
   }
   autodiff::LoopDraft loop(terms, count);
   std::map<TermId, TermId> digits;
@@ -69,7 +76,8 @@ TermIds close(Terms& terms, const TermIds& values) {
   copier.replace = [&](TermId id) {
     if (std::ranges::none_of(boundIndexes(terms[id]), [&](TermId index) { return digits.contains(index); }))
       return TermId{};
-    for (const auto& [index, digit] : digits) id = terms.uses(id, index) ? substituted(terms, id, index, digit) : id;
+    for (const auto& [index, digit] : digits)
+      id = terms.uses(id, index) ? autodiff::substituted(terms, id, index, digit) : id;
     return id;
   };
   TermIds next;
@@ -81,12 +89,42 @@ TermIds close(Terms& terms, const TermIds& values) {
     rows.shape.insert(rows.shape.begin(), count);
     next.push_back(autodiff::storeRow(terms, loop.carry(terms.add(rows), rows), {loop.step()}, each, {}, false));
   }
-  TermIds results = loop.finish(next, {.form = TermForm::Loop, .number = kStepsApart});
+  const TermId done = needed ? terms.apply(Ge, {terms.apply(Add, {loop.step(), terms.integer(1)}), needed}) : needed;
+  TermIds results = loop.finish(next, {.form = TermForm::Loop, .number = kStepsApart}, done);
   for (TermId& rows : results) rows = terms.at(rows, {&position, 1}, terms[rows].shape.size() - 1);
   return results;
 }
 
 }  // namespace
+
+// The checker knows a bound only once it has seen the element, so it writes [e for i in n][:bounded n].
+void boundIndexesOfStatements(Graph& graph, const Signature& signature) {
+  const auto isStored = [](const Term& term) { return isResident(term) || takesRow(term); };
+  if (std::ranges::none_of(graph.terms, isStored)) return;
+  const Domains domains(graph, signature);
+  std::set<TermId> repeating;
+  for (TermId id{0}; id.index < graph.terms.size(); ++id.index) {
+    if (isStored(graph.terms[id])) repeating.insert(domains[id].free.begin(), domains[id].free.end());
+  }
+  const auto sizeIn = [&](TermId bounded) {
+    const TermId size = graph.terms[bounded].operands[0];
+    return graph.terms[size].form == TermForm::Provided ? graph.terms[size].operands[0] : size;
+  };
+  bool changed = false;
+  for (const Term& cut : graph.terms) {
+    if (cut.form != TermForm::Subscript || !cut.covered) continue;
+    Term& build = graph.terms[cut.operands[0]];
+    for (size_t d = 1; build.form == TermForm::Build && d < std::min(build.operands.size(), cut.operands.size()); ++d) {
+      const Term& outer = graph.terms[cut.operands[d]];
+      if (outer.form != TermForm::Index || !repeating.contains(build.operands[d])) continue;
+      TermId& extent = graph.terms[build.operands[d]].operands[0];
+      if (!graph.terms[outer.operands[0]].bounded || sizeIn(outer.operands[0]) != extent) continue;
+      extent = build.shape[d - 1] = outer.operands[0];
+      changed = true;
+    }
+  }
+  if (changed) reorder(graph, signature);
+}
 
 void closeStatements(Graph& graph, const Signature& signature) {
   for (std::vector<bool> open; std::ranges::count(open = findOpen(graph, signature), true) > 0;) {

@@ -35,6 +35,7 @@ FaultId Faults::intern(Fault fault) {
     fault.structural = fault.structural || faults_[part].structural;
     fault.ordinary = fault.ordinary || faults_[part].ordinary;
   }
+  if (fault.form == Fault::Form::Ordinary) fault.ordinary = std::exchange(fault.structural, false);
   for (NodeId node : fault.nodes) dependOn(fault, node);
   if (fault.form == Fault::Form::Over) std::erase(fault.free, fault.nodes[0]);
   return known->second = faults_.add(std::move(fault));
@@ -79,6 +80,7 @@ FaultId Faults::without(FaultId id, std::vector<NodeId>& guards, int& effort) {
         return id;  // in the guard, that Index is another loop's
       return over(fault.nodes[0], without(fault.first, guards, effort));
     }
+    case Fault::Form::Ordinary:
     case Fault::Form::Stored:
     case Fault::Form::Read:
       break;
@@ -97,6 +99,10 @@ FaultId Faults::guarded(NodeId condition, FaultId fault) {
 
 FaultId Faults::over(NodeId index, FaultId fault) {
   return fault ? intern({.form = Fault::Form::Over, .first = fault, .nodes = {index}}) : fault;
+}
+
+FaultId Faults::ordinary(FaultId fault) {
+  return fault && faults_[fault].structural ? intern({.form = Fault::Form::Ordinary, .first = fault}) : fault;
 }
 
 FaultId Faults::read(FaultId fault, const std::vector<NodeId>& loops, const std::vector<NodeId>& coordinates) {

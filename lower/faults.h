@@ -37,12 +37,13 @@ struct Site {
 
 struct Fault {
   enum class Form : uint8_t {
-    Site,     // Faults::siteOf
-    Either,   // `first` or `second`
-    Guarded,  // `first`, where nodes[0] is true
-    Over,     // `first`, at some value of the Index nodes[0]
-    Stored,   // `first`, at those elements of a Temporary that a Read reaches
-    Read,     // the Stored `first`, with `nodes` in place of its Indexes
+    Site,      // Faults::siteOf
+    Either,    // `first` or `second`
+    Guarded,   // `first`, where nodes[0] is true
+    Over,      // `first`, at some value of the Index nodes[0]
+    Ordinary,  // `first`, whose structural Sites count only where the others would
+    Stored,    // `first`, at those elements of a Temporary that a Read reaches
+    Read,      // the Stored `first`, with `nodes` in place of its Indexes
   };
   Form form;
   FaultId first;
@@ -69,6 +70,7 @@ class Faults {
   FaultId either(FaultId first, FaultId second);
   FaultId guarded(ir::NodeId condition, FaultId fault);
   FaultId over(ir::NodeId index, FaultId fault);
+  FaultId ordinary(FaultId fault);
   // The fault of the element at `coordinates` of a Temporary, which has `fault` at `loops`.
   FaultId read(FaultId fault, const std::vector<ir::NodeId>& loops, const std::vector<ir::NodeId>& coordinates);
 

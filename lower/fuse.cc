@@ -234,7 +234,13 @@ std::optional<Element> Fuser::reduce(const Term& term, Position& position, uint3
 
   FaultId fault = faults_.either(filter.fault, faults_.guarded(filter.value, element.fault));
   for (size_t i = loops.size(); i-- > 0;) fault = faults_.either(loops[i].fault, faults_.over(loops[i].value, fault));
-  const NodeId value = build_.reduce(term.reduction, element.value, filter.value, valuesOf(loops));
+  ir::Node node{.form = ir::Form::Reduce,
+                .kind = term.kind,
+                .reduction = term.reduction,
+                .number = term.number,
+                .operands = {element.value, filter.value}};
+  std::ranges::copy(valuesOf(loops), std::back_inserter(node.operands));
+  const NodeId value = build_.add(std::move(node));
   if (info(term.reduction).givesIndex) {
     fault = faults_.either(fault, at(extremeOfNothing(work_, value, nameOf(term.operands[0])), term.span));
   }

@@ -40,6 +40,11 @@ bool staysModest(const Graph& graph, const Signature& signature, const Term& ter
   return term.op != Operator::Shl && (term.op != Operator::Mul || std::ranges::any_of(term.operands, isConstant));
 }
 
+// It takes every batch element, or every tensor of a list, whichever of them use it.
+bool isBarrier(const Term& term) {
+  return term.form == TermForm::Total || term.form == TermForm::Join || term.form == TermForm::Cut;
+}
+
 // Passes guards from users to operands. A term keeps those that hold at all of its uses.
 class Limiter {
  public:
@@ -57,8 +62,7 @@ class Limiter {
     }
     for (uint32_t at = count_; at-- > 0;) useOperands({at});
     bool changed = false;
-    for (TermId id{0}; id.index < count_; ++id.index)
-      changed = (termOf(id).form != TermForm::Total && limit(id)) || changed;
+    for (TermId id{0}; id.index < count_; ++id.index) changed = (!isBarrier(termOf(id)) && limit(id)) || changed;
     if (changed) reorder(graph_, signature_);
   }
 
@@ -238,7 +242,7 @@ class Limiter {
     const std::optional<Guards>& own = exposures_[id.index].guards;
     if (!own) return;
     const Term term = termOf(id);
-    if (term.form == TermForm::Total) {  // it takes every batch element, whichever of them use it
+    if (isBarrier(term)) {
       for (const TermId operand : term.operands) use(operand, {});
       return;
     }
@@ -299,8 +303,9 @@ class Limiter {
   }
 
   // The guard to put on this size, if any. A uniform size must stay uniform, so it takes a guard on data only as
-  // "this holds for some element"; see limitExtents.
+  // "this holds for some element"; see limitExtents. A guard for each element of an array cannot cut that array.
   std::optional<Guard> suited(const Guard& guard, TermId size, bool reduced) {
+    if (!domains_[size].uniform && domains_[guard.condition].rank > 0) return std::nullopt;
     if (!domains_[size].uniform || domains_[guard.condition].uniform) return guard;
     return reduced && restricts(guard, settingsOf(size)) ? weakened(guard, {}, 0) : std::nullopt;
   }

@@ -6,6 +6,9 @@
 
 namespace opc::lower {
 
+// Gives a builder whose size is bounded an Index with that bound, if it repeats what must be stored.
+void boundIndexesOfStatements(Graph& graph, const Signature& signature);
+
 // Puts each Loop and Store that has free Indexes, as in a func that is applied to an array, in Loops over those.
 void closeStatements(Graph& graph, const Signature& signature);
 
@@ -13,6 +16,12 @@ void closeStatements(Graph& graph, const Signature& signature);
 // They return whether they found any.
 bool stabilizeLogistics(Graph& graph, const Signature& signature);
 bool stabilizeNorms(Graph& graph, const Signature& signature);
+
+// Before reverse mode: where a subscript reads few elements of an array that is not kept, computes only those.
+void sinkSubscripts(Graph& graph, const Signature& signature);
+
+// In a derived op, arranges the sums around values that there is no Room for.
+void fitNests(Graph& graph, const Signature& signature);
 
 // An int64 that overflows is a fault in a size or a requirement, and wraps elsewhere. So where `m := n * n` is both,
 // this gives the size a copy of its own.

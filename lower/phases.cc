@@ -2,180 +2,11 @@
 // For any other reduction each element stores its value, and a phase without a batch reduces those.
 #include "lower/phases.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
-#include <unordered_map>
-
 #include "graph/batch.h"
-#include "ir/copier.h"
-#include "ir/walk.h"
-#include "lower/rewrite.h"
+#include "lower/phase_draft.h"
 
 namespace opc::lower {
 namespace {
-
-using Lower = std::function<ir::Kernel(Graph, const Signature&)>;
-
-// A tensor that passes from one phase to later ones.
-struct Held {
-  std::string name;
-  Kind kind;
-  TermIds shape;
-  bool batched;
-};
-
-// What the phases so far have left.
-struct Holdings {
-  std::vector<Held> tensors;
-  std::map<TermId, uint32_t> byTerm;  // the tensor that has a term's value
-};
-
-Argument argumentFor(const Held& held, size_t rank, bool batched) {
-  return {.name = held.name, .kind = held.kind, .shape = Shape{batched, std::vector<Dimension>(rank)}};
-}
-
-// The graph of one phase. Its inputs are the op's, and then the held tensors that it reads.
-class PhaseDraft {
- public:
-  PhaseDraft(const Graph& whole, const Signature& signature, const Holdings& holdings, bool once)
-      : whole_(whole),
-        holdings_(holdings),
-        phase_{.signature = signature, .once = once},
-        firstHeld_(static_cast<uint32_t>(whole.inputs.size() + whole.outputs.size())),
-        graph_{.name = whole.name, .types = whole.types, .messages = whole.messages},
-        terms_(graph_, phase_.signature),
-        copies_(whole.terms.size()) {
-    phase_.signature.outputs.clear();
-    phase_.signature.sizeNames.emplace_back("batch_count");
-    for (const Graph::Requirement& each : whole.requirements) graph_.requirements.push_back({copy(each.condition)});
-    for (uint32_t i = 0; i < whole.inputs.size(); ++i) {
-      Graph::Tensor tensor = copy(whole.inputs[i]);
-      tensor.present = tensor.present && !(once && isBatched(signature.inputs[i]));
-      graph_.inputs.push_back(std::move(tensor));
-      phase_.operands.push_back({i});
-    }
-    // With one such result, only the faults of these count.
-    graph_.forwardResults.push_back({terms_.truth()});
-  }
-
-  Terms& terms() { return terms_; }
-  TermId batchCount() {
-    const auto number = static_cast<uint32_t>(phase_.signature.sizeNames.size() - 1);
-    return count_ = count_ ? count_ : terms_.add({.form = TermForm::Size, .kind = Kind::Int64, .number = number});
-  }
-
-  TermId copy(TermId root) {
-    for (TermIds pending = {root}; root && !copies_[root.index];) {
-      const TermId id = pending.back();
-      const size_t height = pending.size();
-      const auto isOpen = [&](TermId part) { return !copies_[part.index]; };
-      Term term = whole_.terms[id];
-      if (holdings_.byTerm.contains(id)) term.operands.clear();
-      // From left to right, so that a Loop's Step comes before those within it.
-      std::copy_if(term.shape.rbegin(), term.shape.rend(), std::back_inserter(pending), isOpen);
-      std::copy_if(term.operands.rbegin(), term.operands.rend(), std::back_inserter(pending), isOpen);
-      if (pending.size() > height) continue;
-      pending.pop_back();
-      if (isOpen(id)) copies_[id.index] = remake(id, std::move(term));
-    }
-    return root ? copies_[root.index] : root;
-  }
-
-  // Keeps the order in which the terms were written, which is that of their statements and their faults.
-  void copyInOrder(TermIds roots) {
-    std::set<TermId> reached;
-    while (!roots.empty()) {
-      const TermId id = roots.back();
-      roots.pop_back();
-      if (!id || !reached.insert(id).second || holdings_.byTerm.contains(id)) continue;
-      std::ranges::copy(whole_.terms[id].operands, std::back_inserter(roots));
-    }
-    for (const TermId id : reached) copy(id);
-  }
-
-  // With `stacked`, all batch elements' values in one array; for a shared tensor, its one value in an array of one.
-  TermId read(uint32_t number, bool stacked) {
-    const Held& held = holdings_.tensors[number];
-    TermIds shape = copy(held.shape);
-    if (stacked) shape.insert(shape.begin(), held.batched ? batchCount() : terms_.integer(1));
-    const auto input = static_cast<uint32_t>(graph_.inputs.size());
-    graph_.inputs.push_back({held.kind, true, shape});
-    phase_.signature.inputs.push_back(argumentFor(held, shape.size(), held.batched && !stacked));
-    phase_.operands.push_back({firstHeld_ + number});
-    return terms_.add({.form = TermForm::Input, .kind = held.kind, .number = input, .shape = shape});
-  }
-
-  void countFaults(TermId value, const TermIds& shape) { graph_.forwardResults.push_back({copy(value), copy(shape)}); }
-  void countAllFaults() { graph_.forwardResults.clear(); }
-
-  void write(uint32_t number, TermId value, bool summed) {
-    const Held& held = holdings_.tensors[number];
-    addOutput({firstHeld_ + number}, argumentFor(held, held.shape.size(), held.batched),
-              {.kind = held.kind, .shape = copy(held.shape), .summed = summed}, value);
-  }
-
-  void setOutput(uint32_t number, const Argument& declared, TermId value) {
-    addOutput({static_cast<uint32_t>(whole_.inputs.size()) + number}, declared, copy(whole_.outputs[number]), value);
-  }
-
-  TermId zero(Kind kind) { return terms_.add({.form = TermForm::Constant, .kind = kind}); }
-
-  void addUpdate(Graph::Update update) {
-    forEachTermOfUpdate(update, [&](TermId& id) { id = copy(id); });
-    graph_.updates.push_back(std::move(update));
-  }
-
-  ir::Phase finish(const Lower& lower) && {
-    phase_.operands.insert(phase_.operands.end(), outputs_.begin(), outputs_.end());
-    phase_.kernel = lower(std::move(graph_), phase_.signature);
-    return std::move(phase_);
-  }
-
- private:
-  TermIds copy(TermIds ids) {
-    for (TermId& id : ids) id = copy(id);
-    return ids;
-  }
-
-  Graph::Tensor copy(Graph::Tensor tensor) {
-    tensor.shape = copy(tensor.shape);
-    tensor.once = false;
-    return tensor;
-  }
-
-  TermId remake(TermId id, Term term) {
-    terms_.cite(term.span);
-    const auto held = holdings_.byTerm.find(id);
-    if (held == holdings_.byTerm.end()) {
-      if (term.form == TermForm::Total) return batchCount();
-      term.operands = copy(term.operands);
-      term.shape = copy(term.shape);
-      return terms_.add(std::move(term));
-    }
-    // A shared input of rank 0 could be a size, which the host must know before the first phase.
-    if (!term.shape.empty() || holdings_.tensors[held->second].batched) return read(held->second, false);
-    const TermId first = terms_.integer(0);
-    return terms_.at(read(held->second, true), {&first, 1});
-  }
-
-  void addOutput(ir::BufferId buffer, Argument declared, Graph::Tensor tensor, TermId value) {
-    outputs_.push_back(buffer);
-    phase_.signature.outputs.push_back(std::move(declared));
-    graph_.outputs.push_back(std::move(tensor));
-    graph_.results.push_back(value);
-  }
-
-  const Graph& whole_;
-  const Holdings& holdings_;
-  ir::Phase phase_;
-  uint32_t firstHeld_;  // the number of that buffer in the op's kernel
-  Graph graph_;
-  Terms terms_;
-  TermIds copies_;  // by term of the whole graph
-  TermId count_;
-  std::vector<ir::BufferId> outputs_;
-};
 
 class Splitter {
  public:
@@ -183,13 +14,19 @@ class Splitter {
       : graph_(graph), signature_(signature), lower_(lower) {}
 
   ir::Kernel run() && {
-    for (const TermIds& totals : findPasses()) addPass(totals);
+    const std::vector<TermIds> passes = findPasses();
+    const bool inLastPass = !passes.empty() && elementsNeedFewer(passes.size());
+    for (size_t i = 0; i < passes.size(); ++i) {
+      addShared(i);
+      addPass(passes[i], inLastPass && i + 1 == passes.size());
+    }
+    addShared(passes.size());
     // What runs once reads `ref`s as they were at the call, and writes its own when no element needs them any more.
     const bool elementsUpdate = !std::ranges::all_of(graph_.updates, &Graph::Update::once);
     if (elementsUpdate) addResults({.once = true, .outputs = true, .updates = false});
-    addResults({.once = false, .outputs = true, .updates = true});
+    if (!inLastPass) addResults({.once = false, .outputs = true, .updates = true});
     addResults({.once = true, .outputs = !elementsUpdate, .updates = true});
-    return assemble();
+    return assemble(graph_, signature_, holdings_, std::move(phases_), lower_);
   }
 
  private:
@@ -197,26 +34,58 @@ class Splitter {
     bool once;
     bool outputs;
     bool updates;
+
+    bool has(const Graph::Update& update) const { return updates && update.once == once; }
+    bool has(const auto& result) const { return outputs && result.once == once; }
   };
 
   std::vector<TermIds> findPasses() {
     const std::vector<bool> used = findUsed(graph_);
     std::vector<TermIds> passes;
-    std::vector<size_t> needs;  // by term: how many passes come first
     for (TermId id{0}; id.index < used.size(); ++id.index) {
       const Term& term = graph_.terms[id];
-      size_t& own = needs.emplace_back();
+      size_t& own = needs_.emplace_back();
       bool differs = isOfElement(term, signature_);
       for (const TermId operand : term.operands) {
-        own = std::max(own, needs[operand.index]);
+        own = std::max(own, needs_[operand.index]);
         differs = differs || differs_[operand.index];
       }
       differs_.push_back(differs && term.form != TermForm::Total);
+      if (used[id.index] && isComputedAndSpread(term)) shared_[own].push_back(id);
       if (!used[id.index] || term.form != TermForm::Total || term.operands.empty()) continue;
       passes.resize(std::max(passes.size(), ++own));
       passes[own - 1].push_back(id);
     }
     return passes;
+  }
+
+  bool isComputedAndSpread(const Term& term) const {
+    if (term.form != TermForm::Provided || term.number != kSpreads) return false;
+    const TermForm form = graph_.terms[term.operands[0]].form;
+    return form != TermForm::Input && form != TermForm::Total;
+  }
+
+  // Whether this is a derivative whose elements can give their results without the last pass's Totals.
+  bool elementsNeedFewer(size_t passes) const {
+    const auto waits = [&](TermId value, bool once) { return !once && needs_[value.index] >= passes; };
+    for (size_t i = 0; i < graph_.results.size(); ++i) {
+      if (graph_.outputs[i].kept || waits(graph_.results[i], graph_.outputs[i].once)) return false;
+    }
+    return !graph_.forwardResults.empty() && graph_.updates.empty() &&
+           std::ranges::none_of(graph_.forwardResults, [&](const auto& each) { return waits(each.value, each.once); });
+  }
+
+  // A pass runs its kernel for one part of the batch after another, and each run would compute these again.
+  void addShared(size_t passes) {
+    if (!shared_.contains(passes)) return;
+    PhaseDraft phase(graph_, signature_, holdings_, true);
+    std::map<TermId, uint32_t> held;
+    for (const TermId id : shared_[passes]) {
+      const Term& term = graph_.terms[id];
+      phase.write(held[id] = hold("shared", term.kind, term.shape, false), phase.copy(id), false);
+    }
+    phases_.push_back(std::move(phase).finish(lower_));
+    holdings_.byTerm.merge(held);
   }
 
   uint32_t hold(std::string_view name, Kind kind, const TermIds& shape, bool batched) {
@@ -231,11 +100,13 @@ class Splitter {
 
   static bool isSummed(const Term& total) { return total.reduction == Reduction::Sum && !is(total.kind, kComplex); }
 
-  void addPass(const TermIds& totals) {
+  void addPass(const TermIds& totals, bool withResults) {
     PhaseDraft pass(graph_, signature_, holdings_, false);
-    TermIds operands;
+    const Assignments own{.once = false, .outputs = withResults, .updates = false};
+    TermIds operands = rootsOf(own);
     for (const TermId id : totals) std::ranges::copy(graph_.terms[id].operands, std::back_inserter(operands));
     pass.copyInOrder(operands);
+    assign(pass, own);
     std::map<TermId, uint32_t> results;
     std::map<TermId, uint32_t> stored;
     const auto store = [&](TermId value) {
@@ -294,111 +165,67 @@ class Splitter {
     phases_.push_back(std::move(fold).finish(lower_));
   }
 
-  void addResults(Assignments which) {
-    const auto takesUpdate = [&](const Graph::Update& update) { return which.updates && update.once == which.once; };
-    const auto takes = [&](const auto& result) { return which.outputs && result.once == which.once; };
+  TermIds rootsOf(Assignments which) const {
     TermIds roots;
     for (size_t i = 0; i < graph_.results.size(); ++i) {
-      if (takes(graph_.outputs[i])) roots.push_back(graph_.results[i]);
+      if (which.has(graph_.outputs[i])) roots.insert(roots.end(), {graph_.results[i], graph_.outputs[i].kept});
     }
     for (const Graph::Update& update : graph_.updates) {
-      if (takesUpdate(update)) forEachTermOfUpdate(update, [&](TermId id) { roots.push_back(id); });
+      if (which.has(update)) forEachTermOfUpdate(update, [&](TermId id) { roots.push_back(id); });
     }
     for (const Graph::Array& result : graph_.forwardResults) {
-      if (takes(result)) roots.push_back(result.value);
+      if (which.has(result)) roots.push_back(result.value);
     }
-    if (roots.empty()) return;
+    return roots;
+  }
 
+  // Returns for each output with `?` the tensor of its rows; the next has their number.
+  std::map<uint32_t, uint32_t> assign(PhaseDraft& phase, Assignments which) {
+    std::map<uint32_t, uint32_t> open;
+    for (uint32_t i = 0; i < graph_.results.size(); ++i) {
+      const Graph::Tensor& output = graph_.outputs[i];
+      if (which.has(output) && output.kept) {
+        phase.write(open[i] = hold("rows", output.kind, output.shape, false), phase.copy(graph_.results[i]), false);
+        phase.write(hold("count", Kind::Int64, {}, false), phase.copy(output.kept), false);
+      } else if (which.has(output)) {
+        phase.setOutput(i, signature_.outputs[i], phase.copy(graph_.results[i]));
+      }
+    }
+    for (const Graph::Update& update : graph_.updates) {
+      if (which.has(update)) phase.addUpdate(update);
+    }
+    for (const Graph::Array& result : graph_.forwardResults) {
+      if (which.has(result)) phase.countFaults(result.value, result.shape);
+    }
+    return open;
+  }
+
+  void addResults(Assignments which) {
+    const TermIds roots = rootsOf(which);
+    if (roots.empty()) return;
     PhaseDraft phase(graph_, signature_, holdings_, which.once);
     phase.copyInOrder(roots);
     if (graph_.forwardResults.empty()) phase.countAllFaults();
-    for (uint32_t i = 0; i < graph_.results.size(); ++i) {
-      if (takes(graph_.outputs[i])) phase.setOutput(i, signature_.outputs[i], phase.copy(graph_.results[i]));
-    }
-    for (const Graph::Update& update : graph_.updates) {
-      if (takesUpdate(update)) phase.addUpdate(update);
-    }
-    for (const Graph::Array& result : graph_.forwardResults) {
-      if (takes(result)) phase.countFaults(result.value, result.shape);
-    }
+    const std::map<uint32_t, uint32_t> open = assign(phase, which);
     phases_.push_back(std::move(phase).finish(lower_));
-  }
-
-  // The op's own kernel has no stages. It has the held tensors, and the preconditions of all phases.
-  ir::Kernel assemble() {
-    PhaseDraft outline(graph_, signature_, holdings_, false);
-    for (uint32_t i = 0; i < graph_.outputs.size(); ++i)
-      outline.setOutput(i, signature_.outputs[i], outline.zero(graph_.outputs[i].kind));
-    for (uint32_t i = 0; i < holdings_.tensors.size(); ++i)
-      outline.write(i, outline.zero(holdings_.tensors[i].kind), false);
-    ir::Kernel kernel = std::move(outline).finish(lower_).kernel;
-    kernel.stages.clear();
-    for (auto i = static_cast<uint32_t>(graph_.inputs.size() + graph_.outputs.size()); i < kernel.buffers.size(); ++i)
-      kernel.buffers[{i}].role = ir::Buffer::Role::Temporary;
-
-    ir::Builder build(kernel);
-    ir::Dependence dependence(kernel);
-    for (ir::Phase& phase : phases_) {
-      ir::Dependence own(phase.kernel);
-      ir::Copier copier(phase.kernel, own, build, dependence);
-      copier.adjust = [&](ir::Node& node) {
-        if (node.buffer) node.buffer = {phase.kernel.buffers[node.buffer].argument};  // a Snapshot is not filled yet
-      };
-      for (ir::Check check : phase.kernel.preconditions) {
-        ir::forEachNodeOfCheck(check, [&](ir::NodeId& id) { id = copier.copy(id, {}); });
-        if (std::ranges::count(kernel.preconditions, check.failed, &ir::Check::failed) == 0)
-          kernel.preconditions.push_back(std::move(check));
-      }
+    for (const auto [output, rows] : open) {
+      PhaseDraft fill(graph_, signature_, holdings_, true);
+      fill.fill(output, signature_.outputs[output], rows, rows + 1);
+      phases_.push_back(std::move(fill).finish(lower_));
     }
-    std::erase_if(phases_, [](const ir::Phase& phase) {
-      return phase.kernel.stages.empty() && phase.kernel.preconditions.empty() && phase.signature.outputs.empty();
-    });
-    kernel.phases = std::move(phases_);
-    return kernel;
   }
 
   const Graph& graph_;
   const Signature& signature_;
   const Lower& lower_;
-  std::vector<bool> differs_;  // by term: whether it does between batch elements
+  std::vector<size_t> needs_;         // by term: how many passes come first
+  std::map<size_t, TermIds> shared_;  // by that number, the costly values that all elements read
+  std::vector<bool> differs_;         // by term: whether it does between batch elements
   Holdings holdings_;
   std::vector<ir::Phase> phases_;
 };
 
 }  // namespace
-
-void separateShared(Graph& graph, const Signature& signature) {
-  TermIds roots;
-  for (size_t i = 0; i < graph.results.size(); ++i) {
-    if (graph.outputs[i].once) roots.push_back(graph.results[i]);
-  }
-  const std::vector<bool> runsOnce = findReached(graph, roots, false);
-  std::unordered_map<TermId, TermId> twins;  // by the elements' term, the one that runs once
-  rewrite(graph, signature, [&](Terms& terms, TermId id, Term term) {
-    const TermId own = terms.add(term);
-    const bool isSource = term.form == TermForm::Total || term.form == TermForm::Input;
-    if (isSource && is(term.kind, kFloat) && !isOfElement(term, signature)) {
-      const TermId spread = terms.add({.form = TermForm::Provided,
-                                       .kind = term.kind,
-                                       .number = kSpreads,
-                                       .operands = {own},
-                                       .shape = term.shape,
-                                       .name = term.name});
-      twins[spread] = own;
-      return spread;
-    }
-    const bool mayBeSize = terms.isUniform(own) && !is(term.kind, kFloat);
-    if (isSource || mayBeSize || !runsOnce[id.index]) return own;
-    for (TermIds* parts : {&term.operands, &term.shape}) {
-      for (TermId& part : *parts) part = twins.contains(part) ? twins[part] : part;
-    }
-    twins[own] = terms.add(std::move(term));
-    return own;
-  });
-  for (size_t i = 0; i < graph.results.size(); ++i) {
-    if (graph.outputs[i].once && twins.contains(graph.results[i])) graph.results[i] = twins[graph.results[i]];
-  }
-}
 
 ir::Kernel lowerInPhases(const Graph& graph, const Signature& signature, const Lower& lower) {
   return Splitter(graph, signature, lower).run();

@@ -84,12 +84,6 @@ std::optional<Fuser::Temporary> Fuser::fillRows(TermId id) {
   const std::string_view name = !term.name.empty() ? term.name : orders ? "order" : "scanned";
   const ir::BufferId buffer = work_.addTemporary(std::string(name), term.kind, room, work_.innermost(steps));
   ir::Write write{.buffer = buffer, .indices = loops, .value = element->value, .line = work_.lineOf(term.span)};
-  if (loops != room) {
-    // The rest of a row comes last in the order, and adds nothing to a sum that runs backward.
-    const NodeId rest = orders ? build_.integer(INT64_MAX) : build_.constant(term.kind, {});
-    work_.kernel.stages.push_back(
-        {.loops = room, .writes = {{buffer, room, rest, {}, false, write.line}}, .steps = steps});
-  }
   if (orders) {
     write.routine = ir::Routine::Order;
     write.value = keyOf(build_, write.value, term.number == kReversed);

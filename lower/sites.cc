@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
+
 #include "ir/integer.h"
 
 namespace opc::lower {
@@ -28,13 +31,24 @@ NodeId isNotFinite(ir::Builder& build, NodeId value) {
   return build.either(infinite, build.apply(IsNan, {widened}));
 }
 
+// A kind without NaN saturates, so the value itself is compared with the tie above the kind's highest.
+NodeId saturates(ir::Builder& build, NodeId value, const FloatFormat& format) {
+  const double tie = std::ldexp(2 - std::ldexp(0.5, -format.fractionBits), format.maxExponent());
+  const NodeId number = build.convert(Kind::Float64, value);
+  const NodeId size = build.apply(Abs, {number});
+  const NodeId beyond = build.apply(Ge, {size, build.constant(Kind::Float64, {std::bit_cast<uint64_t>(tie)})});
+  return build.both(beyond, build.negate(isNotFinite(build, number)));
+}
+
 // The condition that a finite value is beyond the range of a float or complex kind, if any is.
 NodeId overflowsFloat(ir::Builder& build, NodeId value, Kind kind) {
   const Kind from = build.kindOf(value);
   const auto formatOf = [](Kind k) { return info(is(k, kComplex) ? partOf(k) : k).format; };
   const FloatFormat format = formatOf(kind);
+  if (!format.hasNan()) return saturates(build, value, format);
   if (is(from, kInteger)) {
-    return format.maxExponent() >= info(from).bits ? NodeId{} : isNotFinite(build, build.convert(kind, value));
+    return format.hasZero() && format.maxExponent() >= info(from).bits ? NodeId{}
+                                                                       : isNotFinite(build, build.convert(kind, value));
   }
   if (format.exponentBits >= formatOf(from).exponentBits && format.fractionBits >= formatOf(from).fractionBits)
     return {};
@@ -77,31 +91,50 @@ NodeId sumWraps(ir::Builder& build, Operator op, NodeId a, NodeId b) {
 
 }  // namespace
 
+std::string indexOutOfRangeText(size_t dimension, std::string_view name) {
+  return fmt::format("index {{}} is out of range for dimension {} of {}, whose size is {{}}", dimension,
+                     orElse(name, "an array"));
+}
+
+std::string divisionByZeroText(std::string_view name) {
+  return fmt::format("integer division by zero: {} is 0", orElse(name, "the divisor"));
+}
+
+std::string negativeShiftText(std::string_view name) {
+  return fmt::format("negative shift count: {} is {{}}", orElse(name, "it"));
+}
+
+std::string negativeExponentText(std::string_view name) {
+  return fmt::format("negative exponent of an integer: {} is {{}}", orElse(name, "it"));
+}
+
+std::string negativeExtentText(std::string_view name) {
+  return fmt::format("a size of {} is {{}}, which is negative", orElse(name, "an array"));
+}
+
+std::string misfitText(std::string_view name, Kind kind) {
+  return fmt::format("{}{}{{}} does not fit {}", name, name.empty() ? "" : " = ", opc::name(kind));
+}
+
 Site indexOutOfRange(ir::Builder& build, NodeId index, NodeId size, size_t dimension, std::string_view name) {
   const Site::Range range{build.integer(0), size};
-  std::string text = fmt::format("index {{}} is out of range for dimension {} of {}, whose size is {{}}", dimension,
-                                 orElse(name, "an array"));
-  return {.check = {outside(build, index, range), std::move(text), {index, size}}, .range = range};
+  return {.check = {outside(build, index, range), indexOutOfRangeText(dimension, name), {index, size}}, .range = range};
 }
 
 Site divisionByZero(ir::Builder& build, NodeId divisor, std::string_view name) {
-  return {
-      {build.applyWith(Eq, divisor, 0), fmt::format("integer division by zero: {} is 0", orElse(name, "the divisor"))}};
+  return {{build.applyWith(Eq, divisor, 0), divisionByZeroText(name)}};
 }
 
 Site negativeShift(ir::Builder& build, NodeId count, std::string_view name) {
-  return {
-      {build.applyWith(Lt, count, 0), fmt::format("negative shift count: {} is {{}}", orElse(name, "it")), {count}}};
+  return {{build.applyWith(Lt, count, 0), negativeShiftText(name), {count}}};
 }
 
 Site negativeExponent(ir::Builder& build, NodeId exponent, std::string_view name) {
-  std::string text = fmt::format("negative exponent of an integer: {} is {{}}", orElse(name, "it"));
-  return {{build.applyWith(Lt, exponent, 0), std::move(text), {exponent}}};
+  return {{build.applyWith(Lt, exponent, 0), negativeExponentText(name), {exponent}}};
 }
 
 Site negativeExtent(ir::Builder& build, NodeId extent, std::string_view name) {
-  std::string text = fmt::format("a size of {} is {{}}, which is negative", orElse(name, "an array"));
-  return {.check = {build.applyWith(Lt, extent, 0), std::move(text), {extent}}, .structural = true};
+  return {.check = {build.applyWith(Lt, extent, 0), negativeExtentText(name), {extent}}, .structural = true};
 }
 
 Site extremeOfNothing(Workspace& work, NodeId reduce, std::string_view name) {
@@ -120,7 +153,7 @@ Site extremeOfNothing(Workspace& work, NodeId reduce, std::string_view name) {
 
 std::optional<Site> misfit(ir::Builder& build, NodeId value, Kind kind, std::string_view name) {
   const Kind from = build.kindOf(value);
-  Site site{{{}, fmt::format("{}{}{{}} does not fit {}", name, name.empty() ? "" : " = ", opc::name(kind)), {value}}};
+  Site site{{{}, misfitText(name, kind), {value}}};
   if (is(from, kInteger) && is(kind, kInteger)) {
     Site::Range range;
     if (ir::lowestInteger(kind) > ir::lowestInteger(from)) range.lowest = build.integer(ir::lowestInteger(kind), from);

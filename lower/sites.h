@@ -8,6 +8,14 @@
 
 namespace opc::lower {
 
+// As ir::Check::text. A size program reports these faults too.
+std::string indexOutOfRangeText(size_t dimension, std::string_view name);
+std::string divisionByZeroText(std::string_view name);
+std::string negativeShiftText(std::string_view name);
+std::string negativeExponentText(std::string_view name);
+std::string negativeExtentText(std::string_view name);
+std::string misfitText(std::string_view name, Kind kind);
+
 Site indexOutOfRange(ir::Builder& build, ir::NodeId index, ir::NodeId size, size_t dimension, std::string_view name);
 Site divisionByZero(ir::Builder& build, ir::NodeId divisor, std::string_view name);
 Site negativeShift(ir::Builder& build, ir::NodeId count, std::string_view name);

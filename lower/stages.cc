@@ -55,7 +55,7 @@ class StageBuilder {
     addShapes();
 
     const std::vector<Root> roots = groupAssignments();
-    fuser_.store(chooseStorage(graph_, domains_, withVariables(withForward(withScalars(roots)))));
+    fuser_.store(chooseStorage(graph_, domains_, work_.signature, withVariables(withForward(withScalars(roots)))));
     addStatements(graph_, domains_, work_, faults_, fuser_, [&] { placer_.place(faultOfForward()); });
     FaultId fault;
     for (const Graph::Update& update : graph_.updates) {

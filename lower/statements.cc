@@ -92,6 +92,20 @@ class StatementBuilder {
             .version = target.version};
   }
 
+  // So that what a Store's loop reads can be copied ahead, without the rest of its variable.
+  void noteLimit(NodeId loop, TermId size, const Term& store) {
+    const NodeId extent = build_[loop].operands[0];
+    if (work_.dependence.isUniform(extent) || !domains_.isBounded(size)) return;
+    NodeId limit = fuser_.elementOf(domains_[size].uniform ? size : domains_[size].limit).value;
+    if (domains_[size].uniform) {  // it may be absurd, but then the guard fails
+      NodeId longest = build_.integer(1);
+      for (const TermId each : store.shape)
+        longest = build_.apply(Operator::Max, {longest, fuser_.elementOf(each).value});
+      limit = build_.apply(Operator::Clamp, {limit, build_.integer(0), longest});
+    }
+    work_.limits.try_emplace(extent, limit);
+  }
+
   void addStore(TermId id) {
     const Term& store = graph_.terms[id];
     ir::Stage stage{.steps = fuser_.stepsAround(id)};
@@ -109,6 +123,7 @@ class StatementBuilder {
       const Element extent = fuser_.elementIn(graph_.terms[index].operands[0], position);
       const NodeId length = build_.select(std::exchange(runs, build_.boolean(true)), extent.value, build_.integer(0));
       stage.loops.push_back(work_.loop(length, static_cast<uint32_t>(stage.loops.size())));
+      noteLimit(stage.loops.back(), graph_.terms[index].operands[0], store);
       position.bind(index, stage.loops.back());
       fault = faults_.either(fault, extent.fault);
     }
@@ -177,8 +192,13 @@ class StatementBuilder {
     results.reserve(buffers.size());
     for (const ir::BufferId buffer : buffers) results.push_back(advance(buffer, loop.quiet ? FaultId{} : fault));
     for (const TermId result : finals_[id]) {
-      results[graph_.terms[result].number].row = row;
-      fuser_.define(result, results[graph_.terms[result].number]);
+      Resident& resident = results[graph_.terms[result].number];
+      if (!graph_.terms[result].shape.empty()) {
+        resident.row = row;
+      } else if (row) {
+        resident.fault = {};  // it is a gradient's count of the steps
+      }
+      fuser_.define(result, resident);
     }
   }
 

@@ -32,7 +32,7 @@ class Noter {
       const std::vector<NodeId> loops = work_.nest(faults_[part].free);
       FaultId marked = faults_.guarded(afterwards(marks, loops), part);
       for (size_t i = loops.size(); i-- > 0;) marked = faults_.over(loops[i], marked);
-      after_ = faults_.either(after_, marked);
+      after_ = faults_.either(after_, faults_.ordinary(marked));  // as every fault of a step is
     }
     for (auto& [check, notes] : sites_) {
       check.failed = build_.applyWith(Operator::Eq, afterwards(site_, row_), notes.number);

@@ -98,7 +98,11 @@ class Protector {
 
   // Whether the elements that the Load reads are known at the end of its version.
   bool knowsElements(NodeId id, const End& end) {
-    const auto isSized = [&](NodeId index) { return work_.dependence.isUniform(build_[index].operands[0]); };
+    const auto isSized = [&](NodeId index) {
+      const NodeId extent = build_[index].operands[0];
+      return work_.dependence.isUniform(extent) ||
+             (work_.limits.contains(extent) && work_.dependence.freeIndexes(extent).empty());
+    };
     bool known = work_.dependence.stepOf(id) == build_[id].number &&
                  std::ranges::all_of(ir::IndexSet(work_.dependence.freeIndexes(id)), isSized);
     const auto readsMemory = [&](NodeId each) { return work_.dependence.readsMemory(each); };

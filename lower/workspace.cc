@@ -36,9 +36,15 @@ ir::BufferId Workspace::addTemporary(std::string name, Kind kind, const std::vec
 }
 
 std::vector<NodeId> Workspace::withinFilled(const std::vector<NodeId>& loops, std::vector<NodeId> indices) {
+  ir::Copier renamer = copier();
+  renamer.replace = [&](NodeId id, const ir::Renaming&) { return dependence.freeIndexes(id).empty() ? id : NodeId{}; };
+  ir::Renaming outer;  // an extent may depend on the loops around it
   for (size_t d = 0; d < loops.size(); ++d) {
-    const NodeId extent = build[loops[d]].operands[0];
-    if (!limits.contains(extent) || bounds.isInRange(indices[d], extent, indices[d])) continue;
+    NodeId extent = build[loops[d]].operands[0];
+    const bool isCut = limits.contains(extent);
+    if (isCut) extent = renamer.copy(extent, outer);
+    outer.emplace_back(loops[d], indices[d]);
+    if (!isCut || bounds.isInRange(indices[d], extent, indices[d])) continue;
     indices[d] = build.select(build.apply(Operator::Lt, {indices[d], extent}), indices[d], build.integer(-1));
   }
   return indices;

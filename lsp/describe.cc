@@ -83,15 +83,17 @@ std::string familyOf(Kind kind) {
   if (is(kind, kComplex)) return fmt::format("A complex number of two `{}`.", name(partOf(kind)));
   if (is(kind, kQuantized))
     return fmt::format("A quantized `{}`. It converts and compares for equality.", name(info(kind).base));
+  const std::string storage =
+      is(kind, kNarrow) ? fmt::format(" It is for storage, and computes as `{}`.", name(wide(kind))) : "";
   if (is(kind, kInteger)) {
-    return fmt::format("{} integer{}.", is(kind, kUnsigned) ? "An unsigned" : "A signed",
-                       is(kind, kWordSized) ? " as wide as the target's word. No tensor holds it" : "");
+    return fmt::format("{} integer{}.{}", is(kind, kUnsigned) ? "An unsigned" : "A signed",
+                       is(kind, kWordSized) ? " as wide as the target's word. No tensor holds it" : "", storage);
   }
+  constexpr std::string_view kLacks[] = {"", ", and no infinity", ", and no infinity or -0", ", and no infinity or NaN",
+                                         ", and no infinity, sign or zero"};  // by Encoding
   const FloatFormat& format = info(kind).format;
-  return fmt::format(
-      "A float with {} bits of exponent and {} of fraction{}.{}", format.exponentBits, format.fractionBits,
-      format.hasInfinity ? "" : ", and no infinity",
-      is(kind, kNarrow) ? fmt::format(" It is for storage, and computes as `{}`.", name(wide(kind))) : "");
+  return fmt::format("A float with {} bits of exponent and {} of fraction{}.{}", format.exponentBits,
+                     format.fractionBits, kLacks[static_cast<size_t>(format.encoding)], storage);
 }
 
 void addProperty(Description& description, const Word& property, Kind kind, const Target& target) {
@@ -114,7 +116,7 @@ const Looks& looksOf(Sort sort) {
       {Sort::Input, {Icon::Variable, kField, "input"}},
       {Sort::Output, {Icon::Variable, kField, "output"}},
       {Sort::Parameter, {Icon::Variable, kField}},
-      {Sort::Size, {Icon::Variable, 0, "size, a weak int64"}},
+      {Sort::Size, {Icon::Variable, 0, "size, or list of sizes, as weak int64"}},
       {Sort::Binding, {Icon::Variable, 0}},
       {Sort::Index, {Icon::Variable, 0, "index from 0, a weak int64"}},
   };

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "check/dependencies.h"
+
 namespace opc::lsp {
 namespace {
 
@@ -146,21 +148,28 @@ class Builder {
       const Sort sort = file_.textOf(attribute.type) == "type" ? Sort::Type : Sort::Attribute;
       addMember(owner, sort, attribute.name, line.end, tokens_.spelling(line), attribute.doc);
     }
+    for (const auto& [name, value, doc] : op.sizes)
+      addMember(owner, Sort::Size, name, file_[value].end, fmt::format("size {} = {}", name.text, spelling(value)),
+                doc);
     addSizes(owner, op);
     addBindings(owner, op.body);
   }
 
-  // A new name binds where it first stands alone in an input.
+  // A new name binds where it first stands alone in an input, or else in a multiple or an offset.
   void addSizes(Definition& owner, const syntax::Op& op) const {
     std::unordered_set<std::string_view> taken;
     for (const Definition& member : owner.locals) taken.insert(member.name.text);
-    for (const syntax::Argument& input : op.inputs) {
-      if (!input.shape) continue;
-      for (const syntax::Dimension& dimension : input.shape->dimensions) {
-        if (file_[dimension.size].form != Form::Name) continue;
-        const syntax::Identifier name = file_.identifierOf(dimension.size);
-        if (constNames_.contains(name.text) || !taken.insert(name.text).second) continue;
-        addMember(owner, Sort::Size, name, name.span.end, std::string(name.text));
+    for (const bool alone : {true, false}) {
+      for (const syntax::Argument& input : op.inputs) {
+        for (const syntax::Dimension& dimension : input.shape.value_or(syntax::Shape{}).dimensions) {
+          if ((file_[dimension.size].form == Form::Name) != alone || (!alone && dimension.run)) continue;
+          for (const ExprId size : check::linearNames(file_, dimension.size)) {
+            const syntax::Identifier name = file_.identifierOf(size);
+            if (constNames_.contains(name.text) || !taken.insert(name.text).second) continue;
+            addMember(owner, Sort::Size, name, name.span.end,
+                      fmt::format("{}{}", name.text, dimension.run ? "..." : ""));
+          }
+        }
       }
     }
   }

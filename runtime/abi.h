@@ -134,14 +134,39 @@ typedef struct opc_dimension {
 } opc_dimension;
 
 enum {
+  OPC_DIMENSION_RUN = 1,    /* `S...`: the tensor has any number of dimensions for it */
+  OPC_DIMENSION_EACH = 2,   /* it differs between the tensors of a list */
+  OPC_DIMENSION_PLACED = 4, /* it has `@` */
+  OPC_DIMENSION_BINDS = 8   /* it gives a name its value through a multiple or an offset, as `2 * H` does */
+};
+
+typedef struct opc_dimension_details {
+  uint32_t flags;
+  int32_t list;  /* if it is the name of a list of sizes, a number that only those of that name share; or -1 */
+  int32_t binds; /* a position in the op's size_names, or -1 */
+  /* As in opc_argument. For a run, the attribute is a list and the input has rank 1. */
+  int32_t axis_attribute;
+  int32_t axis_input;
+  int32_t axis;
+} opc_dimension_details;
+
+/* What the `more` of an opc_argument points to. That is null if no dimension has a flag. */
+typedef struct opc_argument_details {
+  uint32_t size;
+  const opc_dimension_details* dimensions;
+} opc_argument_details;
+
+enum {
   OPC_ARGUMENT_LIST = 1,
   OPC_ARGUMENT_OPTIONAL = 2,
   OPC_ARGUMENT_REF = 4,
   OPC_ARGUMENT_BATCHED = 8,         /* its shape starts with `...` */
   OPC_ARGUMENT_WIDENED = 16,        /* its type is wide(T) */
-  OPC_ARGUMENT_SETS_SIZES = 32,     /* an input of rank 0 whose value a size or an axis depends on */
+  OPC_ARGUMENT_SETS_SIZES = 32,     /* an input of rank 0 or 1 whose values a size or an axis depends on */
   OPC_ARGUMENT_DIFFERENTIABLE = 64, /* its op has a gradient, and it can be a float */
-  OPC_ARGUMENT_READ_BY_HOST = 128   /* on a GPU a call waits for its value, so no graph can capture the call */
+  OPC_ARGUMENT_READ_BY_HOST = 128,  /* on a GPU a call waits for its value, so no graph can capture the call */
+  OPC_ARGUMENT_RUNS = 256,          /* its shape has a run, so `rank` is not that of its tensors */
+  OPC_ARGUMENT_SAVED = 512          /* a `ref` whose value at the call a derivative reads, and not only its shape */
 };
 
 /* Positions of attributes and inputs count from 0, and -1 is none. */
@@ -151,9 +176,9 @@ typedef struct opc_argument {
   opc_type type;            /* if there is no type_attribute */
   int32_t type_attribute;   /* a type, or a list of types for one tensor each */
   int32_t length_attribute; /* the N of [N]T */
-  int32_t rank;             /* without the batch; -1 if the shape is not stated */
+  int32_t rank;             /* without the batch, and with 1 for a run; -1 if the shape is not stated */
   const opc_dimension* dimensions;
-  /* The dimension with `@`, or -1. Its position is the value of an attribute, of an input, or else `axis`. */
+  /* The first dimension with `@`, or -1. Its position is the value of an attribute, of an input, or else `axis`. */
   int32_t axis_dimension;
   int32_t axis_attribute;
   int32_t axis_input;
@@ -166,7 +191,10 @@ typedef struct opc_argument {
 
 enum {
   OPC_ATTRIBUTE_LIST = 1,
-  OPC_ATTRIBUTE_INFERRED = 2 /* the inputs determine it; if it is given too, they must agree */
+  OPC_ATTRIBUTE_INFERRED = 2, /* the inputs determine it; if it is given too, they must agree */
+  /* In a library for a framework, a derived gradient may have this last attribute besides those of its op. It is an
+   * int64_t whose bit i says that the caller will not read output i, which needs memory but may be left as it is. */
+  OPC_ATTRIBUTE_UNWANTED = 4
 };
 
 typedef struct opc_attribute {
@@ -181,6 +209,16 @@ typedef struct opc_attribute {
 } opc_attribute;
 
 struct opc_library;
+
+/* What the `more` of an opc_op points to, if a library for a framework has its further derivatives. Each is a position
+ * among the library's ops, of one with the same attributes. It takes the inputs x, and then t and s with a tensor for
+ * each differentiable input, and d with one for each differentiable output. */
+typedef struct opc_op_details {
+  uint32_t size;
+  uint32_t jvp;  /* (x, t) gives the derivative of each differentiable output along t */
+  uint32_t hvp;  /* (x, t, d) gives the gradient of <d, jvp(x, t)> by each differentiable input */
+  uint32_t jvp2; /* (x, t, s) gives the derivative of jvp(x, t) along s */
+} opc_op_details;
 
 typedef struct opc_op {
   const char* name;        /* as declared: "RMSNorm" */
@@ -200,6 +238,30 @@ typedef struct opc_op {
   const void* more;
 } opc_op;
 
+enum { OPC_TERM_UNKNOWN = 0, OPC_TERM_NUMBER = 1, OPC_TERM_SYMBOL = 2 };
+
+/* An integer of symbolic inference. A symbol is a `number` below -1 that the host has chosen; that also stands for it
+ * in a shape. */
+typedef struct opc_term {
+  int32_t form;
+  int64_t number;
+} opc_term;
+
+/* The host's arithmetic on symbols. `apply` puts its result in terms[0], or returns false to end the inference. Any
+ * result may be unknown. The operations on terms[0] and terms[1] are:
+ *   + - * / % << >> pow min max   as the op language has them
+ *   == <        the number 0 or 1
+ *   value       the number that the first stands for
+ *   broadcast   the size of a batch in which they meet
+ *   assume      none; they are equal
+ *   new         a symbol for a size of an output that nothing tells
+ *   attribute   the symbol in that item (the second) of that integer attribute (the first), if there is one */
+typedef struct opc_symbols {
+  uint32_t size; /* sizeof(opc_symbols) */
+  void* user;
+  bool (*apply)(void* user, const char* operation, opc_term* terms);
+} opc_symbols;
+
 /* Bit n is for DLDeviceType n. */
 enum { OPC_DEVICE_CPU = 1 << 1, OPC_DEVICE_CUDA = 1 << 2 };
 
@@ -213,9 +275,9 @@ typedef struct opc_library {
   const opc_op* ops;          /* in the order declared */
   const opc_type_info* types; /* indexed by opc_type */
 
-  /* Checks what can be checked without running, and describes the outputs. It ignores devices and strides, and reads
-   * data only from inputs of rank 0 on the CPU, whose `data` may be null. An input's rank or sizes may be -1 for
-   * unknown. A check or a size that needs something unknown is skipped, or is -1. */
+  /* Checks what can be checked without running, and describes the outputs. It ignores devices, and reads
+   * data only on the CPU, from inputs of rank 0 and those that set sizes; their `data` may be null. An input's rank or
+   * sizes may be -1 for unknown. A check or a size that needs something unknown is skipped, or is -1. */
   opc_status (*infer)(const opc_op* op, const opc_value* attributes, const opc_inputs* inputs,
                       opc_tensor_infos* outputs, opc_error* error);
 
@@ -225,6 +287,10 @@ typedef struct opc_library {
 
   /* Those that it has kernels for. A library whose `size` ends before this field has only OPC_DEVICE_CPU. */
   uint64_t devices;
+
+  /* As `infer`, for shapes and attributes with symbols. It skips the requirements, so as not to constrain those. */
+  opc_status (*infer_symbolic)(const opc_op* op, const opc_symbols* symbols, const opc_value* attributes,
+                               const opc_inputs* inputs, opc_tensor_infos* outputs, opc_error* error);
 } opc_library;
 
 /* NOLINTEND(modernize-*,performance-enum-size) */

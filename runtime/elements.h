@@ -1,5 +1,6 @@
 // The element types that C++ lacks. A narrow float is for storage: it converts to float implicitly and exactly, and is
-// made explicitly from any number, with one rounding to nearest even. Overflow gives infinity, or NaN if there is none.
+// made explicitly from any number, with one rounding to nearest even, as ml_dtypes has it. A type of under 8 bits has
+// the low bits of a byte; the others are written as zero, and ignored.
 #ifndef OPC_RUNTIME_ELEMENTS_H
 #define OPC_RUNTIME_ELEMENTS_H
 
@@ -8,17 +9,32 @@
 
 namespace opc {
 
-template <class BitsType, int ExponentBits, int FractionBits, bool HasInfinity = true>
+// Which patterns of a narrow float are not finite numbers.
+enum class Specials {
+  Ieee,
+  OnesAreNan,
+  MinusZeroIsNan,
+  None,         // overflow saturates, and NaN becomes a zero of the opposite sign
+  PowersOfTwo,  // as OnesAreNan, with no sign or zero: what is not positive becomes NaN
+};
+
+template <class BitsType, int ExponentBits, int FractionBits, Specials S = Specials::Ieee, int ExtraBias = 0>
 struct NarrowFloat {
   using Bits = BitsType;
   static constexpr int kExponentBits = ExponentBits;
   static constexpr int kFractionBits = FractionBits;
-  static constexpr bool kHasInfinity = HasInfinity;
-  static constexpr int kBias = (1 << (ExponentBits - 1)) - 1;
+  static constexpr Specials kSpecials = S;
+  static constexpr bool kHasInfinity = S == Specials::Ieee;
+  static constexpr int kBias = (1 << (ExponentBits - 1)) - 1 + ExtraBias;
   static constexpr uint32_t kSign = 1U << (ExponentBits + FractionBits);
-  // The first pattern past the finite ones: infinity, or else the only NaN.
-  static constexpr uint32_t kOverflow = HasInfinity ? kSign - (1U << FractionBits) : kSign - 1;
-  static constexpr uint32_t kNan = kOverflow | 1U << (FractionBits - 1);
+  static constexpr uint32_t kMask = S == Specials::PowersOfTwo ? kSign - 1 : 2 * kSign - 1;
+  // What a magnitude becomes that is too large: infinity, or else NaN, or else the highest.
+  static constexpr uint32_t kOverflow = kHasInfinity                    ? kSign - (1U << FractionBits)
+                                        : S == Specials::MinusZeroIsNan ? kSign
+                                                                        : kSign - 1;
+  static constexpr uint32_t kNan = kHasInfinity          ? kOverflow | 1U << FractionBits >> 1
+                                   : S == Specials::None ? kSign
+                                                         : kOverflow;
 
   Bits bits;
 
@@ -28,7 +44,7 @@ struct NarrowFloat {
   explicit NarrowFloat(Number value) {
     const bool negative = !(value > 0) && value != 0;
     const auto wide = static_cast<uint64_t>(+value);
-    bits = static_cast<Bits>((negative ? kSign : 0) | rounded(negative ? 0 - wide : wide, 0));
+    bits = withSign(rounded(negative ? 0 - wide : wide, 0), negative, value == 0);
   }
 
   explicit NarrowFloat(double value) {
@@ -37,7 +53,13 @@ struct NarrowFloat {
     const uint64_t fraction = wide & ((uint64_t{1} << 52) - 1);
     // Zero and subnormal doubles are far too small for their missing leading bit to matter.
     const uint32_t magnitude = value != value ? kNan : rounded(fraction | uint64_t{1} << 52, exponent - 1075);
-    bits = static_cast<Bits>((wide >> 63 != 0 ? kSign : 0) | magnitude);
+    bits = withSign(magnitude, wide >> 63 != 0, value == 0);
+  }
+
+  // Some processors drop the sign of a NaN that they widen, and where NaN becomes a zero, that would show.
+  template <class Number, std::enable_if_t<std::is_same_v<Number, float> && S == Specials::None, char> = 0>
+  explicit NarrowFloat(Number value) : NarrowFloat(double{__builtin_fabsf(value)}) {
+    bits = withSign(bits, __builtin_bit_cast(uint32_t, value) >> 31 != 0, value == 0);
   }
 
   static constexpr NarrowFloat fromBits(Bits pattern) {
@@ -49,8 +71,10 @@ struct NarrowFloat {
   operator float() const {
     const uint32_t magnitude = bits & (kSign - 1);
     float result = 0;
-    if (magnitude >= kOverflow) {
-      result = HasInfinity && magnitude == kOverflow ? __builtin_inff() : __builtin_nanf("");
+    if (S == Specials::MinusZeroIsNan ? bits == kNan : S != Specials::None && magnitude >= kOverflow) {
+      result = kHasInfinity && magnitude == kOverflow ? __builtin_inff() : __builtin_nanf("");
+    } else if (S == Specials::PowersOfTwo && magnitude == 0) {
+      result = 0x1p-127F;
     } else if (ExponentBits < 8 && magnitude >> FractionBits == 0) {
       constexpr uint32_t kSmallest = static_cast<uint32_t>(128 - kBias - FractionBits) << 23;
       result = static_cast<float>(magnitude) * __builtin_bit_cast(float, kSmallest);
@@ -61,6 +85,12 @@ struct NarrowFloat {
   }
 
  private:
+  static Bits withSign(uint32_t magnitude, bool negative, bool isZero) {
+    if (S == Specials::PowersOfTwo) return static_cast<Bits>(negative || isZero ? kNan : magnitude);
+    if (S == Specials::MinusZeroIsNan && magnitude % kSign == 0) return static_cast<Bits>(magnitude);
+    return static_cast<Bits>((negative ? kSign : 0) ^ magnitude);
+  }
+
   // The pattern nearest to significand * 2^exponent.
   static uint32_t rounded(uint64_t significand, int exponent) {
     if (significand == 0) return 0;
@@ -79,8 +109,45 @@ struct NarrowFloat {
 
 using float16 = NarrowFloat<uint16_t, 5, 10>;
 using bfloat16 = NarrowFloat<uint16_t, 8, 7>;
-using float8_e4m3fn = NarrowFloat<uint8_t, 4, 3, false>;
+using float8_e4m3fn = NarrowFloat<uint8_t, 4, 3, Specials::OnesAreNan>;
 using float8_e5m2 = NarrowFloat<uint8_t, 5, 2>;
+using float8_e4m3fnuz = NarrowFloat<uint8_t, 4, 3, Specials::MinusZeroIsNan, 1>;
+using float8_e4m3b11fnuz = NarrowFloat<uint8_t, 4, 3, Specials::MinusZeroIsNan, 4>;
+using float8_e5m2fnuz = NarrowFloat<uint8_t, 5, 2, Specials::MinusZeroIsNan, 1>;
+using float4_e2m1fn = NarrowFloat<uint8_t, 2, 1, Specials::None>;
+using float6_e2m3fn = NarrowFloat<uint8_t, 2, 3, Specials::None>;
+using float6_e3m2fn = NarrowFloat<uint8_t, 3, 2, Specials::None>;
+using float8_e8m0fnu = NarrowFloat<uint8_t, 8, 0, Specials::PowersOfTwo>;
+
+// Four bits for storage. It converts to `Wide` implicitly, and is made explicitly: an integer wraps, and a float is
+// truncated and saturates, with zero for NaN.
+template <class WideType>
+struct NarrowInteger {
+  using Bits = uint8_t;
+  using Wide = WideType;
+  static constexpr uint32_t kMask = 15;
+  static constexpr int kSign = std::is_signed_v<Wide> ? 8 : 0;
+
+  Bits bits;
+
+  NarrowInteger() = default;
+
+  template <class Number, std::enable_if_t<std::is_integral_v<Number>, int> = 0>
+  constexpr explicit NarrowInteger(Number value) : bits(static_cast<Bits>(static_cast<uint32_t>(value) & kMask)) {}
+
+  explicit NarrowInteger(double value)
+      : NarrowInteger(value != value       ? 0
+                      : value < -kSign     ? -kSign
+                      : value > 15 - kSign ? 15 - kSign
+                                           : static_cast<int>(value)) {}
+
+  static constexpr NarrowInteger fromBits(Bits pattern) { return NarrowInteger(pattern); }
+
+  constexpr operator Wide() const { return static_cast<Wide>((static_cast<int>(bits & kMask) ^ kSign) - kSign); }
+};
+
+using int4 = NarrowInteger<int8_t>;
+using uint4 = NarrowInteger<uint8_t>;
 
 // Laid out as std::complex is, whose header is slow to compile.
 template <class Part>

@@ -66,8 +66,8 @@ class Inspector {
   void visit(ValueId id) {
     constexpr std::string_view kSpreads[] = {"", " affine", " varying"};
     constexpr std::string_view kMethods[] = {
-        "",         " fused",    " by constant", " by divisor", " rounded by divisor", " below bound", " contiguous",
-        " strided", " gathered", " held"};
+        "",         " fused",       " by constant", " by divisor", " rounded by divisor", " below bound", " contiguous",
+        " strided", " every other", " gathered",    " held"};
     const Value& value = schedule_.values[id];
     const bool reduces = schedule_.nodeOf(id).form == ir::Form::Reduce;
     say("\n{:{}}{}%{}{}{}{}", "", 2 * depth_, value.variable ? "let " : "", value.node.index,
@@ -89,8 +89,8 @@ class Inspector {
   }
 
   void visit(const Nest& nest) {
-    constexpr std::string_view kStorings[] = {"",         " contiguous", " streamed", " masked",
-                                              " by lane", " held",       " totalled", " atomic"};
+    constexpr std::string_view kStorings[] = {"",      " contiguous", " streamed", " masked",   " by lane",
+                                              " even", " odd",        " held",     " totalled", " atomic"};
     constexpr std::string_view kActors[] = {"", ", by lanes", ", by the leader", ", tested by the team"};
     constexpr std::string_view kJoinings[] = {"", ", joined by the team", ", joined by blocks"};
     if (nest.dealt > 0 || nest.actors != Actors::Thread || nest.settles) {
@@ -99,6 +99,7 @@ class Inspector {
           kJoinings[static_cast<size_t>(nest.joining)], nest.polls ? ", polls" : "", nest.settles ? ", settles" : "",
           nest.isCut ? ", cut" : "", nest.countsPoints ? ", counts points" : "", nest.meets ? ", meets" : "");
     }
+    if (nest.onlyFor != ir::kAlways) say("\n{:{}}only for outputs {:#x}:", "", 2 * depth_, nest.onlyFor);
     for (const LoopId loop : nest.loops) open(loop);
     if (nest.stop) {
       say("\n{:{}}stop if", "", 2 * depth_);
@@ -116,6 +117,7 @@ class Inspector {
       say(" =");
       use(write.value);
       if (write.guard) use(write.guard);
+      if (write.onlyFor != ir::kAlways) say(", only for outputs {:#x}", write.onlyFor);
     }
     for (const ValueId reduce : nest.reductions) {
       say("\n{:{}}%{} takes", "", 2 * depth_, schedule_.values[reduce].node.index);

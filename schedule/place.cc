@@ -3,6 +3,7 @@
 #include <optional>
 #include <tuple>
 
+#include "ir/in_order.h"
 #include "schedule/passes.h"
 
 namespace opc::schedule {
@@ -15,8 +16,7 @@ using ir::NodeId;
 bool addsProducts(const Usage& usage, const ir::Node& reduce) {
   const ir::Node& term = usage.node(reduce.operands[0]);
   const bool adds = reduce.reduction == Reduction::Sum || reduce.reduction == Reduction::Mean;
-  return adds && reduce.number != ir::kRoundsTerms && is(reduce.kind, kFloat) && term.form == Form::Apply &&
-         term.op == Operator::Mul;
+  return adds && reduce.number == 0 && is(reduce.kind, kFloat) && term.form == Form::Apply && term.op == Operator::Mul;
 }
 
 bool dividesByConstant(const Usage& usage, const ir::Node& node) {
@@ -175,6 +175,7 @@ class Placer {
   bool joinProducer(ValueId id) {
     const ir::Node& reduce = usage_.node(schedule_.values[id].node);
     const ir::Node& element = usage_.node(reduce.operands[0]);
+    if (reduce.number == ir::kInOrder) return false;
     if (element.form != Form::Load || isFiltered(reduce) || usage_.buffer(element.buffer).isArgument()) return false;
     const BufferUse& buffer = usage_.of(element.buffer);
     if (!buffer.written || buffer.changes) return false;

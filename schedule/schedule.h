@@ -43,6 +43,7 @@ enum class Method : uint8_t {
   BelowBound,        // `i < n` or `i >= n` for the vector loop's own index, which needs no vector of indices
   Contiguous,        // a Load whose lanes are neighbours
   Strided,           // a Load whose lanes are evenly spaced and in range
+  EveryOther,        // a Load whose lanes are two apart in a row, and may be out of range
   Gathered,          // any other Load of a vector, or items of a list attribute
   Held,              // a Load from a row that a GPU's thread has in registers
 };
@@ -85,6 +86,8 @@ enum class Storing : uint8_t {
   Streamed,  // contiguous, and never read back, so it may bypass the cache
   Masked,    // contiguous, under a guard that differs between lanes
   ByLane,    // one lane after another, after the other writes of the stage
+  Even,      // to every other element of a row; the stage's next write is Odd, and the two are stored as one
+  Odd,       //
   Held,      // to a row that a GPU's thread has in registers
   Totalled,  // added to such a row
   Atomic,    // added to memory
@@ -97,6 +100,7 @@ struct PlacedWrite {
   ValueId guard;
   Storing storing = Storing::Scalar;
   Along along;
+  ir::Outputs onlyFor = ir::kAlways;  // it is left out unless the call wants one of these
 };
 
 struct PlacedCheck {
@@ -145,6 +149,7 @@ struct Nest {
   std::vector<ValueId> reductions;
   std::vector<PlacedCheck> checks;
   std::vector<PlacedWrite> writes;
+  ir::Outputs onlyFor = ir::kAlways;  // as of a write
 
   // On a GPU.
   uint32_t dealt = 0;       // threads share this many of its loops; each thread runs the rest itself

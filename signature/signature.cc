@@ -77,6 +77,11 @@ bool Signature::isInferred(const Attribute& attribute) const {
   });
 }
 
+bool isOpen(const Argument& argument) {
+  return argument.shape && !argument.shape->dimensions.empty() &&
+         argument.shape->dimensions[0].form == Dimension::Form::Unknown;
+}
+
 TypeSet allowedKinds(const Attribute& attribute) {
   if (!attribute.allowed) return anyTypeSet();
   TypeSet kinds;
@@ -89,6 +94,27 @@ TypeSet allowedKinds(const Attribute& attribute) {
 bool sameValue(const AttrValue& a, const AttrValue& b) {
   const auto equalsB = [&]<class T>(const T& value) { return same(value, std::get<T>(b.value)); };
   return a.value.index() == b.value.index() && std::visit(equalsB, a.value);
+}
+
+bool hasRun(const Argument& argument) {
+  return argument.shape && std::ranges::any_of(argument.shape->dimensions, &Dimension::run);
+}
+
+Signature withSizeLists(Signature signature) {
+  for (const std::string& name : signature.sizeLists)
+    signature.attributes.push_back({.name = name, .type = {.kind = Kind::Int64, .list = true}});
+  return signature;
+}
+
+std::string describe(const Dimension& dimension) {
+  return fmt::format("{}{}{}{}{}", dimension.each ? "each " : "", dimension.text, dimension.run ? "..." : "",
+                     dimension.axis.empty() ? "" : "@", dimension.axis);
+}
+
+std::string describe(const Shape& shape) {
+  std::vector<std::string> items(shape.batched ? 1 : 0, "...");
+  for (const Dimension& dimension : shape.dimensions) items.push_back(describe(dimension));
+  return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
 std::string describe(AttrType type) {

@@ -57,16 +57,20 @@ struct Attribute {
   std::optional<AttrValue> defaultValue;
 };
 
+// One item of a shape. A body sees it as one dimension, even if it is a run.
 struct Dimension {
   enum class Form : uint8_t {
-    Name,        // a size that an input binds
-    Expression,  // computed from sizes, attributes, rank-0 inputs and constants
+    Name,        // a size, or a list of sizes, that an input binds
+    Expression,  // computed from sizes, attributes, shared inputs and constants
     Unknown,     // ?
   };
   Form form = Form::Name;
-  std::string text;  // as written, on one line
-  // After @: an integer attribute, a rank-0 input, or a decimal number. At most one dimension of a shape has it.
+  std::string text;  // as written, on one line, without `each` and `...`
+  // After @: an integer attribute, a rank-0 input, or a decimal number. For a run: a list attribute or a rank-1 input.
   std::string axis;
+  bool run = false;   // `text...`: it is a list, and the tensor has a dimension for each of its sizes
+  bool each = false;  // it differs between the tensors of a list
+  std::string binds;  // the name that an Expression of an input gives its value, as `2 * H` does
 };
 
 struct Shape {
@@ -92,6 +96,9 @@ struct Argument {
   std::string gradientOf;
 };
 
+// Whether its first size is `?`. In an op with a body, that is the number of rows that a builder keeps.
+bool isOpen(const Argument& argument);
+
 struct Deprecation {
   int64_t version = 0;
   std::string explanation;
@@ -104,6 +111,23 @@ struct TensorFlowOption {
   AttrValue value;  // a bool, an int64_t, a string, or a List of these
 };
 
+// size name = text
+struct SizeMember {
+  std::string name;
+  std::string text;               // as written, on one line
+  size_t requirementsBefore = 0;  // they run in the order written
+};
+
+// The ops that `@grad` makes of an op F, which no source declares. Each takes the inputs x of F. Then t and s have a
+// tensor for each float input, and d for each float output.
+enum class Derivation : uint8_t {
+  None,
+  Gradient,  // (x, d) gives the gradient of <d, F(x)>
+  Jvp,       // (x, t) gives the derivative of F along t
+  Hvp,       // (x, t, d) gives the gradient of <d, Jvp(x, t)> by x
+  Jvp2,      // (x, t, s) gives the derivative of Jvp(x, t) along s
+};
+
 struct Signature {
   std::string name;
   Span span;
@@ -111,10 +135,15 @@ struct Signature {
   std::vector<Attribute> attributes;
   std::vector<Argument> inputs;
   std::vector<Argument> outputs;
-  std::vector<std::string> sizeNames;     // in the order that the inputs bind them
+  std::vector<std::string> sizeNames;  // in the order that the inputs bind them
+  // The lists of sizes that the inputs bind, such as the S of `S...`. Graphs and kernels read list number i as they
+  // read a list attribute of int64, with the number attributes.size() + i.
+  std::vector<std::string> sizeLists;
+  std::vector<SizeMember> sizeMembers;
   std::vector<std::string> requirements;  // each condition as written, on one line
   bool hasBody = false;
-  bool derived = false;      // `@grad` made it, and no source declares it
+  Derivation derivation = Derivation::None;
+  std::string origin;        // if it is derived: the op with `@grad`
   bool acrossBatch = false;  // its results for one batch element depend on the others, or on its position
   bool stateful = false;
   bool commutative = false;
@@ -128,13 +157,21 @@ struct Signature {
   bool isInferred(const Attribute& attribute) const;
 };
 
+// Whether the declared shape has a run.
+bool hasRun(const Argument& argument);
+
+// The signature as its graphs see it: with an attribute for each of `sizeLists`.
+Signature withSizeLists(Signature signature);
+
 // The kinds that a `type` attribute allows, without repetitions.
 TypeSet allowedKinds(const Attribute& attribute);
 
 // NaN equals NaN, and 0 differs from -0. Spans do not count.
 bool sameValue(const AttrValue& a, const AttrValue& b);
 
-// Both as the op language writes them.
+// As the op language writes them.
+std::string describe(const Dimension& dimension);
+std::string describe(const Shape& shape);
 std::string describe(AttrType type);
 std::string describe(const AttrValue& value, AttrType type);
 

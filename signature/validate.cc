@@ -97,11 +97,13 @@ class Validator {
   void checkAttribute(const Attribute& attribute) {
     const AttrType type = attribute.type;
     if (unresolved(type)) return;
-    if (type.of == AttrClass::Scalar && !is(type.kind, kBoolean | kNumeric | kString)) {
+    if (type.of == AttrClass::Scalar && (!is(type.kind, kBoolean | kNumeric | kString) || is(type.kind, kSmall))) {
       diagnostics_
           .report(attribute.span, code::kInvalidAttributeType,
                   fmt::format("an attribute cannot have the type {}", describe(type)))
-          .note("an attribute is a boolean, a number, a string, a type, a shape, a tensor, a func or a list of these");
+          .note(is(type.kind, kSmall) ? "a small kind is for tensors only"
+                                      : "an attribute is a boolean, a number, a string, a type, a shape, a tensor, a "
+                                        "func or a list of these");
       return;
     }
     const bool minimumUsable = attribute.minimum && checkMinimum(attribute);
@@ -111,6 +113,7 @@ class Validator {
     if (!elements) return;
     if (minimumUsable) checkDefaultMeetsMinimum(attribute, elements->size());
     if (setUsable) checkDefaultAllowed(attribute, *elements);
+    if (type.of == AttrClass::Type && !attribute.allowed) checkDefaultInAny(*elements, attribute.span);
   }
 
   bool checkMinimum(const Attribute& attribute) {
@@ -222,6 +225,17 @@ class Validator {
           .report(orElse(element.span, attribute.span), code::kDefaultNotAllowed,
                   fmt::format("the default {} is not a value that {} allows", text, attribute.name))
           .note(fmt::format("{} of {} allows {}", attribute.name, signature_.name, listed));
+    }
+  }
+
+  void checkDefaultInAny(std::span<const AttrValue> elements, Span span) {
+    for (const AttrValue& element : elements) {
+      const Kind kind = std::get<Kind>(element.value);
+      if (contains(anyTypeSet(), kind)) continue;
+      diagnostics_
+          .report(orElse(element.span, span), code::kDefaultNotAllowed,
+                  fmt::format("the default {} is not in `any`", name(kind)))
+          .help(fmt::format("write the set as `any | {}`", name(kind)));
     }
   }
 

@@ -17,6 +17,9 @@ struct Limits {
   static constexpr size_t kInstantiations = 4'096;
   // In one body or constant, after inlining.
   static constexpr size_t kOperations = 1'000'000;
+  // Of sizes and requirements that use lists or reductions, after inlining: how deep one is, and all their operations.
+  static constexpr int kSizeDepth = 512;
+  static constexpr size_t kSizeNodes = 65'536;
   // What the language server takes in one message. It answers with an error of its protocol.
   static constexpr size_t kMessageBytes = size_t{64} << 20;
   static constexpr size_t kMessageHeaderBytes = 4'096;

@@ -111,14 +111,24 @@ std::string respelled(std::string_view text) {
   return word;
 }
 
+std::vector<std::string_view> tensorKindNames() {
+  std::vector<std::string_view> names;
+  for (const KindInfo& row : kindTable()) {
+    if (tensorCanHold(row.kind)) names.push_back(row.name);
+  }
+  return names;
+}
+
 Kind realKind(Kind kind) { return is(kind, kComplex) ? partOf(kind) : kind; }
 
 constant::Result<constant::Fitted> fitNumber(const WrittenNumber& number, Kind kind, const Target& target) {
   if (number.special != Special::None && number.special != Special::NegativeZero) {
     const KindInfo& real = info(realKind(kind));
-    if (!is(real.kind, kFloat) || (number.special != Special::Nan && !real.format.hasInfinity)) {
+    if (!is(real.kind, kFloat) ||
+        !(number.special == Special::Nan ? real.format.hasNan() : real.format.hasInfinity())) {
       return constant::Failure::Overflow;
     }
+    return constant::Fitted{number.value};
   }
   return constant::fit(number.value, kind, target);
 }
@@ -179,14 +189,16 @@ std::optional<constant::Bits> LiteralReader::bits(const WrittenNumber& number, K
   }
   if (fitted->underflow) {
     diagnostics_.report(number.span, code::kConstantUnderflow,
-                        fmt::format("{} becomes zero in {}", written, name(kind)));
+                        fmt::format("{} becomes {} in {}", written,
+                                    info(kind).format.hasZero() ? "zero" : "the lowest value", name(kind)));
   } else if (fitted->inexact && written.find_first_not_of("+-0123456789") == std::string_view::npos) {
     diagnostics_.report(number.span, code::kConstantInexact,
                         fmt::format("{} becomes {} in {}", written, constant::briefText(fitted->value), name(kind)));
   }
   const Kind real = realKind(kind);
   if (number.special == Special::None || !is(real, kFloat)) return constant::encode(fitted->value, kind, target_);
-  if (number.special == Special::NegativeZero) return constant::Bits{uint64_t{1} << (info(real).bits - 1)};
+  if (number.special == Special::NegativeZero)
+    return constant::Bits{info(real).format.hasNegativeZero() ? info(real).format.signBit() : 0};
   if (number.special == Special::Nan) return constant::Bits{constant::nanBits(real)};
   return constant::Bits{constant::infinityBits(real, number.special == Special::NegativeInfinity)};
 }
@@ -256,7 +268,7 @@ std::optional<AttrValue> LiteralReader::element(Span span, AttrType type) const 
   if (type.of == AttrClass::Type) {
     if (const auto kind = findKind(text(span)); kind && tensorCanHold(*kind)) return AttrValue{*kind, span};
     diagnostics_.report(span, code::kInvalidValue, fmt::format("`{}` is not a type that a tensor can hold", text(span)))
-        .suggest(text(span), mapped<std::string_view>(anyTypeSet(), [](Kind kind) { return name(kind); }));
+        .suggest(text(span), tensorKindNames());
     return std::nullopt;
   }
   if (type.of != AttrClass::Scalar || is(type.kind, kString)) {

@@ -19,6 +19,7 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 // The letter of a kind in a descriptor such as <f4. V is for the kinds that NumPy itself lacks.
 char letterOf(Kind kind) {
   kind = storedKind(kind);
+  if (is(kind, kSmall)) return 'V';
   if (is(kind, kBoolean)) return 'b';
   if (is(kind, kInteger)) return is(kind, kUnsigned) ? 'u' : 'i';
   if (is(kind, kComplex)) return 'c';

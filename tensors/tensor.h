@@ -22,7 +22,7 @@ struct NativeTensor {
 };
 
 // Of a boolean, numeric or quantized kind.
-inline size_t elementBytes(Kind kind) { return static_cast<size_t>(info(kind).bits / 8); }
+inline size_t elementBytes(Kind kind) { return static_cast<size_t>(bytesOf(kind)); }
 
 size_t elementCount(const NativeTensor& tensor);
 

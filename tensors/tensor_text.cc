@@ -18,7 +18,8 @@ constexpr size_t kLineWidth = 100;
 
 // The shortest decimal that gives the number back.
 std::string floatText(uint64_t bits, Kind kind) {
-  const bool negative = (bits >> (info(kind).bits - 1) & 1) != 0;
+  const FloatFormat& format = info(kind).format;
+  const bool negative = (bits & format.signBit()) != 0;
   if (!is(kind, kNarrow)) {  // much faster
     const std::string text = kind == Kind::Float32
                                  ? fmt::format("{}", std::bit_cast<float>(static_cast<uint32_t>(bits)))
@@ -28,14 +29,14 @@ std::string floatText(uint64_t bits, Kind kind) {
   if (const auto value = constant::decode({bits}, kind, hostTarget())) {
     return value->isZero() && negative ? "-0" : constant::shortestText(*value, kind);
   }
-  if (!info(kind).format.hasInfinity || bits != constant::infinityBits(kind, negative)) return "nan";
+  if (!format.isInfinite(bits)) return "nan";
   return negative ? "-inf" : "inf";
 }
 
 std::string integerText(uint64_t bits, Kind kind) {
   if (is(kind, kBoolean)) return bits != 0 ? "true" : "false";
-  if (is(storedKind(kind), kUnsigned)) return std::to_string(bits);
   const int unused = 64 - info(kind).bits;
+  if (is(storedKind(kind), kUnsigned)) return std::to_string(bits << unused >> unused);
   return std::to_string(static_cast<int64_t>(bits << unused) >> unused);
 }
 

@@ -9,6 +9,7 @@
 
 #include "support/mapped.h"
 #include "tensors/tensor.h"
+#include "testing/axes.h"
 
 namespace opc::testing {
 namespace {
@@ -65,7 +66,7 @@ NativeTensor layOut(const Subject& subject, const Trial& trial, size_t number) {
   const std::vector<constant::Bits> none;
   const std::vector<constant::Bits>& elements =
       number < subject.inputCount() ? trial.arguments.inputs[number].elements : none;
-  const Sizes sizes = sizesOf(subject, trial, number);
+  const Sizes sizes = dimensionsOf(subject, trial, number);
   const std::vector<size_t> order = orderOf(subject, trial, number);
   NativeTensor tensor{.kind = subject.buffer(number).kind, .shape = permuted(sizes, order)};
   tensor.strides = rowMajorStrides(tensor.shape);
@@ -102,6 +103,13 @@ void judgeTensor(const Subject& subject, const Trial& trial, size_t number, cons
   }
 }
 
+// The argument of a call or a result that has the tensor.
+auto& argumentOf(const Subject& subject, auto& call, size_t tensor) {
+  const size_t number = subject.unrolled ? subject.unrolled->origins[tensor].argument : tensor;
+  const size_t inputs = subject.asDeclared().inputs.size();
+  return number < inputs ? call.inputs.at(number) : call.outputs.at(number - inputs);
+}
+
 bool matches(std::string_view expected, std::string_view message) {
   constexpr size_t kCutOff = 400;  // a longer message may have lost its end
   size_t at = 0;
@@ -113,18 +121,19 @@ bool matches(std::string_view expected, std::string_view message) {
   return true;
 }
 
-std::string judgeFailure(const Trial& trial, const NativeResult& result) {
+// The messages of an op with lists are not compared, since it is evaluated without those.
+std::string judgeFailure(const Subject& subject, const Trial& trial, const NativeResult& result) {
   const std::vector<reference::Message>& messages = trial.expected.messages;
   if (trial.expected.status == Status::Succeeds) return fmt::format("it fails, but should not: {}", result.message);
   const auto reported = [&](const reference::Message& message) { return matches(message, result.message); };
-  if (messages.empty() || std::any_of(messages.begin(), messages.end(), reported)) return {};
+  if (messages.empty() || subject.unrolled || std::any_of(messages.begin(), messages.end(), reported)) return {};
   return fmt::format("it fails with `{}`, but should with `{}`", result.message, messages[0]);
 }
 
 }  // namespace
 
 std::string nameElement(const Subject& subject, const Trial& trial, size_t tensor, int64_t position) {
-  Sizes coordinates = sizesOf(subject, trial, tensor);
+  Sizes coordinates = dimensionsOf(subject, trial, tensor);
   for (size_t d = coordinates.size(); d-- > 0;) position /= std::exchange(coordinates[d], position % coordinates[d]);
   const std::string& name = subject.declared(tensor).name;
   if (coordinates.empty()) return name;
@@ -139,12 +148,12 @@ toolchain::NativeCall callOf(const Subject& subject, const Trial& trial) {
     const bool isDefault = value && declared.defaultValue && sameValue(*value, *declared.defaultValue);
     if (isDefault && declared.type.of != AttrClass::Type) value.reset();
   }
-  for (size_t i = 0; i < subject.inputCount(); ++i) {
-    call.inputs.push_back(subject.buffer(i).present ? NativeArgument{layOut(subject, trial, i)} : NativeArgument{});
+  const bool isRefused = trial.expected.status == Status::Refused;
+  call.inputs.resize(subject.asDeclared().inputs.size());
+  call.outputs.resize(isRefused ? 0 : subject.asDeclared().outputs.size());
+  for (size_t i = 0; i < (isRefused ? subject.inputCount() : subject.tensorCount()); ++i) {
+    if (subject.buffer(i).present) argumentOf(subject, call, i).push_back(layOut(subject, trial, i));
   }
-  if (trial.expected.status == Status::Refused) return call;
-  for (size_t i = subject.inputCount(); i < subject.tensorCount(); ++i)
-    call.outputs.push_back({layOut(subject, trial, i)});
   return call;
 }
 
@@ -153,7 +162,7 @@ Verdict judge(const Subject& subject, const Trial& trial, const NativeResult& re
   if (result.status == NativeResult::Status::Crashed) return {result.message};
   Verdict verdict;
   if (result.status != NativeResult::Status::Ok) {
-    verdict.difference = judgeFailure(trial, result);
+    verdict.difference = judgeFailure(subject, trial, result);
     if (expected != Status::Refused) return verdict;  // otherwise, no `ref` may have changed
   } else if (expected == Status::Refused || expected == Status::Faults) {
     const std::vector<reference::Message>& messages = trial.expected.messages;
@@ -162,9 +171,7 @@ Verdict judge(const Subject& subject, const Trial& trial, const NativeResult& re
   }
   for (size_t i = 0; i < (expected == Status::Refused ? subject.inputCount() : subject.tensorCount()); ++i) {
     if (!subject.isWritten(i) || !subject.buffer(i).present) continue;
-    const NativeArgument& argument =
-        i < subject.inputCount() ? result.inputs.at(i) : result.outputs.at(i - subject.inputCount());
-    judgeTensor(subject, trial, i, argument.at(0), verdict);
+    judgeTensor(subject, trial, i, argumentOf(subject, result, i).at(subject.itemOf(i)), verdict);
   }
   return verdict;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "testing/axes.h"
 #include "testing/settings.h"
 #include "testing/values.h"
 
@@ -36,7 +37,7 @@ class Generator {
     }
   }
 
-  size_t sizeCount() const { return subject_.signature.sizeNames.size(); }
+  size_t sizeCount() const { return subject_.signature.sizeNames.size() + subject_.signature.sizeLists.size(); }
   size_t dimensionCount() const { return std::max<size_t>(sizeCount() + (batched_.empty() ? 0 : 1), 1); }
 
   // If no attempt gives what is aimed at, one that fails will do.
@@ -59,11 +60,25 @@ class Generator {
     return random_.oneIn(6) ? random_.between(8, 20) : random_.between(1, 5);
   }
 
+  bool isLengthOfSetting(const std::string& size) const {
+    for (size_t i = 0; i < subject_.inputCount(); ++i) {
+      if (subject_.settingVectors[i] && subject_.declared(i).shape->dimensions[0].text == size) return true;
+    }
+    return false;
+  }
+
   void drawSizes(const Aim& aim, reference::Arguments& arguments) {
-    for (size_t i = 0; i < sizeCount(); ++i) {
-      arguments.sizes.push_back(i == aim.dimension       ? aim.length
-                                : aim.large || aim.plain ? random_.between(2, 3)
-                                                         : otherSize());
+    const auto other = [&] { return aim.large || aim.plain ? random_.between(2, 3) : otherSize(); };
+    for (const std::string& name : subject_.signature.sizeNames) {
+      arguments.sizes.push_back(isLengthOfSetting(name)                   ? random_.between(aim.plain ? 1 : 0, 3)
+                                : arguments.sizes.size() == aim.dimension ? aim.length
+                                                                          : other());
+    }
+    for (size_t i = arguments.sizes.size(); i < sizeCount(); ++i) {
+      const std::optional<int64_t> length = subject_.lengthOfEach(arguments.lists.size());
+      Sizes& list = arguments.lists.emplace_back(length ? *length : random_.between(i == aim.dimension ? 1 : 0, 3));
+      std::ranges::generate(list, other);
+      if (i == aim.dimension && !list.empty()) list[random_.below(list.size())] = aim.length;
     }
     if (batched_.empty()) return;
     Sizes& batch = arguments.batch;
@@ -79,8 +94,11 @@ class Generator {
   void drawBroadcasts(const Aim& aim, reference::Arguments& arguments) {
     const size_t whole = batched_.empty() ? 0 : random_.pick(batched_);
     for (size_t input : batched_) {
-      Sizes& own = arguments.inputs[input].batch = arguments.batch;
-      if (aim.plain || input == whole || subject_.declared(input).ref || !random_.oneIn(3)) continue;
+      const size_t first = input - subject_.itemOf(input);  // the tensors of a list have one batch
+      Sizes& own = arguments.inputs[input].batch = first < input ? arguments.inputs[first].batch : arguments.batch;
+      if (aim.plain || first < input || input == whole - subject_.itemOf(whole) || subject_.declared(input).ref ||
+          !random_.oneIn(3))
+        continue;
       own.erase(own.begin(), own.begin() + random_.between(0, std::ssize(own)));
       for (int64_t& size : own) size = random_.oneIn(2) ? 1 : size;
     }
@@ -94,15 +112,19 @@ class Generator {
     for (size_t i = 0; i < elements.size(); ++i) elements[i] = elements[sources[i]];
   }
 
-  void drawElements(Trial& trial, bool tame, bool plain) {
+  void drawElements(Trial& trial, bool tame, bool plain, size_t firstInput = 0) {
     const Sizes& named = trial.arguments.sizes;
     const int64_t least = named.empty() ? 4 : *std::min_element(named.begin(), named.end());
     const auto drawFlavour = [&] { return static_cast<Flavour>(random_.below(tame ? kTameFlavours : kFlavours)); };
     const Flavour common = plain ? Flavour::Ordinary : drawFlavour();
-    for (size_t i = 0; i < subject_.inputCount(); ++i) {
+    for (size_t i = firstInput; i < subject_.inputCount(); ++i) {
       if (!subject_.buffer(i).present || subject_.isScalar(i)) continue;
       const Kind kind = subject_.buffer(i).kind;
       const Sizes sizes = sizesOf(subject_, trial, i);
+      if (subject_.isSetting(i)) {
+        trial.arguments.inputs[i].elements.resize(reference::elementCount(sizes), reference::kPadding);
+        continue;
+      }
       const bool alike = plain || (!is(kind, kInteger) && random_.oneIn(2));
       const int64_t size = named.empty() || random_.oneIn(2) ? least : random_.pick(named);
       std::vector<constant::Bits>& elements = trial.arguments.inputs[i].elements;
@@ -117,14 +139,20 @@ class Generator {
     drawSizes(aim, trial.arguments);
     drawBroadcasts(aim, trial.arguments);
     drawSettings(subject_, random_, !aim.plain || attempt > 0, trial.arguments);
+    drawAxes(subject_, random_, trial);
     const bool leaveInvalid = aim.mayFail && random_.oneIn(2);
     if (!leaveInvalid && !satisfyPreconditions(subject_, random_, trial.arguments)) return std::nullopt;
     if (!findShapes(subject_, trial, aim.large || attempt >= kAttempts / 2 ? kMostElements : kSmallElements))
       return std::nullopt;
     drawElements(trial, aim.large || attempt >= kAttempts / 4, aim.plain && attempt == 0);
     trial.layout = aim.plain || random_.oneIn(2) ? 0 : random_.bits();
-    trial.expected =
-        subject_.evaluator.run(trial.arguments, aim.large || attempt == kAttempts - 1 ? kMostSteps : kSmallSteps);
+    const int64_t steps = aim.large || attempt == kAttempts - 1 ? kMostSteps : kSmallSteps;
+    evaluate(subject_, trial, steps);
+    const Signature* forward = subject_.instance.forward.signature;
+    if (forward != nullptr && !leaveInvalid && fitOpenSizes(subject_, *forward, trial.expected, trial)) {
+      drawElements(trial, /*tame=*/true, aim.plain, forward->inputs.size());
+      evaluate(subject_, trial, steps);
+    }
     return trial;
   }
 

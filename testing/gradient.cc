@@ -41,7 +41,8 @@ int coarsestBitcast(const Graph& instance, const Signature& signature) {
 
 // Then the gradient is meant to differ from the true one.
 bool stopsGradient(const Graph& instance, const Signature& signature) {
-  const Graph inlined = lower::inlineCalls(instance, signature);
+  if (instance.forward.graph != nullptr) return stopsGradient(*instance.forward.graph, *instance.forward.signature);
+  const Graph inlined = lower::inlineCalls(instance, withSizeLists(signature));
   return std::any_of(inlined.terms.begin(), inlined.terms.end(), [](const Term& term) {
     return term.form == TermForm::Apply && term.op == Operator::StopGradient;
   });
@@ -61,15 +62,20 @@ struct Measure {
   }
 };
 
+// The loss is a weighted sum of the forward op's outputs. A gradient takes the weights as inputs, and gives all its
+// slopes. Forward mode takes one direction; the weights then follow its inputs, where no evaluator looks.
 class Comparison {
  public:
-  Comparison(const Subject& gradient, const Signature& signature, const Graph& forward, Number step, Random& random)
+  Comparison(const Subject& gradient, const Signature& signature, reference::Evaluator forward, Number step,
+             Random& random)
       : subject_(gradient),
         signature_(signature),
+        isReverse_(!gradient.signature.outputs[0].gradientOf.empty()),
+        firstWeight_(isReverse_ ? signature.inputs.size() : gradient.inputCount()),
         random_(random),
         step_(step),
-        forward_(forward, signature, true),
-        gradient_(gradient.instance, gradient.signature, true) {}
+        forward_(std::move(forward)),
+        gradient_(gradient.makeEvaluator(/*inFloat64=*/true)) {}
 
   // False if the forward op fails or gives NaN with every sort of value.
   bool tryTrial(Trial trial, SlopeVerdict& verdict) {
@@ -77,13 +83,15 @@ class Comparison {
     fitBatch(trial.arguments);
     for (const auto& [low, high] : kRanges) {
       redraw(trial, low, high);
+      if (std::ranges::any_of(signature_.outputs, isOpen) &&
+          fitOpenSizes(subject_, signature_, forward_.run(trial.arguments, kMostSteps), trial)) {
+        redraw(trial, low, high, signature_.inputs.size());
+      }
+      if (!isReverse_) drawWeights(trial.arguments);
       if (!loss(trial.arguments)) continue;
       ignoreMasked(trial.arguments);
-      const reference::Outcome outcome = gradient_.run(trial.arguments, kMostSteps);
-      if (outcome.status != Status::Succeeds) continue;
-      for (size_t i = subject_.inputCount(); i < subject_.tensorCount() && verdict.difference.empty(); ++i) {
-        compareOutput(trial, i, outcome.results[i], verdict);
-      }
+      if (!(isReverse_ ? compareGradients(trial, verdict) : compareTangents(trial, verdict))) continue;
+      trial.arguments.inputs.resize(subject_.inputCount());
       if (!verdict.difference.empty()) verdict.trial = asDeclared(std::move(trial));
       return true;
     }
@@ -94,7 +102,13 @@ class Comparison {
   using Results = std::vector<std::optional<reference::Estimate>>;
   enum class Agreement : uint8_t { Yes, No, Unknown };
 
-  // The gradients of the outputs get the forward op's own batch.
+  // The inputs whose tangents follow those of the forward op.
+  std::vector<uint32_t> varied() const {
+    const Signature& origin = *subject_.instance.forward.signature;
+    return differentiable(origin, origin.inputs);
+  }
+
+  // The gradients of the outputs get the forward op's own batch, and a tangent that of its input.
   void fitBatch(reference::Arguments& arguments) const {
     Sizes& batch = arguments.batch = {};
     for (size_t i = 0; i < signature_.inputs.size(); ++i) {
@@ -104,13 +118,25 @@ class Comparison {
                      [](int64_t a, int64_t b) { return a == 1 ? b : a; });
     }
     for (size_t i = signature_.inputs.size(); i < subject_.inputCount(); ++i) {
-      if (subject_.buffer(i).batched) arguments.inputs[i].batch = batch;
+      if (!subject_.buffer(i).batched) continue;
+      arguments.inputs[i].batch = isReverse_ ? batch : arguments.inputs[varied()[i - signature_.inputs.size()]].batch;
+    }
+  }
+
+  void drawWeights(reference::Arguments& arguments) {
+    arguments.inputs.resize(firstWeight_);
+    const reference::Outcome outcome = forward_.run(arguments, kMostSteps);
+    for (const uint32_t output : differentiable(signature_, signature_.outputs)) {
+      std::vector<constant::Bits>& weights = arguments.inputs.emplace_back().elements;
+      weights.resize(outcome.status == Status::Succeeds ? outcome.results[signature_.inputs.size() + output].size()
+                                                        : 0);
+      for (constant::Bits& bits : weights) bits = bitsOf(random_.uniform(-2, 2));
     }
   }
 
   // On a grid, so that a step is exact in float32 too.
-  void redraw(Trial& trial, double low, double high) {
-    for (size_t i = 0; i < subject_.inputCount(); ++i) {
+  void redraw(Trial& trial, double low, double high, size_t firstInput = 0) {
+    for (size_t i = firstInput; i < subject_.inputCount(); ++i) {
       if (!subject_.buffer(i).present || !is(subject_.buffer(i).kind, kFloat)) continue;
       std::vector<constant::Bits>& elements = trial.arguments.inputs[i].elements;
       elements.resize(reference::elementCount(sizesOf(subject_, trial, i)));
@@ -143,7 +169,7 @@ class Comparison {
     constexpr Number kHuge = 0x1p24;
     const reference::Outcome here = forward_.run(arguments, kMostSteps);
     std::optional<reference::Outcome> nearby;
-    size_t given = signature_.inputs.size();
+    size_t given = firstWeight_;
     for (const uint32_t output : differentiable(signature_, signature_.outputs)) {
       const size_t tensor = signature_.inputs.size() + output;
       std::vector<constant::Bits>& weights = arguments.inputs[given++].elements;
@@ -162,7 +188,7 @@ class Comparison {
     const reference::Outcome outcome = forward_.run(arguments, kMostSteps);
     if (outcome.status != Status::Succeeds) return std::nullopt;
     Measure sum;
-    size_t given = signature_.inputs.size();
+    size_t given = firstWeight_;
     for (const uint32_t output : differentiable(signature_, signature_.outputs)) {
       const Results& results = outcome.results[signature_.inputs.size() + output];
       const std::vector<constant::Bits>& weights = arguments.inputs[given++].elements;
@@ -230,18 +256,17 @@ class Comparison {
   }
 
   // A fine staircase, such as round(1 / x) near 0, looks like a slope, but not like the same one over a shorter step.
-  // The stairs of a huge number are finer than any step.
-  std::pair<Agreement, Number> judgeSlope(const Trial& trial, size_t input, const Results& results,
-                                          const std::vector<int>& direction) const {
+  // The stairs of a huge number are finer than any step. The claim is the sum of `results`, each with its sign.
+  std::pair<Agreement, Number> judgeSlope(const Trial& trial, size_t input, const std::vector<int>& direction,
+                                          const Results& results, const std::vector<int>& signs) const {
     const std::optional<Measure> found = slope(trial.arguments, input, direction, step_);
     if (!found) return {Agreement::Unknown, 0};
-    const Agreement verdict = agreement(results, direction, *found);
+    const Agreement verdict = agreement(results, signs, *found);
     if (verdict != Agreement::No) return {verdict, found->value};
     if (forward_.run(trial.arguments, kMostSteps).largestRounded * step_ > 0x1p8) return {Agreement::Unknown, 0};
     if (step_ != kStep) return {verdict, found->value};
     const Number closer = slope(trial.arguments, input, direction, 0x1p-12 * kStep).value_or(*found).value;
-    const bool stairs =
-        std::abs(closer - found->value) > std::abs(claimOf(results, direction).value - found->value) / 2;
+    const bool stairs = std::abs(closer - found->value) > std::abs(claimOf(results, signs).value - found->value) / 2;
     return {stairs ? Agreement::Unknown : Agreement::No, found->value};
   }
 
@@ -252,13 +277,13 @@ class Comparison {
     if (!subject_.buffer(input).present || results.empty()) return;
     std::vector<int> direction(results.size());
     for (int& sign : direction) sign = random_.oneIn(2) ? 1 : -1;
-    const Agreement whole = judgeSlope(trial, input, results, direction).first;
+    const Agreement whole = judgeSlope(trial, input, direction, results, direction).first;
     if (whole == Agreement::Yes) verdict.compared += std::ssize(results);
     const size_t singles = whole == Agreement::No ? kMostSingles : whole == Agreement::Unknown ? 4 : 0;
     for (size_t i = 0; i < std::min(results.size(), singles); ++i) {
       std::ranges::fill(direction, 0);
       direction[i] = 1;
-      const auto [single, found] = judgeSlope(trial, input, results, direction);
+      const auto [single, found] = judgeSlope(trial, input, direction, results, direction);
       if (single == Agreement::Yes) ++verdict.compared;
       if (single != Agreement::No) continue;
       const Measure claimed = claimOf(results, direction);
@@ -272,8 +297,60 @@ class Comparison {
     }
   }
 
+  // These two return false if the derivative's op fails.
+  bool compareGradients(const Trial& trial, SlopeVerdict& verdict) {
+    const reference::Outcome outcome = gradient_.run(trial.arguments, kMostSteps);
+    if (outcome.status != Status::Succeeds) return false;
+    for (size_t i = subject_.inputCount(); i < subject_.tensorCount() && verdict.difference.empty(); ++i)
+      compareOutput(trial, i, outcome.results[i], verdict);
+    return true;
+  }
+
+  // Each input in turn moves in a random direction, and the others have a tangent of zero.
+  bool compareTangents(Trial& trial, SlopeVerdict& verdict) {
+    std::vector<reference::Array>& inputs = trial.arguments.inputs;
+    for (size_t tangent = signature_.inputs.size(); const uint32_t input : varied()) {
+      for (size_t i = signature_.inputs.size(); i < firstWeight_; ++i) std::ranges::fill(inputs[i].elements, bitsOf(0));
+      std::vector<int> direction;
+      for (constant::Bits& bits : inputs[tangent++].elements)
+        bits = bitsOf(direction.emplace_back(random_.oneIn(2) ? 1 : -1));
+      if (direction.empty()) continue;
+      const reference::Outcome outcome = gradient_.run(trial.arguments, kMostSteps);
+      if (outcome.status != Status::Succeeds) return false;
+      const Results terms = weighted(outcome, inputs);
+      const std::vector<int> signs(terms.size(), 1);
+      const auto [agrees, found] = judgeSlope(trial, input, direction, terms, signs);
+      if (agrees == Agreement::Yes) verdict.compared += std::ssize(direction);
+      if (agrees != Agreement::No) continue;
+      verdict.difference =
+          fmt::format("along {}, a weighted sum of its results is {:.6g}, but finite differences give {:.6g}",
+                      subject_.declared(tangent - 1).name, static_cast<double>(claimOf(terms, signs).value),
+                      static_cast<double>(found));
+      break;
+    }
+    return true;
+  }
+
+  // The elements of all outputs, each times its weight.
+  Results weighted(const reference::Outcome& outcome, const std::vector<reference::Array>& inputs) const {
+    Results terms;
+    for (size_t tensor = firstWeight_; tensor < subject_.tensorCount(); ++tensor) {
+      for (size_t i = 0; i < outcome.results[tensor].size(); ++i) {
+        const Number weight = numberOf(inputs[tensor].elements.at(i));
+        if (weight == 0) continue;
+        reference::Range& range = terms.emplace_back(outcome.results[tensor][i].value_or(reference::Estimate{}))->real;
+        range.low *= weight;
+        range.high *= weight;
+        if (weight < 0) std::swap(range.low, range.high);
+      }
+    }
+    return terms;
+  }
+
   const Subject& subject_;
   const Signature& signature_;  // of the forward op
+  bool isReverse_;
+  size_t firstWeight_;  // among the inputs
   Random& random_;
   Number step_;
   reference::Evaluator forward_;
@@ -303,16 +380,28 @@ std::vector<const Trial*> candidates(const Subject& subject, const std::vector<T
 SlopeVerdict compareSlopes(const Subject& gradient, const check::Op& forward, const std::vector<Trial>& trials,
                            Random& random) {
   constexpr int kTrials = 6;
+  const auto isPresent = [&](size_t input) {
+    const std::vector<Argument>& inputs = gradient.signature.inputs;
+    const Argument& declared = gradient.asDeclared().inputs[input];
+    return !declared.optional ||
+           gradient.buffer(std::ranges::find(inputs, declared.name, &Argument::name) - inputs.begin()).present;
+  };
   const auto instance = std::ranges::find_if(forward.instances, [&](const Graph* each) {
     for (size_t i = 0; i < each->inputs.size(); ++i) {
-      if (each->inputs[i].present != gradient.buffer(i).present) return false;
+      if (each->inputs[i].present != isPresent(i)) return false;
     }
     return each->types == gradient.kernel.types;
   });
   SlopeVerdict verdict;
   const int bits = instance == forward.instances.end() ? 0 : coarsestBitcast(**instance, forward.signature);
-  if (bits < 32 || stopsGradient(**instance, forward.signature)) return verdict;
-  Comparison comparison(gradient, forward.signature, **instance, bits < 64 ? kStepInFloat32 : kStep, random);
+  verdict.isExempt = bits > 0 && stopsGradient(**instance, forward.signature);
+  if (bits < 32 || verdict.isExempt) return verdict;
+  const auto unrolled = gradient.unrolled ? unroll(forward.signature, **instance, gradient.unrolled->lengths) : nullptr;
+  const Signature& signature = unrolled ? unrolled->signature : forward.signature;
+  Comparison comparison(gradient, signature,
+                        {unrolled ? unrolled->graph : **instance, signature, /*inFloat64=*/true,
+                         unrolled ? unrolled->rewritten : lower::rewriteGraph(**instance, signature)},
+                        bits < 64 ? kStepInFloat32 : kStep, random);
   int done = 0;
   for (const Trial* trial : candidates(gradient, trials)) {
     done += comparison.tryTrial(*trial, verdict) ? 1 : 0;

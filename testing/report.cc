@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "signature/members.h"
 #include "support/shell.h"
 #include "testing/compare.h"
 
@@ -69,14 +70,21 @@ void showCall(Diagnostic& diagnostic, const Subject& subject, const Trial& trial
   }
   for (size_t i = 0; i < call.inputs.size() + call.outputs.size(); ++i) {
     const bool input = i < call.inputs.size();
-    for (const NativeTensor& tensor : input ? call.inputs[i] : call.outputs[i - call.inputs.size()]) {
-      const std::string& name = subject.declared(i).name;
+    const Argument& declared = *argumentsOf(subject.asDeclared())[i];
+    const bool isList = !declared.lengthAttr.empty();
+    std::vector<std::string> literals;
+    const toolchain::NativeArgument& tensors = input ? call.inputs[i] : call.outputs[i - call.inputs.size()];
+    for (size_t item = 0; const NativeTensor& tensor : tensors) {
+      const std::string name = isList ? fmt::format("{}[{}]", declared.name, item++) : declared.name;
       const std::string literal = input && hasLiteral(tensor) ? literalOf(tensor, 0, tensor.offset) : "";
       const bool shown = !literal.empty() && literal.size() <= kMostCharacters;
-      if (shown) values.push_back(quotedForShell(fmt::format("{}={}", name, literal)));
+      if (shown) literals.push_back(literal);
       if (strided || (input && !shown)) views.push_back(describeView(name, tensor, strided));
       complete = complete && shown == input;
     }
+    if (!input || literals.size() < tensors.size() || (!isList && tensors.empty())) continue;
+    values.push_back(
+        quotedForShell(declared.name + "=" + (isList ? fmt::format("[{}]", fmt::join(literals, ",")) : literals[0])));
   }
   if (!views.empty()) diagnostic.note(fmt::format("{}", fmt::join(views, "; ")));
   if (strided || !complete) {

@@ -45,9 +45,23 @@ class Chooser {
     return {std::move(items)};
   }
 
+  // Such a vector is mostly a shape, a permutation or some offsets.
+  std::vector<constant::Bits> drawVector(Kind kind) {
+    std::vector<constant::Bits> elements(kSettingElements);
+    const bool counts = random_.oneIn(4);
+    for (size_t i = 0; i < elements.size(); ++i)
+      elements[i] = nearestValue(kind, static_cast<Number>(counts             ? static_cast<int64_t>(i ^ 1)
+                                                           : random_.oneIn(8) ? -1
+                                                                              : random_.between(0, 3)));
+    return elements;
+  }
+
   // One step of the search.
   void change(reference::Arguments& arguments, const std::vector<Number>& clues) {
-    size_t which = random_.below(arguments.sizes.size() + arguments.attributes.size() + arguments.inputs.size());
+    const size_t others = arguments.sizes.size() + arguments.attributes.size() + arguments.inputs.size();
+    size_t which = random_.below(others + arguments.lists.size());
+    if (which >= others)
+      return changeList(arguments.lists[which - others], !subject_.lengthOfEach(which - others), clues);
     if (which < arguments.sizes.size()) {
       const Number size = vary(static_cast<Number>(arguments.sizes[which]), clues, true);
       if (size >= 0 && size <= kLargestSize) arguments.sizes[which] = static_cast<int64_t>(size);
@@ -55,7 +69,9 @@ class Chooser {
       std::optional<AttrValue>& value = arguments.attributes[which];
       if (value && subject_.kernel.types[which] == Kind::Invalid)
         changeAttribute(subject_.signature.attributes[which], *value, clues);
-    } else if (which -= arguments.attributes.size(); subject_.isScalar(which)) {
+    } else if (which -= arguments.attributes.size(); subject_.settingVectors[which]) {
+      changeVector(subject_.buffer(which).kind, arguments.inputs[which].elements, clues);
+    } else if (subject_.isScalar(which)) {
       const Kind kind = subject_.buffer(which).kind;
       constant::Bits& bits = arguments.inputs[which].elements[0];
       bits = is(kind, kReal) && !random_.oneIn(4)
@@ -67,6 +83,22 @@ class Chooser {
  private:
   static constexpr Number kLargestSize = 1 << 17;
   static constexpr Number kLongestList = 256;
+  static constexpr size_t kSettingElements = 4;
+
+  void changeList(Sizes& list, bool mayResize, const std::vector<Number>& clues) {
+    if (mayResize && (list.empty() || random_.oneIn(4))) return list.resize(random_.below(kSettingElements + 1), 1);
+    if (list.empty()) return;
+    int64_t& item = list[random_.below(list.size())];
+    const Number size = vary(static_cast<Number>(item), clues, true);
+    if (size >= 0 && size <= kLargestSize) item = static_cast<int64_t>(size);
+  }
+
+  void changeVector(Kind kind, std::vector<constant::Bits>& elements, const std::vector<Number>& clues) {
+    if (elements.empty()) return;
+    constant::Bits& bits = elements[random_.below(elements.size())];
+    bits = nearestValue(kind, random_.oneIn(2) ? static_cast<Number>(random_.between(-1, 2))
+                                               : vary(reference::numberOf(kind, bits.real), clues, true));
+  }
 
   static size_t shortestList(const Attribute& attribute) {
     const Number least = attribute.minimum ? numberOf(*attribute.minimum, Kind::Int64) : 0;
@@ -153,6 +185,7 @@ void drawSettings(const Subject& subject, Random& random, bool varied, reference
   for (size_t i = 0; i < subject.inputCount(); ++i) {
     if (subject.isScalar(i))
       arguments.inputs[i].elements = {chooser.drawScalar(subject.buffer(i).kind, subject.declared(i).name)};
+    if (subject.settingVectors[i]) arguments.inputs[i].elements = chooser.drawVector(subject.buffer(i).kind);
   }
 }
 

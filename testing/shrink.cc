@@ -25,6 +25,10 @@ class Simplifier {
     for (size_t i = 0; i < arguments.sizes.size(); ++i) {
       shorten(arguments.sizes[i], [i](Trial& next, int64_t size) { next.arguments.sizes[i] = size; });
     }
+    for (size_t i = 0; i < arguments.lists.size(); ++i) {
+      for (size_t d = 0; d < arguments.lists[i].size(); ++d)
+        shorten(arguments.lists[i][d], [i, d](Trial& next, int64_t size) { next.arguments.lists[i][d] = size; });
+    }
     for (size_t i = 0; i < arguments.attributes.size(); ++i) {
       const std::optional<AttrValue>& usual = subject_.signature.attributes[i].defaultValue;
       const std::optional<AttrValue>& value = arguments.attributes[i];
@@ -107,7 +111,7 @@ class Simplifier {
     change(next);
     if (!findShapes(subject_, next, kMostElements)) return;
     for (size_t input = 0; input < subject_.inputCount(); ++input) {
-      if (subject_.buffer(input).present && !crop(next, input, keepEnd)) return;
+      if (subject_.buffer(input).present && !crop(next, input, keepEnd && !subject_.isSetting(input))) return;
     }
     simpler_.push_back(std::move(next));
   }
@@ -136,7 +140,7 @@ Failure shrink(const Subject& subject, Failure failure, const toolchain::NativeM
       std::vector<toolchain::NativeCall> calls;
       for (Trial& trial : std::span(trials).subspan(first, std::min(kGroup, trials.size() - first))) {
         effort -= inputElements(trial) + kFewElements;
-        trial.expected = subject.evaluator.run(trial.arguments, kMostSteps);
+        evaluate(subject, trial, kMostSteps);
         if (trial.expected.status == reference::Outcome::Status::Undecided) continue;
         decided.push_back(&trial);
         calls.push_back(callOf(subject, trial));

@@ -6,7 +6,9 @@
 #include <deque>
 
 #include "diagnostics/codes/lower.h"
+#include "lower/unwanted.h"
 #include "runtime/cpu/simd/isa.h"
+#include "signature/gradient.h"
 #include "testing/compare.h"
 #include "testing/generate.h"
 #include "testing/gradient.h"
@@ -38,14 +40,15 @@ class Tester {
     for (size_t first = 0; first < count && tally.passed; first += kGroup) {
       std::deque<Exam> exams;
       for (size_t kernel = first; kernel < std::min(first + kGroup, count); ++kernel) {
-        Exam& exam = exams.emplace_back(module_, op, kernel, *checked.instances[kernel]);
-        Random random(seedOf(conditions_.seed, exam.subject.signature.name, kernel));
         const Effort effort = kernel == conditions_.seed % count ? Effort::Large : Effort::Usual;
-        exam.trials = generateTrials(exam.subject, random, conditions_.quick ? Effort::Quick : effort);
+        const bool quick = conditions_.quick || isFurther(checked.signature.derivation);
+        addExams(op, kernel, *checked.instances[kernel], quick ? Effort::Quick : effort, exams);
       }
       tally.passed = hold(exams, tally) && compareWithSlopes(exams, forwards, tally);
     }
-    if (tally.passed && !forwards.empty() && tally.derivatives == 0) {
+    // Differences of a tangent say nothing where rounding could pick another maximum, and that is no fault of the op's.
+    const bool isSecondOrder = checked.signature.derivation > Derivation::Jvp;
+    if (tally.passed && !forwards.empty() && tally.derivatives == 0 && !isSecondOrder && !isExempt_) {
       const Signature& signature = module_.ops[op].signature;
       diagnostics_
           .report(signature.span, code::kTestFailed,
@@ -63,7 +66,29 @@ class Tester {
     Subject subject;
     std::vector<Trial> trials;
     int64_t compared = 0;
+    bool isExtra = false;  // it may compare nothing, as with empty lists
   };
+
+  static bool succeeds(const Trial& trial) { return trial.expected.status == reference::Outcome::Status::Succeeds; }
+
+  // An op with lists has one for each of a few lengths that it accepts, or else for the last that was tried.
+  void addExams(size_t op, size_t kernel, const Graph& instance, Effort effort, std::deque<Exam>& exams) const {
+    const Signature& signature = module_.ops[op].signature;
+    const std::vector<Lengths> choices = lengthsToTry(signature);
+    Random random(seedOf(conditions_.seed, signature.name, kernel));
+    size_t added = 0;
+    for (size_t i = 0; i < choices.size() && added < (effort == Effort::Quick ? 2 : 3); ++i) {
+      Exam& exam = exams.emplace_back(module_, op, kernel, instance, choices[i]);
+      exam.isExtra = added > 0;
+      exam.trials = generateTrials(exam.subject, random, exam.isExtra ? Effort::Quick : effort);
+      const bool isLastChance = added == 0 && i + 1 == choices.size();
+      if (isLastChance || std::ranges::any_of(exam.trials, succeeds)) {
+        ++added;
+      } else {
+        exams.pop_back();
+      }
+    }
+  }
 
   bool hold(std::deque<Exam>& exams, Tally& tally) {
     std::vector<toolchain::NativeCall> calls;
@@ -87,10 +112,58 @@ class Tester {
           tally.errors += (result++)->status == toolchain::NativeResult::Status::Ok ? 0 : 1;
         }
       }
+      if (!holdWithUnwanted(exams, calls, results, how, isa)) return false;
     }
-    const auto idle = std::find_if(exams.begin(), exams.end(), [](const Exam& exam) { return exam.compared == 0; });
+    const auto idle =
+        std::find_if(exams.begin(), exams.end(), [](const Exam& exam) { return exam.compared == 0 && !exam.isExtra; });
     if (idle != exams.end()) reportNothingCompared(*idle);
     return idle == exams.end();
+  }
+
+  // Repeats some calls of a gradient with some outputs unwanted. The others must still be right.
+  bool holdWithUnwanted(const std::deque<Exam>& exams, std::span<const toolchain::NativeCall> calls,
+                        std::span<const toolchain::NativeResult> whole, const toolchain::CallOptions& how,
+                        const std::string& isa) {
+    constexpr size_t kOneIn = 4;
+    const Signature& signature = exams.front().subject.asDeclared();
+    if (!lower::hasChoiceOfOutputs(signature)) return true;
+    struct Repeat {
+      const Subject& subject;
+      const Trial& trial;
+      size_t call;
+      uint64_t unwanted;
+    };
+    const size_t choosable = std::min(signature.outputs.size(), lower::kChoosableOutputs);
+    const uint64_t all = (uint64_t{1} << choosable) - 1;
+    Random random(seedOf(conditions_.seed, signature.name, 0));
+    std::vector<Repeat> repeats;
+    std::vector<toolchain::NativeCall> partial;
+    for (size_t call = 0, sound = 0; const Exam& exam : exams) {
+      for (const Trial& trial : exam.trials) {
+        if (succeeds(trial) && sound++ % kOneIn == 0) {
+          // Every other call wants only one, and those take turns.
+          const size_t turn = repeats.size();
+          const uint64_t unwanted = all & (turn % 2 == 0 ? ~(uint64_t{1} << turn / 2 % choosable) : random.bits());
+          repeats.push_back({exam.subject, trial, call, unwanted});
+          partial.push_back(calls[call]);
+          partial.back().attributes.resize(signature.attributes.size());
+          partial.back().attributes.emplace_back().emplace().value = static_cast<int64_t>(unwanted);
+        }
+        ++call;
+      }
+    }
+    std::vector<toolchain::NativeResult> results = native_.call(partial, how);
+    for (size_t i = 0; i < repeats.size(); ++i) {
+      const auto& [subject, trial, call, unwanted] = repeats[i];
+      for (size_t output = 0; output < std::min(choosable, results[i].outputs.size()); ++output) {
+        if ((unwanted >> output & 1) != 0) results[i].outputs[output] = whole[call].outputs[output];
+      }
+      const std::string difference = judge(subject, trial, results[i]).difference;
+      if (difference.empty()) continue;
+      reportDifference(subject, {trial, fmt::format("with unwanted = {}, {}", unwanted, difference)}, isa);
+      return false;
+    }
+    return true;
   }
 
   bool compareWithSlopes(const std::deque<Exam>& exams, std::span<const check::Op> forwards, Tally& tally) {
@@ -99,9 +172,11 @@ class Tester {
         Random random(seedOf(conditions_.seed, forward.signature.name, 0));
         const SlopeVerdict verdict = compareSlopes(exam.subject, forward, exam.trials, random);
         tally.derivatives += verdict.compared;
+        isExempt_ = isExempt_ || verdict.isExempt;
         if (verdict.difference.empty()) continue;
         Diagnostic& diagnostic =
-            report(exam.subject, fmt::format("{} is not the gradient of {}: {}", exam.subject.signature.name,
+            report(exam.subject, fmt::format("{} is not the {} of {}: {}", exam.subject.signature.name,
+                                             isFurther(exam.subject.signature.derivation) ? "derivative" : "gradient",
                                              forward.signature.name, verdict.difference));
         showCall(diagnostic, exam.subject, verdict.trial, conditions_, "");
         return false;
@@ -126,9 +201,6 @@ class Tester {
   void reportNothingCompared(const Exam& exam) {
     Diagnostic& diagnostic =
         report(exam.subject, fmt::format("no result of {} could be compared", exam.subject.signature.name));
-    const auto succeeds = [](const Trial& trial) {
-      return trial.expected.status == reference::Outcome::Status::Succeeds;
-    };
     const auto explained = std::find_if(exam.trials.begin(), exam.trials.end(),
                                         [](const Trial& trial) { return !trial.expected.messages.empty(); });
     if (std::any_of(exam.trials.begin(), exam.trials.end(), succeeds)) {
@@ -144,6 +216,7 @@ class Tester {
   const NativeModule& native_;
   const Conditions& conditions_;
   Diagnostics& diagnostics_;
+  bool isExempt_ = false;  // as in SlopeVerdict
 };
 
 }  // namespace

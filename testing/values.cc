@@ -13,7 +13,8 @@ using reference::Number;
 Number randomSign(Random& random) { return random.oneIn(2) ? -1 : 1; }
 
 uint64_t nearestPart(Kind kind, Number number) {
-  if (is(kind, kFloat)) return reference::encode(kind, static_cast<double>(number));
+  if (is(kind, kFloat))
+    return reference::encode(kind, static_cast<double>(info(kind).format.hasZero() ? number : std::abs(number)));
   const reference::Range limits = reference::anything(kind).real;
   return reference::encode(kind, std::clamp(std::trunc(number), limits.low, limits.high));
 }
@@ -60,7 +61,7 @@ uint64_t edgeFloat(Random& random, Kind kind) {
   constexpr Number kNotable[] = {0.5,    1,      1.5,    2.5,    127.5, 128,    255.5,  256,
                                  448,    464,    32768,  65504,  65520, 0x1p23, 0x1p24, 0x1p31,
                                  0x1p32, 0x1p52, 0x1p63, 0x1p64, 88.7L, 103.9L, 709.7L, 745};
-  const uint64_t sign = random.below(2) << (info(kind).bits - 1);
+  const uint64_t sign = random.below(2) * info(kind).format.signBit();
   const uint64_t infinity = constant::infinityBits(kind, false);
   const uint64_t smallestNormal = uint64_t{1} << info(kind).format.fractionBits;
   const uint64_t notable = std::min(nearestPart(kind, random.pick(kNotable)), infinity - 1);

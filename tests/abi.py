@@ -57,6 +57,7 @@ Table = struct(
     infer=c.CFUNCTYPE(c.c_int32, *[c.c_void_p] * 5),
     run=c.CFUNCTYPE(c.c_int32, *[c.c_void_p] * 6),
     devices=c.c_uint64,
+    infer_symbolic=c.c_void_p,
 )
 Allocate = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_size_t)
 Release = c.CFUNCTYPE(None, c.c_void_p, c.c_void_p)

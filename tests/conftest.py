@@ -1,7 +1,15 @@
+import faulthandler
 import os
+import sys
 from pathlib import Path
 
 import pytest
+
+from support import PYTHON_PATH
+
+# For the tests, and for the interpreters that they start.
+sys.path.insert(0, str(PYTHON_PATH))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PYTHON_PATH), os.environ.get("PYTHONPATH")]))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,6 +23,14 @@ def scratch_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         yield
+
+
+@pytest.fixture
+def watchdog(ops):
+    """Ends the process if a kernel is quadratic or endless: nothing else interrupts one. The build does not count."""
+    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
+    yield
+    faulthandler.cancel_dump_traceback_later()
 
 
 # The slow tests of these files share nothing, and are too many for one worker.

@@ -17,11 +17,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from test_examples import rms_norm, softmax
+from test_examples import mxfp4, rms_norm, softmax
 
 from support import OPC, ROOT, opc
 
 EXAMPLES = ROOT / "examples"
+STUBS = ROOT / "tests" / "released" / "examples" / "handwritten" / "arrays.op"
 FORMS = ROOT / "tests" / "python" / "forms.op"
 # It is the bindings that are tested here, so the kernels are compiled in the quickest way.
 QUICKLY = {"CXXFLAGS": "-O0 -Wall -Wextra -Werror", "OPC_ISA": "portable512"}
@@ -39,12 +40,12 @@ def build_into(folder, source, binding, *more, status=0, env=None):
 
 
 @functools.cache
-def build(source, binding):
+def build(source, binding, **env):
     """Builds and imports the package. The kernels in <stem>_kernels.cc beside the source are part of it."""
     folder = Path(scratch.name, f"{source.stem}-{binding}")
     kernels = source.with_name(f"{source.stem}_kernels.cc")
     more = ["--kernels", kernels] if kernels.exists() else []
-    build_into(folder, source, binding, *more)
+    build_into(folder, source, binding, *more, env=env)
     sys.path.insert(0, str(folder))
     return importlib.import_module(source.stem)
 
@@ -112,7 +113,8 @@ def examples(binding):
 
 
 def handwritten(binding):
-    return build(EXAMPLES / "handwritten" / "arrays.op", binding)
+    """Concat, Reshape and Min with unstated shapes, and kernels by hand."""
+    return build(STUBS, binding)
 
 
 class Case(NamedTuple):
@@ -122,6 +124,7 @@ class Case(NamedTuple):
     attributes: dict
     wanted: list
     refs: tuple = ()  # positions among the inputs
+    concrete: tuple = ()  # the inputs that set a shape
 
     def check(self, arrays):
         assert len(arrays) == len(self.wanted)
@@ -135,7 +138,7 @@ class Case(NamedTuple):
 
 
 CASES = {}  # by the function's name, each of which makes a Case
-HANDWRITTEN = ("concat", "reshape", "min")
+HANDWRITTEN = ("stub concat", "stub reshape", "stub min")
 
 
 def case(name):
@@ -149,12 +152,16 @@ def case(name):
     return register
 
 
-def package_for(name, binding):
-    return handwritten(binding) if name in HANDWRITTEN else examples(binding)
+def function_for(name, binding):
+    return getattr(handwritten(binding) if name in HANDWRITTEN else examples(binding), name.removeprefix("stub "))
+
+
+def flattened(values):
+    return [tensor for value in values for tensor in (value if isinstance(value, list) else [value])]
 
 
 def results_in(result):
-    return [] if result is None else list(result) if isinstance(result, tuple) else [result]
+    return [] if result is None else flattened(result if isinstance(result, tuple) else [result])
 
 
 @case("rms_norm")
@@ -220,6 +227,18 @@ def _(normal):
     x = normal(3, 96)
     scale = np.abs(x).reshape(3, 3, 32).max(-1) / np.float32(127)
     return Case([x], {}, [np.int8(np.round(x / scale.repeat(32, -1))), scale])
+
+
+@case("pack_mxfp4")
+def _(normal):
+    x = normal(3, 96)
+    return Case([x], {}, list(mxfp4(x)[:2]))
+
+
+@case("unpack_mxfp4")
+def _(normal):
+    packed, scale, numbers = mxfp4(normal(3, 96))
+    return Case([packed, scale], {}, [numbers])
 
 
 @case("paged_attention")
@@ -292,6 +311,12 @@ def _(normal):
     return Case([logits], {"k": 4}, [softmax(np.take_along_axis(logits, experts, -1)), experts])
 
 
+@case("non_max_suppression")
+def _(normal):
+    boxes = np.float32([[0, 0, 4, 4], [0, 1, 4, 5], [0, 2, 4, 6], [9, 9, 10, 10]])
+    return Case([boxes, np.float32([0.9, 0.8, 0.7, 1])], {}, [np.int64([3, 0, 2])])
+
+
 @case("top_p_sampling")
 def _(normal):
     logits = np.log(np.float32([0.1, 0.4, 0.2, 0.3]))
@@ -328,17 +353,53 @@ def _(normal):
 
 @case("concat")
 def _(normal):
-    values = [normal(2, 3), normal(2, 4)]
-    return Case([np.array(-1, np.int32), values], {}, [np.concatenate(values, -1)])
+    values = [normal(2, n, 3) for n in (3, 0, 4)]
+    return Case([values], {"axis": -2}, [np.concatenate(values, 1)])
+
+
+@case("split")
+def _(normal):
+    x = normal(2, 7, 3)
+    return Case([x], {"N": 2, "sizes": [5, 2], "axis": 1}, np.split(x, [5], 1))
 
 
 @case("reshape")
 def _(normal):
     x = normal(4, 6)
-    return Case([x, np.int32([3, -1, 2])], {}, [x.reshape(3, -1, 2)])
+    return Case([x, np.int64([3, -1, 2])], {}, [x.reshape(3, -1, 2)], concrete=(1,))
 
 
 @case("min")
+def _(normal):
+    x = normal(3, 4, 5)
+    return Case([x], {"axes": [0, -1], "keep_dims": True}, [x.min((0, -1), keepdims=True)])
+
+
+@case("adam_w_list")
+def _(normal):
+    p, m, v, grad = ([normal(3, 5), normal(37)] for _ in range(4))
+    v = [np.abs(x) for x in v]
+    norm = np.sqrt(sum(np.sum(g * g, dtype=np.float64) for g in grad))
+    first = [0.9 * x + 0.1 * g / norm for x, g in zip(m, grad, strict=True)]
+    second = [0.999 * x + 0.001 * (g / norm) ** 2 for x, g in zip(v, grad, strict=True)]
+    steps = [a / (1 - 0.9**3) / (np.sqrt(b / (1 - 0.999**3)) + 1e-8) for a, b in zip(first, second, strict=True)]
+    moved = [x * (1 - 0.1 * 0.01) - 0.1 * step for x, step in zip(p, steps, strict=True)]
+    return Case([p, m, v, grad], {"step": 3, "rate": 0.1}, [*moved, *first, *second, np.array(norm)], refs=(0, 1, 2))
+
+
+@case("stub concat")
+def _(normal):
+    values = [normal(2, 3), normal(2, 4)]
+    return Case([np.array(-1, np.int32), values], {}, [np.concatenate(values, -1)])
+
+
+@case("stub reshape")
+def _(normal):
+    x = normal(4, 6)
+    return Case([x, np.int32([3, -1, 2])], {}, [x.reshape(3, -1, 2)])
+
+
+@case("stub min")
 def _(normal):
     x = normal(3, 4, 5)
     return Case([x, np.int32([0, -1])], {"keep_dims": True}, [x.min((0, -1), keepdims=True)])

@@ -78,7 +78,7 @@ def assert_shows(shown, output, what):
 class Reader(ExitStack):
     """Does what a reader of the page would."""
 
-    def __init__(self, folder, python):
+    def __init__(self, folder, python, opc, environment):
         super().__init__()
         self.folder = folder
         self.python = python
@@ -90,10 +90,10 @@ class Reader(ExitStack):
             shutil.copytree(ROOT / "examples", folder / "examples")
         programs = folder / ".programs"
         programs.mkdir()
-        for name, program in {"opc": OPC, "python": python, "python3": python}.items():
+        for name, program in {"opc": opc, "python": python, "python3": python}.items():
             (programs / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(program))} "$@"\n')
             (programs / name).chmod(0o755)
-        self.environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+        self.environment = environment | {"PATH": f"{programs}{os.pathsep}{environment['PATH']}"}
 
     def write(self, fence):
         path = self.folder / (fence.file or f"example.{fence.language}")
@@ -161,10 +161,10 @@ def needs_check(fence, fences):
     return fence.language in CHECKED and (markers_in(fence.text) or not named)
 
 
-def run_page(page, folder, python=sys.executable):
+def run_page(page, folder, python=sys.executable, opc=OPC, environment=os.environ):
     """Run the page's examples in the empty `folder`, and return the codes of the diagnostics that they show."""
     fences = fences_in(page.read_text(encoding="utf-8"))
-    with Reader(folder, python) as reader:
+    with Reader(folder, python, opc, environment) as reader:
         if any(fence.language == "console" and re.search(r"--device \S*cuda", fence.text) for fence in fences):
             if simulated.TOOLKIT is None:
                 pytest.skip("there is no CUDA toolkit")

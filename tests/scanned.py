@@ -18,6 +18,13 @@ op Top(x float32[..., D]) (y float32[..., k], at int64[..., k]) {
     attr k int64 = 1
     y, at = topk(x, k)
 }
+op Flat(x float32[..., D, 2]) (y, z float32[..., 2 * D]) { y, z = cumsum(reshape(x, 2 * D)), sort(reshape(x, 2 * D)) }
+op Ragged(x float32[..., D]) (y float32[..., D]) { y = [sum(cumsum(x[: i + 1])) + sort(x[i:])[0] for i in D][::-1] }
+@grad
+op Start(x float32[D], n int64[...]) (y float32[...]) { y = sort(x[:n])[n / 2] + sum(cumsum(concat(x[:n], [1]))) }
+op Rows(x float32[..., R, D], n int64[...]) (y float32[...]) {
+    y = sum(max(cumsum(x[r])) for r in n) + sum(cumsum([relu(x[r, 0]) for r in n]))
+}
 op Picked(x float32[..., D], first, second int64[...]) (y float32[...]) { y = cumsum(sort(x) * x[first])[second] }
 """
 

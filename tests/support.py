@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 OPC = Path(os.environ.get("OPC", ROOT / "build" / "opc")).resolve()
+PYTHON_PATH = OPC.parent / "python"  # holds the package `opc`
 
 
 def opc(*args, status=0, env=None, **options):

@@ -36,6 +36,11 @@ class TestAgainstNumPy:
         assert_all_close(ops.slices(x), np.diff(x), x[:, ::-1][:, 1::2], x[:, ::-3])
         assert_allclose(ops.guarded(x), x[:, 2:5].sum(1) if size >= 5 else -1, rtol=1e-5)
 
+    def test_what_is_joined_may_stand_in_brackets(self, ops):
+        x, w = normal(3, 4, 5), normal(4, 2)
+        wanted = np.hstack([x[h] * h for h in range(3)]), np.stack(x, -1), np.hstack([x.sum(0), w])
+        assert_all_close(ops.bracketed(x, w), *wanted)
+
     def test_windows(self, ops):
         x, w = normal(3, 10), normal(4)
         wanted = [[*row[at : at + 4], *row[:-4:-1]] for row, at in zip(x, (0, 3, 6), strict=True)]
@@ -67,6 +72,21 @@ class TestAgainstNumPy:
         weights = [np.exp(k[:n] @ row / 8) for row, n in zip(q, lengths, strict=True)]
         y = np.stack([e @ k[::-1][: len(e)] / (1 + e.sum()) for e in weights])
         assert_all_close(ops.prefix(q, lengths, k), y, np.stack([e @ k[: len(e), 0] for e in weights]))
+
+    def test_conditions_within_a_size_that_is_data(self, ops):
+        rolled, kept = ops.ragged(np.float32([1, -2, 4, 8]), np.int64([0, 1, 3]))
+        assert_array_equal(rolled, [[1, -2, 4, 8], [-2, 4, 8, 1], [8, 1, -2, 4]])
+        assert_array_equal(kept, [0, 1, 5])
+        assert_all_close([ops.causal(np.zeros(4, np.float32))], 1 / np.arange(1, 5))
+
+    @pytest.mark.parametrize("size", [0, 3, 70, 200])
+    def test_pairs_and_costly_parts(self, ops, size):
+        for x in normal(3, size), normal(3, 2 * size)[:, ::2]:
+            pairs = np.stack([x[:, 1::2], -x[:, : size // 2 * 2 : 2]], 2).reshape(3, -1)
+            assert_all_close(ops.woven(x), pairs, np.hstack([np.tanh(x), np.ones((3, 1)), np.exp(x)]))
+
+    def test_a_power_of_integers_as_an_index_or_a_size(self, ops):
+        assert_all_close(ops.powers(np.int32([1, 2, 4, 8, 16]), np.int32(2)), np.int32([1, 2]), np.int32(18))
 
     def test_segments(self, ops):
         assert_array_equal(ops.segments(np.float32([1, 2, 4, 8]), np.int32([0, 0, 3, 4])), [0, 7, 8])
@@ -119,6 +139,16 @@ def test_rearranging_copies_nothing_and_keeps_loads_contiguous(tmp_path, body, s
     stages, loops = generated(tmp_path, body, size)
     assert not re.search("stage over|fault", stages)
     assert "lanes.read(" in loops and not re.search("readEach|readStrided| % ", loops)
+
+
+def test_pairs_are_loaded_and_stored_in_vectors(tmp_path):
+    _, loops = generated(tmp_path, "y = reshape(stack(x[1::2], x[::2], axis = 1), D)")
+    assert "writePairs" in loops and not re.search("readEach|\\[lane\\]", loops)
+
+
+def test_each_costly_part_of_a_concat_has_its_own_loop(tmp_path):
+    _, loops = generated(tmp_path, "y = concat(sin(x), exp(x), tanh(x))", "3 * D")
+    assert [len(re.findall(r"\b(sin|exp|tanh)\(", loop)) for loop in loops.split("forLanes")[1:]] == [1, 1, 1]
 
 
 def test_a_table_is_data_in_the_kernel(tmp_path):

@@ -7,7 +7,6 @@ from abi import Fault, Functions
 from numpy.testing import assert_allclose, assert_array_equal
 from test_gradients import threads
 
-from fuzz.ops.compiler import UNOPTIMIZED
 from support import opc
 
 SOURCE = """
@@ -31,6 +30,22 @@ op Histogram(bin int64[...], w float32[...]) (total float32[5], counts int8[5]) 
         counts[bin] += 1
     }
 }
+@grad
+op Bincount(bin int64[N], w float32[N]) (total float32[3]) { total[bin] += w }
+op Tally(bin int64[..., N], n int64[...]) (counts int32[3], starts int64[N]) {
+    for i in N {
+        if bin[i] >= 0 {
+            counts[bin[i]] += 1
+            continue
+        }
+        starts[i] += 10
+    }
+    starts[:n] += 1
+}
+op Optional(x float32[..., D], at int64[]) (y, z float32[]) {
+    y = select(at < D, mean(x[at] for ...), -1)
+    if D < 3 { z = -1 } else { z = max(x[2] for ...) }
+}
 op Running(x float32[...], ref level float32[2], ref steps, seen int64[]) (y float32[...], was float32[2]) {
     level[1] = level[1] + sum(x for ...)
     steps = steps + 1
@@ -45,7 +60,7 @@ op Picked(x float32[..., D], at int64[...], ref own float32[...]) { own = sum(x[
 def ops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("batch")
     (folder / "ops.op").write_text(SOURCE)
-    opc("build", folder / "ops.op", "-o", folder, env={"CXXFLAGS": UNOPTIMIZED, "OPC_ISA": "baseline"})
+    opc("build", folder / "ops.op", "-o", folder, env={"CXXFLAGS": "-O0", "OPC_ISA": "baseline"})
     return Functions(folder / "libops.so", "ops")
 
 
@@ -128,3 +143,21 @@ def test_a_fault_in_a_reduction_leaves_refs_alone(ops):
     with pytest.raises(Fault, match="Picked: index 2 is out of range"):
         ops.Picked(x, np.int64([0, 2]), own)
     assert own.tolist() == [4, 4]
+
+
+def test_adding_to_an_output_without_a_batch_and_in_a_loop(ops):
+    at, w = np.int64([2, 0, 2]), np.float32([1, 2, 4])
+    assert_array_equal(ops.Bincount(at, w), [2, 0, 5])
+    assert_array_equal(ops.BincountGrad(at, w, w), [4, 1, 4])
+    counts, starts = ops.Tally(np.int64([[2, -1, 2], [0, -1, -1]]), np.int64([1, 2]))
+    assert_array_equal([counts, starts], [[1, 0, 2], [2, 21, 10]])
+    with pytest.raises(Fault, match="Bincount: index 3 is out of range for dimension 0 of total, whose size is 3"):
+        ops.Bincount(at + 1, w)
+
+
+def test_a_reduction_that_the_whole_batch_discards_has_no_faults(ops):
+    x = np.float32([[1, 2, 3], [3, 4, 9]])
+    assert_array_equal(ops.Optional(x, np.int64(1)), [3, 9])
+    assert_array_equal(ops.Optional(x[:, :2], np.int64(2)), [-1, -1])
+    with pytest.raises(Fault, match="Optional: index -1 is out of range"):
+        ops.Optional(x, np.int64(-1))

@@ -17,7 +17,7 @@ op Beyond(table float32[V], token int64[...]) (y float32[...]) { y = table[token
 op Advance(table float32[V], ref at int64[...]) (y float32[...]) { y = table[at]; at = at + 1 }
 op Outer(a float32[M], b float32[N]) (y float32[M, N]) { y = [a[i] * b[j] for i in M, j in N] }
 """
-ARRAYS = ROOT / "examples" / "handwritten" / "arrays.op"
+ARRAYS = ROOT / "tests" / "released" / "examples" / "handwritten" / "arrays.op"
 KERNELS = ("--kernels", ARRAYS.with_name("arrays_kernels.cc"))
 ENVIRONMENT = {"CXXFLAGS": "-O0", "OPC_ISA": "baseline", "OPC_NUM_THREADS": "1"}
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from support import ROOT, opc
 
 HERE = ROOT / "tests" / "interface"
-EXAMPLES = ROOT / "examples" / "handwritten"
+EXAMPLES = ROOT / "tests" / "released" / "examples" / "handwritten"
 QUICK = {"CXXFLAGS": "-O0 -Wall -Wextra -Werror"}
 f32, i32, i64 = np.float32, np.int32, np.int64
 
@@ -149,9 +149,9 @@ def test_a_combination_without_a_kernel(lib, monkeypatch):
 def test_an_output_can_have_the_batch_of_one_input(lib, monkeypatch):
     op = abi.Op.from_buffer_copy(lib.ops["RunningSum"])
     op.outputs = ctypes.pointer(abi.Argument.from_buffer_copy(op.outputs[0]))
-    op.outputs[0].batch_of = 1
+    op.outputs[0].batch_of = 0
     monkeypatch.setitem(lib.ops, "RunningSum", op)
-    assert lib.infer("RunningSum", ones(5, 2, 3), ones(1), i64(-1)) == [[("float32", [1, 3])]]
+    assert lib.infer("RunningSum", ones(1, 3), ones(5, 2), i64(-1)) == [[("float32", [1, 3])]]
 
 
 def test_null_strides_offsets_and_empty_tensors(lib):
@@ -237,7 +237,7 @@ def test_inference_needs_only_the_data_that_sizes_depend_on(lib):
     assert "n is too large" in fault(lib.infer, "Fill", i32(100), pair)
     assert "-1" in fault(lib.infer, "Fill", i32(-1), pair)
     assert fault(lib.infer, "Fill", i32(1), W) == "pair has shape [3], but in [2] its size 3 must be 2"
-    assert lib.infer("RunningSum", X, None, without_data(i64(0))) == [[("float32", None)]]
+    assert lib.infer("RunningSum", X, None, without_data(i64(0))) == [[("float32", [2, 3])]]
 
 
 def test_inference_carries_unknown_sizes(lib):
@@ -320,6 +320,21 @@ def test_types_that_look_alike_are_named(lib):
     assert split(handles, T="variant") == ([[8], [16]], lib.types["variant"])
     assert fault(lib.run, "Split", x, N=2) == "parts is a list of 1, but N asks for 2"
     assert fault(lib.run, "Split", x) == "N has no default, and is not given"
+
+
+def test_a_small_kind_has_a_byte_for_each_element(lib):
+    x = np.uint8([1, 15])
+    wanted = {"float8_e4m3fnuz": 11, "float8_e8m0fnu": 14, "int4": 128, "uint4": 129, "float4_e2m1fn": 145}
+    for name, code in wanted.items():
+        assert bytes(lib.table.types[lib.types[name]].dtype) == bytes(abi.Dtype(code, 8, 1))
+
+    def identity(code, bits, **attributes):
+        return lib.infer("Identity", [tensor(x, dtype=abi.Dtype(code, bits, 1))], **attributes)
+
+    assert identity(129, 8) == identity(3, 8, Ts=["uint4"]) != identity(128, 8)
+    for code, bits in (1, 4), (1, 8), (128, 8):
+        with pytest.raises(abi.Fault, match="must be uint4"):
+            identity(code, bits, Ts=["uint4"])
 
 
 def test_a_list_of_types(lib):

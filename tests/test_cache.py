@@ -23,11 +23,12 @@ opc::Status a_kernels::get(opc::Call&, opc::Out<int32_t, 0> y, const GetAttribut
 
 @pytest.fixture(scope="module")
 def compiler(tmp_path_factory):
-    """Notes each time it compiles or links. $VERSION stands for the compiler behind it, and $HOOK runs after that."""
+    """Notes each time it compiles or links. $VERSION stands for the compiler behind it, and $HOOK runs after that.
+    It never optimises, whatever it is asked."""
     path = tmp_path_factory.mktemp("with space") / "c++"
     path.write_text(
         '#!/bin/sh\ncase "$*" in *--version) echo "$VERSION"; exit;; esac\n'
-        'echo "$*" >> "$LOG"\n[ -z "$REFUSE" ] || { echo refused; exit 1; }\nc++ "$@" && eval "$HOOK"\n'
+        'echo "$*" >> "$LOG"\n[ -z "$REFUSE" ] || { echo refused; exit 1; }\nc++ "$@" -O0 && eval "$HOOK"\n'
     )
     path.chmod(0o755)
     return path
@@ -54,10 +55,14 @@ class Project:
         return len((self.folder / "log").read_text().splitlines())
 
     def build(self, output, *args, **env):
-        """Returns the names of the files that were compiled."""
+        """Returns the names of the files that were compiled, each with the parts that were chosen of it."""
         (self.folder / "log").write_text("")
         opc("build", "a.op", "-o", output, *args, cwd=self.folder, env=self.env | {"OPC_ISA": "portable512"} | env)
-        return sorted(re.findall(r" -c .*/(\S+) -o ", (self.folder / "log").read_text()))
+        lines = [line for line in (self.folder / "log").read_text().splitlines() if " -c " in line]
+        return sorted(
+            " ".join(re.findall(r" -c .*/(\S+) -o ", line) + sorted(re.findall(r"-DOPC_PART_(\S+)", line)))
+            for line in lines
+        )
 
     def misses(self, program=OPC, **env):
         """Whether a run needs the compiler."""
@@ -84,12 +89,14 @@ def project(tmp_path, compiler, warm):
 
 def test_a_cached_run_starts_no_compiler(project):
     assert project.gives(1) == 0
-    assert len(list(project.cache.iterdir())) == 3  # the program, and two objects of the runtime
+    assert len(list(project.cache.iterdir())) == 6  # the program, its tables, its op, and three of the runtime
 
 
 def test_a_changed_op_is_compiled_but_not_the_runtime(project):
     project.write(2)
-    assert project.gives(2) == 3
+    assert project.gives(2) == 2  # and linked
+    (project.folder / "a.op").write_text("// A comment.\n\nop Get() (y int32[]) {\n    y = 2\n}\n")
+    assert project.gives(2) == 0
 
 
 def test_the_key_covers_the_flags_and_the_compiler(project, compiler):
@@ -125,17 +132,17 @@ def test_the_key_covers_files_that_the_flags_name(project):
 
 def test_a_damaged_entry_is_rebuilt(project):
     for entry, damage in zip(
-        project.cache.iterdir(), [lambda b: b"", lambda b: b[:-99], lambda b: b"x" + b[1:]], strict=True
+        project.cache.iterdir(), [lambda b: b"", lambda b: b[:-99], lambda b: b"x" + b[1:]] * 2, strict=True
     ):
         entry.write_bytes(damage(entry.read_bytes()))
-    assert project.gives(1) == 5
+    assert project.gives(1) == 6
 
 
 def test_a_folder_in_place_of_an_entry_is_replaced(project):
     for entry in list(project.cache.iterdir()):
         entry.unlink()
         (entry / "inner").mkdir(parents=True)
-    assert [project.gives(1), project.gives(1)] == [5, 0]
+    assert [project.gives(1), project.gives(1)] == [6, 0]
 
 
 def test_old_entries_are_cleared_away(project):
@@ -253,19 +260,54 @@ def test_it_is_private(project, warm):
 
 
 def test_builds_share_their_objects_and_give_the_same_bytes(project):
-    assert project.build("one") == ["a.cc", "a_launch.cc", "call.cc"]
+    units = ["a.cc", "a_launch.cc op_Get", "call.cc call", "call.cc execute"]
+    assert project.build("one") == units
     assert project.build("two") == []
-    assert project.build("three", XDG_CACHE_HOME=str(project.folder / "a.op")) == ["a.cc", "a_launch.cc", "call.cc"]
+    assert project.build("three", XDG_CACHE_HOME=str(project.folder / "a.op")) == units
     assert len({(project.folder / name / "liba.so").read_bytes() for name in ("one", "two", "three")}) == 1
-    (binding,) = project.build("python", "--for", "numpy", "--python", sys.executable)
-    assert binding not in ("a.cc", "a_launch.cc", "call.cc")
-    project.write(2)
-    assert project.build("one") == ["a.cc", "a_launch.cc"]
+    binding = project.build("python", "--for", "numpy", "--python", sys.executable)
+    assert binding and not set(binding) & set(units)
+    assert project.build("python2", "--for", "numpy", "--python", sys.executable) == []
+
+
+OPS = """op Add(x int32[...]) (y int32[...]) { y = x + 1 }
+
+op Pick(x int32[N], i int32[]) (y int32[]) {
+    require N > 1, "too few"
+    y = x[i]
+}
+"""
+
+
+def test_a_build_compiles_only_the_op_that_changed(project, compiler):
+    def build(source, folder="out", **env):
+        (project.folder / "a.op").write_text(source)
+        return project.build(folder, CXX=f"'{compiler}'", **env)
+
+    assert [unit for unit in build(OPS) if "launch" in unit] == ["a_launch.cc op_Add", "a_launch.cc op_Pick"]
+    moved = "\n\n" + OPS.replace("    y = x[i]", "    // A comment.\n    y = x[i]")
+    assert build(moved) == []
+    assert "// a.op:8" in (project.folder / "out" / "a_loops.inc").read_text()
+    assert build(moved.replace("x + 1", "x + 2")) == ["a_launch.cc op_Add"]
+    assert build(moved.replace("too few", "// too few")) == ["a_launch.cc op_Pick"]
+    more = "op Sums(x int32[N]) (y int32[N]) { y = cumsum(x) }\n" + OPS.replace("x + 1", "x + 2")
+    assert build(more) == ["a.cc", "a_launch.cc op_Sums"]
+    build(more, "cold", XDG_CACHE_HOME=str(project.folder / "empty"))
+    assert (project.folder / "out" / "liba.so").read_bytes() == (project.folder / "cold" / "liba.so").read_bytes()
+
+
+def test_a_failed_build_keeps_what_it_compiled(project):
+    (project.folder / "a.op").write_text("op Other() (y int32[]) { y = 2 }\n")
+    env = project.env | {"CXXFLAGS": "-O0", "OPC_ISA": "portable512", "HOOK": 'case "$*" in */a.cc*) false;; esac'}
+    opc("build", "a.op", "-o", "out", cwd=project.folder, env=env, status=2)
+    assert project.build("out", CXXFLAGS="-O0") == ["a.cc"]
 
 
 def test_an_object_that_names_its_folder_serves_only_that(project):
-    assert [len(project.build(name, CXXFLAGS="-g1 -gz")) for name in ("first", "first", "second")] == [3, 0, 3]
+    assert [len(project.build(name, CXXFLAGS="-g1 -gz")) for name in ("first", "first", "second")] == [4, 0, 4]
     assert b"first" not in (project.folder / "second" / "liba.so").read_bytes()
+    (project.folder / "a.op").write_text("op Get() (y int32[]) {\n    y = 1\n}\n")  # debug information has lines
+    assert project.build("second", CXXFLAGS="-g1 -gz") == ["a_launch.cc op_Get"]
 
 
 def test_an_object_is_not_kept_if_its_source_was_replaced_meanwhile(project):

@@ -23,6 +23,7 @@ COMMANDS = [
     "compat",
     "fmt",
     "lsp",
+    "load",
     "explain",
     "completion",
 ]

@@ -86,7 +86,8 @@ def softmax(x):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_kernels_agree_with_the_reference(path):
-    report = opc("test", path, "--device", "cuda", "--quick", env=simulated.environment()).stdout
+    derivatives = [] if path.stem in ("softmax", "embedding") else ["--gradient-only"]
+    report = opc("test", path, "--device", "cuda", "--quick", *derivatives, env=simulated.environment()).stdout
     assert re.search(r"^ok ", report, re.MULTILINE)
 
 

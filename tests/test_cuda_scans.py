@@ -101,3 +101,8 @@ def test_the_first_batch_element_with_a_fault_is_reported(run, rng):
     first, second = np.int64([0, 0, 0, 0, 7000, 0]), np.int64([0, 0, 9000, 0, 0, 0])
     assert "index 9000" in run("Picked", {"status": 1}, x=x, first=first, second=second).errors
     assert "index 7000" in run("Picked", {"status": 1}, x=x, first=first, second=0 * second).errors
+
+
+def test_rows_that_are_ragged_or_cut_short(run):
+    assert_array_equal(run("Ragged", x=np.float32([2, 1, 4]))["y"], [16, 6, 3])
+    assert_array_equal(run("Start", x=np.float32([3, 1, 2, -9]), n=np.int64([1, 3]))["y"], [10, 22])

@@ -1,15 +1,13 @@
 """A loop whose result is discarded takes no steps, however huge its extent, and one that counts takes them all."""
 
-import faulthandler
-import sys
-
 import numpy as np
 import pytest
 from abi import Fault, Functions
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fuzz.ops.compiler import UNOPTIMIZED
 from support import opc
+
+pytestmark = pytest.mark.usefixtures("watchdog")
 
 SOURCE = """
 op ByAttribute(x int64[...]) (y int64[...]) {
@@ -104,16 +102,8 @@ def ops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("discarded")
     (folder / "loops.op").write_text(SOURCE)
     # An optimiser could hide the mistake, by moving a loop under its guard or putting a formula in its place.
-    opc("build", folder / "loops.op", "-o", folder, env={"CXXFLAGS": UNOPTIMIZED, "OPC_ISA": "portable512"})
+    opc("build", folder / "loops.op", "-o", folder, env={"CXXFLAGS": "-O0", "OPC_ISA": "portable512"})
     return Functions(folder / "libloops.so", "loops")
-
-
-@pytest.fixture(autouse=True)
-def watchdog(ops):
-    """Ends the process, since nothing else interrupts a kernel."""
-    faulthandler.dump_traceback_later(10, exit=True, file=sys.__stderr__)
-    yield
-    faulthandler.cancel_dump_traceback_later()
 
 
 def test_an_attribute_as_extent(ops):

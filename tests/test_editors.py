@@ -37,7 +37,7 @@ def offered(text, kind):
 
 
 def test_the_grammar_and_the_server_know_the_parsers_keywords():
-    tokens = re.search(r"Package,.*", (ROOT / "grammar/OpParser.g4").read_text())[0]
+    tokens = re.search(r"Package,.*\n.*", (ROOT / "grammar/OpParser.g4").read_text())[0]
     keywords = set(re.findall(r"\w+", tokens.lower()))
     assert highlighted("keyword.other.declaration", "keyword.control", "storage.modifier") == keywords
     assert offered("", KEYWORD) | offered("assert ", KEYWORD) == keywords

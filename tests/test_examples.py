@@ -101,6 +101,27 @@ def test_quantize_float8(run):
     assert out["q"].tobytes() == (x / scale[:, None]).astype(float8).tobytes()
 
 
+def mxfp4(x):
+    """The packed bytes, the scales, and the numbers that they stand for."""
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    blocks = x.astype(np.float64).reshape(*x.shape[:-1], -1, 32)
+    power = np.frexp(np.abs(blocks).max(-1, keepdims=True).clip(2.0**-125))[1] - 3
+    small = np.ldexp(blocks, -power).astype(ml_dtypes.float4_e2m1fn)
+    bits = small.view(np.uint8).reshape(x.shape)
+    numbers = np.ldexp(small.astype(np.float64), power).reshape(x.shape)
+    return bits[..., ::2] | bits[..., 1::2] << 4, np.uint8(power[..., 0] + 127), numbers
+
+
+def test_mxfp4(run):
+    x = normal(4, 96) * np.float32([[0], [1e-38], [1], [1e30]])
+    packed, scale, numbers = mxfp4(x)
+    x[3, 70], scale[3, 2], numbers[3, 64:] = np.inf, 255, np.nan
+    out = run("mxfp4", "PackMXFP4", x=x)
+    assert_array_equal(out["scale"], scale)
+    assert_array_equal(out["packed"].flat[:-16], packed.flat[:-16])
+    assert_array_equal(run("mxfp4", "UnpackMXFP4", **out)["y"], numbers)
+
+
 def test_cache_write(run):
     key, value, keys, values = normal(4, 2, 35), normal(4, 2, 35), normal(3, 2, 35), normal(3, 2, 35)
     out = run("cache_write", "CacheWrite", key=key, value=value, slot=np.int64([2, -1, 0, 2]), keys=keys, values=values)
@@ -132,3 +153,13 @@ def test_max_pool(run):
 
 def test_every_example_checks_for_every_target():
     assert opc("check", "-Werror", "--target", "all", *(ROOT / "examples").glob("*.op")).stderr == ""
+
+
+@pytest.mark.slow
+def test_unique():
+    source = ROOT / "examples" / "handwritten" / "unique.op"
+    command = ["run", source, "Unique", "--kernels", source.with_name("unique_kernels.cc")]
+    numbers = opc(*command, "T=int32", "x=[7,3,7,-1,3]").stdout
+    assert numbers == "values int32[3] = [7, 3, -1]\npositions int64[5] = [0, 1, 0, 2, 1]\n"
+    words = opc(*command, 'x=["b","","b"]').stdout
+    assert words == 'values string[2] = ["b", ""]\npositions int64[3] = [0, 1, 0]\n'

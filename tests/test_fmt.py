@@ -30,6 +30,13 @@ def test_a_folder_is_formatted_but_for_files_with_syntax_errors(tmp_path):
     assert read(tmp_path) == others | {"é b/b.op": NEAT, "z.op": 'import "missing.op"\n'}
 
 
+def test_runs_and_size_members_still_parse_once_formatted(tmp_path):
+    write(tmp_path, {"a.op": "op F(x [N]int8[each  D,S ... @ a]) (y int8[S*2 ...]) {\nsize  K=S[1:]\n}"})
+    opc("fmt", tmp_path)
+    opc("fmt", tmp_path)
+    assert read(tmp_path) == {"a.op": "op F(x [N]int8[each D, S...@a]) (y int8[S * 2...]) {\n    size K = S[1:]\n}\n"}
+
+
 def test_a_file_is_replaced_with_its_permissions_and_links(tmp_path):
     write(tmp_path, {"real/a.op": MESSY, "neat.op": NEAT})
     (tmp_path / "real/a.op").chmod(0o640)

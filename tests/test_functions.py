@@ -385,6 +385,13 @@ def test_functions_of_extreme_arrays(run):
     assert_array_equal(found["spread"][1:], [0, 0, 0.25])
 
 
+def test_logarithms_of_a_confident_row(run):
+    x = np.float64([[[0, -gap], [-gap, 0]] for gap in (5, 20, 60)])
+    found, _ = rows(run, x, np.ones)
+    assert_allclose(found["lse"][:, 0], np.log1p(np.exp(x[:, 0, 1])), rtol=1e-6)
+    assert_allclose(found["lp"][:, 0, 0], -np.log1p(np.exp(x[:, 0, 1])), rtol=1e-6)
+
+
 def philox(key, position):
     key, position = key % 2**64, position % 2**64
     words = [position // 4 % 2**32, position // 4 >> 32, 0, 0]

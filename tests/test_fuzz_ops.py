@@ -43,6 +43,14 @@ def test_scans_agree_with_the_evaluator():
     assert number_before("passed", fuzz("kernels", "--count", 4, "--scans")) == 4
 
 
+def test_mixed_forms_agree_with_the_evaluator():
+    assert number_before("passed", fuzz("kernels", "--count", 4, "--mixed")) == 4
+
+
+def test_lists_agree_with_the_evaluator():
+    assert number_before("passed", fuzz("kernels", "--count", 2, "--lists")) == 2
+
+
 def test_loops_agree_with_the_evaluator():
     assert number_before("passed", fuzz("kernels", "--count", 4, "--loops")) == 4
 

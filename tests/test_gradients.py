@@ -44,6 +44,19 @@ op Gather(x float32[..., N], table float32[V], at int32[K]) (y float32[..., K]) 
 op Lookup(table float32[V, D], bias float32[D], shift float32[..., D], id int32[...]) (y float32[..., D]) {
     y = table[id] + bias + shift
 }
+@grad
+op Tracked(x float32[..., C], ref centre float32[C]) (y float32[..., C]) {
+    y = x * centre
+    centre = 0.5 * centre + 0.5 * mean(x for ...)
+}
+@grad(RoundedBack)
+op Rounded(x float32[...]) (y float32[...]) { y = round(x) }
+op RoundedBack(x, d_y float32[...]) (d_x float32[...]) { d_x = clamp(d_y, -1, 1) * sqrt(x) }
+@grad
+op Quantize(x float32[...]) (y float32[...]) {
+    r := Rounded(4 * x)
+    y = select(x > 0, r + r, 0)
+}
 """
 rng = np.random.default_rng(0)
 
@@ -173,6 +186,14 @@ class TestRules:
         assert_array_equal(d_x, [0.25, 0, 0])
         assert d_s == 0
 
+    def test_a_ref_is_a_plain_input(self, ops):
+        x, centre = normal(3, 2), np.float32([2, 3])
+        assert_array_equal(ops.TrackedGrad(x, centre, x), x * np.float32([2, 3]))
+        assert_array_equal(centre, [2, 3])
+
+    def test_a_call_has_the_gradient_that_its_op_names(self, ops):
+        assert_array_equal(ops.QuantizeGrad(np.float32([1, 4, -1]), np.float32([0.25, 3, 1])), [4, 16, 0])
+
     def test_a_saturated_sigmoid_is_flat(self, ops):
         assert_array_equal(ops.SigmoidGrad(np.float32([-200, 0, 200]), np.float32(1)), [0, 0.25, 0])
 
@@ -266,6 +287,14 @@ def test_a_wrong_gradient_is_caught(tmp_path, wrong):
         }}""")
     done = opc("test", tmp_path / "wrong.op", status=1, env={"OPC_ISA": "baseline"})
     assert "Back is not the gradient of Square: d_x[" in done.stderr
+
+
+def test_a_straight_through_estimator_passes(tmp_path):
+    (tmp_path / "f.op").write_text(
+        "@grad\nop F(x float32[...]) (y float32[...]) { y = x + stop_gradient(round(x) - x) }"
+    )
+    report = opc("test", tmp_path / "f.op", "FGrad", "FJvp", "--quick", env={"OPC_ISA": "baseline"}).stdout
+    assert report.count(", 0 derivatives\n") == 2
 
 
 def test_a_huge_mask_hides_no_slope(tmp_path):

@@ -92,7 +92,8 @@ def test_long_bodies_are_generated_without_recursion(loops_of, step):
 
 def test_each_pass_after_lowering_is_printed(tmp_path):
     source = ROOT / "examples" / "rms_norm.op"
-    printed = opc("gen", source, "--device", "cpu,cuda", "-o", tmp_path, env={"OPC_DUMP_IR": "all"}).stderr
+    options = ["--for", "jax", "--device", "cpu,cuda", "-o", tmp_path]  # for a framework, it has all derivatives
+    printed = opc("gen", source, *options, env={"OPC_DUMP_IR": "all"}).stderr
     page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     documented = re.findall(r"^\| `(\w+)` \|", page[page.index("## Passes") : page.index("## Glossary")], re.MULTILINE)
     assert set(re.findall(r"^-- after (\w+)", printed, re.MULTILINE)) == set(documented)

@@ -1,17 +1,16 @@
 """Variables and loops against Python's own. The reference evaluator reads what the checker made of the statements, so
 only these tests judge that. tests/ops/loops.op has the forms that `opc test` compares."""
 
-import faulthandler
 import math
-import sys
 
 import numpy as np
 import pytest
 from abi import Fault, Functions
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fuzz.ops.compiler import UNOPTIMIZED
 from support import opc
+
+pytestmark = pytest.mark.usefixtures("watchdog")
 
 SOURCE = """
 op Jumps(x int64[..., M, N]) (y, rows int64[...]) {
@@ -95,6 +94,41 @@ op Beyond(x float32[..., L], n int64[...]) (y float32[...]) {
     for t in n { total *= select(t < L, x[t], 2) }
     y = total
 }
+@grad
+op Power(x float64[..., D], n int64[...]) (y float64[..., D]) {
+    var p = x
+    for _ in 2 {
+        for t in n { p[t % D] *= x[t % D] }
+    }
+    y = p
+}
+@grad
+op Halve(x float32[...]) (y float32[...]) {
+    var h = x
+    for _ in int64.max {
+        if h < 2 { break }
+        h = sqrt(h)
+    }
+    y = h
+}
+@grad
+op Tokens(table float32[V], token int64[..., L], n int64[...]) (y float32[...]) {
+    var total float32 = 1
+    for t in n { total *= select(t < L, table[token[t]], 2) }
+    y = total
+}
+func cubed(x float32) float32 {
+    var p float32 = 1
+    for _ in 3 { p *= x }
+    return p
+}
+@grad
+op Cubes(x float32[..., L], n int64[...]) (y float32[...]) { y = sum(cubed(x[t]) for t in n) + max(cubed(x[:n])) }
+op Shift(x float32[N]) (y float32[N]) {
+    var h = x
+    for i in N - 2 { h[i + 1 : i + 3] = h[i : i + 2] }
+    y = h
+}
 op Gathers(x float32[L], at int64[L, 2], from int64[L]) (y float32[L]) {
     costly := exp(x[from])
     var h float32[L]
@@ -122,16 +156,8 @@ op Permute(x float32[N], to int64[N]) (y float32[N]) {
 def ops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("loops")
     (folder / "ops.op").write_text(SOURCE)
-    opc("build", folder / "ops.op", "-o", folder, env={"CXXFLAGS": UNOPTIMIZED, "OPC_ISA": "baseline"})
+    opc("build", folder / "ops.op", "-o", folder, env={"CXXFLAGS": "-O0", "OPC_ISA": "baseline"})
     return Functions(folder / "libops.so", "ops")
-
-
-@pytest.fixture(autouse=True)
-def watchdog(ops):
-    """A kernel that is quadratic, or takes a discarded loop's steps, would not end."""
-    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
-    yield
-    faulthandler.cancel_dump_traceback_later()
 
 
 def jumps(x):
@@ -206,22 +232,30 @@ def test_a_fault_names_the_values_of_the_first_step_that_has_one(ops):
         ops.Gathers(x, at, first)
 
 
-def test_a_gradient_says_when_its_tape_is_too_short(ops):
+def test_the_gradient_of_a_loop_that_nothing_bounds(ops):
+    x, n = np.tile([1.001, 0.999], (5, 1)), np.int64([[0], [2], [1024], [1026], [2500]])
+    assert_allclose(ops.PowerGrad(x, n[:, 0], np.ones_like(x)), (n + 1) * x**n)
+    assert_allclose(ops.HalveGrad(np.float32([1, 81]), np.float32([1, 1])), [1, 81 ** (1 / 8 - 1) / 8], rtol=1e-6)
     x, one = np.float32([3, 5]), np.float32(1)
     assert ops.Beyond(x, np.int64(3)) == 30
-    assert_array_equal(ops.BeyondGrad(x, np.int64(2), one), [5, 3])
-    with pytest.raises(Fault, match="BeyondGrad: a loop has 3 steps, but its gradient has room for 2"):
-        ops.BeyondGrad(x, np.int64(3), one)
-    with pytest.raises(Fault, match="has room for 2"):
-        ops.BeyondGrad(x, np.int64(2**62), one)
+    for steps in (2, 3, 100):
+        assert_array_equal(ops.BeyondGrad(x, np.int64(steps), one), np.float32([5, 3]) * 2.0 ** (steps - 2))
 
 
-def test_a_loop_that_nothing_bounds_has_no_gradient(tmp_path):
-    (tmp_path / "a.op").write_text(
-        "@grad\nop F(x float32[...], n int64[...]) (y float32[...]) {\nvar p = x\nfor _ in n { p *= x }\ny = p\n}"
-    )
-    errors = opc("gen", tmp_path / "a.op", "-o", tmp_path, status=1).stderr
-    assert "a.op:4:10" in errors and "nothing bounds their number" in errors
+def test_the_gradient_of_a_table_says_when_its_tape_is_too_short(ops):
+    table, token, one = np.float32([3, 5]), np.int64([1, 0]), np.float32(1)
+    assert_array_equal(ops.TokensGrad(table, token, np.int64(2), one), [5, 3])
+    for steps in (3, 2**62):
+        with pytest.raises(Fault, match=f"TokensGrad: a loop has {steps} steps, but its gradient has room for 2"):
+            ops.TokensGrad(table, token, np.int64(steps), one)
+
+
+def test_a_func_with_a_loop_under_an_extent_that_is_data(ops):
+    x, n = np.float32([[1, 2, 3]] * 3), np.int64([1, 2, 3])
+    assert_array_equal(ops.Cubes(x, n), [2, 17, 63])
+    assert_array_equal(ops.CubesGrad(x, n, np.ones(3, np.float32)), [[6, 0, 0], [3, 24, 0], [3, 12, 54]])
+    with pytest.raises(Fault, match="Cubes: the extent 4 of t is out of range|Cubes: the slice 0:4"):
+        ops.Cubes(x, n + 1)
 
 
 def test_time_and_memory_are_linear_in_the_steps(ops):
@@ -230,6 +264,7 @@ def test_time_and_memory_are_linear_in_the_steps(ops):
     assert_array_equal(ops.Permute(x, to)[to], x * x)
     assert_allclose(ops.PermuteGrad(x, to, x), 2 * x * x[to], rtol=1e-6)
     assert_allclose(ops.Gathers(x, np.stack([to, to], 1), to), 2 * x[to] + np.exp(x[to]), rtol=1e-5, atol=1e-5)
+    assert_array_equal(ops.Shift(x), np.append(np.full(count - 1, x[0]), x[1]))
     factors = rng.uniform(0.99, 1.01, (count // 4, 2))
     products = np.array([math.prod(column) for column in factors.T])
     assert_allclose(ops.Table(factors), products.sum())

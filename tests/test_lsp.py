@@ -243,6 +243,7 @@ def test_a_buffer_without_a_file(client, uri):
         ("const a = $sigmoid(2)", "func sigmoid[T Float](x T) T\n\n`1 / (1 + exp(-x))`."),
         ("const sqrt = 2\nconst a = $sqrt", "const sqrt = 2\n\n2  (untyped int)"),
         (OP % "y = $w", "w T[D]\n\ninput"),
+        ("op F(x int8[S...]) (y int8[$S...])", "S...\n\nsize, or list of sizes, as weak int64"),
         (OP % "e := x * w; y = $e", "e := x * w\n\nfloat32[D]  when T = float16\nfloat64[D]  when T = float64"),
         (OP % "y = [x[$i] for i in D]", "for i in D\n\nindex from 0, a weak int64"),
         (
@@ -281,6 +282,10 @@ def test_markdown_shows_a_comment_as_it_is_written(fresh, main):
         "func ^f(x int8) int8 { return x }\nconst a = $f(1)",
         "op F[^T Float](x T) (y $T)",
         "op F(x int8[^N], w int8[N]) (y int8[$N])",
+        "op F(x int8[2 * ^H]) (y int8[$H])",
+        "op F(x [N]int8[each ^D]) (y int8[sum($D)]) { attr N int64 }",
+        "op F(x int8[S...]) (y int8[$Out...]) { size ^Out = S[1:] }",
+        "op F(x int8[..., S...@$axes], ^axes int64[K])",
         "const x = 1\nop F(^x int8[]) (y int8[]) { y = $x }",
         "const ^e = 1\n" + OP % "e := x * $e; y = e",
         OP % "^e := x; if D > 1 { e := w; y = e } else { y = $e }",

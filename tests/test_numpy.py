@@ -23,9 +23,10 @@ from packages import (
     build_into,
     check_reloads,
     examples,
+    flattened,
     flushing_to_zero,
     folder_of,
-    package_for,
+    function_for,
     python,
     requirements,
     results_in,
@@ -57,8 +58,8 @@ def test_example(name):
     if name == "quantize_float8":
         pytest.importorskip("ml_dtypes")
     case = CASES[name]()
-    result = getattr(package_for(name, "numpy"), name)(*case.inputs, **case.attributes)
-    case.check([case.inputs[i] for i in case.refs] + results_in(result))
+    result = function_for(name, "numpy")(*case.inputs, **case.attributes)
+    case.check(flattened(case.inputs[i] for i in case.refs) + results_in(result))
 
 
 @slow
@@ -158,6 +159,18 @@ def test_attributes(forms):
     ]:
         with pytest.raises(error, match=message):
             forms.iota(**attributes)
+
+
+def test_small_kinds(forms):
+    pytest.importorskip("ml_dtypes")
+    for kind in ("float8_e4m3fnuz", "float8_e8m0fnu", "int4", "float4_e2m1fn"):
+        y, same = forms.twice(np.float32([1, 2]).astype(kind))
+        assert (y.dtype, y.tolist(), same.tolist()) == (kind, [2, 4], [1, 2])
+    assert forms.twice([-8, 7], T="int4")[1].tolist() == [-8, 7]
+    assert forms.twice(6.9, T="float4_e2m1fn")[1] == 6
+    for value, kind in (8, "int4"), (7.0, "float4_e2m1fn"), (np.nan, "float4_e2m1fn"), (0.0, "float8_e8m0fnu"):
+        with pytest.raises(ValueError, match=f"{value} does not fit {kind}"):
+            forms.twice(value, T=kind)
 
 
 def test_ml_dtypes_is_needed_only_for_its_types(forms):

@@ -10,7 +10,6 @@ from abi import Fault, Functions
 from numpy.testing import assert_allclose, assert_array_equal
 from scanned import SOURCE, descending, with_ties
 
-from fuzz.ops.compiler import UNOPTIMIZED
 from support import opc
 
 
@@ -18,7 +17,7 @@ from support import opc
 def ops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scans")
     (folder / "ops.op").write_text(SOURCE)
-    opc("build", folder / "ops.op", "-o", folder, env={"CXXFLAGS": UNOPTIMIZED, "OPC_ISA": "portable512"})
+    opc("build", folder / "ops.op", "-o", folder, env={"CXXFLAGS": "-O0", "OPC_ISA": "portable512"})
     return Functions(folder / "libops.so", "ops")
 
 
@@ -84,9 +83,22 @@ def test_more_of_the_top_than_there_are(ops):
         ops.Top(np.zeros(10, np.float32), k=12)
 
 
+def test_rows_that_are_flattened_or_ragged(ops):
+    total, ranked = ops.Flat(np.float32([[4, 1], [3, 2]]))
+    assert_array_equal([total, ranked], [[4, 5, 8, 10], [1, 2, 3, 4]])
+    assert_array_equal(ops.Ragged(np.float32([2, 1, 4])), [12 + 4, 5 + 1, 2 + 1])
+    assert_array_equal(ops.Rows(np.float32([[1, 2], [4, -1], [9, 9]]), np.int64([0, 1, 2])), [0, 3 + 1, 7 + 6])
+
+
+def test_a_length_that_is_data_costs_only_that_much(ops, watchdog):
+    x = np.float32([3, 1, 2, *range(10**6)])
+    assert_array_equal(ops.Start(x, np.tile([1, 3], 10**4)), np.tile([3 + 7, 2 + 20], 10**4))
+    assert_array_equal(ops.StartGrad(x[:5], np.int64([3]), np.float32([1])), [4, 3, 3, 0, 0])
+
+
 def test_a_scan_under_a_loop_with_no_bound_is_refused(tmp_path):
     (tmp_path / "f.op").write_text(
         "op F(x float32[..., D], n int64[...]) (y float32[..., D]) {\n y = sum(cumsum(x * k) for k in n)\n}\n"
     )
-    errors = opc("gen", tmp_path / "f.op", "-o", tmp_path / "out", status=1).stderr
+    errors = opc("check", tmp_path / "f.op", status=1).stderr
     assert "f.op:2:" in errors and "data with no bound" in errors

@@ -1,7 +1,10 @@
 """`opc compat`: each case is the old op, the new op, and the codes reported."""
 
+import itertools
 import json
+import random
 
+import numpy as np
 import pytest
 
 from support import opc
@@ -71,6 +74,7 @@ OP_LANGUAGE = [
     ("A(x F[D]) (y F[?])", "A(x F[D]) (y F[D])", []),
     ("A(x F[D]) (y F[D])", "A(x F[D]) (y F[?])", ["shape-changed"]),
     ("A(x F[D]) (y F[D/2])", "A(x F[E]) (y F[E / k]) { attr k int64 = 2 }", [NOTE]),
+    ("A(x F[D], w F[2 * D])", "A(x F[E], w F[E + E])", []),
     ("A(x F[D]) (y F[D / 2])", "A(x F[D]) (y F[D / 4])", ["shape-changed"]),
     ("A(x F[..., D])", "A(x F[..., D@axis]) { attr axis int64 = -1 }", [NOTE]),
     ("A(x F[..., D])", "A(x F[..., D@0])", ["shape-changed"]),
@@ -98,6 +102,60 @@ OP_LANGUAGE = [
     ("A() { attr a }", "A() { attr a int64; attr b int64 = 1 }", [NOTE]),
     ("A(x F) { attr a }", "A[T Float = float32](x T) { attr a }", ["attribute-changed", NOTE]),
     ("A(x F) { attr a }", "A(x T) { attr a int64; attr T type in Float = float32 }", [NOTE]),
+]
+
+CHANGED = ["shape-changed"]
+LIST = " { attr N int64 }"
+AXES = " { attr axes []int64 }"
+DOUBLING = "; ".join(f"size K{i + 1} = K{i} + K{i}" for i in range(60))
+OP_LANGUAGE += [
+    # `size` members stand for what they compute.
+    ("A(x F[D]) (y F[K]) { size K = D / 2 }", "A(x F[D]) (y F[K]) { size K = D / 4 }", CHANGED),
+    ("A(x F[D]) (y F[K]) { size K = 2 * D }", "A(x F[E]) (y F[M]) { size M = E + E }", []),
+    ("A(x F[D]) (y F[D / 2 * 3])", "A(x F[D]) (y F[3 * K]) { size K = D / 2 }", []),
+    ("A(x F[D]) (y F[K / 2 + 1]) { size K = D - 3 }", "A(x F[D]) (y F[(K + 2) / 2]) { size K = D - 3 }", CHANGED),
+    ("A(x F[D, E]) (y F[K]) { size K = D }", "A(x F[E, D]) (y F[K]) { size K = D }", CHANGED),
+    (
+        "const C = 2; A(x F[D]) (y F[K]) { size K = C * D }",
+        "const C = 3; A(x F[D]) (y F[K]) { size K = C * D }",
+        CHANGED,
+    ),
+    ("A(x F[D]) { size K = D; require K > 1 }", "A(x F[D]) { size K = D - 1; require K > 1 }", ["requirement-added"]),
+    ("A(x F[D]) { require D / 2 > 1 }", "A(x F[D]) { size K = D / 2; require K > 0 }", []),
+    (f"A(x F[K0]) (y F[K60]) {{ {DOUBLING} }}",) * 2 + ([],),
+    (f"A(x F[K0, D]) (y F[K60]) {{ {DOUBLING} }}", f"A(x F[D, K0]) (y F[K60]) {{ {DOUBLING} }}", CHANGED),
+    # Runs.
+    ("A(x F[S...]) (y F[R...]) { size R = S[::-1] }", "A(x F[T...]) (y F[T[::-1]...])", []),
+    ("A(x F[S...]) (y F[R...]) { size R = S[::-1] }", "A(x F[S...]) (y F[R...]) { size R = S[1:] }", CHANGED),
+    ("A(x F[S...])", "A(x F[S])", CHANGED),
+    ("A(x F[S...])", "A(x F[S...]) { require len(S) > 1 }", ["requirement-added"]),
+    ("A(x F[S...], w F[T...]) (y F[S...])", "A(x F[T...], w F[S...]) (y F[S...])", CHANGED),
+    ("A(x F[S...], w F[T...])", "A(x, w F[S...])", CHANGED),
+    ("A(x F[B, M, N]) (y F[M, N, B])", "A(x F[B, S...]) (y F[S..., B])", []),
+    ("A(x F[..., D], w F[D]) (y F[..., D])", "A(x F[..., S...], w F[S...]) (y F[..., S...])", []),
+    ("A(x F[M, N]) (y F[N, M])", "A(x F[S...]) (y F[S...])", CHANGED),
+    ("A(x F[...]) (y F[...])", "A(x F[S...]) (y F[S...])", []),
+    ("A(x, w F[...])", "A(x, w F[S...])", CHANGED * 2),
+    ("A(x F[..., S...@axes]) (y F[...])" + AXES, "A(x F[..., T...@axes]) (y F[...])" + AXES, []),
+    ("A(x F[S...])" + AXES, "A(x F[S...@axes])" + AXES, CHANGED),
+    # Sizes that bind through a formula.
+    ("A(x F[2 * H]) (y F[H])", "A(x F[2 * K]) (y F[K])", []),
+    ("A(x F[2 * H]) (y F[H])", "A(x F[D]) (y F[D / 2])", []),
+    ("A(x F[D]) (y F[D / 2])", "A(x F[2 * H]) (y F[H])", CHANGED),
+    ("A(x F[2 * H])", "A(x F[2 * H]) { require H > 1 }", ["requirement-added"]),
+    # Lists of tensors.
+    ("A(x [N]float32[each D]) (y F[sum(D)])" + LIST, "A(x [N]float32[each E]) (y F[sum(E)])" + LIST, []),
+    ("A(x [N]float32[each D])" + LIST, "A(x [N]float32[D])" + LIST, CHANGED),
+    ("A(x [N]float32[each D])" + LIST, "A(x [N]float32[...])" + LIST, CHANGED),
+    ("A(x [N]float32[?])" + LIST, "A(x [N]float32[D])" + LIST, CHANGED),
+    ("A(x [N]float32[each S...])" + LIST, "A(x [N]float32[S...])" + LIST, CHANGED),
+    ("A(x [N]float32)" + LIST, "A(x [N]float32[each S...])" + LIST, []),
+    ("A(x [N]float32[D]) (y [N]float32[D])" + LIST, "A(x [N]float32[each D]) (y [N]float32[each D])" + LIST, []),
+    (
+        "A(x [N]float32[each D]) (y [N]float32[each 2 * D])" + LIST,
+        "A(x [N]float32[each D]) (y [N]float32[each D + D])" + LIST,
+        [],
+    ),
 ]
 
 
@@ -134,6 +192,87 @@ def test_tensorflow_rules(tmp_path, old, new, codes):
 @pytest.mark.parametrize(("old", "new", "codes"), OP_LANGUAGE)
 def test_op_language_rules(tmp_path, old, new, codes):
     assert_codes(op_file(tmp_path / "old.op", old), op_file(tmp_path / "new.op", new), codes)
+
+
+SAME_SIZES = [
+    ("2 * D", "D + D"),
+    ("(D + E) * (D - E) + E * E", "D * D"),
+    ("(D + 2) / 2", "D / 2 + 1"),
+    ("(4 * D + 6 * k) / 2", "3 * k + (D << 1)"),
+    ("2 * k / 4", "k / 2"),
+    ("D - D / 3 * 3", "D % 3"),
+    ("(2 * D + 1) % 2", "1"),
+    ("D >> 2", "D / 4"),
+    ("(n + n) / E", "2 * n / E"),
+    ("half(2 * D) * 2", "half(D + D) + half(D + D)"),
+    ("w[0] + D", "D + w[0]"),
+    ("Three * D", "D + 2 * D"),
+]
+OTHER_SIZES = [
+    ("D / 2 * 2", "D"),
+    ("D / 2 + D / 2", "D"),
+    ("D / 2 + E / 2", "(D + E) / 2"),
+    ("(D - 1) / 2 + 1", "(D + 1) / 2"),
+    ("(k + 2) / 2", "k / 2 + 1"),
+    ("(n + 2) % 2", "n % 2"),
+    ("(2 * k + 1) / 2", "k"),
+    ("k >> 1", "k / 2"),
+    ("D % 4 * 2", "D * 2 % 4"),
+    ("D - (E - 1)", "D - E - 1"),
+    ("D << 1 + 1", "D << 2"),
+    ("D", "D / k * k + D % k"),
+    ("D", "D + w[9] - w[9]"),
+    ("w[0]", "w[1]"),
+    ("OneAndAHalf * 2", "2"),
+    ("int64(OneAndAHalf * D)", "int64(1 * D)"),
+    ("int64(f * D * 3)", "int64(f * (D * 3))"),
+    ("int64((f + f) / 2)", "int64(f / 2 + f / 2)"),
+    ("010", "10"),
+]
+
+
+def sized_ops(path, sizes):
+    head = "const Three = 3\nconst OneAndAHalf = 1.5\nfunc half(n int64) int64 { return n / 2 }\n"
+    members = "{ attr k int64; attr w []int64; attr f float64 }"
+    ops = (f"op A{i}(x bool[D, E], n int64[]) (y bool[{size}]) {members}\n" for i, size in enumerate(sizes))
+    path.write_text(head + "".join(ops))
+    return path
+
+
+def changed_sizes(folder, pairs):
+    """The positions of the pairs that `opc compat` takes to differ."""
+    files = [sized_ops(folder / f"{side}.op", [pair[side] for pair in pairs]) for side in (0, 1)]
+    report = json.loads(opc("compat", *files, "--format", "json", status=None).stdout)["diagnostics"]
+    assert {each["code"] for each in report} <= {"shape-changed", "floor-division"}, report
+    return {int(each["message"].split(":")[0][1:]) for each in report if each["code"] == "shape-changed"}
+
+
+def test_sizes_are_compared_by_value(tmp_path):
+    pairs = SAME_SIZES + OTHER_SIZES
+    assert [pairs[i] for i in sorted(changed_sizes(tmp_path, pairs))] == OTHER_SIZES
+
+
+def test_random_sizes_that_differ_are_never_called_equal(tmp_path):
+    rng = random.Random(1)
+    points = list(itertools.product(range(13), range(5), range(-7, 8)))
+    leaves = dict(zip("DEk", np.array(points).T, strict=True)) | {str(n): np.full(len(points), n) for n in (1, 2, 4)}
+
+    def draw(depth):
+        if depth == 0:
+            return rng.choice(list(leaves.items()))
+        (left, a), symbol = draw(depth - 1), rng.choice(["+", "+", "-", "*", "/", "%", ">>"])
+        right, b = draw(rng.randrange(depth)) if symbol in "+-*" else (n := rng.choice("124"), leaves[n])
+        rest = np.fmod(a, b) if symbol in "/%" else 0
+        value = rest if symbol == "%" else (a - rest) // b if symbol == "/" else eval(f"a {symbol} b")
+        return f"({left} {symbol} {right})", value
+
+    # Those that agree at most points are the likeliest to be confused.
+    sizes = {text: value for text, value in (draw(rng.choice([2, 3])) for _ in range(1500)) if np.ptp(value)}
+    order = sorted(sizes, key=lambda text: sizes[text][::-1].tolist())
+    pairs = list(itertools.pairwise(order))
+    equal = [pairs[i] for i in set(range(len(pairs))) - changed_sizes(tmp_path, pairs)]
+    assert len(equal) > 100
+    assert [(a, b) for a, b in equal if (sizes[a] != sizes[b]).any()] == []
 
 
 def test_a_changed_constant_changes_the_shape(tmp_path):

@@ -47,6 +47,13 @@ def test_subtle_mistakes_are_caught(case, tmp_path, body, pattern, replacement, 
     assert words in opc("test", path, env=sabotaged(tmp_path, pattern, replacement), status=1).stderr
 
 
+@pytest.mark.slow
+def test_a_gradient_is_tested_with_outputs_that_are_not_wanted(case, tmp_path):
+    path = case("@grad\nop Times(a, b float32[...]) (y float32[...]) { y = a * b }")
+    env = sabotaged(tmp_path, r"if \(wanted\.any\(0x2\)\)", "if (wanted.any(0x1))")
+    assert "is wrong: with unwanted = 1, d_b" in opc("test", path, "TimesGrad", env=env, status=1).stderr
+
+
 def test_it_meets_requirements_and_reports_each_op(case):
     path = case("""
         op Narrow(x int8[D], w int8[N]) (y int8[]) {
@@ -77,7 +84,17 @@ def test_it_meets_requirements_and_reports_each_op(case):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_right_kernels_pass(path):
-    assert "\nok    " in opc("test", path).stdout
+    assert "\nok    " in opc("test", path, "--gradient-only").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stem", ["runs", "lists", "batch", "filters", "loops", "scans", "slices"])
+def test_forward_mode_and_the_second_order_pass(stem):
+    path = ROOT / "tests" / "ops" / f"{stem}.op"
+    ops = re.findall(r"^@grad\nop (\w+)", path.read_text(), re.MULTILINE)[::4]
+    names = [op + suffix for op in ops for suffix in ("Jvp", "Hvp", "Jvp2")]
+    report = opc("test", path, *names, env=BASELINE | {"CXXFLAGS": "-O0"}).stdout
+    assert len(re.findall(r"^ok .* [1-9]\d* derivatives?$", report, re.MULTILINE)) == len(names) > 0
 
 
 @pytest.mark.slow

@@ -140,7 +140,7 @@ bool Cache::store(const CacheKey& key, std::string bytes, std::span<const fs::pa
     if (const auto status = fs::symlink_status(pathOf(key), ignored);
         fs::exists(status) && !fs::is_regular_file(status))
       fs::remove_all(pathOf(key), ignored);
-    trim();
+    if (!std::exchange(trimmed_, true)) trim();
     writeExecutable(pathOf(key), bytes + CacheKey(key).add(bytes).text());
     return true;
   } catch (const std::runtime_error& error) {

@@ -45,6 +45,7 @@ class Cache {
   std::filesystem::path folder_;
   std::string obstacle_;  // why the folder cannot be used
   bool complained_ = false;
+  bool trimmed_ = false;
 };
 
 }  // namespace opc::toolchain

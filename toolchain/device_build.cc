@@ -12,6 +12,7 @@
 #include "bindings/device_code.h"
 #include "runtime/cuda/driver.h"
 #include "support/files.h"
+#include "toolchain/contents.h"
 #include "toolchain/device_sources.h"
 #include "toolchain/run_tools.h"
 
@@ -58,7 +59,7 @@ DeviceBuild::DeviceBuild(const bindings::Library& library, DeviceTargets targets
     const bool header = bindings::isDeviceHeader(file.path);
     if (!header && file.path != library.deviceSource) continue;
     (header ? headers_.emplace_back() : source_) = file;
-    sourceKey_.add(file.path).add(file.text);
+    sourceKey_.add(codeOf(file).text());
   }
   key_ = CacheKey(sourceKey_).add(fmt::format("{} {}", targets_.architectures, targets_.atHand.value_or(0)));
 }

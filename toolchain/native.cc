@@ -10,6 +10,7 @@
 #include "bindings/library.h"
 #include "support/files.h"
 #include "tensors/tensor.h"
+#include "toolchain/contents.h"
 #include "toolchain/dependencies.h"
 #include "toolchain/device_build.h"
 #include "toolchain/wire.h"
@@ -41,8 +42,7 @@ class RunnerBuild {
         fmt::format("extern \"C\" const opc_library* opc_runner_library() {{ return {}_ops(); }}\n", library_.name);
     if (!library_.hasCuda)
       tables += "#include \"runtime/runner/gpu.h\"\nopc::runner::GpuQueue* opc_runner_gpu() { return nullptr; }\n";
-    sourceKeys_ = keysOf(library_);
-    key_ = workshop.key().add(sourceKeys_.all.text()).add(library_.units.back().path).add(device_.key().text());
+    key_ = workshop.key().add(codeOf(library_.files).text()).add(library_.units.back().path).add(device_.key().text());
     for (const fs::path& file : options.handWritten) key_.add(fs::absolute(file).string());
   }
 
@@ -55,10 +55,7 @@ class RunnerBuild {
     const fs::path folder = workshop_.folder() / "sources";
     for (const SourceText& file : library_.files) writeFile(folder / file.path, file.text);
     std::vector<Compilation> compilations;
-    for (const Unit& unit : library_.units) {
-      compilations.push_back({unit.path, flagsOf(unit, folder)});
-      if (unit.role == Unit::Role::Runtime) compilations.back().key = sourceKeys_.runtime;
-    }
+    for (const Unit& unit : library_.units) compilations.push_back({unit, flagsOf(unit, folder)});
     const Objects objects = workshop_.compile(compilations, folder, library_.files, "runner");
     // Statically linked, a program needs none of its target's libraries under qemu.
     const bool cross = options_.kernels.target != &hostTarget();
@@ -81,8 +78,7 @@ class RunnerBuild {
       return flags;
     }
     // These run once for each call, so the time to compile them is all that counts.
-    const bool plumbing = unit.path.starts_with("runtime/call/") || unit.path.starts_with("runtime/cuda/") ||
-                          unit.path.starts_with("runtime/runner/") || unit.path == library_.name + ".cc";
+    const bool plumbing = unit.role == Unit::Role::Runtime || unit.path == library_.name + ".cc";
     return plumbing && !options_.timed ? Command{"-O0"} : Command{};
   }
 
@@ -90,7 +86,6 @@ class RunnerBuild {
   const NativeOptions& options_;
   bindings::Library library_;
   DeviceBuild device_;
-  SourceKeys sourceKeys_;
   CacheKey key_;
 };
 

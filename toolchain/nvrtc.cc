@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kNames[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
 constexpr std::string_view kWhereToGetIt =
-    "install the CUDA toolkit, conda-forge's cuda-nvrtc or the wheel nvidia-cuda-nvrtc, of CUDA 12 or 13";
+    "install opc-lang's extra `cuda`, the CUDA toolkit or conda-forge's cuda-nvrtc, of CUDA 12 or 13";
 
 // `pattern` has wildcards, and `root` is taken as it is.
 std::vector<fs::path> matching(const fs::path& root, std::string_view pattern) {
@@ -32,16 +32,27 @@ std::vector<fs::path> matching(const fs::path& root, std::string_view pattern) {
   return paths;
 }
 
-// As the toolkit, conda, Debian and NVIDIA's wheels lay it out.
-std::optional<fs::path> findUnder(const fs::path& root) {
-  for (const std::string_view folder :
-       {"lib64", "lib", "targets/*/lib", "lib/*-linux-gnu", "lib/python3*/site-packages/nvidia/*/lib",
-        "lib/python3*/dist-packages/nvidia/*/lib"}) {
+std::optional<fs::path> findIn(const fs::path& root, std::initializer_list<std::string_view> folders) {
+  for (const std::string_view folder : folders) {
     for (const char* name : kNames) {
       if (const auto files = matching(root, fmt::format("{}/{}", folder, name)); !files.empty()) return files.front();
     }
   }
   return std::nullopt;
+}
+
+// As the toolkit, conda, Debian and NVIDIA's wheels lay it out.
+std::optional<fs::path> findUnder(const fs::path& root) {
+  return findIn(root, {"lib64", "lib", "targets/*/lib", "lib/*-linux-gnu", "lib/python3*/site-packages/nvidia/*/lib",
+                       "lib/python3*/dist-packages/nvidia/*/lib"});
+}
+
+// In the Python package this program is opc/bin/opc, and pip puts NVIDIA's wheels beside opc/.
+std::optional<fs::path> findBesidePackage() {
+  std::error_code ignored;
+  const fs::path package = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  if (package.empty() || !fs::exists(package / "__init__.py", ignored)) return std::nullopt;
+  return findIn(package.parent_path(), {"nvidia/*/lib"});
 }
 
 std::optional<fs::path> findOnLoaderPath() {
@@ -63,6 +74,7 @@ fs::path findLibrary() {
     throw EnvironmentError(
         fmt::format("cannot find NVRTC in {}, which ${} names: unset it, or {}", root, variable, kWhereToGetIt));
   }
+  if (const auto file = findBesidePackage()) return *file;
   std::vector<fs::path> roots;
   std::error_code ignored;
   if (const auto nvcc = findProgram("nvcc")) roots.push_back(fs::canonical(*nvcc, ignored).parent_path().parent_path());

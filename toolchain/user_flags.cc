@@ -77,6 +77,12 @@ bool UserFlags::has(std::string_view start) const {
   return std::ranges::any_of(parts_, [&](const std::string& part) { return part.starts_with(start); });
 }
 
+bool UserFlags::optimise() const {
+  const auto last =
+      std::find_if(parts_.rbegin(), parts_.rend(), [](const auto& part) { return part.starts_with("-O"); });
+  return last == parts_.rend() || *last != "-O0";
+}
+
 bool UserFlags::mentions(std::string_view part) const {
   const std::string wanted = fmt::format(":{}:", part);
   const auto isIn = [&](const std::string& list) { return (":" + list + ":").find(wanted) != std::string::npos; };

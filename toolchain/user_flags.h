@@ -20,6 +20,8 @@ class UserFlags {
 
   // Whether a flag starts with this.
   bool has(std::string_view start) const;
+  // Whether they leave the optimiser on.
+  bool optimise() const;
   // Whether this is a whole part of a flag, as /opt/lib is of -Wl,-rpath=/opt/lib:/usr/lib.
   bool mentions(std::string_view part) const;
   // Where -I, -L and their like have the tools search. The folders need not exist.

@@ -7,8 +7,12 @@
 #include <map>
 #include <set>
 
+#include "backend/parts.h"
 #include "support/files.h"
+#include "support/mapped.h"
+#include "toolchain/contents.h"
 #include "toolchain/dependencies.h"
+#include "toolchain/grouping.h"
 #include "toolchain/run_path.h"
 #include "toolchain/run_tools.h"
 
@@ -17,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kAnyPlace;
+using Role = bindings::Unit::Role;
 
 void expectOutput(const Command& command, const fs::path& output) {
   if (std::error_code ignored; fs::exists(output, ignored)) return;
@@ -31,87 +35,125 @@ bool mayMention(std::string_view object, std::string_view folder) {
                              [&](std::string_view sign) { return object.find(sign) != std::string_view::npos; });
 }
 
+// One run of the compiler.
+struct Job {
+  const Compilation* compilation;
+  Command flags;  // those that choose its parts too
+  Seen seen;
+  fs::path object;
+  CacheKey anywhere;
+  CacheKey here;  // for an object that mentions its folder, and so perhaps its lines too
+
+  Role role() const { return compilation->unit.role; }
+  // Not all that hand-written code depends on is known, and a GPU's code lies in files that the assembler reads.
+  bool isCached() const { return role() != Role::Dispatch && role() != Role::Module && !seen.files.empty(); }
+  // The longest are to start first.
+  auto rank() const { return std::pair(role() == Role::Binding || role() == Role::Runtime, seen.bytesOfParts); }
+};
+
+// The groups of the unit's parts, or an empty one for all of it.
+std::vector<std::vector<std::string>> groupsOf(const bindings::Unit& unit, Contents& contents, bool optimised,
+                                               Favoured favoured) {
+  // The first takes GCC some seconds. Without the optimiser, most of the time goes to what all ops share.
+  constexpr size_t kGroupBytes = 20 << 10;
+  constexpr size_t kUnoptimisedGroupBytes = 400 << 10;
+  constexpr size_t kMostApart = 16;
+  if (unit.parts.size() <= 1) return {unit.parts};
+  const auto parts = mapped<Part>(unit.parts, [&](const std::string& name) {
+    return Part{name, contents.seenFrom(unit.path, {&name, 1}).bytesOfParts};
+  });
+  const bool apart = favoured == Favoured::Rebuilds && parts.size() <= kMostApart;
+  return groupParts(parts, !optimised ? kUnoptimisedGroupBytes : apart ? 0 : kGroupBytes);
+}
+
+Command flagsFor(const Compilation& compilation, std::span<const std::string> parts) {
+  Command flags = compilation.flags;
+  if (compilation.unit.role == Role::Rare) flags.insert(flags.begin(), "-O1");
+  if (compilation.unit.role == Role::Binding) flags.emplace_back(kListAllHeaders);
+  if (!parts.empty()) flags.push_back(fmt::format("-D{}", kOnlyPartsMacro));
+  for (const std::string& part : parts) flags.push_back(fmt::format("-D{}{}", kPartMacro, part));
+  return flags;
+}
+
 // Tells opc's files from the user's among those that a compiler read.
 class Origins {
  public:
   Origins(const fs::path& folder, std::span<const SourceText> generated) {
-    for (const SourceText& file : generated) texts_[fs::weakly_canonical(folder / file.path)] = file.text;
+    for (const SourceText& file : generated) generated_[fs::weakly_canonical(folder / file.path)] = &file;
   }
 
-  // Returns whether it was made of the generated text alone. Another build may have replaced that meanwhile.
-  bool note(const fs::path& object) {
-    bool pure = true;
-    for (const fs::path& file : filesRead(object)) {
-      const auto generated = texts_.find(fs::weakly_canonical(file));
-      if (generated == texts_.end()) usersFiles.insert(file);
-      pure = pure && generated != texts_.end() && readFile(file) == generated->second;
+  // Adds the others to `foreign`. Returns whether opc's are all in the job's key, with the text that they have there:
+  // another build may have replaced them meanwhile.
+  bool sort(const Job& job, std::vector<fs::path>& foreign) const {
+    bool known = true;
+    for (const fs::path& file : filesRead(job.object)) {
+      if (const auto own = generated_.find(fs::weakly_canonical(file)); own != generated_.end()) {
+        known = known && job.seen.files.contains(own->second) && readFile(file) == own->second->text;
+      } else {
+        foreign.push_back(file);
+      }
     }
-    return pure;
+    return known;
   }
-
-  std::set<fs::path> usersFiles;
 
  private:
-  std::map<fs::path, std::string_view> texts_;
+  std::map<fs::path, const SourceText*> generated_;
 };
 
 }  // namespace
-
-SourceKeys keysOf(const bindings::Library& library) {
-  SourceKeys keys;
-  for (const SourceText& file : library.files) {
-    const bool shared =
-        file.path.starts_with("dlpack/") ||
-        (file.path.starts_with("runtime/") && !file.path.starts_with("runtime/stub/") && !file.path.ends_with(".cuh"));
-    (shared ? keys.runtime : keys.all).add(file.path).add(file.text);
-  }
-  keys.all.add(keys.runtime.text());
-  return keys;
-}
 
 Workshop::Workshop(const Target& target) : toolchain_(target) { key_.add(toolchain_.identity()).add(target.name); }
 
 const fs::path& Workshop::folder() { return (folder_ ? *folder_ : folder_.emplace()).path(); }
 
-CacheKey Workshop::keyOf(const Compilation& compilation, std::string_view place) const {
-  CacheKey key = key_;
-  key.add(compilation.key.value_or(CacheKey()).text()).add(compilation.source).add(place);
-  for (const std::string& flag : compilation.flags) key.add(flag);
-  return key;
-}
-
 Objects Workshop::compile(std::span<const Compilation> compilations, const fs::path& sources,
-                          std::span<const SourceText> generated, std::string_view place) {
+                          std::span<const SourceText> generated, std::string_view place, Favoured favoured) {
+  Contents contents(generated);
   Objects objects;
-  std::vector<Command> commands;
-  std::vector<size_t> compiled;
+  std::vector<Job> jobs;
   for (const Compilation& compilation : compilations) {
-    const size_t number = objects.files.size();
-    objects.files.push_back(folder() / fmt::format("{}.o", number));
-    std::optional<std::string> cached;
-    for (const std::string_view where : {kAnyPlace, place}) {
-      if (compilation.key && !cached) cached = cache_.load(keyOf(compilation, where));
-    }
-    if (cached) {
-      writeFile(objects.files.back(), *cached);
-    } else {
-      commands.push_back(toolchain_.compile(sources, compilation.source, objects.files.back(), compilation.flags));
-      compiled.push_back(number);
+    for (const auto& parts : groupsOf(compilation.unit, contents, toolchain_.given().optimise(), favoured)) {
+      Job job{&compilation, flagsFor(compilation, parts), contents.seenFrom(compilation.unit.path, parts),
+              folder() / fmt::format("{}.o", objectCount_++), key_};
+      for (const std::string& flag : job.flags) job.anywhere.add(flag);
+      job.anywhere.add(job.seen.code.text());
+      job.here = CacheKey(job.anywhere).add(place).add(job.seen.whole.text());
+      objects.files.push_back(job.object);
+      std::optional<std::string> cached;
+      for (const CacheKey& key : {job.anywhere, job.here}) {
+        if (job.isCached() && !cached) cached = cache_.load(key);
+      }
+      cached ? writeFile(job.object, *cached) : jobs.push_back(std::move(job));
     }
   }
-  runTools(commands, folder());
+  std::ranges::stable_sort(jobs, std::greater(), &Job::rank);
 
-  Origins origins(sources, generated);
   const std::string mention = (fs::absolute(sources) / "").parent_path();
-  for (const size_t i : compiled) {
-    expectOutput(commands.front(), objects.files[i]);
-    if (!origins.note(objects.files[i]) || !compilations[i].key) continue;
-    std::string bytes = readFile(objects.files[i]);
-    const CacheKey key = keyOf(compilations[i], mayMention(bytes, mention) ? place : kAnyPlace);
-    cache_.store(key, std::move(bytes));
-  }
-  for (const fs::path& file : toolchain_.given().files()) origins.usersFiles.insert(file);
-  objects.usersFiles.assign(origins.usersFiles.begin(), origins.usersFiles.end());
+  const auto commands = mapped<Command>(jobs, [&](const Job& job) {
+    Command flags = job.flags;
+    // A framework's macros use __FILE__, which would tie the object to the folder.
+    if (job.role() == Role::Binding) flags.push_back(fmt::format("-fmacro-prefix-map={}/=", mention));
+    return toolchain_.compile(sources, job.compilation->unit.path, job.object, flags);
+  });
+  const Origins origins(sources, generated);
+  const std::vector<fs::path> named = toolchain_.given().files();
+  std::set<fs::path> usersFiles(named.begin(), named.end());
+  // Each object is kept at once, so that a build that fails or is stopped need not start over.
+  runTools(commands, folder(), [&](size_t i) {
+    const Job& job = jobs[i];
+    expectOutput(commands[i], job.object);
+    std::vector<fs::path> foreign;
+    const bool known = origins.sort(job, foreign);
+    const bool isBinding = job.role() == Role::Binding;  // only its list has the system's headers, and so is whole
+    if (!isBinding) usersFiles.insert(foreign.begin(), foreign.end());
+    if (!job.isCached() || !known || (!foreign.empty() && !isBinding)) return;
+    UserFlags flags = toolchain_.given();
+    flags.add(job.flags);
+    std::string bytes = readFile(job.object);
+    const CacheKey& key = mayMention(bytes, mention) ? job.here : job.anywhere;
+    cache_.store(key, std::move(bytes), foreign, possibleRivals(foreign, flags.folders()));
+  });
+  objects.usersFiles.assign(usersFiles.begin(), usersFiles.end());
   return objects;
 }
 

@@ -13,18 +13,13 @@
 
 namespace opc::toolchain {
 
-struct SourceKeys {
-  CacheKey runtime;  // of the files that are the same for every module
-  CacheKey all;
-};
-
-SourceKeys keysOf(const bindings::Library& library);
-
 struct Compilation {
-  std::string source;
+  bindings::Unit unit;
   Command flags;
-  std::optional<CacheKey> key;  // of the generated files that it can read; without one it is not cached
 };
+
+// Whose time counts most, when the ops of a module are divided among runs of the compiler.
+enum class Favoured : uint8_t { ThisBuild, Rebuilds };
 
 struct Objects {
   std::vector<std::filesystem::path> files;
@@ -51,8 +46,10 @@ class Workshop {
 
   // `generated` has been written to the folder `sources`. An object that mentions that folder, as debug information
   // does, is reused only by builds that name the same `place`.
+  // Each unit, or group of its parts, is cached by the code that the compiler sees of it; hand-written kernels are not.
   Objects compile(std::span<const Compilation> compilations, const std::filesystem::path& sources,
-                  std::span<const SourceText> generated, std::string_view place);
+                  std::span<const SourceText> generated, std::string_view place,
+                  Favoured favoured = Favoured::ThisBuild);
   // Gives a library in folder(). Its run path has only the folders that a flag asks for.
   std::filesystem::path link(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
                              const Command& flags);
@@ -62,12 +59,12 @@ class Workshop {
  private:
   std::filesystem::path runLinker(std::span<const std::filesystem::path> objects, const std::filesystem::path& name,
                                   const Command& flags);
-  CacheKey keyOf(const Compilation& compilation, std::string_view place) const;
 
   Toolchain toolchain_;
   CacheKey key_;
   Cache cache_;
   std::optional<WorkFolder> folder_;
+  size_t objectCount_ = 0;
 };
 
 }  // namespace opc::toolchain

@@ -18,10 +18,10 @@ TypeSet tensorKinds(Predicate wanted) {
 
 std::span<const NamedTypeSet> predeclaredSets() {
   static const NamedTypeSet kSets[] = {
-      {"any", tensorKinds([](Kind) { return true; })},
-      {"Signed", tensorKinds([](Kind kind) { return is(kind, kInteger) && !is(kind, kUnsigned); })},
-      {"Unsigned", tensorKinds([](Kind kind) { return is(kind, kUnsigned); })},
-      {"Integer", tensorKinds([](Kind kind) { return is(kind, kInteger); })},
+      {"any", tensorKinds([](Kind kind) { return !info(kind).tensorflow.empty(); })},
+      {"Signed", tensorKinds([](Kind kind) { return is(kind, kInteger) && !is(kind, kUnsigned | kSmall); })},
+      {"Unsigned", tensorKinds([](Kind kind) { return is(kind, kUnsigned) && !is(kind, kSmall); })},
+      {"Integer", tensorKinds([](Kind kind) { return is(kind, kInteger) && !is(kind, kSmall); })},
       {"Float", tensorKinds([](Kind kind) { return is(kind, kFloat) && info(kind).bits >= 16; })},
       {"Complex", tensorKinds([](Kind kind) { return is(kind, kComplex); })},
       {"Quantized", tensorKinds([](Kind kind) { return is(kind, kQuantized); })},

@@ -20,7 +20,7 @@ struct NamedTypeSet {
 // any, Signed, Unsigned, Integer, Float, Complex and Quantized.
 std::span<const NamedTypeSet> predeclaredSets();
 
-// The set `any`: every kind that a tensor can hold.
+// The set `any`: every kind of tensor that TensorFlow has too, so that it means the same in an OpDef.
 const TypeSet& anyTypeSet();
 
 bool contains(const TypeSet& set, Kind kind);

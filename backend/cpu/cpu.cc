@@ -1,10 +1,15 @@
 // The CPU's back end. <stem>_loops.inc holds the loops, once, and each instruction set has a source that includes it.
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "backend/cpu/writers.h"
 #include "backend/cxx/host_writer.h"
+#include "backend/cxx/wanted.h"
 #include "backend/instruction_sets.h"
+#include "backend/parts.h"
 #include "backend/quote.h"
+#include "signature/gradient.h"
 
 namespace opc::backend::cpu {
 namespace {
@@ -35,12 +40,13 @@ void writeBuffers(const ir::Kernel& kernel, HostWriter& host, Listing& code) {
   code.close("};");
 }
 
-void writeSums(std::span<const Sum> sums, Listing& code) {
+void writeSums(const Plan& plan, Listing& code) {
   code.open("const rt::Sum sums[] = {");
-  for (const Sum& sum : sums) {
-    code.line(fmt::format("rt::Sum::of<{}, {}>(/*output=*/{}, /*wide=*/{}, /*flag=*/{}, /*excess=*/{}),",
+  for (const Sum& sum : plan.sums) {
+    const ir::Outputs serves = plan.kernel->buffers[sum.output].serves;
+    code.line(fmt::format("rt::Sum::of<{}, {}>(/*output=*/{}, /*wide=*/{}, /*flag=*/{}, /*excess=*/{}{}),",
                           cppType(sum.kind), cppType(wide(sum.kind)), sum.output.index, sum.wide.index, sum.flag.index,
-                          sum.excess.index));
+                          sum.excess.index, serves == ir::kAlways ? "" : fmt::format(", /*serves=*/{:#x}", serves)));
   }
   code.close("};");
 }
@@ -54,9 +60,10 @@ class CpuBackend : public Backend {
     const uint32_t count = plan.kernel->buffers.size();
     Listing code(names_.source);
     code.open(fmt::format("bool {}(const rt::Launch& launch) {{", names.function("run")));
+    returnUnlessWanted(plan.onlyFor, "launch", code);
     HostWriter host(signature, plan.sizes, code);
     writeBuffers(*plan.kernel, host, code);
-    if (!plan.sums.empty()) writeSums(plan.sums, code);
+    if (!plan.sums.empty()) writeSums(plan, code);
     std::vector<std::string> calls;
     for (const Launch& launch : plan.launches) {
       const bool last = &launch == &plan.launches.back();
@@ -80,47 +87,72 @@ class CpuBackend : public Backend {
                   ? fmt::format("return rt::inSequence(launch, plan, [&] {{ return {}; }});", fmt::join(calls, " && "))
                   : fmt::format("return {};", calls.front()));
     code.close();
-    runs_ += names.comment + code.take();
-    hasSums_ = hasSums_ || !plan.sums.empty();
-    hasRoutines_ = hasRoutines_ || std::ranges::any_of(kernel.stages, ir::hasRoutine);
+    op_.runs += names.comment + code.take();
+    op_.hasSums = op_.hasSums || !plan.sums.empty();
+    op_.hasRoutines = op_.hasRoutines || std::ranges::any_of(kernel.stages, ir::hasRoutine);
     return names.function("run");
   }
 
-  BackendSources finish() override {
-    if (loops_.empty()) return {};
-    const std::string path = names_.stem + "_loops.inc";
-    const std::string include = fmt::format("#include \"{}\"\n", path);
-    const std::string head = hasRoutines_ ? "#include \"runtime/rows/serial.h\"\n" : "";
-    if (hasRoutines_) loops_.insert(0, "#include \"runtime/cpu/routines.inc\"\n");
-    BackendSources sources{fmt::format("#include \"runtime/cpu/{}.h\"\n{}", hasSums_ ? "sums" : "execute", head),
-                           include + runs_,
-                           {{path, names_.banner + loops_}}};
+  HostCode finishOp(const std::string& part) override {
+    OpCode op = std::exchange(op_, {});
+    if (op.runs.empty()) return {};
+    runtimeParts_.insert("execute");
+    if (op.hasSums) runtimeParts_.insert("sums");
+    const std::string head = op.hasRoutines ? "#include \"runtime/rows/serial.h\"\n" : "";
+    if (op.hasRoutines) (op.loops.empty() ? op.runs : op.loops).insert(0, "#include \"runtime/cpu/routines.inc\"\n");
+    HostCode host{fmt::format("#include \"runtime/cpu/{}.h\"\n{}", op.hasSums ? "sums" : "execute", head), op.runs};
+    if (op.loops.empty()) return host;
+    parts_.insert(part);
+    heads_ += sectionOf(part, head);
+    loops_ += sectionOf(part, op.loops);
+    for (const InstructionSet& set : std::span(sets_).subspan(1))
+      host.head += fmt::format("\nnamespace {}::{} {{\n{}}}\n", names_.space, set.name, op.declarations);
+    return host;
+  }
+
+  std::string finish(KernelSources& sources) override {
+    sources.runtimeParts.merge(runtimeParts_);
+    if (loops_.empty()) return "";
+    const std::string include = fmt::format("#include \"{}_loops.inc\"\n", names_.stem);
+    sources.files.push_back({names_.stem + "_loops.inc", names_.banner + loops_});
     for (const InstructionSet& set : std::span(sets_).subspan(1)) {
-      sources.head += fmt::format("\nnamespace {}::{} {{\n{}}}\n", names_.space, set.name, declarations_);
-      sources.files.push_back({fmt::format("{}_{}.cc", names_.stem, set.name), sourceFor(set, names_, head, include)});
+      const std::string path = fmt::format("{}_{}.cc", names_.stem, set.name);
+      sources.files.push_back({path, sourceFor(set, names_, heads_, include)});
+      sources.units.push_back({path, {parts_.begin(), parts_.end()}});
     }
-    return sources;
+    return include;
   }
 
  private:
+  struct OpCode {
+    std::string loops;
+    std::string declarations;  // of those
+    std::string runs;
+    bool hasSums = false;
+    bool hasRoutines = false;
+  };
+
   // Returns the expression that picks the function for this processor.
   std::string addLoops(const Signature& signature, const Schedule& schedule, Traversal traversal,
                        const std::string& function, const std::string& comment) {
     Listing code(names_.source);
     writeLoops(signature, schedule, traversal, function, code);
-    loops_ += comment + code.take();
-    if (sets_.size() == 1) return function;
-    declarations_ += fmt::format("bool {}(rt::Task& task);\n", function);
+    // A build is not to take much longer for derivatives that few call, so they get only the first instruction set.
+    const bool isRare = isFurther(signature.derivation);
+    (isRare ? op_.runs : op_.loops) += comment + code.take();
+    if (sets_.size() == 1 || isRare) return function;
+    op_.declarations += fmt::format("bool {}(rt::Task& task);\n", function);
     return fmt::format("rt::forThisProcessor({0}, avx2::{0}, {1}::{0})", function, sets_.back().name);
   }
 
   const ModuleNames& names_;
   std::vector<InstructionSet> sets_;
+  OpCode op_;
+  // Of the ops that are finished.
+  std::set<std::string> parts_;
+  std::set<std::string> runtimeParts_;
+  std::string heads_;
   std::string loops_;
-  std::string declarations_;
-  std::string runs_;
-  bool hasSums_ = false;
-  bool hasRoutines_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backend/cpu/writers.h"
+#include "backend/cxx/wanted.h"
 #include "backend/quote.h"
 #include "support/mapped.h"
 
@@ -45,7 +46,8 @@ void writeWrite(const PlacedWrite& placed, const LaneWriter& values, Listing& co
     return fmt::format("{}({}, {}{});", kWrites[static_cast<size_t>(placed.storing)], element(id), value,
                        masked ? ", " + values[placed.guard].text : "");
   };
-  const std::string guard = placed.guard && !masked ? fmt::format("if ({}) ", values.inLane(placed.guard)) : "";
+  const std::string guard =
+      ifWanted(placed.onlyFor) + (placed.guard && !masked ? fmt::format("if ({}) ", values.inLane(placed.guard)) : "");
   const std::string value = byLane ? values.inLane(placed.value) : values.lanes(placed.value).text;
   code.cite(write.line);
   if (!write.excess) {
@@ -67,7 +69,14 @@ void writeEffects(const Schedule& schedule, const Nest& stage, const LaneWriter&
   if (!stage.checks.empty()) writeChecks(stage, inLanes, values, code);
   const auto isByLane = [](const PlacedWrite& write) { return write.storing == Storing::ByLane; };
   for (const PlacedWrite& write : stage.writes) {
-    if (!isByLane(write)) writeWrite(write, values, code);
+    if (write.storing == Storing::Even) {
+      code.cite(write.write->line);
+      code.line(fmt::format("{}lanes.writePairs({}, {}, {});", ifWanted(write.onlyFor),
+                            values.element(write.write->buffer, write.indices), values.lanes(write.value).text,
+                            values.lanes(std::next(&write)->value).text));
+    } else if (write.storing != Storing::Odd && !isByLane(write)) {
+      writeWrite(write, values, code);
+    }
   }
   if (std::ranges::none_of(stage.writes, isByLane)) return;
   code.open("for (int lane = 0; lane < lanes.count(); ++lane) {");

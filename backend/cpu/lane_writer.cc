@@ -56,6 +56,8 @@ Expression LaneWriter::compute(ValueId id) const {
                           subscripts(
                               node.buffer, operands, [&](ValueId index) { return stepOf(index); },
                               [](const std::string&) { return "1"; }))};
+    case Method::EveryOther:
+      return {fmt::format("lanes.readEveryOther({})", element(node.buffer, operands))};
     case Method::Gathered:
       if (node.form == ir::Form::Table)
         return {fmt::format("lanes.readEach({}, {})", tableItems(node), lanes(operands[0]).text)};

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/writers.h"
 #include "backend/cxx/routines.h"
+#include "backend/cxx/wanted.h"
 #include "support/mapped.h"
 
 namespace opc::backend::cpu {
@@ -20,6 +21,8 @@ class LoopWriter {
   void write(Traversal traversal, std::string_view function) {
     code_.open(fmt::format("bool {}(rt::Task& task) {{", function));
     code_.line("[[maybe_unused]] const rt::Launch& launch = task.launch();");
+    if (std::ranges::any_of(schedule_.kernel->buffers, [](const ir::Buffer& b) { return b.serves != ir::kAlways; }))
+      code_.line("[[maybe_unused]] const rt::Wanted wanted = launch.wanted;");
     for (const auto& [id, written] : schedule_.buffers) {
       const ir::Buffer& buffer = values_.bufferOf(id);
       const std::string& view = values_.declareView(id);
@@ -89,7 +92,7 @@ class LoopWriter {
     writeItems(Schedule::kOuter);
     closeLoop(Schedule::kOuter);
     for (const auto& [id, name] : blocks) {
-      if (schedule_.buffers.at(id)) code_.line(name + ".close();");
+      if (schedule_.buffers.at(id)) code_.line(ifWanted(values_.bufferOf(id).serves) + name + ".close();");
     }
     code_.close();
   }
@@ -112,6 +115,7 @@ class LoopWriter {
     }
     const std::string passed = schedule_.findsPosition(nest) && nest.loops.size() > 1 ? code_.declare("passed") : "";
     if (!passed.empty()) code_.line(fmt::format("int64_t {} = 0;", passed));
+    if (nest.onlyFor != ir::kAlways) code_.open(ifWanted(nest.onlyFor) + "{");
     for (const LoopId id : nest.loops) openLoop(id);
     writeEffects(schedule_, nest, values_, code_);
     for (size_t i = 0; i < accumulators.size(); ++i) {
@@ -124,18 +128,28 @@ class LoopWriter {
       closeLoop(nest.loops[i]);
       if (!passed.empty() && nest.loops[i] == innermost)
         code_.line(fmt::format("{} += {};", passed, values_[loop.extent].text));
+      if (!nest.writes.empty() && nest.writes.front().write->hasRoutine()) writeRoutine(nest, i);
     }
-    for (const PlacedWrite& placed : nest.writes) writeRoutine(*placed.write);
+    if (nest.onlyFor != ir::kAlways) code_.close();
   }
 
-  void writeRoutine(const ir::Write& write) {
-    if (write.routine == ir::Routine::Order) {
-      code_.line(fmt::format("routines::order({}, task.local<int64_t, 2>({}));", values_.view(write.buffer),
-                             write.spare.index));
-    } else if (write.hasRoutine()) {
-      code_.line(fmt::format("routines::scan<{}>({});", scanArguments(write, values_.bufferOf(write.buffer).kind),
-                             values_.view(write.buffer)));
-    }
+  // After the nest's loop number `closed`, if that has filled a row. It is as long as the loop, unless a pass has cut
+  // that into digits, and perhaps written out the last of them: then all the Writes together fill the whole row.
+  void writeRoutine(const Nest& nest, size_t closed) {
+    const PlacedWrite& placed = nest.writes.front();
+    const ir::Write& write = *placed.write;
+    const ir::Buffer& buffer = values_.bufferOf(write.buffer);
+    if (closed + 1 != placed.indices.size() - (buffer.batched ? 1 : 0)) return;
+    const Loop& loop = schedule_.loops[nest.loops[closed]];
+    const std::string rows = values_.view(write.buffer);
+    std::string start;
+    for (const LoopId outer : std::span(nest.loops).first(closed)) start += values_.counter(outer) + ", ";
+    const std::string length = write.indices.back() == loop.index ? values_[loop.extent].asPlain()
+                                                                  : fmt::format("{}.sizes.of[{}]", rows, closed);
+    const std::string row = fmt::format("{}.at({{{}0}}), {}", rows, start, length);
+    code_.line(write.routine == ir::Routine::Order
+                   ? fmt::format("routines::order({}, task.local<int64_t, 2>({}));", row, write.spare.index)
+                   : fmt::format("routines::scan<{}>({});", scanArguments(write, buffer.kind), row));
   }
 
   void openLoop(LoopId id) {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "backend/cuda/kernel_writer.h"
 #include "backend/cxx/host_writer.h"
 #include "backend/cxx/routines.h"
+#include "backend/cxx/wanted.h"
 #include "backend/device.h"
 #include "backend/quote.h"
 
@@ -46,6 +48,7 @@ class CallWriter {
 
   void write(std::string& host, std::string& device) {
     code_.open(fmt::format("bool {}(const rt::Launch& call) {{", names_.function("cuda")));
+    returnUnlessWanted(plan_.onlyFor, "call", code_);
     code_.line("using namespace rt::cuda;");
     code_.line(fmt::format(
         "Sequence sequence(call, module, /*buffers=*/{}, /*sizes=*/{}, /*moreSizes=*/{}, /*attributes=*/{});",
@@ -57,7 +60,7 @@ class CallWriter {
     writeArguments();
     for (const Launch& launch : plan_.ahead) writeLaunch(launch);
     for (const Launch& launch : plan_.fused) writeLaunch(launch);
-    for (const Launch& launch : plan_.staged) writeLaunch(launch);
+    plan_.batchStrips ? writeStrips(*plan_.batchStrips) : writeStaged(0, plan_.staged.size());
     code_.line("return sequence.finish();");
     code_.close();
     host += names_.comment + describer() + code_.take();
@@ -91,8 +94,9 @@ class CallWriter {
       code_.line(fmt::format("sequence.addSum({}, \"{}\", sizeof({}));", sum.output.index, adderOf(kind),
                              cppType(wide(kind))));
       if (sum.shares)
-        code_.line(fmt::format("sequence.share({}, /*shares=*/{}, /*flag=*/{});", sum.output.index, sum.shares.index,
-                               sum.flag));
+        code_.line(fmt::format("{}sequence.share({}, /*shares=*/{}, /*flag=*/{});",
+                               ifWanted(kernel_.buffers[sum.shares].serves, "call.wanted"), sum.output.index,
+                               sum.shares.index, sum.flag));
     }
     if (plan_.hasChecks) code_.line(fmt::format("sequence.watch({});", names_.function("describe")));
   }
@@ -103,7 +107,7 @@ class CallWriter {
     constexpr std::string_view kRoles[] = {"stage", "stage", "rows", "sweeps", "stage", "tiles"};
     const std::string_view role = kRoles[static_cast<size_t>(launch.dealing)];
     const std::string function = fmt::format("{}_{}", names_.function(role), launch.firstStage);
-    kernels_ += names_.comment + writeKernel(signature_, plan_, launch, function, source_, checks_);
+    kernels_ += names_.comment + writeKernel(signature_, plan_, launch, function, source_, checks_, names_.gathered);
     code_.line(fmt::format("Kernel {}(\"{}\", Dealing::{});", variable, function, name(launch.dealing)));
     const auto set = [&](std::string_view field, const auto& value, bool differs) {
       if (differs) code_.line(fmt::format("{}.{} = {};", variable, field, value));
@@ -133,12 +137,13 @@ class CallWriter {
     set("splits", true, launch.splits);
     set("slots", launch.slots, launch.slots > 0);
     set("totals", listed(launch.totals, numberOf), !launch.totals.empty());
-    set("indirect", true, launch.indirect);
+    set("indirect", true, launch.indirect && !names_.gathered);
+    set("gathered", true, names_.gathered);
     set("checksArguments", true, launch.checksArguments);
   }
 
   void writeLaunch(const Launch& launch) {
-    code_.open("{");
+    code_.open(ifWanted(launch.onlyFor, "call.wanted") + "{");
     const HostWriter host(signature_, launch.sizes, code_);
     for (const ir::BufferId id : launch.allocated) addBuffer("addTemporary", id, host);
     describe(launch, "kernel", host);
@@ -158,6 +163,42 @@ class CallWriter {
       code_.line(fmt::format("sequence.expand(/*lengths=*/{}, /*starts=*/{}, /*owners=*/{}, /*size=*/{});",
                              lengths.index, expansion.starts.index, expansion.owners.index, expansion.size));
     }
+    code_.close();
+  }
+
+  void writeStaged(size_t first, size_t end) {
+    while (first < end) {
+      const auto strips = std::ranges::find(plan_.strips, first, &Strips::first);
+      strips == plan_.strips.end() ? writeLaunch(plan_.staged[first]) : writeStrips(*strips);
+      first += strips == plan_.strips.end() ? 1 : strips->count;
+    }
+  }
+
+  void writeStrips(const BatchStrips& strips) {
+    const size_t end = plan_.staged.size() - strips.after;
+    writeStaged(0, strips.before);
+    code_.open("{");
+    const HostWriter host(signature_, strips.sizes, code_);
+    const auto shapeOf = [&](ir::BufferId id) {
+      return listed(kernel_.buffers[id].shape, [&](ir::NodeId size) { return host[size]; });
+    };
+    code_.open(fmt::format("while (sequence.nextBatchStrip(/*start=*/{}, {})) {{", strips.start,
+                           listed(strips.kept, shapeOf)));
+    writeStaged(strips.before, end);
+    code_.close();
+    code_.close();
+    writeStaged(end, plan_.staged.size());
+  }
+
+  void writeStrips(const Strips& strips) {
+    code_.open("{");
+    const HostWriter host(signature_, strips.sizes, code_);
+    code_.open(
+        fmt::format("while (sequence.nextStrip(/*start=*/{}, /*length=*/{}, /*total=*/{}, /*batched=*/{}, {})) {{",
+                    strips.start, strips.length, host[strips.total], strips.batched,
+                    listed(strips.across, [&](ir::NodeId size) { return host[size]; })));
+    for (const Launch& launch : std::span(plan_.staged).subspan(strips.first, strips.count)) writeLaunch(launch);
+    code_.close();
     code_.close();
   }
 
@@ -208,6 +249,7 @@ class CudaBackend : public Backend {
   std::string add(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) override {
     const Plan plan = planKernel(kernel, signature);
     CallWriter(signature, plan, names, names_.source).write(host_, device_);
+    hasKernels_ = true;
     for (const Sum& sum : plan.sums) added_.insert(plan.kernel->buffers[sum.output].kind);
     if (std::ranges::any_of(kernel.stages, ir::hasRoutine)) headers_.insert("rows");
     for (const auto* launches : {&plan.ahead, &plan.staged}) {
@@ -216,8 +258,17 @@ class CudaBackend : public Backend {
     return names.function("cuda");
   }
 
-  BackendSources finish() override {
-    if (host_.empty()) return {};
+  void allowPacking() override { headers_.insert("copy"); }
+
+  HostCode finishOp(const std::string& /*part*/) override {
+    return {
+        fmt::format("#include \"runtime/cuda/sequence.h\"\n\nnamespace {} {{\nextern rt::cuda::Module module;\n}}\n",
+                    names_.space),
+        std::exchange(host_, {})};
+  }
+
+  std::string finish(KernelSources& sources) override {
+    if (!hasKernels_ && !headers_.contains("copy")) return "";
     for (const Kind kind : added_) {
       device_ += fmt::format(R"(
 extern "C" __global__ void {}(const __grid_constant__ SharesArguments<{}, {}> launch) {{
@@ -238,11 +289,8 @@ extern "C" __global__ void __launch_bounds__(Rows::kThreads) {}(const Scanning l
     for (const std::string_view header : headers_)
       text += fmt::format("#include \"runtime/cuda/device/{}.cuh\"\n", header);
     text += fmt::format("\nnamespace opc::device {{\n{}\n}}  // namespace opc::device\n", device_);
-    return {
-        fmt::format("#include \"runtime/cuda/sequence.h\"\n\nnamespace {} {{\nextern rt::cuda::Module module;\n}}\n",
-                    names_.space),
-        host_,
-        {{names_.stem + "_device.cu", text}}};
+    sources.files.push_back({names_.stem + "_device.cu", text});
+    return "";
   }
 
  private:
@@ -256,8 +304,9 @@ extern "C" __global__ void __launch_bounds__(Rows::kThreads) {}(const Scanning l
   }
 
   const ModuleNames& names_;
-  std::string host_;
+  std::string host_;  // of the op at hand
   std::string device_;
+  bool hasKernels_ = false;
   std::set<Kind> added_;  // the kinds of the outputs that are sums
   std::set<std::pair<Reduction, Kind>> scanned_;
   std::set<std::string_view> headers_ = {"kernel"};

@@ -11,7 +11,7 @@ namespace {
 class KernelWriter {
  public:
   KernelWriter(const Signature& signature, const Plan& plan, const Launch& launch, std::string_view source,
-               std::vector<const ir::Check*>& checks)
+               std::vector<const ir::Check*>& checks, bool gathered)
       : signature_(signature),
         plan_(plan),
         launch_(launch),
@@ -19,7 +19,8 @@ class KernelWriter {
         code_(source),
         values_(signature, launch, fields_, code_),
         point_(launch, values_, code_, checks),
-        checks_(checks) {}
+        checks_(checks),
+        block_(gathered ? ", block" : "") {}
 
   std::string write(std::string_view function) {
     Listing fields("");
@@ -35,7 +36,8 @@ class KernelWriter {
     fields.close("};");
 
     code_.line("template <bool Whole>");
-    code_.open(fmt::format("OPC_DEVICE void {0}_body(const {0}_arguments& launch) {{", function));
+    code_.open(fmt::format("OPC_DEVICE void {0}_body(const {0}_arguments& launch{1}) {{", function,
+                           isGathered() ? ", Block block" : ""));
     writeGate();
     if (is(Dealing::Tiles)) {
       writeTiles();
@@ -46,24 +48,34 @@ class KernelWriter {
     }
     code_.close();
     writeEntry(function, false);
-    if (launch_.hasWhole) writeEntry(function, true);
+    if (launch_.hasWhole && !isGathered()) writeEntry(function, true);
     return fields.take() + "\n" + code_.take();
   }
 
  private:
   bool is(Dealing dealing) const { return launch_.dealing == dealing; }
+  bool isGathered() const { return !block_.empty(); }
 
   void writeEntry(std::string_view function, bool whole) {
     // By Dealing.
     constexpr std::string_view kMostThreads[] = {"kMostThreads",   "kMostThreads", "kMostForRows",
                                                  "kMostForSweeps", "kMostThreads", "kMostThreads"};
-    const std::string parameter = fmt::format(
-        fmt::runtime(launch_.indirect ? "const {}_arguments* launch" : "const __grid_constant__ {}_arguments launch"),
-        function);
+    const std::string parameter =
+        fmt::format(fmt::runtime(isGathered()       ? "const Gathered all"
+                                 : launch_.indirect ? "const {}_arguments* launch"
+                                                    : "const __grid_constant__ {}_arguments launch"),
+                    function);
     code_.open(fmt::format("extern \"C\" __global__ void __launch_bounds__(Teams::{}, {}) {}{}({}) {{",
                            kMostThreads[static_cast<size_t>(launch_.dealing)], launch_.residents, function,
                            whole ? "_whole" : "", parameter));
-    code_.line(fmt::format("{}_body<{}>({}launch);", function, whole, launch_.indirect ? "*" : ""));
+    if (isGathered()) {
+      code_.line(fmt::format("const OwnLaunch<{}_arguments> own(all);", function));
+      if (launch_.hasWhole)
+        code_.line(fmt::format("if (own.isWhole) return {}_body<true>(*own.arguments, own.block);", function));
+      code_.line(fmt::format("{}_body<false>(*own.arguments, own.block);", function));
+    } else {
+      code_.line(fmt::format("{}_body<{}>({}launch);", function, whole, launch_.indirect ? "*" : ""));
+    }
     code_.close();
   }
 
@@ -80,7 +92,7 @@ class KernelWriter {
   }
 
   void writeGrid() {
-    code_.line("const WholeGrid team(launch.header);");
+    code_.line(fmt::format("const WholeGrid team(launch.header{});", block_));
     writePoint();
   }
 
@@ -90,8 +102,8 @@ class KernelWriter {
     extents.reserve(launch_.outer.size());
     for (size_t i = 0; i < launch_.outer.size(); ++i) extents.push_back(fmt::format("launch.outer[{}]", i));
     if (launch_.gate == Gate::Elements) extents.front() = "left";
-    code_.line(fmt::format("Team<{}{}> team(launch.header, {{{}}});", extents.size(),
-                           is(Dealing::Chains) ? ", /*OwnPace=*/true" : "", fmt::join(extents, ", ")));
+    code_.line(fmt::format("Team<{}{}> team(launch.header, {{{}}}{});", extents.size(),
+                           is(Dealing::Chains) ? ", /*OwnPace=*/true" : "", fmt::join(extents, ", "), block_));
     code_.open("while (team.next()) {");
     for (size_t i = 0; i < launch_.outer.size(); ++i)
       point_.defineCounter(Schedule::kOuter, launch_.outer[i], fmt::format("team[{}]", i));
@@ -166,7 +178,8 @@ class KernelWriter {
     }
     const ir::BufferId result = launch_.held.front();
     const std::string sums = code_.declare(values_.bufferOf(result).name);
-    code_.open(fmt::format("for (Tiles<{}> tile(launch.header, launch.outer); tile.next();) {{", launch_.outer.size()));
+    code_.open(fmt::format("for (Tiles<{}> tile(launch.header, launch.outer{}); tile.next();) {{", launch_.outer.size(),
+                           block_));
     code_.line(fmt::format("{}<{}> {}[Tile::kOwn][Tile::kOwn];", accumulatorOf(launch_.reduction),
                            cppType(values_.bufferOf(result).kind), sums));
     code_.open("for (int64_t start = 0; start < tile.length(); start += Tile::kDepth) {");
@@ -205,13 +218,14 @@ class KernelWriter {
   PackWriter values_;
   PointWriter point_;
   std::vector<const ir::Check*>& checks_;
+  std::string_view block_;  // the last argument of what deals out the work, in a gathered kernel
 };
 
 }  // namespace
 
 std::string writeKernel(const Signature& signature, const Plan& plan, const Launch& launch, std::string_view function,
-                        std::string_view source, std::vector<const ir::Check*>& checks) {
-  return KernelWriter(signature, plan, launch, source, checks).write(function);
+                        std::string_view source, std::vector<const ir::Check*>& checks, bool gathered) {
+  return KernelWriter(signature, plan, launch, source, checks, gathered).write(function);
 }
 
 }  // namespace opc::backend::cuda

@@ -11,6 +11,6 @@ namespace opc::backend::cuda {
 // known by their positions there.
 std::string writeKernel(const Signature& signature, const schedule::cuda::Plan& plan,
                         const schedule::cuda::Launch& launch, std::string_view function, std::string_view source,
-                        std::vector<const ir::Check*>& checks);
+                        std::vector<const ir::Check*>& checks, bool gathered);
 
 }  // namespace opc::backend::cuda

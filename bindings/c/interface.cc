@@ -43,13 +43,7 @@ std::string describeArguments(const std::vector<Argument>& arguments) {
     if (!argument.lengthAttr.empty()) text += "[" + argument.lengthAttr + "]";
     const std::string type = argument.typeAttr.empty() ? std::string(name(argument.kind)) : argument.typeAttr;
     text += argument.widened ? "wide(" + type + ")" : type;
-    if (argument.shape) {
-      std::vector<std::string> sizes(argument.shape->batched ? 1 : 0, "...");
-      for (const Dimension& size : argument.shape->dimensions) {
-        sizes.push_back(size.axis.empty() ? size.text : size.text + "@" + size.axis);
-      }
-      text += fmt::format("[{}]", fmt::join(sizes, ", "));
-    }
+    if (argument.shape) text += describe(*argument.shape);
     texts.push_back(argument.optional ? text + " = nil" : text);
   }
   return fmt::format("({})", fmt::join(texts, ", "));
@@ -114,7 +108,12 @@ std::string declaration(const Signature& signature) {
       members += "    " + describeMember(attribute) + "\n";
     }
   }
-  for (const std::string& requirement : signature.requirements) members += "    require " + requirement + "\n";
+  auto size = signature.sizeMembers.begin();
+  for (size_t i = 0; i <= signature.requirements.size(); ++i) {
+    for (; size != signature.sizeMembers.end() && size->requirementsBefore == i; ++size)
+      members += fmt::format("    size {} = {}\n", size->name, size->text);
+    if (i < signature.requirements.size()) members += "    require " + signature.requirements[i] + "\n";
+  }
   std::string text = "op " + signature.name;
   if (!parameters.empty()) text += fmt::format("[{}]", fmt::join(parameters, ", "));
   text += describeArguments(signature.inputs);
@@ -144,7 +143,7 @@ Kind sizedKind(Kind kind, const Target& target) {
 
 std::string stubElement(Kind kind) {
   if (is(kind, kString)) return "opc::String";
-  return is(kind, kQuantized | kOpaque) ? fmt::format("opc::{}", name(kind)) : std::string(info(kind).cpp);
+  return is(kind, kQuantized | kOpaque | kSmall) ? fmt::format("opc::{}", name(kind)) : std::string(info(kind).cpp);
 }
 
 AttrStorage storageOf(AttrType type) {

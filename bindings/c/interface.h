@@ -58,7 +58,7 @@ std::string declaration(const Signature& signature);
 std::string docAndDeclaration(const Signature& signature);
 
 // The opc_type of a kind that a tensor can hold, and the macro for it.
-inline int typeNumber(Kind kind) { return info(kind).tensorflowNumber; }
+inline int typeNumber(Kind kind) { return info(kind).number; }
 std::string typeMacro(Kind kind);
 // The integer kind of the target's width for a word-sized kind, otherwise the kind itself.
 Kind sizedKind(Kind kind, const Target& target);
@@ -76,6 +76,8 @@ SourceText generateHeader(const Interface& interface);
 // The definitions of the functions that the header declares for an op. `row` is an expression for its opc_op.
 std::string defineFunctions(const Interface& interface, size_t op, std::string_view row);
 SourceText generateTables(const Interface& interface, const backend::KernelSources& kernels);
+// Tables that name no kernel: a call gets its own from rt::loadKernels.
+SourceText generateDeferredTables(const Interface& interface);
 
 struct StubSources {
   SourceText types;

@@ -150,7 +150,7 @@ class Stub {
     const bool chosen = output && kernelChoosesShape(argument);
     const std::string view =
         chosen ? "NewOut" : std::string(output || argument.ref ? "Out" : "In") + (batched ? "Batch" : "");
-    const bool ranked = argument.shape && !(chosen && batched);
+    const bool ranked = argument.shape && !(chosen && (batched || hasRun(argument)));
     std::string type = fmt::format("opc::{}<{}{}>", view, element(argument),
                                    ranked ? fmt::format(", {}", argument.shape->dimensions.size()) : "");
     if (isList(signature_, argument)) type = "opc::List<" + type + ">";
@@ -238,9 +238,7 @@ std::string typesHeader() {
   for (const KindInfo& row : kindTable()) {
     if (!tensorCanHold(row.kind)) continue;
     if (is(row.kind, kQuantized)) structs += fmt::format("struct {} {{ {} value; }};\n", row.name, row.cpp);
-    if (is(row.kind, kOpaque)) {
-      structs += fmt::format("struct {} {{ {}; }};\n", row.name, row.bits == 0 ? "void* handle" : "uint8_t bits");
-    }
+    if (is(row.kind, kOpaque)) structs += fmt::format("struct {} {{ void* handle; }};\n", row.name);
     const std::string element = stubElement(row.kind);
     traits += fmt::format("template <> inline constexpr opc_type kTypeOf<{}> = {};\n", element, typeNumber(row.kind));
     if (wide(row.kind) != row.kind) {

@@ -38,18 +38,39 @@ void markInputs(const ir::Kernel& kernel, std::vector<bool> needed, std::vector<
   }
 }
 
+// Likewise in a size program.
+void markInputs(const ir::SizeProgram& program, std::span<const ir::SizeId> roots, std::vector<bool>& inputs) {
+  using Form = ir::SizeNode::Form;
+  std::vector<bool> needed(program.nodes.size());
+  for (const ir::SizeId root : roots) {
+    if (root) needed[root.index] = true;
+  }
+  for (uint32_t i = program.nodes.size(); i-- > 0;) {
+    const ir::SizeNode& node = program.nodes[{i}];
+    if (!needed[i]) continue;
+    if (node.form == Form::Input || node.form == Form::InputList) inputs[node.number] = true;
+    for (const ir::SizeId operand : node.operands) needed[operand.index] = true;
+  }
+}
+
+// By node.
+std::vector<bool> sizesOfArguments(const ir::Kernel& kernel, size_t count) {
+  std::vector<bool> sizes(kernel.nodes.size());
+  for (uint32_t i = 0; i < count; ++i) {
+    for (const ir::NodeId size : kernel.buffers[{i}].shape) {
+      if (size) sizes[size.index] = true;
+    }
+  }
+  return sizes;
+}
+
 // For each input, whether a size or an axis depends on its value.
 std::vector<bool> inputsThatSetSizes(const ir::Op& op) {
   const Signature& signature = op.signature;
   std::vector<bool> sets(signature.inputs.size());
   for (const ir::Kernel& kernel : op.kernels) {
-    std::vector<bool> needed(kernel.nodes.size());
-    for (uint32_t i = 0; i < signature.inputs.size() + signature.outputs.size(); ++i) {
-      for (const ir::NodeId size : kernel.buffers[{i}].shape) {
-        if (size) needed[size.index] = true;
-      }
-    }
-    markInputs(kernel, std::move(needed), sets);
+    markInputs(kernel, sizesOfArguments(kernel, signature.inputs.size() + signature.outputs.size()), sets);
+    for (const std::vector<ir::SizeId>& shape : kernel.sizes.shapes) markInputs(kernel.sizes, shape, sets);
   }
   for (const Argument* argument : argumentsOf(signature)) {
     if (!argument->shape) continue;
@@ -103,6 +124,13 @@ struct Selectors {
   std::vector<uint32_t> optionals;  // and of inputs
 };
 
+// Phases begin with their op's inputs.
+bool mayRead(const ir::Kernel& kernel, size_t input) {
+  const auto loads = [&](const ir::Node& node) { return node.buffer && node.buffer.index == input; };
+  return !kernel.rounds.empty() || kernel.sizes.nodes.size() > 0 || std::ranges::any_of(kernel.nodes, loads) ||
+         std::ranges::any_of(kernel.phases, [&](const ir::Phase& phase) { return mayRead(phase.kernel, input); });
+}
+
 class OpTables {
  public:
   OpTables(const Interface& interface, size_t op, Constants& constants)
@@ -114,8 +142,8 @@ class OpTables {
         setsSizes_(inputsThatSetSizes(op_)),
         readByHost_(interface.serves(Device::Cuda) ? inputsReadByHost(op_) : std::vector<bool>(setsSizes_.size())) {}
 
-  // The initialiser of the opc_op.
-  std::string row(const std::vector<backend::KernelSymbols>& symbols) {
+  // The initialiser of the opc_op. Without symbols, the kernels are deferred.
+  std::string row(const std::vector<backend::KernelSymbols>* symbols) {
     size_t position = 0;
     const auto nextArgument = [&](const Argument& each) { return argument(each, position++); };
     const auto attributes =
@@ -129,8 +157,9 @@ class OpTables {
                                              constants_.array("opc_argument", outputs),
                                              constants_.array("const char*", sizes),
                                              gradient(),
-                                             kernels(symbols)};
-    return fmt::format("    {{{}, {},\n     {},\n     {},\n     &kLibrary, {}, {}, {}, {}, {}, nullptr}},\n",
+                                             kernels(symbols),
+                                             details()};
+    return fmt::format("    {{{}, {},\n     {},\n     {},\n     &kLibrary, {}, {}, {}, {}, {}}},\n",
                        cppString(signature_.name), cppString(interface_.symbols[index_]),
                        cppString(declaration(signature_)), cppString(signature_.doc), attributes.size(), inputs.size(),
                        outputs.size(), sizes.size(), fmt::join(arrays, ", "));
@@ -142,6 +171,26 @@ class OpTables {
     const int position = positionIn(interface_.module.ops, gradientName(signature_),
                                     [](const ir::Op& op) -> const std::string& { return op.signature.name; });
     return position < 0 ? "nullptr" : fmt::format("&kOps[{}]", position);
+  }
+
+  bool isSaved(size_t input) const {
+    return setsSizes_[input] || std::ranges::any_of(interface_.module.ops, [&](const ir::Op& op) {
+             const bool derives =
+                 op.signature.origin == signature_.name || op.signature.name == gradientName(signature_);
+             const auto reads = [&](const ir::Kernel& kernel) { return mayRead(kernel, input); };
+             return derives && (!op.signature.hasBody || std::ranges::any_of(op.kernels, reads));
+           });
+  }
+
+  std::string details() {
+    const std::vector<ir::Op>& ops = interface_.module.ops;
+    std::vector<size_t> positions;
+    for (size_t i = 0; signature_.gradient && i < ops.size(); ++i) {
+      if (isFurther(ops[i].signature.derivation) && ops[i].signature.origin == signature_.name) positions.push_back(i);
+    }
+    if (positions.size() < std::size(kFurtherDerivations)) return "nullptr";
+    return constants_.array("opc_op_details",
+                            {fmt::format("{{sizeof(opc_op_details), {}}}", fmt::join(positions, ", "))});
   }
 
   std::string allowed(const Attribute& attribute) {
@@ -166,30 +215,55 @@ class OpTables {
         optionalValue(type.list ? AttrType{.kind = Kind::Int64} : type, attribute.minimum), allowed(attribute)};
     return fmt::format(
         "{{{}, {}, {}, {}, {}, nullptr}}", cppString(attribute.name),
-        flagsOf({{type.list, "OPC_ATTRIBUTE_LIST"}, {signature_.isInferred(attribute), "OPC_ATTRIBUTE_INFERRED"}}),
+        flagsOf({{type.list, "OPC_ATTRIBUTE_LIST"},
+                 {signature_.isInferred(attribute), "OPC_ATTRIBUTE_INFERRED"},
+                 {op_.takesUnwanted && &attribute == &signature_.attributes.back(), "OPC_ATTRIBUTE_UNWANTED"}}),
         storageOf(type).classMacro,
         type.of == AttrClass::Scalar ? typeMacro(sizedKind(type.kind, interface_.target)) : "0",
         fmt::join(values, ", "));
+  }
+
+  // From `axis_attribute` to `axis`.
+  std::string axisFields(const Dimension& dimension) const {
+    if (dimension.axis.empty()) return "-1, -1, 0";
+    int64_t number = 0;
+    std::from_chars(dimension.axis.data(), dimension.axis.data() + dimension.axis.size(), number);
+    return fmt::format("{}, {}, {}", attributePosition(signature_, dimension.axis),
+                       positionIn(signature_.inputs, dimension.axis, &Argument::name),
+                       std::clamp<int64_t>(number, -INT32_MAX, INT32_MAX));
   }
 
   // From `rank` to `axis`.
   std::string shapeFields(const Argument& argument, size_t position) {
     if (!argument.shape) return "-1, nullptr, -1, -1, -1, 0";
     std::vector<std::string> dimensions;
-    std::string axis = "-1, -1, -1, 0";
+    std::string axis;
     for (const Dimension& dimension : argument.shape->dimensions) {
       const size_t d = dimensions.size();
       dimensions.push_back(fmt::format("{{{}, {}, {}}}", cppString(dimension.text),
                                        positionIn(signature_.sizeNames, dimension.text),
-                                       constantSize(op_, position, d)));
-      if (dimension.axis.empty()) continue;
-      int64_t number = 0;
-      std::from_chars(dimension.axis.data(), dimension.axis.data() + dimension.axis.size(), number);
-      axis = fmt::format("{}, {}, {}, {}", d, attributePosition(signature_, dimension.axis),
-                         positionIn(signature_.inputs, dimension.axis, &Argument::name),
-                         std::clamp<int64_t>(number, -INT32_MAX, INT32_MAX));
+                                       dimension.run || dimension.each ? -1 : constantSize(op_, position, d)));
+      if (axis.empty() && !dimension.axis.empty()) axis = fmt::format("{}, {}", d, axisFields(dimension));
     }
-    return fmt::format("{}, {}, {}", dimensions.size(), constants_.array("opc_dimension", dimensions), axis);
+    return fmt::format("{}, {}, {}", dimensions.size(), constants_.array("opc_dimension", dimensions),
+                       axis.empty() ? "-1, -1, -1, 0" : axis);
+  }
+
+  std::string details(const Argument& argument) {
+    if (!argument.shape) return "nullptr";
+    bool plain = true;
+    const auto rows = mapped<std::string>(argument.shape->dimensions, [&](const Dimension& dimension) {
+      const std::string flags = flagsOf({{dimension.run, "OPC_DIMENSION_RUN"},
+                                         {dimension.each, "OPC_DIMENSION_EACH"},
+                                         {!dimension.axis.empty(), "OPC_DIMENSION_PLACED"},
+                                         {!dimension.binds.empty(), "OPC_DIMENSION_BINDS"}});
+      plain = plain && flags == "0";
+      return fmt::format("{{{}, {}, {}, {}}}", flags, positionIn(signature_.sizeLists, dimension.text),
+                         positionIn(signature_.sizeNames, dimension.binds), axisFields(dimension));
+    });
+    if (plain) return "nullptr";
+    const std::string array = constants_.array("opc_dimension_details", rows);
+    return constants_.array("opc_argument_details", {fmt::format("{{sizeof(opc_argument_details), {}}}", array)});
   }
 
   std::string argument(const Argument& argument, size_t position) {
@@ -202,22 +276,32 @@ class OpTables {
                  {argument.widened, "OPC_ARGUMENT_WIDENED"},
                  {input && setsSizes_[position], "OPC_ARGUMENT_SETS_SIZES"},
                  {input && readByHost_[position], "OPC_ARGUMENT_READ_BY_HOST"},
-                 {signature_.gradient && mayBe(signature_, argument, kFloat), "OPC_ARGUMENT_DIFFERENTIABLE"}});
-    return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, nullptr}}", cppString(argument.name), flags,
+                 {hasRun(argument), "OPC_ARGUMENT_RUNS"},
+                 {argument.ref && signature_.gradient && isSaved(position), "OPC_ARGUMENT_SAVED"},
+                 {signature_.gradient && !argument.ref && mayBe(signature_, argument, kDifferentiable),
+                  "OPC_ARGUMENT_DIFFERENTIABLE"}});
+    const std::string more = details(argument);
+    return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}}}", cppString(argument.name), flags,
                        argument.typeAttr.empty() ? typeMacro(argument.kind) : "0",
                        attributePosition(signature_, argument.typeAttr),
                        attributePosition(signature_, argument.lengthAttr), shapeFields(argument, position),
-                       gradientSource(signature_, argument));
+                       gradientSource(signature_, argument), more);
   }
 
-  std::string kernels(const std::vector<backend::KernelSymbols>& symbols) {
+  std::string kernels(const std::vector<backend::KernelSymbols>* symbols) {
     const Selectors selectors(op_);
-    std::map<std::string, const backend::KernelSymbols*> sorted;
-    for (size_t k = 0; k < op_.kernels.size(); ++k) sorted[selectors.keyOf(op_.kernels[k])] = &symbols[k];
+    std::map<std::string, size_t> sorted;
+    for (size_t k = 0; k < op_.kernels.size(); ++k) sorted[selectors.keyOf(op_.kernels[k])] = k;
     std::vector<std::string> variants;
     std::vector<std::string> onGpu;
-    for (const auto& [key, kernel] : sorted) {
-      variants.push_back(fmt::format("{{{}, {}, {}}}", cppString(key), kernel->prepare, runOf(*kernel, Device::Cpu)));
+    for (const auto& [key, k] : sorted) {
+      if (symbols == nullptr) {
+        variants.push_back(fmt::format("{{{}, nullptr, nullptr, nullptr, {}}}", cppString(key), k));
+        continue;
+      }
+      const backend::KernelSymbols* kernel = &(*symbols)[k];
+      variants.push_back(fmt::format("{{{}, {}, {}{}}}", cppString(key), kernel->prepare, runOf(*kernel, Device::Cpu),
+                                     kernel->sizes.empty() ? "" : ", &" + kernel->sizes));
       onGpu.push_back(runOf(*kernel, Device::Cuda));
     }
     std::vector<std::string> positions;
@@ -226,9 +310,13 @@ class OpTables {
     }
     const std::string selectorArray = constants_.array("int32_t", positions);
     const std::string variantArray = constants_.array("opc::rt::Variant", variants);
-    std::string row = fmt::format("kRules, {}, {}, {}, {}, {}, {}", selectors.types.size(), positions.size(),
-                                  selectorArray, variants.size(), variantArray, stubOf(Device::Cpu));
-    if (interface_.serves(Device::Cuda)) {
+    std::string row =
+        fmt::format("kRules, {}, {}, {}, {}, {}, {}", selectors.types.size(), positions.size(), selectorArray,
+                    variants.size(), variantArray, symbols != nullptr ? stubOf(Device::Cpu) : "nullptr");
+    if (symbols == nullptr) {
+      row += fmt::format(", {}, nullptr, nullptr, opc::rt::loadKernels",
+                         interface_.serves(Device::Cuda) ? "&kCuda" : "nullptr");
+    } else if (interface_.serves(Device::Cuda)) {
       row += fmt::format(", &kCuda, {}, {}", constants_.array("opc::rt::KernelFunction", onGpu), stubOf(Device::Cuda));
     }
     return constants_.array("opc::rt::Kernels", {"{" + row + "}"});
@@ -253,21 +341,21 @@ class OpTables {
   std::vector<bool> readByHost_;
 };
 
-// To DLPack a string is two handles, its address and its size; an opaque kind is a pointer, or a byte if it fits one.
+// To DLPack a string is two handles, its address and its size; an opaque kind is a pointer.
 std::string typeRow(const KindInfo& row) {
   const bool string = is(row.kind, kString);
   std::string element(row.cpp);
-  std::string dtype = fmt::format("{}, {}, 1", row.dlpackCode, row.bits);
+  std::string dtype = fmt::format("{}, {}, 1", row.dlpackCode, 8 * bytesOf(row.kind));
   if (row.dlpackCode < 0) {
-    element = string ? "opc_string" : row.bits == 0 ? "void*" : "uint8_t";
-    dtype = fmt::format("kDLOpaqueHandle, {}, {}", row.bits == 0 ? "8 * sizeof(void*)" : "8", string ? 2 : 1);
+    element = string ? "opc_string" : "void*";
+    dtype = fmt::format("kDLOpaqueHandle, 8 * sizeof(void*), {}", string ? 2 : 1);
   }
   return fmt::format("{{\"{0}\", {{{1}}}, sizeof({2}), alignof({2}), nullptr}}", row.name, dtype, element);
 }
 
 std::string rulesRow(Kind kind) {
   const Kind part = is(kind, kComplex) ? partOf(kind) : kind;
-  return fmt::format("{{{}, {}}}", typeMacro(wide(kind)),
+  return fmt::format("{{{}, {}, {}}}", typeMacro(wide(kind)), is(kind, kSmall),
                      is(part, kFloat) ? fmt::format("opc::rt::roundTo<{}>", info(part).cpp) : "nullptr");
 }
 
@@ -291,8 +379,18 @@ std::string typeTables() {
 
 std::vector<bool> inputsReadByHost(const ir::Op& op) {
   std::vector<bool> read = inputsThatSetSizes(op);
-  if (op.signature.hasBody) return read;
   for (const ir::Kernel& kernel : op.kernels) {
+    markInputs(kernel.sizes, kernel.sizes.ownRequirements, read);
+    markInputs(kernel.sizes, mapped<ir::SizeId>(kernel.sizes.results, [](const auto& each) { return each.node; }),
+               read);
+    for (const ir::Round& round : kernel.rounds) {
+      std::vector<bool> own(round.operands.size());
+      markInputs(round.kernel, sizesOfArguments(round.kernel, own.size()), own);
+      for (size_t i = 0; i < own.size(); ++i) {
+        if (own[i]) read[round.operands[i].tensor] = true;
+      }
+    }
+    if (op.signature.hasBody) continue;
     std::vector<bool> needed(kernel.nodes.size());
     for (const ir::Check& check : kernel.preconditions) {
       needed[check.failed.index] = true;
@@ -303,7 +401,9 @@ std::vector<bool> inputsReadByHost(const ir::Op& op) {
   return read;
 }
 
-SourceText generateTables(const Interface& interface, const backend::KernelSources& kernels) {
+namespace {
+
+SourceText tablesOf(const Interface& interface, const backend::KernelSources* kernels) {
   Constants constants;
   std::string stubs;
   std::string rows;
@@ -314,7 +414,7 @@ SourceText generateTables(const Interface& interface, const backend::KernelSourc
       if (!ops[op].signature.hasBody)
         stubs += fmt::format("void {}(opc::rt::Invocation&);\n", interface.dispatchName(op, device));
     }
-    rows += OpTables(interface, op, constants).row(kernels.symbols[op]);
+    rows += OpTables(interface, op, constants).row(kernels != nullptr ? &kernels->symbols[op] : nullptr);
     functions += "\n" + defineFunctions(interface, op, fmt::format("opc::tables::kOps[{}]", op));
   }
   const bool cuda = interface.serves(Device::Cuda);
@@ -341,7 +441,7 @@ constexpr opc_op kOps[{count} + 1] = {{
 {rows}    {{}}}};
 
 const opc_library kLibrary = {{sizeof(opc_library), OPC_ABI_VERSION, {name}, {count}, sizeof(kTypes) / sizeof(*kTypes),
-                              kOps, kTypes, opc::rt::infer, opc::rt::run, {devices}}};
+                              kOps, kTypes, opc::rt::infer, opc::rt::run, {devices}, opc::rt::inferSymbolic}};
 
 }}  // namespace
 }}  // namespace opc::tables
@@ -349,10 +449,23 @@ const opc_library kLibrary = {{sizeof(opc_library), OPC_ABI_VERSION, {name}, {co
 const opc_library* {package}_ops(void) {{ return &opc::tables::kLibrary; }}
 {functions})",
                       fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
-                      fmt::arg("header", kernels.header), fmt::arg("stubs", stubs), fmt::arg("types", typeTables()),
+                      fmt::arg("header", kernels != nullptr ? kernels->header : "runtime/launch.h"),
+                      fmt::arg("stubs", stubs), fmt::arg("types", typeTables()),
                       fmt::arg("constants", constants.definitions()), fmt::arg("rows", rows),
                       fmt::arg("name", cppString(interface.module.package)), fmt::arg("count", ops.size()),
                       fmt::arg("functions", functions), fmt::arg("gpu", gpu), fmt::arg("devices", devices))};
+}
+
+}  // namespace
+
+SourceText generateTables(const Interface& interface, const backend::KernelSources& kernels) {
+  return tablesOf(interface, &kernels);
+}
+
+SourceText generateDeferredTables(const Interface& interface) {
+  SourceText tables = tablesOf(interface, nullptr);
+  if (interface.serves(Device::Cuda)) tables.text += "\n" + moduleSource(interface.module.package, {});
+  return tables;
 }
 
 }  // namespace opc::bindings

@@ -8,29 +8,33 @@
 namespace opc::bindings::python {
 namespace {
 
-constexpr std::string_view kSource = R"({banner}#include "{package}.h"
+constexpr std::string_view kSource = R"(#include "{package}.h"
 
-#include "runtime/python/{header}"
+namespace opc::hosted {{
 
-const opc_library* opc::hosted::library() {{ return {package}_ops(); }}
+const opc_library* library() {{ return {package}_ops(); }}
 
-bool opc::hosted::isStateful(size_t op) {{ return {stateful}; }}
-bool opc::hosted::isIndependent(size_t op) {{ return {independent}; }}
+bool isStateful(size_t op) {{ return {stateful}; }}
+bool isIndependent(size_t op) {{ return {independent}; }}
+bool canFault(size_t op) {{ return {faults}; }}
+
+}}  // namespace opc::hosted
 )";
 
-// A hand-written kernel sees the whole batch, and a ref without `...` carries one element's work to the next.
-bool isIndependent(const Signature& signature) {
-  const auto isSharedRef = [](const Argument& input) { return input.ref && !(input.shape && input.shape->batched); };
-  return signature.hasBody && !signature.stateful && !signature.acrossBatch &&
-         std::ranges::none_of(signature.inputs, isSharedRef);
-}
-
 // A C++ expression that tells whether `holds` is true of the op at position `op`.
-std::string conditionFor(const Interface& interface, bool (*holds)(const Signature&)) {
+std::string conditionFor(const Interface& interface, bool (*holds)(const ir::Op&)) {
   std::string digits;
-  for (const ir::Op& op : interface.module.ops) digits += holds(op.signature) ? '1' : '0';
+  for (const ir::Op& op : interface.module.ops) digits += holds(op) ? '1' : '0';
   return fmt::format("\"{}\"[op] == '1'", digits);
 }
+
+bool hasChecks(const ir::Kernel& kernel) {
+  const auto inKernel = [](const auto& part) { return hasChecks(part.kernel); };
+  return std::ranges::any_of(kernel.stages, [](const ir::Stage& stage) { return !stage.checks.empty(); }) ||
+         std::ranges::any_of(kernel.phases, inKernel) || std::ranges::any_of(kernel.rounds, inKernel);
+}
+
+bool canFault(const ir::Op& op) { return !op.signature.hasBody || std::ranges::any_of(op.kernels, hasChecks); }
 
 std::string definition(const Function& function, size_t op, std::span<const Parameter> keywords) {
   std::string call = fmt::format("_OPS[{}]([{}], [{}]", op, fmt::join(passed(function.inputs), ", "),
@@ -67,11 +71,12 @@ Package forwardingPackage(const Interface& interface, const Forwarding& binding,
     package.addRuntime(header);
     package.addRuntime("cuda/place.h");
   }
-  package.bindingSource.text =
-      fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
-                  fmt::arg("header", header),
-                  fmt::arg("stateful", conditionFor(interface, [](const Signature& op) { return op.stateful; })),
-                  fmt::arg("independent", conditionFor(interface, isIndependent)));
+  package.implementation = "runtime/python/" + header;
+  package.bindingSource.text = fmt::format(
+      kSource, fmt::arg("package", interface.package),
+      fmt::arg("stateful", conditionFor(interface, [](const ir::Op& op) { return op.signature.stateful; })),
+      fmt::arg("independent", conditionFor(interface, [](const ir::Op& op) { return isIndependent(op.signature); })),
+      fmt::arg("faults", conditionFor(interface, canFault)));
   package.binary = "_library.so";
   package.exports = {"opc_hosted_*"};
   return package;

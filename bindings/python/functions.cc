@@ -11,6 +11,7 @@
 
 #include "backend/names.h"
 #include "backend/quote.h"
+#include "signature/gradient.h"
 #include "support/mapped.h"
 
 namespace opc::bindings::python {
@@ -223,6 +224,7 @@ void addDeclarations(std::vector<std::string>& declarations, std::span<const Par
 }  // namespace
 
 std::string Function::define(std::string_view call, std::span<const Parameter> more) const {
+  if (isHidden) return "";
   std::vector<std::string> declarations;
   addDeclarations(declarations, inputs);
   declarations.emplace_back("*");
@@ -251,6 +253,7 @@ std::vector<Function> functionsOf(const Interface& interface, const Dialect& dia
   functions.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
     functions.push_back(FunctionWriter(interface.module.ops[i].signature, dialect, all).write(names[i]));
+    functions.back().isHidden = isFurther(interface.module.ops[i].signature.derivation);
   }
   return functions;
 }
@@ -264,7 +267,8 @@ std::string pythonBanner(const Interface& interface) {
 std::string moduleHead(const Interface& interface, std::span<const Function> functions, std::string_view imports) {
   const ir::Module& module = interface.module;
   std::string names;
-  for (const Function& function : functions) names += fmt::format("    \"{}\",\n", function.name);
+  for (const Function& function : functions)
+    names += function.isHidden ? "" : fmt::format("    \"{}\",\n", function.name);
   return fmt::format("{}{}\n\n{}\n__all__{} = [\n{}]\n", pythonBanner(interface),
                      docstringOf(module.doc.empty() ? "The ops of " + module.sourceName + "." : module.doc, ""),
                      imports, functions.empty() ? ": list[str]" : "", names);

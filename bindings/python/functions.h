@@ -38,7 +38,8 @@ struct Function {
   std::vector<Parameter> attributes;  // as Signature::attributes
   std::vector<std::string> results;   // the hint of each
   std::string resultHint;             // None, the one result, or a tuple
-  std::string docstring;              // indented, with its quotes
+  bool isHidden = false;  // only the rules for derivatives call the op, so the package has no function for it
+  std::string docstring;  // indented, with its quotes
 
   // The whole function, which gives the result of `call`. `more` are further keyword parameters.
   std::string define(std::string_view call, std::span<const Parameter> more = {}) const;

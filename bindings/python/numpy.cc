@@ -11,11 +11,10 @@
 namespace opc::bindings::python {
 namespace {
 
-constexpr std::string_view kModule = R"({banner}#include "runtime/python/numpy/module.h"
+constexpr std::string_view kModule = R"(#include "{package}.h"
+#include "runtime/python/numpy/entry.h"
 
-#include "{package}.h"
-
-PyMODINIT_FUNC PyInit__native() {{
+extern "C" OPC_EXPORT void* PyInit__native() {{
   static constexpr opc::numpy::TypeName kNames[] = {{
 {names}  }};
   return opc::numpy::createModule({package}_ops(), kNames, sizeof(kNames) / sizeof(*kNames));
@@ -51,8 +50,7 @@ std::string extensionSource(const Interface& interface) {
   for (const KindInfo& row : kindTable()) {
     if (!row.numpy.empty()) names += fmt::format("      {{{}, \"{}\"}},\n", typeMacro(row.kind), row.numpy);
   }
-  return fmt::format(kModule, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
-                     fmt::arg("names", names));
+  return fmt::format(kModule, fmt::arg("package", interface.package), fmt::arg("names", names));
 }
 
 }  // namespace
@@ -76,6 +74,7 @@ Package numpyPackage(const Interface& interface, Diagnostics& diagnostics) {
   }
   package.addRuntime("_values.py");
   package.bindingSource.text = extensionSource(interface);
+  package.implementation = "runtime/python/numpy/module.h";
   package.binary = "_native.abi3.so";
   package.exports = {"PyInit__native"};
   return package;

@@ -67,7 +67,9 @@ std::string projectName(const std::string& package) {
 }  // namespace
 
 Package::Package(const Interface& interface, std::string_view binding)
-    : name(pythonName(interface.package)), bindingSource{fmt::format("{}_{}.cc", interface.package, binding)} {
+    : name(pythonName(interface.package)),
+      bindingSource{fmt::format("{}_{}.cc", interface.package, binding)},
+      banner_(interface.banner()) {
   addModule("py.typed", "");
   addRuntime("_binary.py");
   addRuntime(fmt::format("_{}.py", binding));
@@ -94,7 +96,9 @@ void Package::addRuntime(std::string_view path) {
 
 void Package::finish(std::string_view fingerprint) {
   addModule("__init__.py", fmt::format("{}\n_FINGERPRINT = \"{}\"\n{}", head, fingerprint, body));
-  files.push_back({bindingSource.path, bindingSource.text + fmt::format(kFingerprint, fingerprint)});
+  const std::string start =
+      banner_ + (implementation.empty() ? "" : fmt::format("#include \"{}\"\n\n", implementation));
+  files.push_back({bindingSource.path, start + bindingSource.text + fmt::format(kFingerprint, fingerprint)});
 }
 
 bool isPackageFile(std::string_view name) {
@@ -104,6 +108,13 @@ bool isPackageFile(std::string_view name) {
   return std::ranges::find(kOthers, name) != kOthers.end() ||
          (name.ends_with(".py") &&
           std::ranges::find(files, fmt::format("{}{}", kRuntime, name), &EmbeddedFile::path) != files.end());
+}
+
+// A hand-written kernel sees the whole batch, and a ref without `...` carries one element's work to the next.
+bool isIndependent(const Signature& signature) {
+  const auto isSharedRef = [](const Argument& input) { return input.ref && !(input.shape && input.shape->batched); };
+  return signature.hasBody && !signature.stateful && !signature.acrossBatch &&
+         std::ranges::none_of(signature.inputs, isSharedRef);
 }
 
 std::vector<SourceText> wheelFiles(const std::string& package) {
@@ -121,7 +132,9 @@ Refusals::Refusals(std::string_view framework, const ir::Module& module, bool (*
     for (const Argument* argument : argumentsOf(op.signature)) {
       const TypeSet kinds = attributes.kindsOf(*argument);
       if (std::ranges::any_of(kinds, has)) continue;
-      refuse(op.signature, argument->span, fmt::format("it has no tensors of {}", describe(kinds)));
+      const bool padded = std::ranges::all_of(kinds, [](Kind kind) { return info(kind).bits % 8 != 0; });
+      refuse(op.signature, argument->span,
+             fmt::format("it has no tensors of {}{}", describe(kinds), padded ? " with one in each byte" : ""));
     }
   }
 }

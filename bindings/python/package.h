@@ -23,7 +23,9 @@ struct Package {
   // Two parts of `__init__.py`. The body loads the binary with `_FINGERPRINT`, which comes between them.
   std::string head;
   std::string body;
-  SourceText bindingSource;  // the one file of C++ that is not in runtime/python/
+  SourceText bindingSource;  // the one file of C++ that is not in runtime/python/; it needs no framework's headers
+  // The header that defines what that file uses, the same for every module. Unless it is empty, the file includes it.
+  std::string implementation;
   // A Python program that `opc build` runs with --python. It prints a line `compile FLAG` or `link FLAG` for each flag
   // that the binary needs, and `require REQUIREMENT` for what it can run with; or it exits with the reason why not.
   std::string probe;
@@ -35,6 +37,9 @@ struct Package {
   void addRuntime(std::string_view path);
   // Adds `__init__.py` and the binding's source. Both hold the fingerprint, so that an import can compare them.
   void finish(std::string_view fingerprint);
+
+ private:
+  std::string banner_;
 };
 
 // In the package's folder: the probe's requirements, for its wheel.
@@ -42,6 +47,9 @@ inline constexpr std::string_view kRequirements = "_requirements.txt";
 
 // Whether the package of some binding has a file of this name.
 bool isPackageFile(std::string_view name);
+
+// Whether each element of the batch gives what it would in a call of its own, so that batches may be split and merged.
+bool isIndependent(const Signature& signature);
 
 // pyproject.toml and setup.py, which make a wheel of the built package. A user may edit and keep them, so they hold
 // nothing that a rebuild changes.

@@ -3,24 +3,29 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <ranges>
 
 #include "backend/quote.h"
 #include "bindings/python/functions.h"
 #include "bindings/python/package.h"
-#include "bindings/python/sizes.h"
+#include "signature/gradient.h"
 #include "support/mapped.h"
 
 namespace opc::bindings::python {
 namespace {
 
 constexpr std::string_view kBinary = "_library.so";
+// Of runtime/python/, besides those that every package has.
+constexpr std::string_view kModules[] = {"_tables",        "_torch_arguments", "_torch_autograd", "_torch_batch",
+                                         "_torch_caches",  "_torch_fake",      "_torch_sharding", "_torch_stateful",
+                                         "_torch_symbols", "_torch_vmap"};
 
-constexpr std::string_view kSource = R"({banner}#include "{package}.h"
+constexpr std::string_view kSource = R"(#include "{package}.h"
+#include "runtime/python/torch/entry.h"
 
-#include "runtime/python/torch/library.h"
-
+{declarations}
 namespace opc::pytorch {{
 namespace {{
 {kernels}
@@ -44,7 +49,6 @@ import functools
 
 import torch
 
-from . import _torch_fake as fake  # noqa: F401
 from ._binary import Binary, load_binary
 from ._torch import Library, Op
 
@@ -58,8 +62,8 @@ def load(fingerprint: str) -> tuple[Op, ...]:
 
 @functools.cache  # the ops cannot be registered again when the package is reloaded
 def register(binary: Binary) -> tuple[Op, ...]:
-    library = Library("{space}", binary, DTYPES)  # noqa: F841
-    return (
+    library = Library("{space}", binary, DTYPES)
+    return library.link(
 {ops}    )
 )";
 
@@ -100,10 +104,46 @@ bool hasPlainDefault(const Attribute& attribute, const Parameter& parameter) {
   return std::holds_alternative<bool>(value) || std::holds_alternative<int64_t>(value);
 }
 
+bool isFloat(AttrType type) { return type.of == AttrClass::Scalar && is(type.kind, kFloat); }
+
+std::string tupleOf(const std::vector<std::string>& items) {
+  return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
+}
+
+bool hasWord(std::string_view text, std::string_view word) {
+  const auto isLetter = [&](size_t at) {
+    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if ((at == 0 || !isLetter(at - 1)) && !isLetter(at + word.size())) return true;
+  }
+  return false;
+}
+
+// Whether a shape of the op, or of its gradient op, may depend on the attribute.
+bool setsSizes(const ir::Module& module, const Signature& signature, const Attribute& attribute) {
+  const auto reads = [&](const auto& size) { return hasWord(size.text, attribute.name); };
+  const auto shapeReads = [&](const Argument& each) {
+    return each.shape && std::ranges::any_of(each.shape->dimensions, reads);
+  };
+  const std::string gradient = gradientName(signature);
+  return std::ranges::any_of(module.ops, [&](const ir::Op& op) {
+    const Signature& own = op.signature;
+    return (own.name == signature.name || own.name == gradient) &&
+           (std::ranges::any_of(own.sizeMembers, reads) || std::ranges::any_of(own.inputs, shapeReads) ||
+            std::ranges::any_of(own.outputs, shapeReads));
+  });
+}
+
 class OpWriter {
  public:
-  OpWriter(const ir::Op& op, Function function, size_t index, bool hasCuda)
-      : op_(op), signature_(op.signature), function_(std::move(function)), index_(index), hasCuda_(hasCuda) {
+  OpWriter(const ir::Module& module, Function function, size_t index, bool hasCuda)
+      : package_(module.package),
+        op_(module.ops[index]),
+        signature_(op_.signature),
+        function_(std::move(function)),
+        index_(index),
+        hasCuda_(hasCuda) {
     for (size_t i = 0; i < signature_.attributes.size(); ++i) {
       const Attribute& attribute = signature_.attributes[i];
       Parameter& parameter = function_.attributes[i];
@@ -112,6 +152,7 @@ class OpWriter {
       const bool optional = attribute.type.of == AttrClass::Shape ||
                             (!parameter.defaultValue.empty() && !hasPlainDefault(attribute, parameter));
       passing_ += parameter.name.empty() ? '-' : optional ? 'o' : 'a';
+      liftable_.push_back(isFloat(attribute.type) && ranksAreDeclared() && !setsSizes(module, signature_, attribute));
     }
     if (hasCuda && !alwaysHasTensor() && !(signature_.inputs.empty() && signature_.outputs.empty()))
       device_.push_back(
@@ -119,9 +160,8 @@ class OpWriter {
   }
 
   std::string kernel() const {
-    return fmt::format(
-        "\nvoid kernel{0}(StableIValue* stack, uint64_t, uint64_t) {{ Call(kOps[{0}]).run(\"{1}\", stack); }}\n",
-        index_, passing_ + (device_.empty() ? "" : "d"));
+    return fmt::format("\nvoid kernel{0}(uint64_t* stack, uint64_t, uint64_t) {{ call(kOps[{0}], \"{1}\", stack); }}\n",
+                       index_, passing_ + (device_.empty() ? "" : "d"));
   }
 
   // Without a fake kernel, one for every device would be taken for it. Without tensors, there is no device to go by.
@@ -132,12 +172,17 @@ class OpWriter {
   }
 
   std::string registration() const {
-    return fmt::format("        Op(library, {}, \"{}\", \"{}\", {}{}{}{}),\n", index_, function_.name, passing_,
-                       ranksAreDeclared() ? formulas() : "None", needsTags() ? ", " + pythonString(schema()) : "",
-                       isOrdered() ? ", ordered=True" : "", signature_.stateful ? ", stateful=True" : "");
+    const bool lifts = std::ranges::count(liftable_, true) > 0;
+    return fmt::format("        Op(library, {}, \"{}\", \"{}\", {}{}{}{}{}{}),\n", index_, function_.name, passing_,
+                       ranksAreDeclared() ? "ranked=True" : "ranked=False",
+                       needsTags() ? ", schema=" + pythonString(schema()) : "", isOrdered() ? ", ordered=True" : "",
+                       signature_.stateful ? ", stateful=True" : "",
+                       isIndependent(signature_) ? ", independent=True" : "",
+                       lifts ? ", lifted_schema=" + pythonString(schema(true)) : "");
   }
 
   std::string definition() const {
+    Function function = function_;
     std::vector<std::string> tensors;
     std::vector<std::string> arguments;
     for (size_t i = 0; i < function_.inputs.size(); ++i) {
@@ -149,6 +194,13 @@ class OpWriter {
       const AttrType type = signature_.attributes[i].type;
       const std::string& name = function_.attributes[i].name;
       if (name.empty()) continue;
+      if (std::string& value = function.attributes[i].defaultValue;
+          isFloat(type) && !value.empty() && value != "None") {
+        const std::string key = pythonString(fmt::format("{}.{}.{}", package_, function.name, name));
+        arguments.push_back(fmt::format("{0} if _rt.type_of({1}) is _rt.DEFAULTS[{2}] else {1}", value, name, key));
+        value = fmt::format("_rt.default({}, {})", value, key);
+        continue;
+      }
       const bool complex = type.of == AttrClass::Scalar && is(type.kind, kComplex);
       arguments.push_back(complex                       ? "_rt.parts(" + name + ")"
                           : type.of == AttrClass::Shape ? "_rt.sizes(" + name + ")"
@@ -158,8 +210,7 @@ class OpWriter {
       arguments.push_back(
           fmt::format("_rt.like({}{}{})", device.name, tensors.empty() ? "" : ", ", fmt::join(tensors, ", ")));
     }
-    return function_.define(
-        fmt::format("_OPS[{}].pick({})({})", index_, fmt::join(tensors, ", "), fmt::join(arguments, ", ")), device_);
+    return function.define(fmt::format("_OPS[{}].call({}, {})", index_, tupleOf(tensors), tupleOf(arguments)), device_);
   }
 
  private:
@@ -195,8 +246,8 @@ class OpWriter {
     return std::ranges::all_of(signature_.outputs, [](const Argument& output) { return output.shape.has_value(); });
   }
 
-  // Attributes may come by position, which PyTorch parses faster.
-  std::string schema() const {
+  // Attributes may come by position, which PyTorch parses faster. A lifted schema takes floats as tensors.
+  std::string schema(bool lifted = false) const {
     std::vector<std::pair<std::string, std::string>> parameters;  // with their defaults
     for (size_t i = 0; i < signature_.inputs.size(); ++i) {
       const Argument& input = signature_.inputs[i];
@@ -209,12 +260,13 @@ class OpWriter {
       const auto& [name, hint, defaultValue] = function_.attributes[i];
       const bool optional = passing_[i] == 'o';
       if (name.empty()) continue;
-      parameters.emplace_back(
-          fmt::format("{}{} {}", schemaType(signature_.attributes[i].type), optional ? "?" : "", name),
-          optional && !defaultValue.empty() ? "None" : defaultValue);
+      const AttrType type = signature_.attributes[i].type;
+      const std::string spelled = !lifted || !liftable_[i] ? schemaType(type) : type.list ? "Tensor[]" : "Tensor";
+      parameters.emplace_back(fmt::format("{}{} {}", spelled, optional ? "?" : "", name),
+                              optional && !defaultValue.empty() ? "None" : defaultValue);
     }
     if (!device_.empty()) parameters.emplace_back("Tensor? " + unusedName("like"), "None");
-    for (size_t i = parameters.size(); i > 0 && !parameters[i - 1].second.empty(); --i) {
+    for (size_t i = parameters.size(); !lifted && i > 0 && !parameters[i - 1].second.empty(); --i) {
       parameters[i - 1].first += "=" + parameters[i - 1].second;
     }
     const auto results = mapped<std::string_view>(
@@ -224,20 +276,7 @@ class OpWriter {
                        results.size() == 1 ? joined : "(" + joined + ")");
   }
 
-  std::string formulas() const {
-    std::vector<std::string> outputs;
-    for (const Argument& output : signature_.outputs) {
-      std::vector<std::string> dimensions;
-      for (const Dimension& dimension : output.shape->dimensions) {
-        const bool computed = dimension.form == Dimension::Form::Expression;
-        const std::string formula = computed ? sizeFormula(op_, outputs.size(), dimensions.size(), "fake") : "";
-        dimensions.push_back(formula.empty() ? "None" : "lambda s, a: " + formula);
-      }
-      outputs.push_back(fmt::format("[{}]", fmt::join(dimensions, ", ")));
-    }
-    return fmt::format("[{}]", fmt::join(outputs, ", "));
-  }
-
+  std::string_view package_;
   const ir::Op& op_;
   const Signature& signature_;
   Function function_;
@@ -245,12 +284,19 @@ class OpWriter {
   bool hasCuda_;
   std::vector<Parameter> device_;  // one, if a call may have no tensor to tell the device
   std::string passing_;            // as Passing in runtime/python/torch/call.h
+  std::vector<bool> liftable_;     // by attribute: whether it is a float that a compiled graph need not know
 };
 
+// PyTorch 2.10's C interface has no function for float8_e8m0fnu, which is 44 in its ScalarType.
+std::string dtypeNumber(const KindInfo& row) {
+  return row.kind == Kind::Float8E8M0FNU ? "44" : fmt::format("aoti_torch_dtype_{}()", row.torch);
+}
+
+// `format` may use the type's number here, its name in PyTorch, and its number there.
 std::string dtypeRows(std::string_view format) {
   std::string rows;
   for (const KindInfo& row : kindTable()) {
-    if (hasKind(row.kind)) rows += fmt::format(fmt::runtime(format), typeNumber(row.kind), row.torch);
+    if (hasKind(row.kind)) rows += fmt::format(fmt::runtime(format), typeNumber(row.kind), row.torch, dtypeNumber(row));
   }
   return rows;
 }
@@ -258,14 +304,15 @@ std::string dtypeRows(std::string_view format) {
 }  // namespace
 
 Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
-  const Dialect dialect = {
+  Dialect dialect = {
       .input = "_rt.Tensor",
       .tensor = "_rt.Tensor",
       .dtype = "_rt.torch.dtype",
       .dtypeLiteral = [](Kind kind) { return hasKind(kind) ? fmt::format("_rt.torch.{}", info(kind).torch) : ""; },
-      .globals = {"_OPS", "_ops", "_tables", "_torch", "_torch_fake"},
+      .globals = {"_OPS", "_ops", "_torch"},
       .locals = {"Ellipsis", "NoneType"},  // keywords of a schema
       .opNames = {"_dir", "name"}};        // of torch.ops.<package> itself
+  dialect.globals.insert(dialect.globals.end(), std::begin(kModules), std::end(kModules));
   const std::vector<Function> functions = functionsOf(interface, dialect);
   Package package(interface, "torch");
   package.head = moduleHead(interface, functions, "from . import _ops\nfrom . import _torch as _rt\n");
@@ -277,7 +324,7 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
   Refusals refusals("PyTorch", interface.module, hasKind, diagnostics);
   for (size_t op = 0; op < functions.size(); ++op) {
     refuseWhatIsLacking(interface.module.ops[op].signature, refusals);
-    const OpWriter writer(interface.module.ops[op], functions[op], op, interface.serves(Device::Cuda));
+    const OpWriter writer(interface.module, functions[op], op, interface.serves(Device::Cuda));
     package.body += writer.definition();
     kernels += writer.kernel();
     rows += writer.row();
@@ -287,12 +334,12 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
                     fmt::format(kRegistrations, fmt::arg("banner", pythonBanner(interface)),
                                 fmt::arg("dtypes", dtypeRows("    {}: torch.{},\n")), fmt::arg("space", package.name),
                                 fmt::arg("binary", kBinary), fmt::arg("ops", registrations)));
-  for (const char* path : {"_tables.py", "_torch_caches.py", "_torch_fake.py", "_torch_stateful.py"})
-    package.addRuntime(path);
+  for (const std::string_view module : kModules) package.addRuntime(fmt::format("{}.py", module));
   package.bindingSource.text =
-      fmt::format(kSource, fmt::arg("banner", interface.banner()), fmt::arg("package", interface.package),
-                  fmt::arg("kernels", kernels), fmt::arg("space", package.name),
-                  fmt::arg("dtypes", dtypeRows("        {{{}, aoti_torch_dtype_{}()}},\n")), fmt::arg("ops", rows));
+      fmt::format(kSource, fmt::arg("declarations", dtypeRows("extern \"C\" int32_t aoti_torch_dtype_{1}();\n")),
+                  fmt::arg("package", interface.package), fmt::arg("kernels", kernels), fmt::arg("space", package.name),
+                  fmt::arg("dtypes", dtypeRows("        {{{0}, {2}}},\n")), fmt::arg("ops", rows));
+  package.implementation = "runtime/python/torch/library.h";
   package.binary = kBinary;
   package.exports = {"opc_torch_*"};
   return package;

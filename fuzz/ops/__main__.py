@@ -16,7 +16,9 @@ from .folding import FOLDED_KINDS, Tally, compare_folding
 from .generate import generate
 from .kernels import Status, examine, tested_names
 from .kinds import KINDS
+from .lists import generate_lists
 from .loops import generate_loops
+from .mixed import generate_mixed
 from .scans import generate_scans
 from .shapes import SHAPES
 from .shrink import Failure, shrink
@@ -34,10 +36,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--loops", action="store_true", help="make ops of variables and loops")
     parser.add_argument("--batch", action="store_true", help="make ops that work across their batch")
     parser.add_argument("--scans", action="store_true", help="make ops that scan or sort")
+    parser.add_argument("--mixed", action="store_true", help="make ops that mix those forms, and filter")
+    parser.add_argument("--lists", action="store_true", help="make ops with lists of tensors and runs of dimensions")
     parser.add_argument("--isa", action="append", default=[], help="a value of OPC_ISA; may be repeated")
     parser.add_argument("--target", action="append", default=[], help="a cross target; may be repeated")
     parser.add_argument("--device", action="append", default=[], help="such as cuda; may be repeated")
     parser.add_argument("--quick", action="store_true", help="passed on to `opc test`")
+    parser.add_argument("--second-order", action="store_true", help="test all derivatives, and not only gradients")
     parser.add_argument("--unoptimized", action="store_true", help="compile the kernels quickly, with no inlining")
     parser.add_argument("--kind", action="append", choices=[kind.name for kind in FOLDED_KINDS], help="to fold")
     parser.add_argument("--shrink", type=int, default=12, metavar="N", help="how many builds a failing op may take")
@@ -51,7 +56,7 @@ def keep(compiler: Compiler, failure: Failure, folder: Path) -> None:
     path = folder / f"{failure.name}.op"
     source = failure.op.source(failure.name)
     path.write_text(source)
-    command = compiler.shown("test", str(path), *tested_names(failure.name, failure.op), *compiler.effort())
+    command = compiler.shown("test", str(path), *tested_names(compiler, failure.name, failure.op), *compiler.effort())
     print(textwrap.indent(f"{source}{failure.reason}\nrun: {command}", "    "), flush=True)
 
 
@@ -86,12 +91,19 @@ def main() -> int:
     options = parse_arguments()
     seeds = range(options.seed, options.seed + options.count)
     makers = [(options.batch, generate_batch), (options.loops, generate_loops), (options.scans, generate_scans)]
+    makers += [(options.mixed, generate_mixed), (options.lists, generate_lists)]
     make = next((maker for chosen, maker in makers if chosen), partial(generate, more=SHAPES))
     if options.what == "show":
         print("\n".join(make(seed).source(f"F{seed}") for seed in seeds), end="")
         return 0
     with tempfile.TemporaryDirectory() as scratch:
-        plain = Compiler(options.opc, Path(scratch), quick=options.quick, optimized=not options.unoptimized)
+        plain = Compiler(
+            options.opc,
+            Path(scratch),
+            quick=options.quick,
+            optimized=not options.unoptimized,
+            second_order=options.second_order,
+        )
         compilers = [replace(plain, isa=isa) for isa in options.isa]
         compilers += [replace(plain, device=device) for device in options.device]
         compilers = compilers + [replace(plain, target=target) for target in options.target] or [plain]

@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# Without forced inlining, the ops of a file share one copy of each vector function.
-UNOPTIMIZED = "-O0 -Dalways_inline=unused"
-
 
 class Crash(Exception):
     """opc gave no verdict: it died or hung, or the C++ compiler failed."""
@@ -25,6 +22,7 @@ class Compiler:
     device: str = ""
     quick: bool = False
     optimized: bool = True
+    second_order: bool = False
 
     def __str__(self) -> str:
         return self.target or self.isa or self.device or "this machine"
@@ -40,7 +38,7 @@ class Compiler:
         variables = {"OPC_ISA": self.isa} if self.isa else {}
         flags = f"CXXFLAGS_{self.target}" if self.target else "CXXFLAGS"
         if not self.optimized:
-            variables[flags] = f"{UNOPTIMIZED} {os.environ.get(flags, '')}".strip()
+            variables[flags] = f"-O0 {os.environ.get(flags, '')}".strip()
         return variables
 
     def shown(self, *words: str) -> str:

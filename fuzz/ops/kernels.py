@@ -22,8 +22,9 @@ class Verdict:
     values: int = 0  # that were compared
 
 
-def tested_names(name: str, op: Op) -> list[str]:
-    return [name, f"{name}Grad"] if op.has_gradient() else [name]
+def tested_names(compiler: Compiler, name: str, op: Op) -> list[str]:
+    suffixes = ["Grad", *["Jvp", "Hvp", "Jvp2"] * compiler.second_order] if op.has_gradient() else []
+    return [name, *(name + suffix for suffix in suffixes)]
 
 
 def verdict_of(error: Any) -> Verdict:
@@ -38,7 +39,7 @@ def examine(compiler: Compiler, ops: dict[str, Op]) -> dict[str, Verdict]:
     if not ops:
         return {}
     sources = {name: op.source(name) for name, op in ops.items()}
-    names = [tested for name, op in ops.items() for tested in tested_names(name, op)]
+    names = [tested for name, op in ops.items() for tested in tested_names(compiler, name, op)]
     try:
         report = compiler.report(
             "test", compiler.write("batch.op", "".join(sources.values())), *names, *compiler.effort()
@@ -60,5 +61,6 @@ def examine(compiler: Compiler, ops: dict[str, Op]) -> dict[str, Verdict]:
         return verdicts | examine(compiler, rest)
     values = {row["op"]: row["values"] for row in report["tests"]}
     for name, op in rest.items():
-        verdicts[name] = Verdict(Status.PASSED, values=sum(values[tested] for tested in tested_names(name, op)))
+        compared = sum(values.get(tested, 0) for tested in tested_names(compiler, name, op))  # one may be past a limit
+        verdicts[name] = Verdict(Status.PASSED, values=compared)
     return verdicts

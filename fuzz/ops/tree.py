@@ -22,6 +22,8 @@ ATTRIBUTES = {
     "weights": "[]float32 >= 1 = {1, 0.5, 3}",
     "steps": "[]int64 >= 1 = {2, 1}",
     "axis": "int64 = -1",
+    "axes": "[]int64",
+    "Count": "int64 >= 1",
 }
 
 
@@ -34,10 +36,12 @@ class Argument:
     role: Literal["input", "optional", "ref", "output"] = "input"
     movable: bool = False  # its last dimension stands at `axis`
     shared: bool = False  # an output that has no batch
+    length: str = ""  # of a list of tensors
 
     def declare(self, batched: bool) -> str:
         sizes = ", ".join(["..."] * (batched and not self.shared) + list(self.shape)) + "@axis" * self.movable
-        return f"{'ref ' * (self.role == 'ref')}{self.name} {self.kind}[{sizes}]{' = nil' * (self.role == 'optional')}"
+        tensors = f"[{self.length}]{self.kind}" if self.length else self.kind
+        return f"{'ref ' * (self.role == 'ref')}{self.name} {tensors}[{sizes}]{' = nil' * (self.role == 'optional')}"
 
 
 @dataclass(frozen=True)

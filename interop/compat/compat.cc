@@ -46,6 +46,8 @@ Signature withNamesReplaced(const DeclaredOp& op, const Definitions& before) {
   Signature signature = spelledOut(op.signature);
   const Definitions& own = *op.definitions;
   std::set<std::string, std::less<>> hiding(signature.sizeNames.begin(), signature.sizeNames.end());
+  hiding.insert(signature.sizeLists.begin(), signature.sizeLists.end());
+  for (const SizeMember& member : signature.sizeMembers) hiding.insert(member.name);
   std::set<std::string, std::less<>> typeParameters;
   for (const Attribute& attribute : signature.attributes) {
     (attribute.type.of == AttrClass::Type ? typeParameters : hiding).insert(attribute.name);
@@ -61,6 +63,7 @@ Signature withNamesReplaced(const DeclaredOp& op, const Definitions& before) {
     return hidden ? std::string(word) : own.spelledOut(word);
   };
   for (std::string& requirement : signature.requirements) requirement = replaceWords(requirement, valueOf);
+  for (SizeMember& member : signature.sizeMembers) member.text = replaceWords(member.text, valueOf);
   for (Argument* argument : argumentsOf(signature)) {
     if (!argument->shape) continue;
     for (Dimension& dimension : argument->shape->dimensions) dimension.text = replaceWords(dimension.text, valueOf);

@@ -72,8 +72,8 @@ std::optional<Bound> asBound(const Words& condition) {
   if (relations.size() != 1) return std::nullopt;
   const auto relation = condition.begin() + static_cast<ptrdiff_t>(relations.front());
   if (*relation == "||" || *relation == "&&") return std::nullopt;
-  const Words left(condition.begin(), relation);
-  const Words right(relation + 1, condition.end());
+  const Words left = unwrapped({condition.begin(), relation});
+  const Words right = unwrapped({relation + 1, condition.end()});
   if (const std::optional<long double> limit = asNumber(right)) return Bound{left, *relation, *limit};
   const std::optional<long double> limit = asNumber(left);
   if (!limit) return std::nullopt;

@@ -1,4 +1,4 @@
-// Sizes and conditions as a signature holds them: text. They are compared word by word, without being evaluated.
+// Sizes and conditions as a signature holds them: text. Conditions are compared word by word.
 #pragma once
 
 #include <functional>

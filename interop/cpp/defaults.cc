@@ -190,8 +190,7 @@ class DefaultParser {
     }
     Diagnostic fault = error(word, "expected a data type, such as DT_FLOAT");
     if (const std::optional<DataType> type = findDataType(word)) {
-      const std::string meant =
-          proto::printValue({.schema = field.schema, .integer = info(type->kind).tensorflowNumber});
+      const std::string meant = proto::printValue({.schema = field.schema, .integer = info(type->kind).number});
       throw Refusal{fault.help("write " + meant)};
     }
     throw Refusal{fault.suggest(word, enumNames(Type::DataType))};

@@ -20,8 +20,8 @@ std::string_view elementField(Kind kind) {
   if (is(kind, kComplex)) return partOf(kind) == Kind::Float32 ? "scomplex_val" : "dcomplex_val";
   if (kind == Kind::Resource) return "resource_handle_val";
   if (kind == Kind::Variant) return "variant_val";
-  if (is(kind, kFloat | kOpaque) && bits == 8) return "float8_val";
-  if (is(kind, kNarrow)) return "half_val";
+  if (is(kind, kFloat) && bits == 8) return "float8_val";
+  if (is(kind, kFloat) && bits == 16) return "half_val";
   if (is(kind, kFloat)) return bits == 32 ? "float_val" : "double_val";
   if (is(kind, kUnsigned) && bits >= 32) return bits == 32 ? "uint32_val" : "uint64_val";
   return bits == 64 ? "int64_val" : "int_val";
@@ -29,7 +29,7 @@ std::string_view elementField(Kind kind) {
 
 // Of an element in int_val.
 bool fits(int64_t value, Kind kind) {
-  const bool isUnsigned = is(storedKind(kind), kUnsigned) || kind == Kind::Uint4;
+  const bool isUnsigned = is(storedKind(kind), kUnsigned);
   const int64_t count = int64_t{1} << info(kind).bits;
   return isUnsigned ? value >= 0 && value < count : value >= -count / 2 && value < count / 2;
 }

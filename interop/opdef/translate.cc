@@ -58,6 +58,34 @@ void dropConstraints(Attribute& attribute, Diagnostics& diagnostics) {
   }
 }
 
+bool isLacking(Kind kind) { return kind != Kind::Invalid && info(kind).tensorflow.empty(); }
+
+void refuseIfLacking(Kind kind, Span span, Diagnostics& diagnostics) {
+  if (isLacking(kind)) refuse(span, fmt::format("TensorFlow has no {}", name(kind)), diagnostics);
+}
+
+// A set keeps the types that TensorFlow has, if there are any.
+void translateTypes(Attribute& attribute, Diagnostics& diagnostics) {
+  if (attribute.defaultValue) {
+    const auto* list = std::get_if<AttrValue::List>(&attribute.defaultValue->value);
+    for (const AttrValue& type :
+         list != nullptr ? std::span(*list) : std::span(&std::as_const(*attribute.defaultValue), 1))
+      refuseIfLacking(std::get<Kind>(type.value), attribute.span, diagnostics);
+  }
+  TypeSet lacking = allowedKinds(attribute);
+  std::erase_if(lacking, [](Kind kind) { return !isLacking(kind); });
+  if (lacking.empty()) return;
+  if (lacking.size() == attribute.allowed->size()) {
+    refuse(attribute.span, fmt::format("TensorFlow has no {}", describe(lacking)), diagnostics);
+    return;
+  }
+  std::erase_if(*attribute.allowed, [](const AttrValue& type) { return isLacking(std::get<Kind>(type.value)); });
+  diagnostics
+      .report(attribute.span, code::kNotExported,
+              fmt::format("an OpDef cannot hold {} in the set of {}", describe(lacking), attribute.name))
+      .note("TensorFlow has no such type");
+}
+
 void translateAttribute(Attribute& attribute, Diagnostics& diagnostics) {
   AttrType& type = attribute.type;
   attribute.typeParameter = false;
@@ -68,6 +96,7 @@ void translateAttribute(Attribute& attribute, Diagnostics& diagnostics) {
     return;
   }
   dropConstraints(attribute, diagnostics);
+  if (type.of == AttrClass::Type) translateTypes(attribute, diagnostics);
   if (attribute.defaultValue) translateNumbers(*attribute.defaultValue, type, diagnostics);
   if (attribute.minimum && !type.list) translateNumbers(*attribute.minimum, type, diagnostics);
   if (!attribute.minimum && !type.list && is(type.kind, kUnsigned)) attribute.minimum = {int64_t{0}, attribute.span};
@@ -94,6 +123,7 @@ void translateArguments(Signature& signature, Diagnostics& diagnostics) {
   const AttributeIndex attributes(signature);
   for (Argument* argument : argumentsOf(signature)) {
     argument->shape.reset();
+    refuseIfLacking(argument->kind, argument->typeSpan, diagnostics);
     if (argument->optional) {
       refuse(argument->span, fmt::format("{} is optional, and TensorFlow has no optional inputs", argument->name),
              diagnostics)
@@ -135,6 +165,8 @@ std::optional<Signature> inTensorFlowTerms(const Signature& original, Diagnostic
   checkOpName(extras.name, extras.nameSpan, diagnostics);
   signature.name = extras.name;
   signature.sizeNames.clear();
+  signature.sizeLists.clear();
+  signature.sizeMembers.clear();
   signature.requirements.clear();
   signature.hasBody = false;
   signature.gradient.reset();

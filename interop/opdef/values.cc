@@ -69,7 +69,7 @@ struct ElementWriter {
   void operator()(int64_t value) const { field.integer = value; }
   void operator()(double value) const { field.real = value; }
   void operator()(const std::string& value) const { field.text = value; }
-  void operator()(Kind value) const { field.integer = info(value).tensorflowNumber; }
+  void operator()(Kind value) const { field.integer = info(value).number; }
   void operator()(const ShapeValue& value) const {
     field.message = Message(Type::TensorShapeProto);
     if (!value.sizes) field.message.add("unknown_rank", 1);

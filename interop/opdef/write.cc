@@ -37,7 +37,7 @@ Message writeAttribute(const Attribute& attribute, const Extras& extras) {
 Message writeArgument(const Argument& argument, const AttributeIndex& attributes, const Extras& extras) {
   Message message = startMember(Type::ArgDef, argument, extras);
   if (argument.typeAttr.empty()) {
-    message.add("type", info(argument.kind).tensorflowNumber);
+    message.add("type", info(argument.kind).number);
   } else {
     message.add(attributes.find(argument.typeAttr)->type.list ? "type_list_attr" : "type_attr", argument.typeAttr);
   }

@@ -71,7 +71,7 @@ std::vector<EnumValue> dataTypes() {
   for (const Kind kind : anyTypeSet()) {
     std::string name = "DT_";
     for (const char c : info(kind).tensorflow) name += toUpper(c);
-    values.push_back({name, info(kind).tensorflowNumber});
+    values.push_back({name, info(kind).number});
     values.push_back({name + "_REF", numberOf({kind, true})});
   }
   return values;

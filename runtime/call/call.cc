@@ -1,12 +1,28 @@
 // Validates a call against its op's tables, and hands it to the kernel. Compile this once into a library.
+// `opc build` compiles its parts side by side, and only those that a module needs.
+#include "runtime/strict_math.h"
+
+#if !defined OPC_PARTS || defined OPC_PART_execute
+#include "runtime/cpu/execute.inc"
+#endif  // OPC_PART_execute
+
+#if !defined OPC_PARTS || defined OPC_PART_sums
+#include "runtime/cpu/sums.inc"
+#endif  // OPC_PART_sums
+
+#if !defined OPC_PARTS || defined OPC_PART_rounds
+#include "runtime/cpu/rounds.inc"
+#endif  // OPC_PART_rounds
+
+#if !defined OPC_PARTS || defined OPC_PART_call
 #include <exception>
 #include <new>
 
 #include "runtime/call/device_error.h"
 #include "runtime/call/fields.h"
 #include "runtime/call/float_mode.h"
-#include "runtime/call/memory.h"
 #include "runtime/call/overlap.h"
+#include "runtime/call/packing.h"
 #include "runtime/call/types.h"
 
 namespace opc::rt {
@@ -18,9 +34,8 @@ constexpr opc_context kNoContext = [] {
   return context;
 }();
 
-Tensor& addTensor(Invocation& call, const opc_argument& argument, size_t item, const DLTensor* given, bool written) {
+void startTensor(Tensor& tensor, const opc_argument& argument, size_t item, const DLTensor* given, bool isOutput) {
   // Field by field: compilers clear a whole struct with an instruction that is slow to start.
-  Tensor& tensor = call.tensors[call.tensorCount++];
   tensor.argument = &argument;
   tensor.item = item;
   tensor.given = given;
@@ -28,9 +43,9 @@ Tensor& addTensor(Invocation& call, const opc_argument& argument, size_t item, c
   tensor.layout = {};
   tensor.data = tensor.onHost = nullptr;
   tensor.begin = tensor.end = 0;
-  tensor.written = written;
+  tensor.isOutput = isOutput;
+  tensor.written = isOutput || has(argument, OPC_ARGUMENT_REF);
   tensor.rowMajor = tensor.blank = tensor.owned = tensor.placed = tensor.ready = false;
-  return tensor;
 }
 
 // `outputRoom` is the number of output tensors that will follow.
@@ -49,7 +64,8 @@ void takeInputs(Invocation& call, const opc_inputs* inputs, size_t outputRoom) {
   for (size_t i = 0; i < op.input_count; ++i) {
     for (size_t item = 0; item < inputs[i].count; ++item) {
       const DLTensor& given = inputs[i].items[item];
-      Tensor& tensor = addTensor(call, op.inputs[i], item, &given, has(op.inputs[i], OPC_ARGUMENT_REF));
+      Tensor& tensor = call.tensors[call.tensorCount++];
+      startTensor(tensor, op.inputs[i], item, &given, /*isOutput=*/false);
       tensor.rank = given.ndim;
       tensor.shape = given.shape;
     }
@@ -62,19 +78,20 @@ const int64_t* declaredStrides(Invocation& call, const Tensor& tensor) {
   const int rank = tensor.argument->rank;
   const int ownBatch = batchRankOf(tensor);
   auto* strides = call.arena.take<int64_t>(static_cast<size_t>(call.batchRank) + rank);
-  for (int d = -call.batchRank; d < rank; ++d) {
-    const bool moves = ownBatch + d >= 0 && (d >= 0 || sizeAt(tensor, ownBatch + d) != 1);
-    strides[call.batchRank + d] = moves ? tensor.strides[tensor.layout(ownBatch + d)] : 0;
-  }
+  for (int d = 0, own = ownBatch - call.batchRank; d < call.batchRank; ++d, ++own)
+    strides[d] = own >= 0 && sizeAt(tensor, own) != 1 ? tensor.strides[tensor.layout(own)] : 0;
+  for (int d = 0; d < rank; ++d) strides[call.batchRank + d] = declaredStride(tensor, d);
   return strides;
 }
+
+constexpr int64_t kZeros[2 * OPC_MAX_RANK] = {};
 
 class Launcher {
  public:
   // Checks the attributes and inputs, and computes the declared sizes. While inferring there are no `outputs`.
   Launcher(Invocation& call, const opc_value* attributes, const opc_inputs* inputs, const opc_outputs* outputs,
            size_t outputRoom)
-      : call_(call) {
+      : call_(call), shapes_(call), kernels_(&call.kernels()) {
     takeAttributes(call, attributes);
     takeInputs(call, inputs, outputRoom);
     inferAttributes(call);
@@ -82,53 +99,51 @@ class Launcher {
     checkInputTypes(call);
     variant_ = &findVariant(call);
     if (call.kernels().gpu != nullptr && !call.inferring()) call.kernels().gpu->place(call, outputs);
+    if (kernels_->load != nullptr) loadVariant();
     for (size_t i = 0; i < call.tensorCount; ++i) {
       checkShape(call, call.tensors[i]);
       checkRank(call, call.tensors[i]);
-      call.inferring() ? findScalarData(call, call.tensors[i]) : checkMemory(call, call.tensors[i]);
+      call.inferring() ? findValues(call, call.tensors[i]) : checkMemory(call, call.tensors[i]);
     }
     if (call.gpu != nullptr) call.gpu->enter(call);
-    bindInputShapes(call);
+    shapes_.bindInputs(variant_->sizes);
+    shapes_.compute();
     prepare();
-    outputSizes_ = checkInputDimensions(call);
+    shapes_.checkInputs();
   }
 
-  // Adds the tensors of the next output, as they are declared.
+  // A tensor of an output, as it is declared.
+  void describeOutput(Tensor& tensor, size_t output, size_t item, const DLTensor* given) {
+    startTensor(tensor, call_.op->outputs[output], item, given, /*isOutput=*/true);
+    tensor.type = typeOf(call_, *tensor.argument, item);
+    shapes_.shapeOutput(tensor);
+  }
+
+  // Adds the tensors of the next output.
   void addOutput(size_t output, const DLTensor* given, size_t count) {
-    const opc_argument& argument = call_.op->outputs[output];
-    for (size_t item = 0; item < count; ++item) {
-      Tensor& tensor = addTensor(call_, argument, item, given != nullptr ? given + item : nullptr, true);
-      tensor.type = typeOf(call_, argument, item);
-      shapeOutput(call_, tensor, outputSizes_);
-    }
+    for (size_t item = 0; item < count; ++item)
+      describeOutput(call_.tensors[call_.tensorCount++], output, item, given + item);
     call_.first[call_.op->input_count + output + 1] = call_.tensorCount;
-    if (argument.rank > 0) outputSizes_ += argument.rank;
   }
 
   void runKernel() {
     for (size_t i = 0; i < call_.op->input_count + call_.op->output_count; ++i) {
-      if (call_.countOf(i) == 0) continue;
-      operands_[i] = operandOf(call_.tensor(i));
-      if (i >= call_.op->input_count && isEmpty(call_.tensor(i))) operands_[i].data = nullptr;
+      if (call_.countOf(i) > 0 && (i < call_.op->input_count || call_.tensor(i).ready))
+        call_.operands[i] = operandOf(call_, call_.tensor(i));
     }
-    const Kernels& kernels = call_.kernels();
+    const Kernels& kernels = *kernels_;
     const KernelFunction run = call_.gpu != nullptr ? kernels.gpuKernels[variant_ - kernels.variants] : variant_->run;
-    if (!run(launch())) failWithFault();
+    Launch whole = launch();
+    if (const size_t last = declaredAttributes(*call_.op); last < call_.op->attribute_count)
+      whole.wanted.outputs = ~element<uint64_t>(call_.attributes[last]);
+    if (!run(whole)) failWithFault();
   }
 
  private:
-  static const int64_t* zeros() {
-    static constexpr int64_t kZeros[2 * OPC_MAX_RANK] = {};
-    return kZeros;
-  }
-
-  Operand operandOf(const Tensor& tensor) const {
-    const int ownBatch = batchRankOf(tensor);
-    bool direct = tensor.argument->axis_dimension < 0 && (ownBatch == 0 || ownBatch == call_.batchRank);
-    for (int d = 0; d < ownBatch; ++d) direct = direct && tensor.shape[d] != 1;
-    if (direct) return {tensor.data, ownBatch == 0 ? zeros() : tensor.strides, tensor.strides + ownBatch};
-    const int64_t* strides = declaredStrides(call_, tensor);
-    return {tensor.data, strides, strides + call_.batchRank};
+  void loadVariant() {
+    kernels_ = &kernels_->load(call_, *variant_);
+    variant_ = kernels_->variants;
+    if (call_.gpu != nullptr) call_.gpu = kernels_->gpu;
   }
 
   Launch launch() {
@@ -137,13 +152,15 @@ class Launcher {
     return {call_.inferring() ? &kNoContext : call_.context,
             call_.batchRank,
             call_.batchSizes,
-            operands_,
+            call_.operands,
             call_.sizes,
             call_.scalars,
             &fault_,
             false,
             call_.device,
-            call_.op->name};
+            call_.op->name,
+            0,
+            &call_};
   }
 
   [[noreturn]] void failWithFault() const {
@@ -152,22 +169,18 @@ class Launcher {
 
   void prepare() {
     const opc_op& op = *call_.op;
-    operands_ = call_.arena.take<Operand>(op.input_count + op.output_count);
-    size_t dimensionCount = 0;
+    call_.operands = call_.arena.take<Operand>(op.input_count + op.output_count);
     for (size_t i = 0; i < op.input_count + op.output_count; ++i) {
       const bool present = i < op.input_count && call_.countOf(i) > 0;
-      operands_[i] = {present ? call_.tensor(i).onHost : nullptr, zeros(), zeros()};
-      if (const int rank = argumentAt(op, i).rank; rank > 0) dimensionCount += rank;
+      call_.operands[i] = {present ? call_.tensor(i).onHost : nullptr, kZeros, kZeros};
     }
-    call_.dimensions = call_.arena.take<int64_t>(dimensionCount);
-    if (!call_.complete) return lookUpDimensions(call_);
-    if (!variant_->prepare(launch(), call_.dimensions)) failWithFault();
+    if (call_.complete && !variant_->prepare(launch(), call_.dimensions)) failWithFault();
   }
 
   Invocation& call_;
+  Shapes shapes_;
+  const Kernels* kernels_;
   const Variant* variant_;
-  Operand* operands_;
-  const int64_t* outputSizes_;
   Fault fault_;
 };
 
@@ -198,6 +211,23 @@ void takeOutput(Invocation& call, Tensor& output) {
   checkShape(call, output);
   if (!allows(rank, shape, output)) failOutputShape(call, output, rank, shape);
   checkMemory(call, output);
+}
+
+void chooseShape(Invocation& call, Tensor& tensor, size_t rank, const int64_t* shape) {
+  Tensor chosen = tensor;
+  chosen.rank = static_cast<int>(rank < INT32_MAX ? rank : INT32_MAX);
+  chosen.shape = shape;
+  checkShape(call, chosen);
+  if (!allows(tensor.rank, tensor.shape, chosen)) {
+    if (!tensor.blank) failOutputShape(call, tensor, chosen.rank, shape);
+    fail(call, OPC_KERNEL_FAILED, "the kernel gave %s the shape %s, but it is declared %s", nameOf(tensor).text,
+         shapeText(chosen.rank, shape).text, shapeText(tensor.rank, tensor.shape).text);
+  }
+  auto* kept = call.arena.take<int64_t>(rank);
+  for (size_t d = 0; d < rank; ++d) kept[d] = shape[d];
+  tensor.rank = chosen.rank;
+  tensor.shape = kept;
+  makeReady(call, tensor);
 }
 
 void runStub(Invocation& call, void (*stub)(Invocation&)) {
@@ -241,23 +271,24 @@ void runChecked(Invocation& call, const opc_value* attributes, const opc_inputs*
     if (!chosen[i]) makeReady(call, call.tensors[i]);
   }
   const auto stub = call.gpu != nullptr ? call.kernels().gpuStub : call.kernels().stub;
-  stub != nullptr ? runStub(call, stub) : launcher.runKernel();
+  withRunsPacked(call, [&] { stub != nullptr ? runStub(call, stub) : launcher.runKernel(); });
 }
 
 void inferChecked(Invocation& call, const opc_value* attributes, const opc_inputs* inputs, opc_tensor_infos* outputs) {
   const opc_op& op = *call.op;
   if (outputs == nullptr && op.output_count > 0) fail(call, OPC_INVALID_ARGUMENT, "the outputs are missing");
-  Launcher launcher(call, attributes, inputs, nullptr, op.output_count);
+  Launcher launcher(call, attributes, inputs, nullptr, 0);
   for (size_t i = 0; i < op.output_count; ++i) {
     const uint64_t length = lengthOf(call, op.outputs[i]);
     if (static_cast<size_t>(length) != length) throw std::bad_alloc();
-    // The tensors of a list differ only in type.
-    launcher.addOutput(i, nullptr, length > 0 ? 1 : 0);
     const size_t room = outputs[i].items != nullptr ? outputs[i].count : 0;
-    for (size_t item = 0; item < room && item < length; ++item) {
-      const Tensor& tensor = call.tensor(op.input_count + i);
+    // Even without room, the first is checked.
+    for (size_t item = 0; (item == 0 || item < room) && item < length; ++item) {
+      Tensor tensor;
+      launcher.describeOutput(tensor, i, item, nullptr);
+      if (item == room) break;
       opc_tensor_info& info = outputs[i].items[item];
-      info.type = typeOf(call, op.outputs[i], item);
+      info.type = tensor.type;
       info.dtype = call.info(info.type).dtype;
       info.ndim = tensor.rank;
       for (int d = 0; d < tensor.rank; ++d) info.shape[d] = tensor.shape[d];
@@ -321,6 +352,16 @@ void fail(const Invocation& call, opc_status status, const char* format, ...) {
   throw CallFailure{report(call, status, text)};
 }
 
+Operand operandOf(Invocation& call, const Tensor& tensor) {
+  const int ownBatch = batchRankOf(tensor);
+  void* const data = tensor.ready && isEmpty(tensor) ? nullptr : tensor.data;
+  bool direct = tensor.argument->more == nullptr && (ownBatch == 0 || ownBatch == call.batchRank);
+  for (int d = 0; d < ownBatch; ++d) direct = direct && tensor.shape[d] != 1;
+  if (direct) return {data, ownBatch == 0 ? kZeros : tensor.strides, tensor.strides + ownBatch};
+  const int64_t* strides = declaredStrides(call, tensor);
+  return {data, strides, strides + call.batchRank};
+}
+
 RawView viewOf(Invocation& call, const Tensor& tensor) {
   RawView view = {tensor.data, tensor.rank, tensor.shape, tensor.strides, tensor.type, call.info(tensor.type).bytes};
   const int rank = tensor.argument->rank;
@@ -328,31 +369,37 @@ RawView viewOf(Invocation& call, const Tensor& tensor) {
   const int batchRank = has(*tensor.argument, OPC_ARGUMENT_BATCHED) ? call.batchRank : 0;
   auto* shape = call.arena.take<int64_t>(static_cast<size_t>(batchRank) + rank);
   for (int d = 0; d < batchRank; ++d) shape[d] = call.batchSizes[d];
-  for (int d = 0; d < rank; ++d) shape[batchRank + d] = sizeAt(tensor, batchRankOf(tensor) + d);
+  for (int d = 0; d < rank; ++d) shape[batchRank + d] = declaredSize(tensor, d);
   view.rank = batchRank + rank;
   view.shape = shape;
   view.strides = declaredStrides(call, tensor) + call.batchRank - batchRank;
   return view;
 }
 
+const Scalar& sizesNamed(const Invocation& call, const char* name) {
+  const Scalar* next = call.scalars + declaredAttributes(*call.op);
+  for (int32_t i = 0; call.program != nullptr && i < call.program->resultCount; ++i) {
+    const SizeResult& result = call.program->results[i];
+    if (call.program->nodes[result.node].form >= SizeForm::BoundList && std::strcmp(result.name, name) == 0)
+      return *next;
+    if (!result.isSize) ++next;
+  }
+  fail(call, OPC_KERNEL_FAILED, "the kernel asked for %s, which is no list of sizes", name);
+}
+
 RawView allocateChosen(Invocation& call, Tensor& tensor, size_t rank, const int64_t* shape) {
   if (tensor.ready) fail(call, OPC_KERNEL_FAILED, "the kernel allocated %s twice", nameOf(tensor).text);
-  Tensor chosen = tensor;
-  chosen.rank = static_cast<int>(rank < INT32_MAX ? rank : INT32_MAX);
-  chosen.shape = shape;
-  checkShape(call, chosen);
-  if (!allows(tensor.rank, tensor.shape, chosen)) {
-    if (!tensor.blank) failOutputShape(call, tensor, chosen.rank, shape);
-    fail(call, OPC_KERNEL_FAILED, "the kernel gave %s the shape %s, but it is declared %s", nameOf(tensor).text,
-         shapeText(chosen.rank, shape).text, shapeText(tensor.rank, tensor.shape).text);
-  }
-  auto* kept = call.arena.take<int64_t>(rank);
-  for (size_t d = 0; d < rank; ++d) kept[d] = shape[d];
-  tensor.rank = chosen.rank;
-  tensor.shape = kept;
-  makeReady(call, tensor);
+  chooseShape(call, tensor, rank, shape);
   clearOutput(call, tensor);
   return {tensor.data, tensor.rank, tensor.shape, tensor.strides, tensor.type, call.info(tensor.type).bytes};
+}
+
+void chooseRows(Invocation& call, int argument, int64_t count) {
+  Tensor& output = call.tensor(argument);
+  int64_t shape[OPC_MAX_RANK];
+  for (int d = 0; d < output.rank; ++d) shape[d] = d == output.layout(0) ? count : output.shape[d];
+  chooseShape(call, output, output.rank, shape);
+  call.operands[argument] = operandOf(call, output);
 }
 
 opc_status readFields(const opc_op& op, const opc_field* fields, const void* attributes, opc_value* values,
@@ -376,10 +423,16 @@ void writeDefaults(const opc_op& op, const opc_field* fields, void* attributes, 
 
 opc_status infer(const opc_op* op, const opc_value* attributes, const opc_inputs* inputs, opc_tensor_infos* outputs,
                  opc_error* error) {
+  return inferSymbolic(op, nullptr, attributes, inputs, outputs, error);
+}
+
+opc_status inferSymbolic(const opc_op* op, const opc_symbols* symbols, const opc_value* attributes,
+                         const opc_inputs* inputs, opc_tensor_infos* outputs, opc_error* error) {
   const StandardFloatMode mode;
   Invocation call;
   call.op = op;
   call.context = nullptr;
+  call.symbols = symbols;
   call.error = error;
   try {
     inferChecked(call, attributes, inputs, outputs);
@@ -417,3 +470,4 @@ opc_status run(const opc_op* op, const opc_context* context, const opc_value* at
 }
 
 }  // namespace opc::rt
+#endif  // OPC_PART_call

@@ -45,17 +45,16 @@ class Arena {
   void* blocks_ = nullptr;
 };
 
-// Where a tensor has its dimensions. They are numbered as declared, the batch first; one of them may stand elsewhere.
-struct AxisOrder {
-  int moved = OPC_MAX_RANK;
-  int position = OPC_MAX_RANK;
+// Where a tensor has its dimensions. They are numbered in the declared order, the batch first; those with `@` may stand
+// elsewhere.
+struct Layout {
+  int batchRank = -1;           // -1 if the shape is not stated, or too little is known
+  bool vague = false;           // an axis is unknown, so `order` is a guess
+  const int* order = nullptr;   // null if none has `@`
+  const int* starts = nullptr;  // with runs: where each declared dimension starts after the batch, and the last ends
 
-  int operator()(int dimension) const {
-    if (moved == position) return dimension;
-    if (dimension == moved) return position;
-    const int rest = dimension < moved ? dimension : dimension - 1;
-    return rest < position ? rest : rest + 1;
-  }
+  int operator()(int dimension) const { return order != nullptr ? order[dimension] : dimension; }
+  int startOf(int declared) const { return batchRank + (starts != nullptr ? starts[declared] : declared); }
 };
 
 struct Tensor {
@@ -66,21 +65,25 @@ struct Tensor {
   int rank;  // -1 is unknown
   const int64_t* shape;
   const int64_t* strides;
-  AxisOrder layout;
+  Layout layout;
   char* data;
   char* onHost;          // the data or a copy, if the host can read any
   uintptr_t begin, end;  // its bytes lie between these
   bool rowMajor;
   bool written;
+  bool isOutput;
   bool blank;   // an output that has no memory yet
   bool owned;   // its memory is not from the host's allocator
   bool placed;  // it is blank, but names its GPU
   bool ready;   // the kernel has its memory
 };
 
+struct Terms;
+
 struct Invocation {
   const opc_op* op;
   const opc_context* context;  // null while inferring
+  const opc_symbols* symbols = nullptr;
   opc_error* error;
   opc_value* attributes;
   Scalar* scalars;  // a type is in `integer` too
@@ -88,7 +91,10 @@ struct Invocation {
   Tensor* tensors;
   size_t* first;
   size_t tensorCount = 0;
+  Operand* operands;  // by argument
+  const SizeProgram* program;
   int64_t* sizes;
+  Terms* lists;         // of sizes, that the inputs bind
   int64_t* dimensions;  // as a PrepareFunction stores them
   int batchRank = 0;    // -1 is unknown
   int64_t batchSizes[OPC_MAX_RANK];
@@ -106,12 +112,24 @@ struct Invocation {
 };
 
 inline bool has(const opc_argument& argument, uint32_t flags) { return (argument.flags & flags) != 0; }
+inline const opc_dimension_details* detailsOf(const opc_argument& argument) {
+  return static_cast<const opc_argument_details*>(argument.more)->dimensions;
+}
+inline bool has(const opc_argument& argument, int dimension, uint32_t flags) {
+  return argument.more != nullptr && (detailsOf(argument)[dimension].flags & flags) != 0;
+}
 inline bool isList(const opc_attribute& attribute) { return (attribute.flags & OPC_ATTRIBUTE_LIST) != 0; }
 inline bool sameDtype(DLDataType a, DLDataType b) { return std::memcmp(&a, &b, sizeof(DLDataType)) == 0; }
 
 template <class T>
 const T& element(const opc_value& value, size_t i = 0) {
   return static_cast<const T*>(value.items)[i];
+}
+
+// How many of the op's attributes its kernels know: all but one for the unwanted outputs.
+inline size_t declaredAttributes(const opc_op& op) {
+  const size_t count = op.attribute_count;
+  return count > 0 && (op.attributes[count - 1].flags & OPC_ATTRIBUTE_UNWANTED) != 0 ? count - 1 : count;
 }
 
 struct CallFailure {
@@ -121,7 +139,10 @@ struct CallFailure {
 [[noreturn, gnu::cold, gnu::format(printf, 3, 4)]] void fail(const Invocation& call, opc_status status,
                                                              const char* format, ...);
 
-// A tensor as a hand-written kernel sees it: broadcast, and with its dimensions in the declared order.
+Operand operandOf(Invocation& call, const Tensor& tensor);
+
+// A tensor as a hand-written kernel sees it: broadcast, with its dimensions in the declared order and one for each
+// run.
 struct RawView {
   char* data;
   int rank;
@@ -132,6 +153,9 @@ struct RawView {
 };
 
 RawView viewOf(Invocation& call, const Tensor& tensor);
+
+// The list of sizes of that name: a run that an input binds, or a `size` member.
+const Scalar& sizesNamed(const Invocation& call, const char* name);
 
 // Gives an output the shape that its kernel chose. The view has its dimensions where they stand.
 RawView allocateChosen(Invocation& call, Tensor& tensor, size_t rank, const int64_t* shape);

@@ -98,10 +98,13 @@ inline void checkMemory(Invocation& call, Tensor& tensor) {
   }
 }
 
-// Inference reads nothing but scalars, and only those that it can.
-inline void findScalarData(Invocation& call, Tensor& tensor) {
-  const bool scalar = tensor.rank == 0 && tensor.argument->rank == 0 && !has(*tensor.argument, OPC_ARGUMENT_BATCHED);
-  if (scalar && tensor.given->data != nullptr && onCpu(*tensor.given)) checkMemory(call, tensor);
+// Inference reads nothing but scalars and the vectors that set sizes, and only those that it can.
+inline void findValues(Invocation& call, Tensor& tensor) {
+  const opc_argument& argument = *tensor.argument;
+  if (tensor.rank != argument.rank || has(argument, OPC_ARGUMENT_BATCHED)) return;
+  const bool isVector = tensor.rank == 1 && has(argument, OPC_ARGUMENT_SETS_SIZES) && tensor.shape[0] >= 0;
+  const bool hasData = tensor.given->data != nullptr || (isVector && tensor.shape[0] == 0);
+  if ((tensor.rank == 0 || isVector) && hasData && onCpu(*tensor.given)) checkMemory(call, tensor);
 }
 
 // One block, which starts with the data and ends with the shape and the strides.

@@ -3,6 +3,8 @@
 #ifndef OPC_RUNTIME_CALL_OVERLAP_H
 #define OPC_RUNTIME_CALL_OVERLAP_H
 
+#include <cstdlib>
+
 #include "runtime/call/text.h"
 
 namespace opc::rt {
@@ -100,7 +102,35 @@ class StrideSum {
   return sum.reaches(b.end - 1 - a.begin, slack);
 }
 
-inline void checkOverlaps(const Invocation& call) {
+// Whether a written tensor lies, from its first byte to its last, among the bytes of another. In O(n log n), for lists.
+[[gnu::noinline]] inline bool someAreInterleaved(Invocation& call) {
+  struct Range {
+    uintptr_t begin, end;
+    bool written;
+  };
+  Range* const ranges = call.arena.take<Range>(call.tensorCount);
+  size_t count = 0;
+  for (const Tensor* tensor = call.tensors; tensor != call.tensors + call.tensorCount; ++tensor) {
+    if (tensor->begin != tensor->end) ranges[count++] = {tensor->begin, tensor->end, tensor->written};
+  }
+  std::qsort(ranges, count, sizeof(Range), [](const void* a, const void* b) {
+    const uintptr_t first = static_cast<const Range*>(a)->begin;
+    const uintptr_t second = static_cast<const Range*>(b)->begin;
+    return first < second ? -1 : static_cast<int>(first > second);
+  });
+  uintptr_t end = 0;  // of those so far
+  uintptr_t writtenEnd = 0;
+  for (const Range* range = ranges; range != ranges + count; ++range) {
+    if (range->begin < (range->written ? end : writtenEnd)) return true;
+    if (range->end > end) end = range->end;
+    if (range->written) writtenEnd = range->end;
+  }
+  return false;
+}
+
+inline void checkOverlaps(Invocation& call) {
+  constexpr size_t kFew = 32;
+  const bool comparesPairs = call.tensorCount <= kFew || someAreInterleaved(call);
   for (size_t i = 0; i < call.tensorCount; ++i) {
     const Tensor& written = call.tensors[i];
     if (!written.written || written.begin == written.end) continue;
@@ -108,7 +138,7 @@ inline void checkOverlaps(const Invocation& call) {
       fail(call, OPC_INVALID_ARGUMENT, "%s and strides %s, so it overlaps itself, and it is written",
            hasShape(written).text, shapeText(written.rank, written.strides, false).text);
     }
-    for (size_t j = 0; j < call.tensorCount; ++j) {
+    for (size_t j = 0; comparesPairs && j < call.tensorCount; ++j) {
       const Tensor& other = call.tensors[j];
       if (j == i || other.begin >= written.end || written.begin >= other.end) continue;
       if (!shareBytes(call, written, other)) continue;

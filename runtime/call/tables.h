@@ -9,10 +9,12 @@ namespace opc::rt {
 
 class Gpu;
 struct Invocation;
+struct SizeProgram;
 
 // Indexed by opc_type.
 struct TypeRules {
   opc_type wide;
+  bool small;               // then a host whose DLPack has no code for it may pass opaque bytes
   double (*round)(double);  // of a float, or of a complex type's parts
 };
 
@@ -25,6 +27,8 @@ struct Variant {
   const char* key;  // a byte for each selector: the type, or whether the input is present
   PrepareFunction prepare;
   KernelFunction run;  // on the CPU
+  const SizeProgram* sizes = nullptr;
+  uint32_t instance = 0;  // for Kernels::load: its position among the op's instantiations
 };
 
 // What opc_op::kernels points to.
@@ -40,10 +44,18 @@ struct Kernels {
   const Gpu* gpu = nullptr;
   const KernelFunction* gpuKernels = nullptr;  // one for each variant
   void (*gpuStub)(Invocation&) = nullptr;
+  // In a library of `opc.load` the variants have no code. This gives the Kernels of another library, whose only variant
+  // is the call's, compiled for the call's device.
+  const Kernels& (*load)(const Invocation& call, const Variant& variant) = nullptr;
 };
+
+// That function, which python/native/runtime.cc defines.
+const Kernels& loadKernels(const Invocation& call, const Variant& variant);
 
 opc_status infer(const opc_op* op, const opc_value* attributes, const opc_inputs* inputs, opc_tensor_infos* outputs,
                  opc_error* error);
+opc_status inferSymbolic(const opc_op* op, const opc_symbols* symbols, const opc_value* attributes,
+                         const opc_inputs* inputs, opc_tensor_infos* outputs, opc_error* error);
 opc_status run(const opc_op* op, const opc_context* context, const opc_value* attributes, const opc_inputs* inputs,
                const opc_outputs* outputs, opc_error* error);
 

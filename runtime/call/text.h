@@ -50,12 +50,25 @@ struct Text {
   return nameOf(tensor).add(" has shape %s", shapeText(tensor.rank, tensor.shape).text);
 }
 
+// "D", or "S...@axes"
+[[gnu::cold]] inline Text dimensionText(const opc_op& op, const opc_argument& argument, int d) {
+  Text text;
+  text.add("%s%s%s", has(argument, d, OPC_DIMENSION_EACH) ? "each " : "", argument.dimensions[d].text,
+           has(argument, d, OPC_DIMENSION_RUN) ? "..." : "");
+  if (!has(argument, d, OPC_DIMENSION_PLACED)) return text;
+  const opc_dimension_details& details = detailsOf(argument)[d];
+  if (details.axis_attribute >= 0) return text.add("@%s", op.attributes[details.axis_attribute].name);
+  if (details.axis_input >= 0) return text.add("@%s", op.inputs[details.axis_input].name);
+  return text.add("@%d", static_cast<int>(details.axis));
+}
+
 // "[..., D]"
-[[gnu::cold]] inline Text declaredShape(const opc_argument& argument) {
+[[gnu::cold]] inline Text declaredShape(const opc_op& op, const opc_argument& argument) {
   const bool batched = has(argument, OPC_ARGUMENT_BATCHED);
   Text text;
   text.add("[%s", batched ? "..." : "");
-  for (int i = 0; i < argument.rank; ++i) text.add("%s%s", batched || i > 0 ? ", " : "", argument.dimensions[i].text);
+  for (int i = 0; i < argument.rank; ++i)
+    text.add("%s%s", batched || i > 0 ? ", " : "", dimensionText(op, argument, i).text);
   return text.add("]");
 }
 

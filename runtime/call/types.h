@@ -23,10 +23,16 @@ namespace opc::rt {
        dtypeText(call, tensor.given->dtype).text, wanted);
 }
 
+inline bool holdsType(const Invocation& call, const Tensor& tensor, opc_type type) {
+  const DLDataType given = tensor.given->dtype;
+  return sameDtype(call.info(type).dtype, given) ||
+         (call.kernels().rules[type].small && sameDtype({kDLOpaqueHandle, 8, 1}, given));
+}
+
 inline opc_type inferType(const Invocation& call, const opc_attribute& attribute, const Tensor& tensor) {
   for (size_t i = 0; i < attribute.allowed.count; ++i) {
     const opc_type type = element<opc_type>(attribute.allowed, i);
-    if (sameDtype(call.info(type).dtype, tensor.given->dtype)) return type;
+    if (holdsType(call, tensor, type)) return type;
   }
   failType(call, tensor, allowedText(call, attribute).text);
 }
@@ -91,7 +97,7 @@ inline opc_type typeOf(const Invocation& call, const opc_argument& argument, siz
 }
 
 inline void checkType(const Invocation& call, const Tensor& tensor) {
-  if (sameDtype(call.info(tensor.type).dtype, tensor.given->dtype)) return;
+  if (holdsType(call, tensor, tensor.type)) return;
   const opc_argument& argument = *tensor.argument;
   Text wanted = typeText(call, tensor.type);
   if (argument.type_attribute >= 0) {

@@ -29,9 +29,9 @@ struct Placement {
 
   bool isRowMajor() const { return rank == 0 || (rank == 1 && strides[0] == 1); }
 
-  // Calls row(offset, stride, count) for each innermost run, in order.
+  // Calls row(offset, stride, count) for each innermost run, in order. GCC would inline it into itself eight times.
   template <class Row>
-  void forEachRow(const Row& row, int d = 0, int64_t offset = 0) const {
+  __attribute__((noinline)) void forEachRow(const Row& row, int d = 0, int64_t offset = 0) const {
     if (d + 1 >= rank) return rank == 0 ? row(0, 1, 1) : row(offset, strides[d], sizes[d]);
     for (int64_t i = 0; i < sizes[d]; ++i) forEachRow(row, d + 1, offset + i * strides[d]);
   }

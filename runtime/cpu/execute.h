@@ -1,20 +1,13 @@
-// Runs a launch: cuts it into tasks, finds their scratch memory, and reports the first fault in batch order.
+// How generated code runs a launch. execute.inc does the work.
 #ifndef OPC_RUNTIME_CPU_EXECUTE_H
 #define OPC_RUNTIME_CPU_EXECUTE_H
 
 #include <cstdint>
 #include <cstdlib>
 
-#include "runtime/cpu/blocks.h"
 #include "runtime/cpu/task.h"
-#include "runtime/cpu/threads.h"
 
 namespace opc::rt {
-
-// The least work for a task, in simple operations. Waking a thread takes longer than doing less.
-inline constexpr double kTaskWork = 1 << 19;
-// Past this a call's output would not be in a cache for its reader, so it may as well bypass them.
-inline constexpr double kCacheBytes = 24 << 20;
 
 // Sizes are doubles here, which cannot overflow, and are exact for all that could be allocated.
 inline double bytesOf(const Buffer& buffer) {
@@ -24,25 +17,6 @@ inline double bytesOf(const Buffer& buffer) {
 }
 
 inline size_t inLines(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
-
-inline double movedBytes(const Plan& plan, int64_t count) {
-  double bytes = 0;
-  for (int i = 0; i < plan.bufferCount; ++i) {
-    const Buffer& buffer = plan.buffers[i];
-    if (buffer.batched || buffer.role == Role::Output)
-      bytes += bytesOf(buffer) * static_cast<double>(buffer.batched ? count : 1);
-  }
-  return bytes;
-}
-
-// AMD's own prefetcher keeps up with a single pass, and hints only get in its way: by a quarter for an argmax on Zen 4.
-inline bool followsStreamsItself() {
-#if OPC_SIMD_X86
-  return __builtin_cpu_is("amd");
-#else
-  return false;
-#endif
-}
 
 // Returns what `use` does with that much memory.
 template <class Use>
@@ -63,192 +37,22 @@ bool withScratch(const Launch& launch, double bytes, const Use& use) {
     launch.fault->outOfMemory = true;
     return false;
   }
-  const bool succeeded = use(static_cast<char*>(memory));
-  if (context.allocate == nullptr) {
-    std::free(memory);
-  } else if (context.release != nullptr) {
-    context.release(context.user, memory);
-  }
-  return succeeded;
-}
-
-// What a task leaves at the start of its scratch memory.
-struct alignas(kCacheLine) Outcome {
-  bool failed;
-  Fault fault;
-};
-
-// Runs the tasks, whose memories lie `taskBytes` apart. The fault of the first that fails becomes the launch's.
-inline bool runTasks(const Launch& launch, int tasks, ThreadPool::Function task, void* closure, const char* memory,
-                     size_t taskBytes) {
-  tasks == 1 ? task(closure, 0) : parallelFor(*launch.context, tasks, task, closure);
-  for (int i = 0; i < tasks; ++i, memory += taskBytes) {
-    const auto& outcome = *reinterpret_cast<const Outcome*>(memory);
-    if (!outcome.failed) continue;
-    *launch.fault = outcome.fault;
-    return false;
-  }
-  return true;
-}
-
-class Execution {
- public:
-  Execution(const Launch& launch, const Plan& plan, TaskFunction function)
-      : division_{launch, plan, Batch(launch, plan)}, traversal_(plan.traversal), function_(function) {}
-
-  bool run(TaskFunction across) {
-    const int64_t count = division_.batch.count;
-    if (count < 0) report(*division_.launch.fault, "the batch has too many elements");
-    if (count <= 0) return count == 0;
-    const double moved = movedBytes(division_.plan, count);
-    division_.large = division_.launch.large || moved > kCacheBytes;
-    division_.prefetches = division_.large && (division_.plan.revisitsRows || !followsStreamsItself());
-    // Elements with no data are all alike, and there can be any number of them.
-    if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
-    if (across != nullptr && rowsAreShortOrStrided()) {
-      traversal_ = Traversal::Runs;
-      function_ = across;
-    }
-    if (acrossBatch()) chooseRuns();
-    chooseTasks();
-    return withScratch(division_.launch, layOutScratch(), [&](char* memory) { return runWith(memory); });
-  }
-
- private:
-  bool acrossBatch() const { return traversal_ == Traversal::Blocks || traversal_ == Traversal::Runs; }
-
-  // Whether vectors do better across the batch than along a row, as for x[1000, 3] or a transposed x. The longest row
-  // decides. Each lane then needs its own temporaries, so those must be small.
-  bool rowsAreShortOrStrided() const {
-    constexpr int64_t kShortRow = 4;
-    constexpr int64_t kFewestLanes = 8;
-    constexpr double kLargestTemporary = 256 << 10;
-    if (division_.batch.sizes[0] < kFewestLanes) return false;
-    int64_t longest = 0;
-    bool strided = false;
-    for (int i = 0; i < division_.plan.bufferCount; ++i) {
-      const Buffer& buffer = division_.plan.buffers[i];
-      if (buffer.role == Role::Temporary && bytesOf(buffer) > kLargestTemporary) return false;
-      if (!buffer.batched || buffer.rank == 0 || buffer.shape[0] <= longest) continue;
-      const Operand& operand = division_.launch.operands[i];
-      longest = buffer.shape[0];
-      strided = operand.strides[0] != 1 && division_.batch.isContiguous(operand, 1);
-    }
-    return longest <= kShortRow || strided;
-  }
-
-  bool isCopied(int buffer) const {
-    return traversal_ == Traversal::Blocks && division_.plan.buffers[buffer].batched &&
-           needsCopy(division_, division_.launch.operands[buffer]);
-  }
-
-  // Whether to copy several short runs into one block, so that vectors stay full. x[1000, 3] + b[3] gains. Runs of some
-  // hundreds gain only if no tensor must be copied anew for each block.
-  bool runsAreWorthJoining() const {
-    constexpr int64_t kShortRun = 48;
-    const Batch& batch = division_.batch;
-    if (batch.sizes[0] < kShortRun) return true;
-    if (batch.sizes[0] >= kLongestJoinedRun || batch.count < 16 * kCopiedBlock) return false;
-    for (int i = 0; i < division_.plan.bufferCount; ++i) {
-      if (!division_.plan.buffers[i].batched) continue;
-      const Operand& operand = division_.launch.operands[i];
-      if (!batch.isContiguous(operand, batch.rank) && !repeatsOneRun(batch, operand)) return false;
-    }
-    return true;
-  }
-
-  void chooseRuns() {
-    division_.joinsRuns = traversal_ == Traversal::Blocks && division_.batch.rank > 1 && runsAreWorthJoining();
-    const int64_t unit = division_.joinsRuns ? kCopiedBlock : kMaxLanes;
-    const double units = kTaskWork / 4 / (division_.plan.work * static_cast<double>(unit));
-    division_.cutsRuns = true;
-    division_.granule = unit * (1 + static_cast<int64_t>(units));
-    division_.longestRun = division_.joinsRuns ? unit : division_.granule;
-    for (int i = 0; i < division_.plan.bufferCount && !division_.joinsRuns; ++i) {
-      if (isCopied(i)) division_.longestRun = kCopiedBlock;
-    }
-  }
-
-  void chooseTasks() {
-    const Plan& plan = division_.plan;
-    const int64_t count = division_.batch.count;
-    const double worthwhile = plan.work * static_cast<double>(count) / kTaskWork;
-    if (!(worthwhile >= 2) || (traversal_ == Traversal::InOrder && count > 1)) return;
-    tasks_ = availableThreads(*division_.launch.context);
-    if (worthwhile < tasks_) tasks_ = static_cast<int>(worthwhile);
-    // With few batch elements, several tasks share each one's divisible loop. Each repeats the rest of the element's
-    // work, so that loop must be at least half of it.
-    if (count < tasks_ && !acrossBatch() && 2 * plan.divisibleWork >= plan.work) {
-      division_.parts = (tasks_ - 1) / static_cast<int>(count) + 1;
-    }
-    granules_ = (count * division_.parts - 1) / division_.granule + 1;
-    if (granules_ < tasks_) tasks_ = static_cast<int>(granules_);
-  }
-
-  // Returns the size of all tasks' memory.
-  double layOutScratch() {
-    constexpr double kTooMuch = static_cast<double>(SIZE_MAX / 4);
-    if (tasks_ > 1) taskBytes_ = sizeof(Outcome);
-    for (int i = 0; i < division_.plan.bufferCount; ++i) {
-      Buffer& buffer = division_.plan.buffers[i];
-      double bytes = bytesOf(buffer);
-      if (isCopied(i)) {
-        bytes *= static_cast<double>(kCopiedBlock + kFillStep + (division_.joinsRuns ? division_.batch.sizes[0] : 0));
-      } else if (buffer.role == Role::Temporary) {
-        bytes *= acrossBatch() ? kMaxLanes : 1;
-      } else if (buffer.role != Role::Table) {
-        continue;
+  struct Owner {  // `use` may throw
+    const opc_context& context;
+    void* memory;
+    ~Owner() {
+      if (context.allocate == nullptr) {
+        std::free(memory);
+      } else if (context.release != nullptr) {
+        context.release(context.user, memory);
       }
-      if (bytes + static_cast<double>(taskBytes_) > kTooMuch) return __builtin_inf();
-      buffer.offset = taskBytes_;
-      taskBytes_ += inLines(static_cast<size_t>(bytes));
     }
-    return static_cast<double>(taskBytes_) * tasks_;
-  }
-
-  __attribute__((noinline)) bool runWith(char* memory) {
-    memory_ = memory;
-    if (tasks_ == 1) return runTask(0, division_.batch.count, scratchOf(0), *division_.launch.fault);
-    return runTasks(division_.launch, tasks_, runShare, this, memory, taskBytes_);
-  }
-
-  char* scratchOf(int64_t task) const { return memory_ + taskBytes_ * static_cast<size_t>(task); }
-
-  static void runShare(void* closure, int64_t task) {
-    const auto& self = *static_cast<const Execution*>(closure);
-    const Division& division = self.division_;
-    const auto start = [&](int64_t number) {
-      if (number == self.tasks_) return division.batch.count * division.parts;
-      return shareStart(self.granules_, number, self.tasks_) * division.granule;
-    };
-    auto& outcome = *reinterpret_cast<Outcome*>(self.scratchOf(task));
-    outcome.failed = !self.runTask(start(task), start(task + 1), self.scratchOf(task), outcome.fault);
-  }
-
-  __attribute__((noinline)) bool runTask(int64_t begin, int64_t end, char* scratch, Fault& fault) const {
-    Task task(division_, begin, end, scratch);
-    const bool succeeded = function_(task);
-#if defined(__x86_64__) || defined(__i386__)
-    if (division_.large) __builtin_ia32_sfence();  // orders the stores that bypassed the cache
-#endif
-    if (!succeeded) fault = task.fault();
-    return succeeded;
-  }
-
-  Division division_;
-  Traversal traversal_;
-  TaskFunction function_;
-  int tasks_ = 1;
-  int64_t granules_ = 1;
-  char* memory_ = nullptr;
-  size_t taskBytes_ = 0;
-};
+  } const owner{context, memory};
+  return use(static_cast<char*>(memory));
+}
 
 // `across` does the same as `function` by Traversal::Runs.
-__attribute__((noinline)) inline bool execute(const Launch& launch, const Plan& plan, TaskFunction function,
-                                              TaskFunction across = nullptr) {
-  return Execution(launch, plan, function).run(across);
-}
+bool execute(const Launch& launch, const Plan& plan, TaskFunction function, TaskFunction across = nullptr);
 
 // Finds memory for the plan's Scratch buffers, and returns what `launches` then does.
 template <class Launches>

@@ -114,6 +114,20 @@ class Lanes {
     return readEvery(view.at(index), view.offset(steps));
   }
 
+  // The last subscript grows by two. A lane that is out of range gets zero.
+  template <class V>
+  OPC_INLINE Values<V> readEveryOther(const V& view, const typename V::Index& index) const {
+    if (!view.template contains<V::kLast>(index)) return {};
+    const int64_t first = index.of[V::kLast];
+    const int64_t size = view.sizes.of[V::kLast];
+    if (first >= 0 && first < size - 2 * (count() - 1)) return readEvery(view.at(index), 2 * view.step());
+    Vec<int64_t, N> offsets{};
+    auto inRange = firstLanes<int64_t, N>(count());
+    addSubscript(offsets, inRange, ramp(first, 2), size, view.step());
+    return gather(static_cast<const typename V::Element*>(view.data) + view.template offset<V::kLast>(index), offsets,
+                  inRange);
+  }
+
   // Each subscript is a scalar or a vector. A lane that is out of range gets zero.
   template <class V, class... Subscripts>
   OPC_INLINE Values<V> readEach(const V& view, Subscripts... subscripts) const {
@@ -143,6 +157,20 @@ class Lanes {
     for (int lane = 0; lane < count_; ++lane) {
       if (mask[lane]) view.at(index)[lane * view.step()] = values[lane];
     }
+  }
+
+  // Lane i sets the elements 2 * i and 2 * i + 1 from `index` on.
+  template <class V>
+  OPC_INLINE void writePairs(const V& view, const typename V::Index& index, Values<V> even, Values<V> odd) const {
+    auto* const first = view.at(index);
+    if constexpr (N > 1) {
+      if (count() == N && view.dense()) {
+        store(first, interleave(low(even), low(odd)));
+        return store(first + N, interleave(high(even), high(odd)));
+      }
+    }
+    storeStrided(first, 2 * view.step(), even, count());
+    storeStrided(first + view.step(), 2 * view.step(), odd, count());
   }
 
   // For an output that the kernel does not read back.

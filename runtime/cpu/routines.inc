@@ -1,5 +1,8 @@
-// The routines that work on the rows of a temporary, for the instruction set of the enclosing
+// The routines that work on a row of a temporary, for the instruction set of the enclosing
 // runtime/cpu/simd/begin.h. Include runtime/rows/serial.h before that.
+#ifndef OPC_RUNTIME_CPU_ROUTINES_INC
+#define OPC_RUNTIME_CPU_ROUTINES_INC
+
 namespace routines {
 
 namespace lanes = ::opc::simd::OPC_SIMD_NAMESPACE::detail;
@@ -37,31 +40,20 @@ void sumFloats(float* row, int64_t length) {
   }
 }
 
-template <class T, int Rank>
-int64_t elementsOf(const ::opc::rt::View<T, Rank, true>& rows) {
-  uint64_t count = 1;
-  for (const int64_t size : rows.sizes.of) count *= static_cast<uint64_t>(size);
-  return static_cast<int64_t>(count);
-}
-
-template <class Rule, bool Backward, class T, int Rank>
-void scan(const ::opc::rt::View<T, Rank, true>& rows) {
-  const int64_t length = rows.sizes.of[Rank - 1];
-  for (int64_t start = 0, end = elementsOf(rows); start < end; start += length) {
-    if constexpr (std::is_same_v<Rule, ::opc::rows::Sum<float>>) {
-      sumFloats<Backward>(rows.data + start, length);
-    } else {
-      ::opc::rows::scanRow<Rule, Backward>(rows.data + start, length);
-    }
+template <class Rule, bool Backward, class T>
+void scan(T* row, int64_t length) {
+  if constexpr (std::is_same_v<Rule, ::opc::rows::Sum<float>>) {
+    sumFloats<Backward>(row, length);
+  } else if (length > 0) {
+    ::opc::rows::scanRow<Rule, Backward>(row, length);
   }
 }
 
-template <int Rank>
-void order(const ::opc::rt::View<int64_t, Rank, true>& rows, const ::opc::rt::View<int64_t, 2, true>& spare) {
-  const int64_t length = rows.sizes.of[Rank - 1];
-  const int64_t count = spare.sizes.of[0];
-  for (int64_t start = 0, end = elementsOf(rows); count > 0 && start < end; start += length)
-    ::opc::rows::orderRow(rows.data + start, length, count, spare.data);
+inline void order(int64_t* row, int64_t length, const ::opc::rt::View<int64_t, 2, true>& spare) {
+  const int64_t count = spare.sizes.of[0] < length ? spare.sizes.of[0] : length;
+  if (count > 0) ::opc::rows::orderRow(row, length, count, spare.data);
 }
 
 }  // namespace routines
+
+#endif

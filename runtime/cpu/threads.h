@@ -170,6 +170,18 @@ inline int availableThreads(const opc_context& context) {
   return count < 1 ? 1 : count > kMaxThreads ? kMaxThreads : static_cast<int>(count);
 }
 
+// For a task that makes calls of its own. It runs them alone and with malloc: the host's threads are busy, and its
+// allocator serves only the caller.
+inline constexpr opc_context kAlone = [] {
+  opc_context alone = {};
+  alone.size = sizeof(alone);
+  alone.parallel_for = [](void*, int64_t count, void (*task)(void*, int64_t), void* closure) {
+    for (int64_t i = 0; i < count; ++i) task(closure, i);
+  };
+  alone.threads = 1;
+  return alone;
+}();
+
 // Every task runs in the standard float mode, on whichever thread.
 inline void parallelFor(const opc_context& context, int count, ThreadPool::Function function, void* closure) {
   struct Work {

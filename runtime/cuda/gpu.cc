@@ -5,7 +5,9 @@
 #include "runtime/call/memory.h"
 #include "runtime/call/types.h"
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/device/header.h"
 #include "runtime/cuda/loaded_module.h"
+#include "runtime/cuda/scratch.h"
 
 namespace opc::rt::cuda {
 namespace {
@@ -73,14 +75,15 @@ void refuseStrings(const Invocation& call) {
 void fetchValues(Invocation& call) {
   for (size_t i = 0; i < call.tensorCount; ++i) {
     Tensor& input = call.tensors[i];
-    if (!has(*input.argument, OPC_ARGUMENT_READ_BY_HOST)) continue;
+    if (!has(*input.argument, OPC_ARGUMENT_READ_BY_HOST) || isEmpty(input)) continue;
     if (driver::isCapturing(streamOf(call))) {
       rt::fail(call, OPC_INVALID_ARGUMENT, "a CUDA graph cannot capture this call, which waits for the value of %s",
                nameOf(input).text);
     }
-    const uint32_t bytes = call.info(input.type).bytes;
-    input.onHost = call.arena.take<char>(bytes);
-    copyAndWait(input.onHost, input.data, bytes, streamOf(call));
+    const uintptr_t before = reinterpret_cast<uintptr_t>(input.data) - input.begin;  // a stride may be negative
+    char* const copy = call.arena.take<char>(input.end - input.begin);
+    copyAndWait(copy, input.data - before, input.end - input.begin, streamOf(call));
+    input.onHost = copy + before;
   }
 }
 
@@ -181,6 +184,27 @@ void CudaGpu::clear(const Invocation& call, const Tensor& output) const {
     }
   }
   clearRows(driver::addressOf(start), width, dimensions, kept, streamOf(call));
+}
+
+void CudaGpu::withScratch(const Invocation& call, size_t bytes, void (*use)(void* closure, char* memory),
+                          void* closure) const {
+  Scratch scratch(*call.context, call.device);
+  use(closure, static_cast<char*>(scratch.take(static_cast<double>(bytes))));
+}
+
+void CudaGpu::copy(const Invocation& call, const Copy& copy) const {
+  constexpr long long kThreads = 256;
+  constexpr long long kMostBlocks = 1 << 16;
+  device::Copying copying = {copy.from, copy.to, copy.unit, 1, copy.rank, {}, {}, {}};
+  for (int d = 0; d < copy.rank; ++d) {
+    copying.count *= copying.sizes[d] = copy.sizes[d];
+    copying.fromSteps[d] = copy.fromSteps[d];
+    copying.toSteps[d] = copy.toSteps[d];
+  }
+  const auto blocks = static_cast<unsigned>(std::min((copying.count - 1) / kThreads + 1, kMostBlocks));
+  void* parameters[] = {&copying};
+  driver::launch(LoadedModule::of(module_, call.device).function("opc_copy"), blocks, 1, 1, kThreads, 1, 1, 0,
+                 streamOf(call), parameters, nullptr);
 }
 
 }  // namespace opc::rt::cuda

@@ -19,6 +19,9 @@ class CudaGpu final : public Gpu {
   bool allocate(const Invocation& call, Tensor& output, size_t bytes) const override;
   void release(const Invocation& call, const Tensor& output) const override;
   void clear(const Invocation& call, const Tensor& output) const override;
+  void withScratch(const Invocation& call, size_t bytes, void (*use)(void* closure, char* memory),
+                   void* closure) const override;
+  void copy(const Invocation& call, const Copy& copy) const override;
 
  private:
   Module& module_;

@@ -1,9 +1,12 @@
 #include "runtime/cuda/queue.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <vector>
 
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/device/header.h"
 #include "runtime/cuda/loaded_module.h"
 
 namespace opc::rt::cuda {
@@ -43,29 +46,50 @@ void Queue::read(void* host, const void* device, size_t bytes) {
   readUnlessCapturing(host, device, bytes, streamOf(launch_));
 }
 
-FaultRecord* Queue::watch(Describe describe) {
+// The driver has staged pageable memory by the time that it returns, but a graph would read it anew in each replay.
+const long long* Queue::upload(const void* words, size_t count) {
+  using device::Filling;
+  auto* const copy = static_cast<long long*>(scratch(8 * static_cast<double>(count)));
+  if (count > 0 && !driver::isCapturing(streamOf(launch_))) {
+    driver::copyToDevice(driver::addressOf(copy), words, 8 * count, streamOf(launch_));
+    return copy;
+  }
+  for (size_t done = 0; done < count; done += Filling::kWords) {
+    Filling filling{copy + done, static_cast<long long>(std::min<size_t>(count - done, Filling::kWords)), {}};
+    std::memcpy(filling.words, static_cast<const char*>(words) + 8 * done, 8 * static_cast<size_t>(filling.count));
+    launch("opc_fill", 1, Filling::kWords, &filling);
+  }
+  return copy;
+}
+
+FaultRecord* Queue::watch(Describe describe, size_t count) {
+  recordCount_ = count;
   describe_ = describe;
   if (driver::isCapturing(streamOf(launch_))) mailbox_ = module_.mailbox();
-  record_ = static_cast<FaultRecord*>(scratch(sizeof(FaultRecord)));
-  driver::fill(driver::addressOf(record_), 0xff, sizeof(FaultRecord), streamOf(launch_));
-  return record_;
+  records_ = static_cast<FaultRecord*>(scratch(static_cast<double>(count * sizeof(FaultRecord))));
+  driver::fill(driver::addressOf(records_), 0xff, count * sizeof(FaultRecord), streamOf(launch_));
+  return records_;
 }
 
 bool Queue::finish() {
-  if (record_ == nullptr) return true;
+  if (records_ == nullptr) return true;
   if (mailbox_ != nullptr) {
-    const device::Posting posting = {record_, mailbox_, reinterpret_cast<uintptr_t>(launch_.op),
-                                     reinterpret_cast<uintptr_t>(describe_)};
+    const device::Posting posting = {records_, static_cast<long long>(recordCount_), mailbox_,
+                                     reinterpret_cast<uintptr_t>(launch_.op), reinterpret_cast<uintptr_t>(describe_)};
     launch("opc_post_fault", 1, 1, &posting);
     return true;
   }
-  FaultRecord record;
-  copyAndWait(&record, record_, sizeof(record), streamOf(launch_));
+  std::vector<FaultRecord> records(recordCount_);
+  copyAndWait(records.data(), records_, recordCount_ * sizeof(FaultRecord), streamOf(launch_));
   // A replay that was ahead in the stream has ended now. Its fault is the earlier one, and may be the cause of ours.
   if (module_.hasMail()) throwFaultOfGraph();
-  if (record.check == FaultRecord::kCleared) return true;
-  writeFault(describe_, record.check, record.words, *launch_.fault);
-  return false;
+  for (failedRecord_ = 0; failedRecord_ < recordCount_; ++failedRecord_) {
+    const FaultRecord& record = records[failedRecord_];
+    if (record.check == FaultRecord::kCleared) continue;
+    writeFault(describe_, record.check, record.words, *launch_.fault);
+    return false;
+  }
+  return true;
 }
 
 void Queue::throwFaultOfGraph() {

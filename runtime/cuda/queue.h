@@ -32,11 +32,17 @@ class Queue {
   // Waits for the queue, and so fails while the stream is being captured.
   void read(void* host, const void* device, size_t bytes);
 
-  // A cleared record for the call's checks. It is scratch, so ask before the first launch.
-  FaultRecord* watch(Describe describe);
+  // Copies words from the host to scratch, and does not wait. A stream that is being captured takes launches for that.
+  const long long* upload(const void* words, size_t count);
+
+  // Cleared records for the call's checks: one, or one for each tensor of a list. They are scratch, so ask before the
+  // first launch.
+  FaultRecord* watch(Describe describe, size_t count = 1);
   // If the call is watched, waits for it and returns false after filling in its fault. While the stream is being
   // captured it cannot wait: each replay then leaves its fault for a later call.
   bool finish();
+  // The position of the record whose fault that was.
+  size_t failedRecord() const { return failedRecord_; }
 
  private:
   void throwFaultOfGraph();
@@ -44,7 +50,9 @@ class Queue {
   const Launch& launch_;
   LoadedModule& module_;
   Scratch scratch_;
-  FaultRecord* record_ = nullptr;
+  FaultRecord* records_ = nullptr;
+  size_t recordCount_ = 0;
+  size_t failedRecord_ = 0;
   Describe describe_ = nullptr;
   device::Mailbox* mailbox_ = nullptr;  // only while capturing
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace opc::rt::cuda {
 namespace {
@@ -19,13 +20,21 @@ void append(const T* items, size_t count, std::vector<int64_t>& words) {
   if (count > 0) std::memcpy(&words[start], items, count * sizeof(T));
 }
 
+template <class Sizes>
+double productOf(const Sizes& sizes) {
+  double product = 1;
+  for (const int64_t size : sizes) product *= static_cast<double>(size);
+  return product;
+}
+
 double blocksFor(int64_t threads) { return std::ceil(static_cast<double>(threads) / kThreads); }
 
 }  // namespace
 
 Sequence::Sequence(const Launch& call, Module& module, int buffers, int sizes, int moreSizes, int attributes)
     : call_(call),
-      queue_(call, module),
+      gathering_(call.gathering),
+      queue_(gathering_ != nullptr ? gathering_->queue() : ownQueue_.emplace(call, module)),
       host_(call),
       hostOperands_(static_cast<size_t>(buffers)),
       sizes_(call.sizes, call.sizes + sizes),
@@ -40,10 +49,18 @@ Sequence::Sequence(const Launch& call, Module& module, int buffers, int sizes, i
 void Sequence::fetch(int input, size_t bytes) {
   fetched_.resize(hostOperands_.size());
   hostOperands_[input].data = &fetched_[input];
+  if (gathering_ != nullptr) return gathering_->fetch(&fetched_[input], call_.operands[input].data, bytes);
   queue_.read(&fetched_[input], call_.operands[input].data, bytes);
 }
 
+int64_t Sequence::read(const int64_t* onDevice) {
+  int64_t value = 0;
+  queue_.read(&value, onDevice, sizeof(value));
+  return value;
+}
+
 const int64_t* Sequence::upload(const void* items, size_t count) {
+  if (gathering_ != nullptr) return gathering_->upload(items, count);
   auto* const copy = static_cast<long long*>(queue_.scratch(8 * static_cast<double>(count)));
   for (size_t done = 0; done < count; done += device::Filling::kWords) {
     device::Filling filling{
@@ -94,14 +111,17 @@ bool Sequence::start(bool writesShared) {
 }
 
 void Sequence::addTemporary(int buffer, bool batched, int elementBytes, Sizes sizes) {
-  Tensor& tensor = tensors_.all[buffer] = {nullptr, elementBytes, batched, {}, sizes, {}};
+  Tensor& tensor = tensors_.all[buffer] = {tensors_.all[buffer].data, elementBytes, batched, {}, sizes, {}};
   if (batch_.count == 0) return;
   double count = tensor.makeDense();
   for (size_t d = 0; batched && d < tensors_.batchSizes.size(); ++d) {
     tensor.batchStrides.push_back(static_cast<int64_t>(std::min(count, 0x1p62)));
     count *= static_cast<double>(tensors_.batchSizes[d]);
   }
-  tensor.data = static_cast<char*>(queue_.scratch(count * elementBytes));
+  capacities_.resize(tensors_.all.size());
+  if (tensor.data != nullptr && count * elementBytes <= capacities_[buffer]) return;
+  capacities_[buffer] = count * elementBytes;
+  tensor.data = static_cast<char*>(queue_.scratch(capacities_[buffer]));
 }
 
 void Sequence::addSum(int output, const char* adder, int shareBytes) {
@@ -143,7 +163,8 @@ void Sequence::share(int output, int shares, int flag) {
 
 // So that few rows of totals are left, each team takes many batch elements in turn.
 void Sequence::keepTotals(const Kernel& kernel, Shape& shape, Tensors& tensors) {
-  const double resident = queue_.residentBlocks(tensors.functionFor(kernel), static_cast<int>(shape.threads));
+  const double resident = queue_.residentBlocks(kernel.gathered ? kernel.name : tensors.functionFor(kernel),
+                                                static_cast<int>(shape.threads));
   shape.blocks = static_cast<unsigned>(
       std::min<double>(shape.blocks, std::max(resident, std::ceil(shape.blocks / kLongestPlainSum))));
   const int64_t teams = int64_t{shape.blocks} * (shape.threads >> shape.teams.logSize);
@@ -162,6 +183,7 @@ bool Sequence::launch(const Kernel& kernel) {
   Shape shape = tensors_.shapeFor(kernel, queue_.processors());
   if (shape.blocks == 0)
     return kernel.dealing != Dealing::Rows && kernel.dealing != Dealing::Sweeps && kernel.dealing != Dealing::Tiles;
+  if (kernel.gathered) shape = inFullBlocks(shape, kernel.dealing);
   if (kernel.totals.empty()) {
     enqueue(kernel, shape, tensors_, true);
   } else {
@@ -200,12 +222,14 @@ void Sequence::enqueue(const Kernel& kernel, Shape shape, Tensors& tensors, bool
   for (const int buffer : kernel.buffers) appendView(tensors.all[buffer], words);
   const char* const name = tensors.functionFor(kernel);
   const auto add = [&] {
+    if (kernel.gathered)
+      return pending_.push_back({kernel.name, shape.blocks, shape.threads, words, true, name != kernel.name});
     if (!kernel.indirect) return pending_.push_back({name, shape.blocks, shape.threads, words});
     enqueue(name, shape.blocks, shape.threads, upload(words.data(), words.size()));
   };
   add();
   if (!isSplit) return;
-  shape = shapeOfMerge(shape);
+  shape = kernel.gathered ? inFullBlocks(shapeOfMerge(shape), kernel.dealing) : shapeOfMerge(shape);
   header.teams = shape.teams;
   std::memcpy(words.data(), &header, sizeof header);
   add();
@@ -272,6 +296,49 @@ void Sequence::expand(int lengths, int starts, int owners, int size) {
   enqueue("opc_rows_own", blocksFor(rows.limit), kThreads, rows);
 }
 
+// Enough to keep the GPU busy.
+double Sequence::elementsOfStrip() const { return 32768.0 * queue_.processors(); }
+
+bool Sequence::nextBatchStrip(int start, std::initializer_list<Sizes> kept) {
+  if (batch_.count == 0) return false;
+  if (tensors_.batchSizes.empty()) return (stripEnd_ ^= 1) != 0;  // one element is one strip
+  if (!whole_) whole_ = tensors_;
+  const int64_t total = whole_->batchSizes.back();
+  const int64_t inner = whole_->batch().count / total;
+  double arguments = 0;
+  for (const Tensor& tensor : whole_->all) {
+    if (tensor.data != nullptr)
+      arguments += productOf(tensor.sizes) * static_cast<double>(tensor.batched ? total * inner : 1);
+  }
+  double row = 0;
+  for (const Sizes shape : kept) row += productOf(shape) * static_cast<double>(inner);
+  const double most = std::ceil(std::max(arguments, elementsOfStrip()) / row);
+
+  const bool more = stripEnd_ < total;
+  const int64_t first = more ? stripEnd_ : 0;
+  stripEnd_ = more && most < static_cast<double>(total - first) ? first + static_cast<int64_t>(most) : total;
+  sizes_[start] = first * inner;
+  tensors_.batchSizes.back() = stripEnd_ - first;
+  tensors_.farSizes = nullptr;
+  batch_ = tensors_.batch();
+  for (size_t i = 0; i < whole_->all.size(); ++i) {
+    const Tensor& tensor = whole_->all[i];
+    if (tensor.batched && tensor.data != nullptr)
+      tensors_.all[i].data = tensor.data + first * tensor.batchStrides.back() * tensor.elementBytes;
+  }
+  return more;
+}
+
+bool Sequence::nextStrip(int start, int length, int64_t total, bool batched, Sizes across) {
+  constexpr double kRowsOfTile = 64;
+  const double row = productOf(across) * (batched || batch_.count == 0 ? static_cast<double>(batch_.count) : 1);
+  const double most = kRowsOfTile * std::ceil(elementsOfStrip() / (kRowsOfTile * row));
+  sizes_[start] = sizes_[length] == 0 ? 0 : sizes_[start] + sizes_[length];
+  const int64_t left = total - sizes_[start];
+  sizes_[length] = most < static_cast<double>(left) ? static_cast<int64_t>(most) : left;
+  return left > 0;
+}
+
 // An adder sees all of the output's dimensions as its batch.
 void Sequence::addShares(const Sum& sum) {
   const Tensor& output = tensors_.all[sum.output];
@@ -303,6 +370,10 @@ void Sequence::addShares(const Sum& sum) {
 }
 
 void Sequence::flush() {
+  if (gathering_ != nullptr) {
+    gathering_->add(std::exchange(pending_, {}));
+    return gathering_->flush();
+  }
   for (const Pending& each : pending_) queue_.launch(each.name, each.blocks, each.threads, each.words.data());
   pending_.clear();
 }
@@ -311,6 +382,10 @@ bool Sequence::finish() {
   for (const Sum& sum : sums_) {
     // The sum over an empty batch is that of no shares.
     if (tensors_.all[sum.output].data != nullptr && (sum.shares.data != nullptr || batch_.count == 0)) addShares(sum);
+  }
+  if (gathering_ != nullptr) {
+    gathering_->add(std::move(pending_));
+    return true;
   }
   flush();
   return queue_.finish();

@@ -5,11 +5,12 @@
 
 #include <cstring>
 #include <initializer_list>
+#include <optional>
 #include <vector>
 
 #include "runtime/call/fault.h"
 #include "runtime/cuda/device/rows_header.h"
-#include "runtime/cuda/queue.h"
+#include "runtime/cuda/gathering.h"
 #include "runtime/cuda/tensors.h"
 
 namespace opc::rt {
@@ -29,18 +30,23 @@ class Sequence {
  public:
   using Sizes = std::initializer_list<int64_t>;
 
-  // `sizes` counts those of the signature. The plan may have `moreSizes`, which `share` and `expand` set.
+  // `sizes` counts those of the signature. The plan may have `moreSizes`, which `share`, `expand` and the strips set.
   Sequence(const Launch& call, Module& module, int buffers, int sizes, int moreSizes, int attributes);
 
   // What the host's code computes sizes from. Only the inputs that were fetched have data.
   const Launch& host() const { return host_; }
   void fetch(int input, size_t bytes);
+  // Waits for what is queued.
+  int64_t read(const int64_t* onDevice);
   void copyList(int attribute, size_t itemBytes);
-  void watch(Describe describe) { faults_ = queue_.watch(describe); }
+  void watch(Describe describe) {
+    faults_ = gathering_ != nullptr ? gathering_->watch(describe) : queue_.watch(describe);
+  }
 
   void addArgument(int buffer, bool batched, int elementBytes, Sizes sizes);
   // After the arguments. False, with the fault filled in, if the batch is too large.
   bool start(bool writesShared);
+  // If it is added again, it keeps its memory unless it has grown.
   void addTemporary(int buffer, bool batched, int elementBytes, Sizes sizes);
 
   // The output is a sum, which the kernel `adder` can make from shares of this size.
@@ -59,6 +65,12 @@ class Sequence {
   // Numbers the entries of rows with these lengths, and waits for their total, which becomes a size. `starts` gets each
   // row's first entry, and `owners` is made and gets each entry's row.
   void expand(int lengths, int starts, int owners, int size);
+  // Sets the sizes `start` and `length` to the next strip of `total` rows, or gives false after the last. A temporary
+  // has `across` elements for each row, and a strip has enough of them to keep the GPU busy.
+  bool nextStrip(int start, int length, int64_t total, bool batched, Sizes across);
+  // Likewise narrows the call to the next strip of its batch, and after the last to all of it again. Each element has
+  // temporaries of these shapes, and those of a strip are about as large as the arguments.
+  bool nextBatchStrip(int start, std::initializer_list<Sizes> kept);
   // These two work on the rows of a temporary, as ir::Routine says. After a fault they leave out what the launch that
   // filled it did. `gate` is one of the next two, or else the number of stages, and then only later elements are left
   // out.
@@ -77,13 +89,6 @@ class Sequence {
     Tensor shares;  // as an adder sees them, with the output's batch; no data if there are none
   };
 
-  struct Pending {
-    const char* name;
-    unsigned blocks;
-    unsigned threads;
-    std::vector<int64_t> words;
-  };
-
   template <class Argument>
   void enqueue(const char* name, double blocks, unsigned threads, const Argument& argument) {
     pending_.push_back({name, static_cast<unsigned>(blocks), threads, std::vector<int64_t>(sizeof argument / 8)});
@@ -98,15 +103,21 @@ class Sequence {
   void keepTotals(const Kernel& kernel, Shape& shape, Tensors& tensors);
   void addShares(const Sum& sum);
   void flush();
+  double elementsOfStrip() const;
 
   const Launch& call_;
-  Queue queue_;
+  Gathering* gathering_;  // if the call is for one tensor of a list; it then has the queue
+  std::optional<Queue> ownQueue_;
+  Queue& queue_;
   Launch host_;
   std::vector<Operand> hostOperands_;
   std::vector<Scalar> fetched_;
   std::vector<int64_t> sizes_;
   std::vector<Scalar> attributes_;  // as the GPU sees them
   Tensors tensors_;
+  std::vector<double> capacities_;  // the bytes of each temporary
+  std::optional<Tensors> whole_;    // while `tensors_` are a strip
+  int64_t stripEnd_ = 0;            // in the outermost dimension of the batch
   device::Batch batch_{};
   FaultRecord* faults_ = nullptr;
   std::vector<Sum> sums_;

@@ -97,6 +97,14 @@ Shape shapeOf(const Kernel& kernel, bool interleaved, double largestTensor, int 
   return inBlocks(teams, kLogBlock);
 }
 
+// Smaller blocks are chosen only where one is enough, or where each is the team of a chain.
+Shape inFullBlocks(Shape shape, Dealing dealing) {
+  if (shape.threads >= 1U << kLogBlock) return shape;
+  if (dealing == Dealing::Chains && shape.teams.logSize > kLogWarp) shape.teams.logSize = kLogBlock;
+  shape.threads = 1U << kLogBlock;
+  return shape;
+}
+
 Shape shapeOfMerge(const Shape& split) {
   device::Teams teams = split.teams;
   teams.merged = teams.parts;

@@ -47,6 +47,7 @@ struct Kernel {
   int slots = 0;                 // of Rows: the most steps that a thread can hold
   std::vector<int> totals;       // of Rows: outputs for which each team leaves a row of sums
   bool indirect = false;         // it takes a pointer to its argument
+  bool gathered = false;         // it takes a device::Gathered, and runs its twin itself
   bool checksArguments = false;  // it runs even for an empty batch
 
   Kernel(const char* name, Dealing dealing) : name(name), dealing(dealing) {}
@@ -62,6 +63,8 @@ struct Shape {
 // elements of one, without the batch.
 // A shape has no blocks if Rows do not fit, or Sweeps or Tiles would not pay.
 Shape shapeOf(const Kernel& kernel, bool interleaved, double largestTensor, int processors);
+// The same work in blocks of at least kMostThreads, so that launches of different sizes can be gathered into one.
+Shape inFullBlocks(Shape shape, Dealing dealing);
 // For the launch that merges the parts of `split`.
 Shape shapeOfMerge(const Shape& split);
 

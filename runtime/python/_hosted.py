@@ -18,6 +18,10 @@ T = TypeVar("T")
 D = TypeVar("D", bound="Described")
 
 
+class NoDerivative(Exception):
+    """Each binding turns it into the error that its framework uses."""
+
+
 def describe_all(native: ctypes.CDLL, describe: Callable[[ctypes.CDLL, int, int], D]) -> list[D]:
     """The library's ops. `describe` takes the address of an op's tables, and its position."""
     native.opc_hosted_op.restype = ctypes.c_void_p
@@ -26,6 +30,7 @@ def describe_all(native: ctypes.CDLL, describe: Callable[[ctypes.CDLL, int, int]
     ops = {address: describe(native, address, position) for position, address in enumerate(addresses)}
     for op in ops.values():
         op.gradient = ops.get(op.op.gradient)
+        op.derived = [ops[address] for address in op.derivatives or ()]
     return list(ops.values())
 
 
@@ -62,6 +67,7 @@ class Described(Signature):
     """An op, and how a Python call maps to its tables."""
 
     gradient: Any  # another op of the same class, or None
+    derived: list[Any]  # none, or the ops at `derivatives`
 
     def __init__(self, native: ctypes.CDLL, address: int, position: int) -> None:
         super().__init__(address)
@@ -125,6 +131,23 @@ class Described(Signature):
 
     def differentiable(self, arguments: Sequence[Any]) -> list[int]:
         return [i for i, argument in enumerate(arguments) if argument.flags & DIFFERENTIABLE]
+
+    def derivative(self, order: int, reverse: bool) -> Any:
+        """The op that computes it, or else raises NoDerivative.
+
+        The derivative of order k is linear in k vectors that are shaped like the differentiable inputs, and in one that
+        is shaped like the differentiable outputs. An op takes the inputs and all but one of these vectors, in that
+        order, and gives the remaining one: in `reverse` one of the first kind, and otherwise the last."""
+        jvp, hvp, jvp2 = self.derived or [None] * 3
+        found = {(1, True): self.gradient, (1, False): jvp, (2, True): hvp, (2, False): jvp2}.get((order, reverse))
+        if found is not None:
+            return found
+        if self.gradient is None:
+            raise NoDerivative(f"{self.name} has no gradient")
+        if order > 2:
+            raise NoDerivative(f"{self.name} has no derivative of the third order")
+        lacking = "forward-mode derivative" if order == 1 else "gradient of the second order"
+        raise NoDerivative(f"{self.name} has no {lacking}: it has only the gradient {self.gradient.name}")
 
     def gradients(self, inputs: Sequence[Sequence[Any]], found: Sequence[list[Any]]) -> list[Any]:
         """One or None for each tensor of the inputs, from the results of the gradient op."""

@@ -1,6 +1,6 @@
 """The call of an op that is stateful or has no results. With JAX's own ffi_call, XLA reorders and merges such calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ from jax._src.callback import _IOEffect
 from jax._src.interpreters import ad, partial_eval
 from jax._src.lax.control_flow import loops
 from jax.extend.core import Effect, Primitive
-from jax.interpreters import batching, mlir
+from jax.interpreters import mlir
 
 
 class State(Effect):  # type: ignore[misc, unused-ignore]
@@ -68,10 +68,13 @@ def runs_as_written() -> bool:
     return all(isinstance(trace, core.EvalTrace | ad.JVPTrace | ad.LinearizeTrace) for trace in traces)
 
 
-def abstract(*_: Any, results: Sequence[Any], stateful: bool, **__: Any) -> tuple[list[Any], set[Any]]:
+def effects_of(stateful: bool) -> set[Any]:
     # Only for its own effect does JAX refuse to map a branch or a loop in a way that would make extra calls.
-    caused = {STATE, _IOEffect} if stateful else {STATE}
-    return [core.ShapedArray(x.shape, x.dtype, sharding=core.get_cur_mesh_sharding()) for x in results], caused
+    return {STATE, _IOEffect} if stateful else {STATE}
+
+
+def abstract(*_: Any, results: Sequence[Any], **__: Any) -> tuple[list[Any], set[Any]]:
+    return [core.ShapedArray(x.shape, x.dtype, sharding=core.get_cur_mesh_sharding()) for x in results], {STATE}
 
 
 def lower(context: Any, *operands: Any, target: str, aliases: Any, words: bytes, **_: Any) -> Any:
@@ -86,44 +89,13 @@ def lower(context: Any, *operands: Any, target: str, aliases: Any, words: bytes,
     return results
 
 
-def mapped(axis: Any, arrays: Sequence[Any], dimensions: Sequence[int | None], **parameters: Any) -> tuple[Any, Any]:
-    """One call for each index, and for a stateful op also if no input is mapped."""
-    if not parameters["stateful"] and all(d is None for d in dimensions):
-        return CALL.bind(*arrays, **parameters), []
-
-    def step(_: None, slices: Sequence[Any]) -> tuple[None, Any]:
-        given = (whole if part is None else part for whole, part in zip(arrays, slices, strict=True))
-        return None, CALL.bind(*given, **parameters)
-
-    moving = [None if d is None else jax.numpy.moveaxis(x, d, 0) for x, d in zip(arrays, dimensions, strict=True)]
-    results = jax.lax.scan(step, None, moving, length=axis.size)[1]
-    return results, [0] * len(results)
-
-
-def eager(*arrays: Any, **parameters: Any) -> Any:
-    with jax.disable_jit(False):
-        return jax.jit(lambda *given: CALL.bind(*given, **parameters))(*arrays)
-
-
-CALL = Primitive("opc_stateful_call")
+CALL = Primitive("opc_ordered_call")  # only ever lowered
 CALL.multiple_results = True
-CALL.def_impl(eager)
 CALL.def_effectful_abstract_eval(abstract)
 mlir.register_lowering(CALL, lower)
-batching.fancy_primitive_batchers[CALL] = mapped
 
 
 def ordered_call(
-    target: str, results: Sequence[Any], aliases: dict[int, int], stateful: bool
-) -> Callable[..., Sequence[jax.Array]]:
-    def call(*arrays: jax.Array, named_call: Any) -> Any:
-        return CALL.bind(
-            *arrays,
-            target=target,
-            stateful=stateful,
-            results=tuple(results),
-            aliases=tuple(aliases.items()),
-            words=named_call.tobytes(),
-        )
-
-    return call
+    target: str, results: Sequence[Any], aliases: dict[int, int], words: bytes, arrays: Sequence[jax.Array]
+) -> list[jax.Array]:
+    return list(CALL.bind(*arrays, target=target, results=tuple(results), aliases=tuple(aliases.items()), words=words))

@@ -4,6 +4,7 @@ import builtins
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from math import inf, nan
 from typing import Any, TypeAlias
 
@@ -35,8 +36,9 @@ ERRORS = {1: TypeError, 3: OutOfMemoryError, 4: NoKernelError}  # by opc_status
 
 def load(fingerprint: str) -> Callable[..., Any]:
     """Gives the function that calls any op."""
-    load_binary("_native.abi3.so", fingerprint)
-    native = import_module("._native", __package__)
+    binary = load_binary("_native.abi3.so", fingerprint)
+    loader = ExtensionFileLoader(f"{binary.package}._native", str(binary.path))
+    native = loader.create_module(ModuleSpec(loader.name, loader, origin=loader.path))
     native.start(sys.modules[__name__])
     call: Callable[..., Any] = native.call
     return call

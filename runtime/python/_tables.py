@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 # The flags of an argument; an attribute can be a LIST too.
-LIST, OPTIONAL, REF, BATCHED, WIDENED, SETS_SIZES, DIFFERENTIABLE = 1, 2, 4, 8, 16, 32, 64
+LIST, OPTIONAL, REF, BATCHED, WIDENED, SETS_SIZES, DIFFERENTIABLE, RUNS, SAVED = 1, 2, 4, 8, 16, 32, 64, 256, 512
+UNWANTED = 4  # a flag of an attribute
+RUN, EACH, PLACED = 1, 2, 4  # flags of a dimension
+UNKNOWN, NUMBER, SYMBOL = range(3)  # the forms of a term
 BOOL, SIGNED, UNSIGNED, FLOAT, COMPLEX, STRING, TYPE, SHAPE = range(8)  # opc_class
 WRONG_TYPE = 1  # an opc_status
 CPU, CUDA = 1, 2  # DLDeviceType
@@ -27,6 +30,8 @@ String = struct(data=c.POINTER(c.c_char), size=size_t)
 Shape = struct(ndim=i32, sizes=Sizes)
 TypeInfo = struct(name=text, dtype=DataType, bytes=i32, alignment=i32, more=pointer)
 Dimension = struct(text=text, name=i32, constant=i64)
+DimensionDetails = struct(flags=i32, list=i32, binds=i32, axis_attribute=i32, axis_input=i32, axis=i32)
+ArgumentDetails = struct(size=i32, dimensions=c.POINTER(DimensionDetails))
 Argument = struct(
     name=text,
     flags=i32,
@@ -40,9 +45,11 @@ Argument = struct(
     axis_input=i32,
     axis=i32,
     batch_of=i32,
-    more=pointer,
+    more=c.POINTER(ArgumentDetails),
 )
 Attribute = struct(name=text, flags=i32, of=i32, type=i32, default=Value, minimum=Value, allowed=Value, more=pointer)
+Apply = c.CFUNCTYPE(c.c_bool, pointer, text, c.POINTER(struct(form=i32, number=i64)))
+Symbols = struct(size=i32, user=pointer, apply=Apply)
 OutputRequest = (size_t, size_t, i32, i32, Sizes, size_t)
 AllocateOutput = c.CFUNCTYPE(pointer, pointer, *OutputRequest)
 AllocateDevice = c.CFUNCTYPE(pointer, pointer, i32, size_t)
@@ -73,6 +80,7 @@ Library = struct(
     infer=c.CFUNCTYPE(i32, *[pointer] * 5),
     run=c.CFUNCTYPE(i32, *[pointer] * 6),
     devices=c.c_uint64,
+    infer_symbolic=c.CFUNCTYPE(i32, *[pointer] * 6),
 )
 Op = struct(
     name=text,
@@ -89,6 +97,8 @@ Op = struct(
     outputs=c.POINTER(Argument),
     size_names=pointer,
     gradient=pointer,
+    kernels=pointer,
+    more=c.POINTER(struct(size=i32, jvp=i32, hvp=i32, jvp2=i32)),
 )
 ELEMENTS = [c.c_bool, i64, c.c_uint64, c.c_double, c.c_double * 2, String, i32, Shape]  # by opc_class
 Attributes = Sequence[Sequence[Any] | None]  # the elements of each, or None if it is not given
@@ -115,6 +125,18 @@ def elements(of: int, value: Any) -> list[Any]:
     return [item.data[: item.size] for item in items] if of == STRING else items
 
 
+def symbols_of(apply: Callable[[int, bytes, Any], bool]) -> Any:
+    return Symbols(c.sizeof(Symbols), None, Apply(apply))
+
+
+def forget(_user: int, _operation: bytes, terms: Any) -> bool:
+    terms[0].form, terms[0].number = UNKNOWN, -1
+    return True
+
+
+NO_SYMBOLS = symbols_of(forget)  # for inference that only skips the requirements
+
+
 def shape_of(sizes: Sequence[int | None] | None) -> Any:
     if sizes is None:
         return Shape(-1, None)
@@ -129,6 +151,11 @@ def element_of(of: int, item: Any) -> Any:
     return shape_of(item) if of == SHAPE else item
 
 
+def unwanted(wanted: Sequence[bool]) -> int:
+    """The value of the attribute UNWANTED, from whether each output is wanted. It has room for the first 63."""
+    return sum(1 << i for i, each in enumerate(wanted[:63]) if not each)
+
+
 class Signature:
     """The tables of one op."""
 
@@ -137,9 +164,13 @@ class Signature:
         self.library = op.library.contents
         self.name: str = op.name.decode()
         self.attributes = [op.attributes[i] for i in range(op.attribute_count)]
+        self.takes_unwanted = bool(self.attributes and self.attributes[-1].flags & UNWANTED)
         self.inputs = [op.inputs[i] for i in range(op.input_count)]
         self.outputs = [op.outputs[i] for i in range(op.output_count)]
         self.refs = [i for i, argument in enumerate(self.inputs) if argument.flags & REF]
+        # The addresses of the ops for forward mode and the second order; see opc_op_details in runtime/abi.h.
+        positions = (op.more[0].jvp, op.more[0].hvp, op.more[0].jvp2) if op.more else ()
+        self.derivatives = tuple(self.library.ops + i * c.sizeof(Op) for i in positions) or None
 
     def serves(self, device_type: int) -> bool:
         return bool(self.library.devices >> device_type & 1)
@@ -160,7 +191,7 @@ class Signature:
         ]
         given = [Items(address(Tensor, [self.tensor_of(spec) for spec in specs]), len(specs)) for specs in inputs]
 
-        def call(function: Any, outputs: Any, *context: int) -> None:
+        def call(function: Any, outputs: Any, *context: int | None) -> None:
             error = c.create_string_buffer(1024)
             arguments = (*context, address(Value, values), address(Items, given), outputs, error)
             if status := function(c.addressof(self.op), *arguments):
@@ -168,14 +199,20 @@ class Signature:
 
         return call
 
-    def infer(self, attributes: Attributes, inputs: Sequence[Sequence[Spec]]) -> list[list[Spec]]:
-        """The tensors of each output."""
+    def infer(self, attributes: Attributes, inputs: Sequence[Sequence[Spec]], symbols: Any = None) -> list[list[Spec]]:
+        """The tensors of each output. With an opc_symbols, a size below -1 is one of those."""
         call, rooms = self.caller(attributes, inputs), (Items * len(self.outputs))()
-        call(self.library.infer, rooms)  # without room, it counts the tensors
+        host = None if symbols is None else c.addressof(symbols)
+        if any(output.flags & LIST for output in self.outputs):
+            unknown = [[spec._replace(shape=None) if host else spec for spec in specs] for specs in inputs]
+            # Without room, it counts the tensors.
+            self.caller(attributes, unknown)(self.library.infer_symbolic, rooms, host and c.addressof(NO_SYMBOLS))
+        for room, output in zip(rooms, self.outputs, strict=True):
+            room.count = room.count if output.flags & LIST else 1
         infos = [(TensorInfo * room.count)() for room in rooms]
         for room, items in zip(rooms, infos, strict=True):
             room.items = c.addressof(items)
-        call(self.library.infer, rooms)
+        call(self.library.infer_symbolic, rooms, host)
         return [[spec_of(info) for info in items] for items in infos]
 
     def run_blank(
@@ -197,4 +234,6 @@ class Signature:
 
 
 def spec_of(info: Any) -> Spec:
-    return Spec(info.type, None if info.ndim < 0 else [None if size < 0 else size for size in info.shape[: info.ndim]])
+    return Spec(
+        info.type, None if info.ndim < 0 else [None if size == -1 else size for size in info.shape[: info.ndim]]
+    )

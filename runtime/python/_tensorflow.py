@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Sequence
 from math import inf, isfinite, nan
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -22,8 +22,8 @@ from tensorflow.python.ops.parallel_for.control_flow_ops import _pfor_impl
 from tensorflow.python.ops.parallel_for.pfor import RegisterPFor
 
 from ._binary import Binary, load_binary
-from ._hosted import BINARY, Described, describe_all, flat, grouped
-from ._tables import COMPLEX, CPU, CUDA, FLOAT, LIST, REF, SHAPE, TYPE, UNSIGNED, WIDENED
+from ._hosted import BINARY, Described, NoDerivative, describe_all, flat, grouped
+from ._tables import COMPLEX, CPU, CUDA, FLOAT, LIST, REF, SHAPE, TYPE, UNSIGNED, WIDENED, unwanted
 from ._values import array_of, narrowed, parts_of
 
 __all__ = ["DTypeLike", "Name", "Sequence", "Tensor", "TensorLike", "builtins", "inf", "load", "nan"]
@@ -41,6 +41,17 @@ PLAIN_VARIABLES = (
     resource_variable_ops.UninitializedVariable,
     resource_variable_ops._UnreadVariable,
 )
+
+
+class Origin(NamedTuple):
+    """Which derivative of which op an op is. For a vector, True means that it is shaped like that op's inputs."""
+
+    op: "Op"
+    given: Sequence[bool] = ()
+    reverse: bool = False
+
+
+MEANINGS = [([False], True), ([True], False), ([True, False], True), ([True, True], False)]  # Grad, Jvp, Hvp, Jvp2
 
 
 def load(fingerprint: str) -> list["Op"]:
@@ -61,8 +72,9 @@ def register(binary: Binary) -> list["Op"]:
     native.opc_hosted_name.restype = ctypes.c_char_p
     ops = describe_all(native, Op)
     for op in ops:
-        if op.gradient is not None:
-            op.gradient.forward = op
+        for derived, meaning in zip([op.gradient, *op.derived], MEANINGS, strict=False):
+            if derived is not None and derived.gradient is None:
+                derived.origin = Origin(op, *meaning)
         tf.RegisterGradient(op.definition.name)(op.backward)
         if op.refs:
             tf.RegisterGradient(op.assigning.name)(op.backward)
@@ -77,6 +89,8 @@ def type_number(value: Any) -> int:
 
 
 def wide(dtype: Any) -> Any:
+    if dtype.name in ("int4", "uint4"):
+        return tf.as_dtype(dtype.name.replace("4", "8"))
     return tf.float32 if "float" in dtype.name and dtype.size < 4 else dtype
 
 
@@ -98,12 +112,14 @@ def default_of(definition: Any) -> Any:
     return next((list(items) for _, items in value.list.ListFields()), [])
 
 
-def refused(inputs: Sequence[Any], message: str) -> list[Any]:
-    """Under a persistent tape TensorFlow builds second derivatives in advance, so in a graph they fail only if run."""
+def refused(tensors: Sequence[Any], operands: Sequence[Any], message: str) -> list[Any]:
+    """Gradients that do not exist. In a graph TensorFlow also builds some that nobody needs, so they fail only if they
+    are used. An Assert would always run, so what fails is the parsing of the message as a number."""
     if tf.executing_eagerly():
         raise LookupError(message)
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=False, data=[tf.constant(message)])]):
-        return [tf.zeros_like(tensor) if tensor.dtype.is_floating else None for tensor in inputs]
+    total = sum(tf.reduce_sum(tf.cast(each, tf.float32)) for each in operands if each.dtype.is_floating)
+    failing = tf.strings.to_number(message) * tf.exp(total)  # and so does each of its derivatives
+    return [tf.broadcast_to(tf.cast(failing, x.dtype), tf.shape(x)) if x.dtype.is_floating else None for x in tensors]
 
 
 def is_vectorizing() -> bool:
@@ -140,7 +156,7 @@ class Op(Described):
         self.definition = op_def_registry.get(name)
         self.assigning = op_def_registry.get(f"{name}>Assign")  # the same op on variables, if it has refs
         self.gradient: Op | None
-        self.forward: Op | None = None
+        self.origin = Origin(self)
         attributes = self.definition.attr
         self.kinds = {each.name: each.type for each in attributes}
         self.names = list(self.kinds)[: len(self.attributes)]
@@ -301,7 +317,8 @@ class Op(Described):
             node = graph.create_op(registered, tensors, name=name or registered.split(">")[1], attrs=protos)
             tensors, results = list(node.inputs), list(node.outputs)
         if results and execute.must_record_gradient():
-            execute.record_gradient(registered, tensors, pairs, results)
+            # As the plain op, since forward mode cannot make up a tangent for a handle.
+            execute.record_gradient(self.definition.name, tensors[: len(tensors) - len(handles)], pairs, results)
         written = flat(grouped(range(len(tensors)), map(len, groups))[i] for i in self.refs)
         for at, result in zip(written, results, strict=False):
             if at in variables and at not in handles:
@@ -316,24 +333,61 @@ class Op(Described):
         ]
 
     def backward(self, node: Any, *cotangents: Any) -> list[Any]:
-        if self.gradient is None and self.forward is not None:
-            return refused(node.inputs, f"{self.forward.name} has no gradient of the second order")
-        if self.gradient is None:
+        """TensorFlow finds forward mode by differentiating this again, by the cotangents."""
+        if self.origin.op.gradient is None:
             raise LookupError(f"{self.name} has no gradient")
         if any(tensor.dtype.is_complex for tensor in [*node.inputs, *node.outputs]):
             raise LookupError(f"{self.name} has no gradient for complex tensors")
         with self.keeping_subnormals():
-            return self.pull_back(node, cotangents)
+            found = self.pull_back(node, cotangents)
+        return found + [None] * (len(node.inputs) - len(found))  # for the handles of variables
 
     def pull_back(self, node: Any, cotangents: Sequence[Any]) -> list[Any]:
-        assert self.gradient is not None
+        """The cotangents are one more vector. The gradient by a vector has them in its place."""
+        op, kinds, reverse = self.origin
         values = {each: node.get_attr(each) for each in self.kinds}
-        inputs = grouped(node.inputs, self.counts(self.definition.input_arg, values))
+        groups = grouped(node.inputs, self.counts(self.definition.input_arg, values))
+        sources, targets = op.differentiable(op.inputs), op.differentiable(op.outputs)
+        inputs, *vectors = grouped(groups, [len(op.inputs), *(len(sources if kind else targets) for kind in kinds)])
         pairs = zip(cotangents, node.outputs, strict=True)
         outputs = grouped(pairs, self.counts(self.definition.output_arg, values))[len(self.refs) :]
-        given = [
-            [tf.zeros_like(output) if each is None else tf.convert_to_tensor(each) for each, output in outputs[i]]
-            for i in self.differentiable(self.outputs)
+
+        def present(results: list[list[Any]]) -> list[list[Any]]:
+            """The gradient of an absent input is a placeholder."""
+            return [group if inputs[i] else [] for i, group in zip(sources, results, strict=True)]
+
+        incoming = [
+            [tf.zeros_like(output) if each is None else tf.convert_to_tensor(each) for each, output in group]
+            for group in (present(outputs) if reverse else outputs if kinds else [outputs[i] for i in targets])
         ]
-        same = {theirs: values[ours] for ours, theirs in zip(self.names, self.gradient.names, strict=True)}
-        return self.gradients(inputs, self.gradient.apply(inputs + given, same))
+        given = [*zip(kinds, vectors, strict=True), (reverse, incoming)]
+        skipped, found = getattr(node, "skip_input_indices", None) or (), list[Any]()
+        for i, (of_inputs, own) in enumerate([(True, inputs), *given[:-1]], -1):
+            tensors = flat(own)
+            places = grouped(range(len(found), len(found) + len(tensors)), map(len, own))
+            asked = [any(at not in skipped for at in group) for group in places]
+            if not any(asked):
+                found += [None] * len(tensors)
+                continue
+            others = sorted((each for j, each in enumerate(given) if j != i), key=lambda each: not each[0])
+            try:
+                derived = op.derivative(of_inputs + sum(kind for kind, _ in others), of_inputs)
+            except NoDerivative as error:
+                found += refused(tensors, flat(groups + incoming), str(error))
+                continue
+            same = dict(zip(derived.names, [values[ours] for ours in self.names[: len(op.names)]], strict=False))
+            if derived.takes_unwanted:
+                same[derived.names[-1]] = unwanted([asked[at] for at in sources] if i < 0 else asked)
+            results = derived.apply(inputs + flat(vector for _, vector in others), same)[len(derived.refs) :]
+            if i < 0:
+                found += op.gradients(inputs, results)
+            else:
+                found += map(self.shaped_like, flat(present(results) if of_inputs else results), tensors)
+        return [None if at in skipped else each for at, each in enumerate(found)]
+
+    def shaped_like(self, gradient: Any, tensor: Any) -> Any:
+        """A direct call of a gradient op may broadcast the gradient of an output."""
+        if not gradient.shape.is_compatible_with(tensor.shape):
+            raise LookupError(f"{self.name} has no gradient unless its d_ inputs have the shapes of the outputs")
+        known = gradient.shape.is_fully_defined() and tensor.shape.is_fully_defined()
+        return gradient if known else tf.add_n([gradient, tf.zeros_like(tensor)])  # which does not broadcast

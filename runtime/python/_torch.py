@@ -1,9 +1,10 @@
-"""Loads the library into PyTorch, and adds what its stable ABI lacks: fake kernels, autograd and lazy views."""
+"""Loads the library into PyTorch, and registers what its stable ABI lacks, from fake kernels to sharding."""
 
 import builtins
 import ctypes
 import functools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from math import inf, nan
 from typing import Any
 
@@ -13,19 +14,40 @@ from torch.autograd import forward_ad
 from torch.autograd.graph import increment_version
 
 from ._binary import Binary
-from ._tables import DIFFERENTIABLE, LIST, Signature
+from ._tables import LIST, OPTIONAL, WIDENED, Signature
+from ._torch_arguments import DEFAULTS, UNTYPED, Arguments, default, is_symbol, items_of, lifted, lowered
+from ._torch_autograd import FORWARD, FURTHER, GRADIENT, Family, differentiate
 from ._torch_caches import CacheKeys
-from ._torch_fake import Fake, Formula, is_cpu_scalar, tensors_in, written
+from ._torch_fake import Fake, Groups, flat, is_cpu_scalar, tensors_in, written
 from ._torch_stateful import ControlFlow, call_for_each_index, define_stateful, keep_calls, keep_order_in_inductor
+from ._torch_vmap import map_call
 
-__all__ = ["Library", "Op", "Sequence", "Tensor", "builtins", "inf", "like", "nan", "parts", "sizes", "torch"]
+__all__ = [
+    "DEFAULTS",
+    "Library",
+    "Op",
+    "Sequence",
+    "Tensor",
+    "builtins",
+    "default",
+    "inf",
+    "like",
+    "nan",
+    "parts",
+    "sizes",
+    "torch",
+    "type_of",
+]
 
 PLAIN = (Tensor, torch.nn.Parameter)
+AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU).add(torch._C.DispatchKey.AutocastCUDA)
 is_dynamo_compiling = torch.compiler.is_dynamo_compiling
 is_grad_enabled = torch.is_grad_enabled
 is_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
 mode_count = torch._C._len_torch_dispatch_stack
+type_of = type  # a function or a parameter may hide the builtin
+unsharded: list[tuple["Op", Any]] = []  # the overloads that DTensor does not know yet
 
 
 def parts(value: complex | Sequence[complex] | None) -> list[float] | None:
@@ -41,13 +63,26 @@ def sizes(shape: Sequence[int | None] | None) -> list[int] | None:
     return None if shape is None else [-1 if size is None else size for size in shape]
 
 
-def like(device: torch.device | str | int | None, *tensors: Tensor | None) -> Tensor | None:
+def like(device: torch.device | str | int | None, *tensors: Any) -> Tensor | None:
     """How the schema names a device. Without tensors to go by, None is the default device."""
-    return None if device is None and any(tensor is not None for tensor in tensors) else torch.empty(0, device=device)
+    return None if device is None and any(isinstance(x, Tensor) for x in tensors) else torch.empty(0, device=device)
 
 
-def refuse_gradient(gradients: list[Tensor], name: str) -> Tensor:
-    raise RuntimeError(f"{name} has no gradient")
+def refuse(gradients: list[Tensor], message: str) -> Tensor:
+    raise RuntimeError(message)
+
+
+def meet_dtensor() -> None:
+    """DTensor takes a second to import, so this waits until the program has done that."""
+    if unsharded and hasattr(sys.modules.get("torch.distributed.tensor"), "DTensor"):
+        from ._torch_sharding import call_on_shards, handlers
+
+        handlers().update({overload: functools.partial(call_on_shards, op) for op, overload in unsharded})
+        unsharded.clear()
+
+
+# Dynamo runs it, and does not trace it. The public way to say so would import Dynamo.
+meet_dtensor._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 class Library:
@@ -63,54 +98,34 @@ class Library:
         self.twins = torch.library.Library(f"{name}__no_grad", "FRAGMENT")  # type: ignore[no-untyped-call, unused-ignore]
         self.control_flow = ControlFlow(self.twins)
         # An op, so that a compiled graph raises the error when its backward pass runs, not when it is traced.
-        self.twins.define("NoGradient(Tensor[] gradients, str name) -> Tensor")
-        self.twins.impl("NoGradient", refuse_gradient, "CompositeExplicitAutograd")
-        self.refuse_gradient = getattr(torch.ops, self.twins.ns).NoGradient.default
-        torch.library.register_fake(self.refuse_gradient, lambda gradients, name: torch.empty(()), lib=self.twins)
+        self.twins.define("NoGradient(Tensor[] gradients, str message) -> Tensor")
+        self.twins.impl("NoGradient", refuse, "CompositeExplicitAutograd")
+        self.refuse = getattr(torch.ops, self.twins.ns).NoGradient.default
+        torch.library.register_fake(self.refuse, lambda gradients, message: torch.empty(()), lib=self.twins)
 
-
-class WithoutGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
-    @staticmethod
-    def forward(ctx: Any, op: "Op", call: Callable[[], list[Tensor]], *tracked: Tensor) -> tuple[Tensor, ...]:
-        ctx.op, ctx.kinds = op, [(tensor.shape, tensor.dtype, tensor.device) for tensor in tracked]
-        return tuple(call())
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        never = ctx.op.library.refuse_gradient(list(gradients), ctx.op.signature.name)
-        return (None, None, *(never.to(device, dtype).expand(shape) for shape, dtype, device in ctx.kinds))
-
-
-class WithGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
-    @staticmethod
-    def forward(
-        ctx: Any, call: Callable[[], list[Tensor]], pull_back: Callable[..., list[Any]], *inputs: Tensor
-    ) -> tuple[Tensor, ...]:
-        ctx.pull_back = pull_back
-        ctx.save_for_backward(*inputs)
-        return tuple(call())
-
-    @staticmethod
-    def backward(ctx: Any, *of_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        pairs = zip(ctx.pull_back(ctx.saved_tensors, of_outputs), ctx.needs_input_grad[2:], strict=True)
-        return (None, None, *(gradient if need else None for gradient, need in pairs))
-
-
-def regrouped(arguments: Sequence[Any], counts: Sequence[int | None], tensors: Sequence[Tensor]) -> list[Any]:
-    """A value for each argument, from the flat tensors that autograd deals in. An absent one has no count."""
-    rest = iter(tensors)
-    return [
-        None if count is None else [next(rest) for _ in range(count)] if argument.flags & LIST else next(rest)
-        for argument, count in zip(arguments, counts, strict=True)
-    ]
+    def link(self, *ops: "Op") -> tuple["Op", ...]:
+        """Tells all the ops of each other."""
+        for op in ops:
+            if not op.signature.op.gradient:
+                continue
+            further = op.signature.derivatives or ()
+            for order, address in zip((GRADIENT, *FURTHER), (op.signature.op.gradient, *further), strict=False):
+                member = op.family.members[order] = self.ops[address]
+                member.origin = op
+                if further and not member.signature.op.gradient:
+                    member.family, member.order = op.family, order
+        meet_dtensor()
+        return ops
 
 
 class Op:
     """`passing` has a letter for each attribute, "-" if the schema leaves it out.
 
-    `formulas` has one for each declared dimension of each output; it is None if some output's rank is not declared.
+    It is `ranked` if every output has a declared shape, and only then has a fake kernel.
     An op has a `schema` if it needs tags, and the binary has then not defined it. Either it is `ordered`, since it is
     stateful or has no outputs and refs, or on a GPU it waits for a value.
+    It is `independent` if each element of its batch gives what it would give in a call of its own.
+    With a `lifted_schema` it has a variant that takes floats as tensors, which a compiled graph need not know.
     """
 
     def __init__(
@@ -119,66 +134,166 @@ class Op:
         index: int,
         name: str,
         passing: str,
-        formulas: Sequence[Sequence[Formula | None]] | None,
+        ranked: bool,
         schema: str | None = None,
         ordered: bool = False,
         stateful: bool = False,
+        independent: bool = False,
+        lifted_schema: str | None = None,
     ) -> None:
-        for registrations in (library.public, library.twins):
-            if schema is not None and ordered:
-                define_stateful(registrations, name, schema)
-            elif schema is not None:
-                registrations.define(name + schema, tags=[torch.Tag.cudagraph_unsafe])  # type: ignore[no-untyped-call, unused-ignore]
         address = library.native.opc_torch_op(index)
         library.ops[address] = self
-        self.library, self.passing = library, passing
-        self.signature = Signature(address)
-        self.refs = self.signature.refs
-        self.public = getattr(getattr(torch.ops, library.public.ns), name).default
-        self.twin = getattr(getattr(torch.ops, library.twins.ns), name).default
+        self.library, self.ranked, self.ordered = library, ranked, ordered
+        self.stateful, self.independent = stateful, independent
+        self.signature = signature = Signature(address)
+        self.refs, self.fake = signature.refs, Fake(signature, passing, library.dtypes)
+        self.family, self.order = Family(self), FORWARD
+        self.origin: Op | None = None  # the op that this is a derivative of
+        self.public, self.twin = (self.define(each, name, schema) for each in (library.public, library.twins))
         self.direct = self.update if self.refs else self.twin.op
-        library.public.impl(name, self.autograd, "Autograd", with_keyset=True)
+        parameters = self.public._schema.arguments
+        # The place among the arguments of each attribute that the schema takes, and then of the device's tensor.
+        passed = [i for i, how in enumerate(passing) if how != "-"]
+        self.slots = dict(zip([*passed, len(passing)], range(len(signature.inputs), len(parameters)), strict=False))
+        self.defaults = [parameter.default_value for parameter in parameters]
+        self.arguments = Arguments(signature, {i: self.slots[i] for i in passed}, library.dtypes)
+        self.input_forms = [(bool(row.flags & LIST), bool(row.flags & OPTIONAL)) for row in signature.inputs]
+        self.output_lists = [bool(row.flags & LIST) for row in signature.outputs]
         library.twins.impl(name, torch.library.fallthrough_kernel, "Autograd")
+        self.register_kernels(self.twin, library.twins)
+        self.register_rules(self.public, library.public)
+        self.lifted: Any = None
+        self.lifted_slots: list[int] = []
+        if lifted_schema is not None:
+            self.lifted = self.define(library.twins, f"Lifted_{name}", lifted_schema)
+            pairs = enumerate(zip(parameters, self.lifted._schema.arguments, strict=True))
+            self.lifted_slots = [i for i, (own, other) in pairs if own.type != other.type]
+            library.twins.impl(self.lifted, self.run_lifted, "CompositeExplicitAutograd")
+            self.register_rules(self.lifted, library.twins)
+
+    def define(self, registrations: Any, name: str, schema: str | None) -> Any:
+        if schema is not None and self.ordered:
+            define_stateful(registrations, name, schema)
+        elif schema is not None:
+            registrations.define(name + schema, tags=[torch.Tag.cudagraph_unsafe])
+        return getattr(getattr(torch.ops, registrations.ns), name).default
+
+    def register_kernels(self, overload: Any, registrations: Any) -> None:
+        if self.ranked:
+            torch.library.register_fake(overload, functools.partial(self.trace, overload), lib=registrations)
+        for key in ("Conjugate", "Negative") if self.refs else ():
+            registrations.impl(overload, functools.partial(self.update_views, overload), key)
+        for key in ("AutocastCPU", "AutocastCUDA"):
+            registrations.impl(overload, functools.partial(self.autocast, overload), key)
+
+    def register_rules(self, overload: Any, registrations: Any) -> None:
+        """All that the twin does without."""
+        self.register_kernels(overload, registrations)
+        registrations.impl(overload, functools.partial(self.autograd, overload), "Autograd", with_keyset=True)
         if self.refs:
-            library.public.impl(name, self.count_update, "ADInplaceOrView", with_keyset=True)
-        for op, registrations in ((self.public, library.public), (self.twin, library.twins)):
-            if formulas is not None:
-                fake = Fake(self.signature, passing, formulas, library.dtypes)
-                torch.library.register_fake(op, functools.partial(self.trace, fake), lib=registrations)
-            for key in ("Conjugate", "Negative") if self.refs else ():
-                registrations.impl(name, self.update_views, key)
-        if ordered:
-            keep_calls(self.public, self.refs, library.public, library.twins)
-            library.control_flow.add(self.public, stateful)
-        if stateful:
-            call_for_each_index(self.public, library.public)
+            counter = functools.partial(self.count_update, overload)
+            registrations.impl(overload, counter, "ADInplaceOrView", with_keyset=True)
+        torch.library.register_vmap(overload, functools.partial(map_call, self), lib=registrations)
+        unsharded.append((self, overload))
+        if self.ordered:
+            keep_calls(overload, self.refs, registrations, self.library.twins)
+            self.library.control_flow.add(overload, self.stateful)
+        if self.stateful:
+            call_for_each_index(overload, registrations)
 
-    def pick(self, *tensors: Any) -> Any:
-        """What to call. The public op passes through Python for autograd; its twin serves when nothing is recorded."""
-        if is_dynamo_compiling() or mode_count() or is_transforming() or is_tracing() or forward_ad._current_level >= 0:
-            return self.public
+    def call(self, tensors: Sequence[Any], arguments: Sequence[Any]) -> Any:
+        """For the package's function. The public op passes through Python; its twin serves when nothing watches."""
+        if is_dynamo_compiling():
+            return self.call_in_graph(tensors, arguments)
+        try:
+            if mode_count() or is_transforming() or is_tracing() or forward_ad._current_level >= 0:
+                return self.public(*self.prepared(tensors, arguments))
+            for tensor in tensors:
+                if tensor is not None and (type(tensor) not in PLAIN or (tensor.requires_grad and is_grad_enabled())):
+                    return self.public(*self.prepared(tensors, arguments))
+            return self.direct(*arguments)
+        except RuntimeError:
+            self.arguments.check_ranges(arguments)  # PyTorch says only that it cannot convert a number
+            raise
+
+    def call_in_graph(self, tensors: Sequence[Any], given: Sequence[Any]) -> Any:
+        self.arguments.check_ranges(given)
+        arguments = self.prepared(tensors, given)
+        # A float that Dynamo has made a symbol would become a constant again, and each value would compile anew.
+        changes = any(is_symbol(item) for slot in self.lifted_slots for item in items_of(arguments[slot]))
+        return self.call_lifted(arguments) if changes else self.public(*arguments)
+
+    def prepared(self, tensors: Sequence[Any], arguments: Sequence[Any]) -> Sequence[Any]:
+        meet_dtensor()
         for tensor in tensors:
-            if tensor is not None and (type(tensor) not in PLAIN or (tensor.requires_grad and is_grad_enabled())):
-                return self.public
-        return self.direct
+            if isinstance(tensor, UNTYPED):
+                return self.arguments.with_tensors(arguments)
+        return arguments
 
-    def trace(self, fake: Fake, *arguments: Any) -> Any:
+    def call_lifted(self, arguments: Sequence[Any]) -> Any:
+        return self.lifted(*[lifted(x) if i in self.lifted_slots else x for i, x in enumerate(arguments)])
+
+    def run_lifted(self, *arguments: Any) -> Any:
+        return self.twin.op(*[lowered(x) if i in self.lifted_slots else x for i, x in enumerate(arguments)])
+
+    def parse(self, arguments: Sequence[Any]) -> tuple[Groups, list[Any]]:
+        """The inputs, and the value of each attribute and then of the device's tensor, or None."""
+        arguments = [*arguments, *self.defaults[len(arguments) :]]  # PyTorch leaves out trailing defaults
+        attributes: list[Any] = [None] * (len(self.signature.attributes) + 1)
+        for position, slot in self.slots.items():
+            attributes[position] = arguments[slot]
+        return [tensors_in(value) for value in arguments[: len(self.input_forms)]], attributes
+
+    def completed(self, inputs: Groups, attributes: list[Any]) -> list[Any]:
+        """With the attributes that this op's inputs tell, which another of its family may need to be given."""
+        attributes = list(attributes)
+        for row, group in zip(self.signature.inputs, inputs, strict=True):
+            if group and row.length_attribute >= 0 and row.length_attribute not in self.slots:
+                attributes[row.length_attribute] = len(group)
+            if group and row.type_attribute >= 0 and row.type_attribute not in self.slots and not row.flags & WIDENED:
+                is_list = self.signature.attributes[row.type_attribute].flags & LIST
+                attributes[row.type_attribute] = [x.dtype for x in group] if is_list else group[0].dtype
+        return attributes
+
+    def invoke(self, inputs: Groups, attributes: Sequence[Any]) -> Groups:
+        """The reverse of `parse`, and the call."""
+        arguments: list[Any] = [
+            None if not group and (is_optional or not is_list) else group if is_list else group[0]
+            for group, (is_list, is_optional) in zip(inputs, self.input_forms, strict=True)
+        ]
+        arguments += [attributes[position] for position in self.slots]
+        if any(isinstance(item, Tensor) for slot in self.lifted_slots for item in items_of(arguments[slot])):
+            return self.results(self.call_lifted(arguments))
+        return self.results(self.call(flat(inputs), arguments))
+
+    def results(self, returned: Any) -> Groups:
+        return [tensors_in(value) for value in ([returned] if len(self.output_lists) == 1 else returned or ())]
+
+    def returned(self, results: Sequence[list[Any]]) -> Any:
+        values = [group if is_list else group[0] for group, is_list in zip(results, self.output_lists, strict=True)]
+        return None if not values else values[0] if len(values) == 1 else tuple(values)
+
+    def trace(self, overload: Any, *arguments: Any) -> Any:
         self.library.cache_keys.renew()
-        if self.public in self.library.control_flow.stateful:
+        if self.ordered:
             keep_order_in_inductor()
-        return fake(*arguments)
+        return self.returned(self.fake(*self.parse(arguments), is_lifted=overload is self.lifted))
+
+    def autocast(self, overload: Any, *arguments: Any) -> Any:
+        with torch._C._ExcludeDispatchKeyGuard(AUTOCAST):
+            return overload(*self.arguments.promoted(arguments))
 
     def update(self, *arguments: Any) -> Any:
         increment_version(written(self.refs, arguments))
         return self.twin.op(*arguments)
 
-    def count_update(self, keys: Any, *arguments: Any) -> Any:
+    def count_update(self, overload: Any, keys: Any, *arguments: Any) -> Any:
         """Lets autograd notice that a tensor which it saved has changed."""
         increment_version(written(self.refs, arguments))
         with torch._C._AutoDispatchBelowADInplaceOrView():
-            return self.public.redispatch(keys & torch._C._after_ADInplaceOrView_keyset, *arguments)
+            return overload.redispatch(keys & torch._C._after_ADInplaceOrView_keyset, *arguments)
 
-    def update_views(self, *arguments: Any) -> Any:
+    def update_views(self, overload: Any, *arguments: Any) -> Any:
         """PyTorch resolves conjugate and negative views itself, but only for ops that return what they write."""
 
         def resolve(value: Any) -> Any:
@@ -187,7 +302,7 @@ class Op:
             return value.resolve_conj().resolve_neg() if isinstance(value, Tensor) else value
 
         resolved = [resolve(value) for value in arguments]
-        result = self.twin(*resolved)
+        result = (overload if overload is self.lifted else self.twin)(*resolved)
         for view, copy in zip(written(self.refs, arguments), written(self.refs, resolved), strict=True):
             if view is not copy:
                 view.copy_(copy)
@@ -205,67 +320,13 @@ class Op:
 
         return (*(moved(row, value) for row, value in pairs), *arguments[len(pairs) :])
 
-    def autograd(self, keys: Any, *arguments: Any) -> Any:
+    def autograd(self, overload: Any, keys: Any, *arguments: Any) -> Any:
+        meet_dtensor()
         if mode_count():  # a traced program must show the copy, or its CUDA graph would keep the scalar's first value
             arguments = self.on_one_device(arguments)
 
         def call() -> Any:
             with torch._C._AutoDispatchBelowAutograd():
-                return self.public.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+                return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
-        name = self.signature.name
-        tensors = [tensor for value in arguments[: len(self.signature.inputs)] for tensor in tensors_in(value)]
-        if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors):
-            raise RuntimeError(f"{name} has no forward-mode gradient")
-        tracked = [tensor for tensor in tensors if tensor.requires_grad] if is_grad_enabled() else []
-        if not tracked:
-            return call()
-        if self.refs:
-            raise RuntimeError(f"{name} updates in place and has no gradient: call it under torch.no_grad()")
-        if is_transforming():
-            raise RuntimeError(f"{name} has no gradient under torch.func")
-        return self.record(call, arguments, tensors, tracked)
-
-    def record(
-        self, call: Callable[[], Any], arguments: Sequence[Any], tensors: list[Tensor], tracked: list[Tensor]
-    ) -> Any:
-        inputs, outputs = self.signature.inputs, self.signature.outputs
-        given = [*arguments, *[None] * len(inputs)][: len(inputs)]  # PyTorch leaves out trailing defaults
-        lengths = [None if value is None else len(tensors_in(value)) for value in given]
-        attributes = arguments[len(inputs) :]
-        counts: list[int] = []
-
-        def flat() -> list[Tensor]:
-            result = call()
-            groups = [tensors_in(value) for value in ([result] if len(outputs) == 1 else result or ())]
-            counts.extend(map(len, groups))
-            return [tensor for group in groups for tensor in group]
-
-        def pull_back(saved: Sequence[Tensor], of_outputs: Sequence[Tensor]) -> list[Any]:
-            if any(tensor.is_complex() for tensor in (*saved, *of_outputs)):
-                raise RuntimeError(f"{self.signature.name} has no gradient for complex tensors")
-            values = regrouped(inputs, lengths, saved)
-            found = self.pull_back(values, attributes, regrouped(outputs, counts, of_outputs))
-            return [found[i][k] if i in found else None for i, length in enumerate(lengths) for k in range(length or 0)]
-
-        if self.signature.op.gradient:
-            recorded = WithGradient.apply(flat, pull_back, *tensors)  # type: ignore[no-untyped-call, unused-ignore]
-        else:
-            recorded = WithoutGradient.apply(self, flat, *tracked)  # type: ignore[no-untyped-call, unused-ignore]
-        results = regrouped(outputs, counts, recorded)
-        return None if not results else results[0] if len(results) == 1 else tuple(results)
-
-    def pull_back(
-        self, inputs: Sequence[Any], attributes: Sequence[Any], of_outputs: Sequence[Any]
-    ) -> dict[int, list[Tensor]]:
-        """The gradients of the float inputs, by position."""
-        gradient = self.library.ops[self.signature.op.gradient]
-        pairs = zip(self.signature.outputs, of_outputs, strict=True)
-        values = [*inputs, *(value for output, value in pairs if output.flags & DIFFERENTIABLE)]
-        # The gradient op infers a type that only an output had.
-        positions = [i for i, how in enumerate(self.passing) if how != "-"]
-        passed = [value for i, value in zip(positions, attributes, strict=False) if gradient.passing[i] != "-"]
-        result = gradient.pick(*(tensor for value in values for tensor in tensors_in(value)))(*values, *passed)
-        outputs = gradient.signature.outputs
-        results = [result] if len(outputs) == 1 else result
-        return {output.batch_of: tensors_in(value) for output, value in zip(outputs, results, strict=True)}
+        return differentiate(self, call, arguments)

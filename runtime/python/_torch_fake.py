@@ -1,35 +1,25 @@
-"""Fake kernels. The library checks a call with the sizes at hand; the outputs' sizes are then worked out as symbols."""
+"""Fake kernels. The library checks a call with the sizes at hand; it then works out the outputs' sizes as symbols."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import torch
 
 from . import _tables as tables
-from ._tables import BATCHED, CPU, CUDA, LIST, REF, Signature, Spec
+from ._tables import CPU, CUDA, LIST, NO_SYMBOLS, REF, SETS_SIZES, Signature, Spec
+from ._torch_symbols import Algebra, Size
 
-Size: TypeAlias = Any  # an int, a SymInt, or None if it is unknown
-# From the op's size names and its attributes, both by position.
-Formula: TypeAlias = Callable[[list[Size], list[Any]], Size]
-
-minimum, maximum = torch.sym_min, torch.sym_max
+T = TypeVar("T")
+Groups = list[list[torch.Tensor]]  # the tensors of each input or output: one, none if it is absent, or those of a list
 
 
-def divide(a: Size, b: Size) -> Size:
-    """Truncates, and asks nothing of a symbol's sign that cannot be answered."""
-    from torch.fx.experimental.symbolic_shapes import guard_or_false  # it takes long to import
-
-    if b <= 0:
-        return -divide(a, -b) if b else 0
-    return a // b if guard_or_false(a >= 0) else torch.sym_max(a, 0) // b - torch.sym_max(-a, 0) // b
+def flat(groups: Iterable[Iterable[T]]) -> list[T]:
+    return [item for group in groups for item in group]
 
 
-def remainder(a: Size, b: Size) -> Size:
-    return a - divide(a, b) * b
-
-
-def item(items: Sequence[Size], index: Size) -> Size:
-    return items[index] if 0 <= index < len(items) else 0
+def grouped(items: Iterable[T], counts: Iterable[int]) -> list[list[T]]:
+    rest = iter(items)
+    return [[next(rest) for _ in range(count)] for count in counts]
 
 
 def tensors_in(value: Any) -> list[Any]:
@@ -41,8 +31,9 @@ def written(refs: Sequence[int], arguments: Sequence[Any]) -> list[torch.Tensor]
 
 
 def is_cpu_scalar(argument: Any, tensor: torch.Tensor) -> bool:
-    """As with PyTorch's own ops, it may stand beside the tensors of any device."""
-    return bool(tensor.device.type == "cpu" and tensor.dim() == 0 and not argument.flags & REF)
+    """As with PyTorch's own ops, it may stand beside the tensors of any device. So may a vector that sets sizes."""
+    small = tensor.dim() == 0 or (tensor.dim() == 1 and argument.flags & SETS_SIZES)
+    return bool(tensor.device.type == "cpu" and small and not argument.flags & REF)
 
 
 def at_hand(size: Size) -> Any:
@@ -50,74 +41,24 @@ def at_hand(size: Size) -> Any:
     return size.node.hint if isinstance(size, torch.SymInt) else size
 
 
-class Sizes:
-    """The sizes of one call."""
+def stand_in(row: Any) -> Any:
+    """A valid value for a float attribute that is only known when the graph runs. No shape depends on it."""
+    least = [] if row.flags & LIST else tables.elements(row.of, row.minimum)
+    return (tables.elements(row.of, row.allowed) or least or [0.0])[0]
 
-    def __init__(self, signature: Signature, inputs: list[list[Any]], attributes: list[Any]) -> None:
-        self.attributes = attributes
-        self.named: list[Size] = [None] * signature.op.size_count
-        self.unbacked: dict[bytes, Size] = {}
-        self.batches: list[list[Size]] = []
-        for argument, tensors in zip(signature.inputs, inputs, strict=True):
-            shaped = tensors and argument.rank >= 0
-            self.batches.append(self.bind(argument, list(tensors[0].shape)) if shaped else [])
-        if any(size is None for batch in self.batches for size in batch):
-            self.batch = [None] * max(map(len, self.batches))
-        else:
-            self.batch = list(torch.broadcast_shapes((), *self.batches))
 
-    def axis(self, argument: Any, rank: int) -> int:
-        return int(self.attributes[argument.axis_attribute] if argument.axis_attribute >= 0 else argument.axis) % rank
+def concrete(attributes: list[list[Any] | None]) -> list[list[Any] | None]:
+    def value(item: Any) -> Any:
+        return int(item) if isinstance(item, torch.SymInt) and at_hand(item) is None else at_hand(item)
 
-    def bind(self, argument: Any, shape: list[Size]) -> list[Size]:
-        """Takes note of the named sizes, and returns the batch."""
-        batch_rank: int = len(shape) - argument.rank
-        if argument.axis_input >= 0:
-            return [None] * batch_rank
-        if argument.axis_dimension >= 0:
-            position = self.axis(argument, len(shape))
-            shape.insert(batch_rank + argument.axis_dimension, shape.pop(position))
-        for dimension, size in zip(argument.dimensions[: argument.rank], shape[batch_rank:], strict=True):
-            if dimension.name >= 0 and self.named[dimension.name] is None:
-                self.named[dimension.name] = size
-            elif dimension.name >= 0:
-                torch._check(size == self.named[dimension.name])
-        return shape[:batch_rank]
-
-    def declared(self, dimension: Any, formula: Formula | None) -> Size:
-        from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-
-        if dimension.text == b"?":
-            return None
-        size = self.named[dimension.name] if dimension.name >= 0 else None
-        try:
-            size = formula(self.named, self.attributes) if formula else size
-        except (GuardOnDataDependentSymNode, TypeError):  # it needs something unknown
-            size = None
-        if size is None and dimension.text not in self.unbacked:
-            self.unbacked[dimension.text] = torch.library.get_ctx().new_dynamic_size()
-        return self.unbacked[dimension.text] if size is None else size
-
-    def shape(self, output: Any, formulas: Sequence[Formula | None]) -> list[Size]:
-        batch = self.batches[output.batch_of] if output.batch_of >= 0 else self.batch
-        shape = list(batch) if output.flags & BATCHED else []
-        if output.axis_input >= 0:
-            shape = [None] * (len(shape) + output.rank)
-        else:
-            shape += [self.declared(output.dimensions[d], formula) for d, formula in enumerate(formulas)]
-            if output.axis_dimension >= 0:
-                position = self.axis(output, len(shape))
-                shape.insert(position, shape.pop(output.axis_dimension - output.rank))
-        return [torch.library.get_ctx().new_dynamic_size() if size is None else size for size in shape]
+    return [items and [value(item) for item in items] for items in attributes]
 
 
 class Fake:
     """The fake kernel of one op."""
 
-    def __init__(
-        self, signature: Signature, passing: str, formulas: Sequence[Sequence[Formula | None]], dtypes: dict[int, Any]
-    ) -> None:
-        self.signature, self.passing, self.formulas, self.dtypes = signature, passing, formulas, dtypes
+    def __init__(self, signature: Signature, passing: str, dtypes: dict[int, Any]) -> None:
+        self.signature, self.passing, self.dtypes = signature, passing, dtypes
 
     def error(self, row: Any, reason: str) -> RuntimeError:
         return RuntimeError(f"{self.signature.name}: {row.name.decode()} {reason}")
@@ -163,54 +104,56 @@ class Fake:
         if row.of == tables.COMPLEX:
             return [complex(*pair) for pair in zip(value[::2], value[1::2], strict=False)]
         items = list(value) if row.flags & LIST else [value]
+        if row.of == tables.FLOAT:
+            return [stand_in(row) if isinstance(item, torch.Tensor) else item for item in items]
         if row.of == tables.TYPE:
             return [self.type_of(row, dtype, tables.elements(row.of, row.allowed)) for dtype in items]
         return [text.encode() for text in items] if row.of == tables.STRING else items
 
-    def formula_values(self, attributes: list[list[Any] | None], inputs: list[list[Any]]) -> list[Any]:
-        values: list[Any] = []
-        for row, items in zip(self.signature.attributes, attributes, strict=True):
-            if items is None:
-                items = tables.elements(row.of, row.default) if row.of <= tables.STRING else []
-            if row.of == tables.STRING and row.allowed.given:
-                items = [tables.elements(row.of, row.allowed).index(text) for text in items]
-            values.append(items if row.flags & LIST else items[0] if items else None)
-        for argument, tensors in zip(self.signature.inputs, inputs, strict=True):
-            if argument.length_attribute >= 0 and (tensors or not argument.flags & tables.OPTIONAL):
-                values[argument.length_attribute] = len(tensors)
-        return values
+    def spec(self, argument: Any, tensor: torch.Tensor, size_of: Callable[[Size], Any]) -> Spec:
+        """Only a real tensor, as can stand beside those on the device `meta`, has values to give."""
+        readable = argument.flags & SETS_SIZES and type(tensor) is torch.Tensor and is_cpu_scalar(argument, tensor)
+        data = tensor.data_ptr() if readable and tensor.is_contiguous() else None
+        return Spec(self.type_of(argument, tensor.dtype), [size_of(size) for size in tensor.shape], data)
 
-    def check(self, attributes: list[list[Any] | None], inputs: list[list[Any]]) -> list[list[Spec]]:
-        def concrete(item: Any) -> Any:
-            return int(item) if isinstance(item, torch.SymInt) and at_hand(item) is None else at_hand(item)
+    def attributes(self, values: Sequence[Any]) -> list[list[Any] | None]:
+        triples = zip(self.signature.attributes, self.passing, values, strict=False)
+        return [None if how == "-" else self.elements(row, value) for row, how, value in triples]
 
+    def ranks(self, inputs: Groups, shapes: Sequence[Sequence[Any]], attributes: Sequence[Any]) -> list[int | None]:
+        """That of each output's first tensor, if the inputs had these shapes."""
         specs = [
-            [Spec(self.type_of(argument, x.dtype), [at_hand(size) for size in x.shape]) for x in tensors]
-            for argument, tensors in zip(self.signature.inputs, inputs, strict=True)
+            [Spec(self.type_of(row, x.dtype), list(map(at_hand, own[i]))) for i, x in enumerate(group)]
+            for row, group, own in zip(self.signature.inputs, inputs, shapes, strict=True)
         ]
-        return self.signature.infer([items and [concrete(item) for item in items] for items in attributes], specs)
+        outputs = self.signature.infer(concrete(self.attributes(attributes)), specs, NO_SYMBOLS)
+        return [len(group[0].shape) if group and group[0].shape is not None else None for group in outputs]
 
-    def __call__(self, *arguments: Any) -> Any:
-        signature = self.signature
-        given = iter(arguments)  # PyTorch leaves out the last ones if they have their defaults
-        inputs = [tensors_in(next(given, None)) for _ in signature.inputs]
-        attributes = [
-            None if how == "-" else self.elements(row, next(given, None))
-            for row, how in zip(signature.attributes, self.passing, strict=True)
-        ]
-        device = self.device_of(inputs, next(given, None))
-        inferred = self.check(attributes, inputs)
+    def infer(self, attributes: list[list[Any] | None], inputs: Groups, is_lifted: bool) -> list[list[Spec]]:
+        """With stand-ins for floats, the requirements must wait until the graph runs."""
+
+        def specs(size_of: Callable[[Size], Any]) -> list[list[Spec]]:
+            pairs = zip(self.signature.inputs, inputs, strict=True)
+            return [[self.spec(argument, x, size_of) for x in tensors] for argument, tensors in pairs]
+
+        values = concrete(attributes)
+        outputs = self.signature.infer(values, specs(at_hand), NO_SYMBOLS if is_lifted else None)
         numbers = [size for tensors in inputs for x in tensors for size in x.shape]
         numbers += [item for items in attributes for item in items or ()]
-        static = not any(isinstance(number, torch.SymInt) for number in numbers)
-        sizes = Sizes(signature, inputs, self.formula_values(attributes, inputs))
-        results = []
-        for output, specs, formulas in zip(signature.outputs, inferred, self.formulas, strict=True):
-            placeholder = output.batch_of >= 0 and not inputs[output.batch_of]
-            tensors = []
-            for kind, shape, *_ in specs:
-                if shape is None or None in shape or not (static or placeholder):
-                    shape = sizes.shape(output, formulas)
-                tensors.append(torch.empty(shape, dtype=self.dtypes[kind], device=device))
-            results.append(tensors if output.flags & LIST else tensors[0])
-        return None if not results else results[0] if len(results) == 1 else tuple(results)
+        numbers += [size for group in outputs for spec in group for size in spec.shape or ()]
+        if not any(number is None or isinstance(number, torch.SymInt) for number in numbers):
+            return outputs
+        algebra = Algebra(attributes)
+        return algebra.infer(lambda symbols: self.signature.infer(values, specs(algebra.encode), symbols))
+
+    def empty(self, output: Any, spec: Spec, device: torch.device) -> torch.Tensor:
+        if spec.shape is None:
+            raise self.error(output, "has a rank that depends on the values of a tensor, so the call cannot be traced")
+        shape = [torch.library.get_ctx().new_dynamic_size() if size is None else size for size in spec.shape]
+        return torch.empty(shape, dtype=self.dtypes[spec.type], device=device)
+
+    def __call__(self, inputs: Groups, attributes: Sequence[Any], is_lifted: bool) -> Groups:
+        """After the attributes comes the tensor that names the device, or None."""
+        device = self.device_of(inputs, attributes[-1])
+        pairs = zip(self.signature.outputs, self.infer(self.attributes(attributes), inputs, is_lifted), strict=True)
+        return [[self.empty(output, spec, device) for spec in specs] for output, specs in pairs]

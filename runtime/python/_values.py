@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -41,17 +42,20 @@ def array_of(value: Any) -> NDArray[Any]:
 
 def narrowed(array: NDArray[Any], dtype: "np.dtype[Any]") -> NDArray[Any]:
     """The numbers in the type. Floats are rounded, but nothing may wrap or overflow."""
-    if dtype.kind in "iu":
+    limits: Any = np if dtype.kind != "V" else import_module("ml_dtypes")
+    if dtype.kind in "iu" or dtype.name in ("int4", "uint4"):
         for extreme in (array.min(), array.max()) if array.size else ():
-            if not np.iinfo(dtype).min <= int(extreme) <= np.iinfo(dtype).max:
+            if not limits.iinfo(dtype).min <= int(extreme) <= limits.iinfo(dtype).max:
                 raise ValueError(f"{extreme} does not fit {dtype}")
-        return array.astype(dtype)
+        return (array.astype(np.int8) if dtype.kind == "V" else array).astype(dtype)
     array = array.astype(np.complex128 if dtype.kind == "c" else np.float64)
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
         lost = np.isfinite(array.real) & ~np.isfinite(converted.real)
         if dtype.kind == "c":
             lost |= np.isfinite(array.imag) & ~np.isfinite(converted.imag)
+        elif dtype.kind == "V" and limits.finfo(dtype).bits < 8:  # it saturates, from the tie above its highest value
+            lost = ~(np.abs(array) < (float(limits.finfo(dtype).max) + 2.0 ** limits.finfo(dtype).maxexp) / 2)
     if lost.any():
         raise ValueError(f"{array[lost][0]} does not fit {dtype}")
     return converted

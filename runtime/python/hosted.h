@@ -1,4 +1,4 @@
-// What the bindings for JAX and TensorFlow share. Include it in one file, which defines the first three functions.
+// What the bindings for JAX and TensorFlow share. Include it in one file. A package defines the first four functions.
 #ifndef OPC_RUNTIME_PYTHON_HOSTED_H
 #define OPC_RUNTIME_PYTHON_HOSTED_H
 
@@ -15,6 +15,8 @@ const opc_library* library();
 bool isStateful(size_t op);
 // Whether each element of the batch gives what it would give in a call of its own.
 bool isIndependent(size_t op);
+// Whether the values of one element can be a fault.
+bool canFault(size_t op);
 
 using rt::element, rt::has, rt::isList;
 
@@ -53,6 +55,7 @@ extern "C" OPC_EXPORT const opc_op* opc_hosted_op(size_t op) {
 
 extern "C" OPC_EXPORT int opc_hosted_stateful(size_t op) { return opc::hosted::isStateful(op) ? 1 : 0; }
 extern "C" OPC_EXPORT int opc_hosted_independent(size_t op) { return opc::hosted::isIndependent(op) ? 1 : 0; }
+extern "C" OPC_EXPORT int opc_hosted_can_fault(size_t op) { return opc::hosted::canFault(op) ? 1 : 0; }
 
 // Between these two, the calling thread keeps subnormals.
 extern "C" OPC_EXPORT void* opc_hosted_enter_float_mode() { return new (std::nothrow) opc::rt::StandardFloatMode; }

@@ -55,6 +55,12 @@ class Call {
 
   const opc_context& context() const { return *invocation_.context; }
 
+  // The sizes of a run that an input binds, or of a `size` member that is a list.
+  List<int64_t> sizes(const char* name) const {
+    const auto& list = rt::sizesNamed(invocation_, name).list;
+    return {static_cast<const int64_t*>(list.items), static_cast<size_t>(list.length)};
+  }
+
   // A copy of the text that can be stored in an output. Only for the calling thread.
   String string(std::string_view text) const {
     char* copy = invocation_.arena.take<char>(text.size());

@@ -33,6 +33,9 @@ class CudaCall {
   // A CUstream, which is also a cudaStream_t.
   CUstream_st* stream() const { return static_cast<CUstream_st*>(context().stream); }
 
+  // As Call::sizes.
+  List<int64_t> sizes(const char* name) const { return Call(invocation_).sizes(name); }
+
   // Device memory, aligned to 256 bytes, for the work that this call queues on its stream.
   template <class T>
   T* scratch(int64_t count) {

@@ -11,6 +11,20 @@ bool isContiguous(const Schedule& schedule, const PlacedWrite& write) {
   return accessOf(schedule, write.write->buffer, write.indices) == Method::Contiguous;
 }
 
+// Whether the two are the only writes to their buffer, and set the elements 2 * i and 2 * i + 1 of one row.
+bool arePair(const Schedule& schedule, const Nest& stage, const PlacedWrite& even, const PlacedWrite& odd) {
+  const auto isOwn = [&](const PlacedWrite& each) { return each.write->buffer == even.write->buffer; };
+  const auto isPlain = [](const PlacedWrite& each) { return !each.guard && !each.write->accumulate; };
+  if (!isOwn(odd) || std::ranges::count_if(stage.writes, isOwn) != 2 || !isPlain(even) || !isPlain(odd)) return false;
+  if (!takesEveryOther(schedule, even.indices)) return false;
+  const ir::Node& next = schedule.nodeOf(odd.indices.back());
+  if (next.form != ir::Form::Apply || next.op != Operator::Add || next.operands[0] != even.write->indices.back())
+    return false;
+  const ir::Node& one = schedule.kernel->nodes[next.operands[1]];
+  return one.form == ir::Form::Constant && one.bits.real == 1 &&
+         std::equal(even.indices.begin(), even.indices.end() - 1, odd.indices.begin());
+}
+
 void chooseStoring(const Usage& usage, Schedule& schedule, Nest& stage) {
   const bool acrossBatch = schedule.isAcrossBatch(stage);
   if (!acrossBatch && !schedule.loops[stage.innermost()].isVector()) return;
@@ -21,7 +35,13 @@ void chooseStoring(const Usage& usage, Schedule& schedule, Nest& stage) {
     const bool mayMeet = !seen.insert(write.write->buffer).second && !acrossBatch;
     if (mayMeet || !isContiguous(schedule, write)) byLane.insert(write.write->buffer);
   }
-  for (PlacedWrite& write : stage.writes) {
+  for (size_t i = 0; i < stage.writes.size(); ++i) {
+    PlacedWrite& write = stage.writes[i];
+    if (i + 1 < stage.writes.size() && arePair(schedule, stage, write, stage.writes[i + 1])) {
+      write.storing = Storing::Even;
+      stage.writes[++i].storing = Storing::Odd;
+      continue;
+    }
     const ir::BufferId id = write.write->buffer;
     const bool once = usage.buffer(id).role == ir::Buffer::Role::Output && !usage.of(id).read && !usage.of(id).changes;
     write.storing = once ? Storing::Streamed : Storing::Contiguous;

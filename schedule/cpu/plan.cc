@@ -7,6 +7,8 @@
 
 #include "ir/costs.h"
 #include "schedule/cpu/passes.h"
+#include "schedule/needs.h"
+#include "signature/gradient.h"
 #include "support/dump.h"
 
 namespace opc::schedule::cpu {
@@ -26,7 +28,7 @@ std::optional<size_t> batchedRank(const Usage& usage) {
 LoopId divisibleLoop(const Usage& usage, const Schedule& schedule) {
   const std::span<const ir::Stage> stages = usage.stages();
   const Nest& last = schedule.nests[schedule.stages.back()];
-  if (last.home != Schedule::kOuter || last.loops.empty()) return {};
+  if (last.home != Schedule::kOuter || last.loops.empty() || ir::hasRoutine(stages.back())) return {};
   for (size_t i = 0; i + 1 < stages.size(); ++i) {
     if (std::ranges::any_of(stages[i].writes, [&](const ir::Write& w) { return usage.buffer(w.buffer).isArgument(); }))
       return {};
@@ -121,7 +123,13 @@ void chooseTraversal(const Usage& usage, Launch& launch) {
   launch.revisitsRows = std::ranges::count_if(main.loops[Schedule::kOuter].items, loops) > 1;
 }
 
-Launch planLaunch(const Usage& usage) {
+// Each of these repeats the body. Derivatives that few call do without them, so that they add little to a build.
+void dropCopies(Launch& launch) {
+  launch.across.reset();
+  for (LoopId id{0}; id.index < launch.main.loops.size(); ++id.index) launch.main.loops[id].unroll = 0;
+}
+
+Launch planLaunch(const Usage& usage, const Signature& signature) {
   Launch launch{usage.writesShared() ? Traversal::InOrder : Traversal::Elements,
                 place(usage, {&usage.kernel().batch, 1})};
   if (launch.main.loops[Schedule::kOuter].items.empty()) {
@@ -130,6 +138,7 @@ Launch planLaunch(const Usage& usage) {
     chooseTraversal(usage, launch);
     launch.work = workWithin(usage, launch.main, Schedule::kOuter);
   }
+  if (isFurther(signature.derivation)) dropCopies(launch);
   dump("traverse", launch);
   for (Schedule* schedule : {&launch.main, launch.across ? &*launch.across : nullptr}) {
     if (schedule == nullptr) continue;
@@ -165,16 +174,23 @@ Plan planKernel(const ir::Kernel& lowered, const Signature& signature) {
   after("sums", kernel, signature);
   splitDigits(kernel);
   after("digits", kernel, signature);
+  splitParts(kernel);
+  after("parts", kernel, signature);
   makeTables(kernel);
   after("tables", kernel, signature);
   loopOverBatch(kernel, /*byRuns=*/true);
   after("batch", kernel, signature);
   std::vector<ir::NodeId> sizes = dimensionsOf(kernel, false);
   for (const std::span<const ir::Stage> stages : launchesOf(kernel)) {
-    const Launch& launch = plan.launches.emplace_back(planLaunch(Usage(kernel, stages)));
+    const Launch& launch = plan.launches.emplace_back(planLaunch(Usage(kernel, stages), signature));
     for (const auto& [extents, cost] : launch.work) sizes.insert(sizes.end(), extents.begin(), extents.end());
   }
   plan.sizes = placeSizes(kernel, {}, sizes);
+  plan.onlyFor = servedBy(kernel);
+  if (servesSeveral(kernel)) {
+    skipUnwanted(plan);
+    for (const Launch& launch : plan.launches) after("unwanted", launch.main);
+  }
   return plan;
 }
 

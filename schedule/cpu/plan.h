@@ -40,6 +40,7 @@ struct Plan {
   std::vector<Sum> sums;               // which the last launch gives
   std::vector<Launch> launches;
   Sizes sizes;
+  ir::Outputs onlyFor = ir::kAlways;  // a call that wants none of these has nothing to do
 };
 
 Plan planKernel(const ir::Kernel& lowered, const Signature& signature);

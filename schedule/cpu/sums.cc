@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ir/builder.h"
 #include "schedule/cpu/passes.h"
@@ -29,19 +30,32 @@ void storeEitherWay(ir::Builder& build, ir::Stage& stage, size_t position, Sum& 
 }
 
 // The gradient of a gather may add to one element any number of times, so its buffer gets a twin for the rounding
-// errors. Returns the twin of each buffer, if it has one.
-std::vector<ir::BufferId> compensateScatters(ir::Kernel& kernel, bool hasBatch) {
+// errors. So does any output of which an element adds to only a part: without one, the runtime goes over all of it for
+// every few elements. Returns the twin of each buffer, if it has one.
+std::vector<ir::BufferId> compensateScatters(ir::Kernel& kernel, const std::vector<Sum>& sums, bool hasBatch) {
   std::vector<ir::BufferId> twins(kernel.buffers.size());
+  const auto addTwin = [&](ir::BufferId id) {
+    ir::Buffer twin = kernel.buffers[id];
+    if (twins[id.index] || is(twin.kind, kInteger)) return;
+    twin.name += "_excess";
+    twins[id.index] = kernel.buffers.add(std::move(twin));
+  };
+  std::set<ir::BufferId> written;
   for (const ir::Stage& stage : kernel.stages) {
     for (const ir::Write& write : stage.writes) {
-      ir::Buffer twin = kernel.buffers[write.buffer];
+      const ir::Buffer& buffer = kernel.buffers[write.buffer];
       const auto isIndex = [&](ir::NodeId loop) { return std::ranges::count(write.indices, loop) > 0; };
-      const bool batchMeets = hasBatch && twin.role == Role::Output && write.indices != stage.loops;
-      if (!write.accumulate || twins[write.buffer.index] || is(twin.kind, kInteger)) continue;
-      if (!batchMeets && std::ranges::all_of(stage.loops, isIndex)) continue;
-      twin.name += "_excess";
-      twins[write.buffer.index] = kernel.buffers.add(std::move(twin));
+      const auto extentOf = [&](ir::NodeId loop) { return kernel.nodes[loop].operands[0]; };
+      const bool isWhole = write.indices == stage.loops && std::ranges::equal(stage.loops, buffer.shape, {}, extentOf);
+      const bool batchMeets = hasBatch && buffer.role == Role::Output && !isWhole;
+      written.insert(write.buffer);
+      if (write.accumulate && (batchMeets || !std::ranges::all_of(stage.loops, isIndex))) addTwin(write.buffer);
     }
+  }
+  for (const Sum& sum : sums) {
+    const ir::Buffer& buffer = kernel.buffers[sum.output];
+    if (buffer.present && !buffer.batched && !buffer.shape.empty() && !written.contains(sum.output))
+      addTwin(sum.output);
   }
   for (ir::Stage& stage : kernel.stages) {
     for (ir::Write& write : stage.writes) {
@@ -77,7 +91,7 @@ std::vector<Sum> placeSums(ir::Kernel& kernel) {
       if (is(buffers[id].kind, kNarrow)) storeEitherWay(build, stage, i, sums[positions[id]]);
     }
   }
-  const std::vector<ir::BufferId> twins = compensateScatters(kernel, hasBatch);
+  const std::vector<ir::BufferId> twins = compensateScatters(kernel, sums, hasBatch);
   for (Sum& sum : sums) {
     if (twins[sum.output.index]) sum.excess = twins[sum.output.index];
   }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ir/costs.h"
+#include "ir/in_order.h"
 #include "schedule/cpu/passes.h"
 
 namespace opc::schedule::cpu {
@@ -14,7 +15,7 @@ int64_t wrappingProduct(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
-int laneBits(Kind kind) { return info(is(kind, kComplex) ? partOf(kind) : kind).bits; }
+int laneBits(Kind kind) { return 8 * bytesOf(is(kind, kComplex) ? partOf(kind) : kind); }
 
 class Vectorizer {
  public:
@@ -189,7 +190,8 @@ class Vectorizer {
     if (value.spread != Spread::Varying) return;
     if (node.form == Form::Load) {
       value.method = accessOf(schedule_, node.buffer, value.operands);
-      if (value.method == Method::Strided && !node.proven) value.method = Method::Gathered;
+      if (value.method == Method::Strided && !node.proven)
+        value.method = takesEveryOther(schedule_, value.operands) ? Method::EveryOther : Method::Gathered;
     } else if (node.form == Form::Table) {
       const Value& index = schedule_.values[value.operands[0]];
       value.method = index.spread == Spread::Affine && index.step.isOne() ? Method::Contiguous : Method::Gathered;
@@ -246,6 +248,8 @@ void vectorizeLoops(const Usage& usage, Schedule& schedule) {
     const Nest& nest = schedule.nests[loop.nest];
     const auto varies = [&](ValueId id) { return schedule.values[id].spread != Spread::Uniform; };
     if (nest.innermost().index != i || std::ranges::any_of(nest.reductions, varies)) continue;
+    const auto inOrder = [&](ValueId id) { return schedule.nodeOf(id).number == ir::kInOrder; };
+    if (std::ranges::any_of(nest.reductions, inOrder)) continue;
     if (nest.isSerial || (nest.isStage && schedule.isAcrossBatch(nest))) continue;
     if (!isTiny(usage.node(schedule.values[loop.extent].node))) Vectorizer(usage, schedule, {i}).run();
   }
@@ -258,6 +262,13 @@ bool vectorizeBatch(const Usage& usage, Schedule& schedule) {
   if (!Vectorizer(usage, schedule, Schedule::kOuter).run()) return false;
   gatherChecks(schedule);
   return true;
+}
+
+bool takesEveryOther(const Schedule& schedule, std::span<const ValueId> indices) {
+  const auto varies = [&](ValueId id) { return schedule.values[id].spread != Spread::Uniform; };
+  if (std::ranges::count_if(indices, varies) != 1) return false;
+  const Value& last = schedule.values[indices.back()];
+  return last.spread == Spread::Affine && last.step.constant == 2 && !last.step.factor;
 }
 
 Method accessOf(const Schedule& schedule, ir::BufferId buffer, std::span<const ValueId> indices) {

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "ir/costs.h"
+#include "ir/in_order.h"
 #include "schedule/cuda/passes.h"
 
 namespace opc::schedule::cuda {
@@ -73,8 +74,8 @@ class Dealer {
     if (nests.empty()) return {};
     const int lanes = lanesFor(nests);
     int bytes = 0;
-    for (const BufferId id : launch_.held) bytes += info(usage_.buffer(id).kind).bits / 8;
-    for (const BufferId id : launch_.totals) bytes += info(launch_.kindOf(id)).bits / 8;
+    for (const BufferId id : launch_.held) bytes += bytesOf(usage_.buffer(id).kind);
+    for (const BufferId id : launch_.totals) bytes += bytesOf(launch_.kindOf(id));
     const int elements = std::min(
         {cost::kMostHeldElements, cost::kMostHeldBytes / std::max(bytes, 1), cost::kMostUnrolledCost / costOf(nests)});
     if (elements < lanes) return {};
@@ -109,7 +110,7 @@ class Dealer {
     for (NestId id{0}; id.index < schedule_.nests.size(); ++id.index) {
       const Nest& nest = schedule_.nests[id];
       if (nest.loops.empty()) continue;
-      if (nest.home != Schedule::kOuter || nest.loops.size() > 1) return {};
+      if (nest.home != Schedule::kOuter || nest.loops.size() > 1 || runsInOrder(nest)) return {};
       nests.push_back(id);
       if (extentOf(nest.loops[0]) != extentOf(schedule_.nests[nests[0]].loops[0])) return {};
     }
@@ -135,6 +136,11 @@ class Dealer {
     return draft_.isShort(indexes);
   }
 
+  bool runsInOrder(const Nest& nest) const {
+    return std::ranges::any_of(nest.reductions,
+                               [&](ValueId id) { return schedule_.nodeOf(id).number == ir::kInOrder; });
+  }
+
   bool holdsLongNest(LoopId loop) const {
     return std::ranges::any_of(schedule_.nestsWithin(loop), [&](NestId id) {
       return id != schedule_.loops[loop].nest && !isShort(schedule_.nests[id]);
@@ -149,7 +155,7 @@ class Dealer {
         if (!item.nest || schedule_.nests[item.nest].loops.empty()) continue;
         const Nest& nest = schedule_.nests[item.nest];
         if (nest.isSerial) homes.push_back(nest.innermost());
-        if (!nest.isSerial && (nest.isStage || !isShort(nest))) nests.push_back(item.nest);
+        if (!nest.isSerial && (nest.isStage || (!isShort(nest) && !runsInOrder(nest)))) nests.push_back(item.nest);
       }
     }
     return nests;
@@ -261,7 +267,7 @@ class Dealer {
         // weights.
         const ir::Buffer& tensor = usage_.buffer(buffer);
         const bool counts = tensor.isArgument() && (tensor.batched || !draft_.hasBatch || !isFused(launch_.dealing));
-        if (isPacked && counts) widest = std::max(widest, info(tensor.kind).bits / 8);
+        if (isPacked && counts) widest = std::max(widest, bytesOf(tensor.kind));
       });
     }
     const int lanes = std::min(widest > 0 ? cost::kWidestAccess / widest : cost::kLanesWithoutPacks,

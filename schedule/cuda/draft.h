@@ -55,6 +55,7 @@ struct Draft {
   uint32_t sizeCount;
   bool hasBatch = false;
   std::set<uint32_t> fetched;                     // as in Plan
+  std::set<ir::BufferId> hoisted;                 // the Temporaries that hold the results of Reduces
   std::map<ir::BufferId, Sort> sorts;             // by their keys
   std::map<ir::BufferId, Expansion> expansions;   // by their lengths
   std::map<ir::NodeId, ir::NodeId> usualExtents;  // for extents that data decides, if there is a guess

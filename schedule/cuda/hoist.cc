@@ -82,7 +82,7 @@ class Hoister {
       stage.writes.push_back({draft_.addTemporary(name, node.kind, shape, batched), loops, id, {}, false, node.line});
     }
     useHoisted(stage);
-    for (size_t i = 0; i < reduces.size(); ++i) hoisted_[reduces[i]] = stage.writes[i].buffer;
+    for (size_t i = 0; i < reduces.size(); ++i) draft_.hoisted.insert(hoisted_[reduces[i]] = stage.writes[i].buffer);
     stages_.push_back(std::move(stage));
   }
 

@@ -109,7 +109,8 @@ class Orderer {
   // Makes the Write accumulate its term, if it only adds that to the old value, or takes the greater or the lesser.
   void accumulate(ir::Write& write, std::span<const ir::Stage> earlier) {
     const Kind kind = draft_.kernel.buffers[write.buffer].kind;
-    // Rounding to a narrow float keeps the order, and wrapping an integer keeps the sum.
+    // Rounding to a narrow float keeps the order if what overflows is infinite, and wrapping an integer keeps the sum.
+    if (is(kind, kNarrow) && !(is(kind, kFloat) && info(kind).format.hasInfinity())) return;
     const auto stripped = [&](NodeId id) {
       return is(kind, kNarrow) && draft_[id].form == ir::Form::Convert ? draft_[id].operands[0]
                                                                        : withoutConversions(id, kind);

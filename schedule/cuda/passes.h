@@ -19,8 +19,12 @@ std::vector<Sum> placeShares(Draft& draft, Stages& stages);
 // Keeps the order in which batch elements write to a `ref` that they share.
 void orderSharedWrites(Draft& draft, Stages& stages);
 
+// For a derivative: whether to go through the batch in strips, since its elements keep more than their tensors hold.
+std::optional<BatchStrips> chooseBatchStrips(Draft& draft, Stages& stages);
+
 // Turns each Write that accumulates into a Reduce for each element that it reaches, unless it can add atomically.
-void gatherSums(Draft& draft, Stages& stages);
+// With `strips`, it clears the sums before all other stages and rounds them after all, and says how many stages do so.
+void gatherSums(Draft& draft, Stages& stages, std::optional<BatchStrips>& strips);
 
 // Moves each long Reduce that a stage would repeat, or could not share among blocks, to a stage of its own.
 void hoistReductions(Draft& draft, Stages& stages);
@@ -91,5 +95,11 @@ class Grouping {
   ir::NodeId count_;
   ir::NodeId group_;
 };
+
+// In a derivative, keeps only a strip at a time of what is hoisted and larger than the op's own arrays.
+std::vector<Strips> cutIntoStrips(Draft& draft, Stages& stages);
+
+// Says which launches serve only some outputs of a gradient, so that a call can leave them out.
+void skipUnwanted(Plan& plan);
 
 }  // namespace opc::schedule::cuda

@@ -7,6 +7,7 @@
 #include "ir/costs.h"
 #include "ir/walk.h"
 #include "schedule/cuda/passes.h"
+#include "schedule/needs.h"
 #include "support/dump.h"
 
 namespace opc::schedule::cuda {
@@ -23,7 +24,7 @@ class Planner {
         kernel_(*plan.kernel),
         draft_(kernel_, static_cast<uint32_t>(signature.sizeNames.size())) {}
 
-  void run(bool hasBatch) {
+  void run(bool hasBatch, bool readsPosition) {
     draft_.hasBatch = hasBatch;
     plan_.writesShared = Usage(kernel_, kernel_.stages).writesShared();
     for (const NodeId size : dimensionsOf(kernel_, false)) draft_.fetched.merge(draft_.inputsOf(size));
@@ -52,15 +53,21 @@ class Planner {
     show("recompute");
     orderSharedWrites(draft_, rest_);
     show("order");
-    gatherSums(draft_, rest_);
+    const bool isDerived = signature_.derivation != Derivation::None;
+    if (isDerived && !readsPosition) plan_.batchStrips = chooseBatchStrips(draft_, rest_);
+    gatherSums(draft_, rest_, plan_.batchStrips);
     show("gather");
     hoistReductions(draft_, rest_);
     show("hoist");
     widenPoints(draft_, rest_);
     show("columns");
+    if (isDerived) plan_.strips = cutIntoStrips(draft_, rest_);
+    show("strips");
 
     isFallback_ = sweeps.has_value();
     for (const std::span<const ir::Stage> stages : launchesOf(kernel_)) addLaunch(stages);
+    for (Strips& strips : plan_.strips) finish(strips);
+    if (plan_.batchStrips) finish(*plan_.batchStrips);
     if (checksArguments) plan_.ahead.front().checksArguments = true;
     for (std::optional<Launch>* launch : {&rows, &sweeps}) {
       if (!*launch || plan_.staged.size() < 2) continue;
@@ -183,6 +190,21 @@ class Planner {
     }
   }
 
+  void finish(Strips& strips) {
+    const auto first = std::ranges::find(plan_.staged, ahead_.size() + strips.first, &Launch::firstStage);
+    strips.first = first - plan_.staged.begin();
+    std::vector<NodeId> sizes = strips.across;
+    sizes.push_back(strips.total);
+    strips.sizes = placeSizes(kernel_, {}, sizes);
+  }
+
+  void finish(BatchStrips& strips) {
+    std::erase_if(strips.kept, [&](BufferId id) { return !allocated_.contains(id); });
+    std::vector<NodeId> sizes;
+    for (const BufferId id : strips.kept) std::ranges::copy(kernel_.buffers[id].shape, std::back_inserter(sizes));
+    strips.sizes = placeSizes(kernel_, {}, sizes);
+  }
+
   void finish(Launch& launch) {
     std::vector<NodeId> sizes;
     for (const BufferId id : launch.allocated) std::ranges::copy(kernel_.buffers[id].shape, std::back_inserter(sizes));
@@ -220,6 +242,27 @@ class Planner {
   bool needsAll_ = false;    // a launch so far has needed the results of all batch elements
 };
 
+// A routine takes all rows of its buffer at their full length, though its stage may fill less. What is put in the rest
+// comes last in the order, and adds nothing to a sum that runs backward.
+void padRows(ir::Kernel& kernel) {
+  ir::Builder build(kernel);
+  for (ir::Stage& stage : std::exchange(kernel.stages, {})) {
+    if (ir::hasRoutine(stage)) {
+      const ir::Write& write = stage.writes.front();
+      const ir::Buffer& rows = kernel.buffers[write.buffer];
+      std::vector<NodeId> room;
+      room.reserve(rows.shape.size());
+      for (const NodeId size : rows.shape) room.push_back(build.index(size, static_cast<uint32_t>(room.size())));
+      const NodeId rest = write.spare ? build.integer(INT64_MAX) : build.constant(rows.kind, {});
+      if (room != stage.loops) {
+        kernel.stages.push_back(
+            {.loops = room, .writes = {{write.buffer, room, rest, {}, false, write.line}}, .steps = stage.steps});
+      }
+    }
+    kernel.stages.push_back(std::move(stage));
+  }
+}
+
 }  // namespace
 
 std::string_view name(Dealing dealing) {
@@ -255,11 +298,14 @@ Plan planKernel(const ir::Kernel& lowered, const Signature& signature) {
   ir::Kernel& kernel = *plan.kernel;
   const bool hasBatch = std::ranges::any_of(kernel.buffers, [](const ir::Buffer& b) { return b.batched && b.present; });
   if (hasBatch) batchScalarSums(kernel);
+  padRows(kernel);
   makeTables(kernel);
   after("tables", kernel, signature);
   loopOverBatch(kernel);
   after("batch", kernel, signature);
-  Planner(plan, signature).run(hasBatch);
+  Planner(plan, signature).run(hasBatch, std::ranges::count(lowered.nodes, ir::Form::Position, &ir::Node::form) > 0);
+  plan.onlyFor = servedBy(kernel);
+  if (servesSeveral(kernel)) skipUnwanted(plan);
   return plan;
 }
 

@@ -65,6 +65,27 @@ struct Expansion {
   uint32_t size = 0;
 };
 
+// Some neighbouring launches, which the host repeats for each strip of a loop. See rt::cuda::Sequence::nextStrip.
+struct Strips {
+  size_t first = 0;  // among Plan::staged, or while it is planned among its stages
+  size_t count = 0;
+  uint32_t start = 0;  // these two are numbers of sizes
+  uint32_t length = 0;
+  ir::NodeId total;
+  std::vector<ir::NodeId> across;  // the other sizes of what a strip keeps
+  bool batched = false;
+  Sizes sizes;
+};
+
+// Likewise for strips of the batch, around all of Plan::staged but the first and the last few.
+struct BatchStrips {
+  size_t before = 0;
+  size_t after = 0;
+  uint32_t start = 0;              // the size that has the number of the strip's first element, which orders faults
+  std::vector<ir::BufferId> kept;  // the Temporaries that are too large for the whole batch
+  Sizes sizes;
+};
+
 struct Launch {
   Dealing dealing;
   Schedule schedule;
@@ -72,7 +93,8 @@ struct Launch {
   uint32_t firstStage = 0;        // its number among all, which orders faults
   Gate gate = Gate::None;
   bool hasChecks = false;
-  bool checksArguments = false;  // it holds the preconditions that read data
+  bool checksArguments = false;       // it holds the preconditions that read data
+  ir::Outputs onlyFor = ir::kAlways;  // it is left out unless the call wants one of these
 
   // The host sizes the teams by the nest that has most loops dealt out. An extent that it cannot know is absent.
   NestId mainNest;
@@ -144,10 +166,13 @@ struct Plan {
   std::vector<Sum> sums;
   bool writesShared = false;
   bool hasChecks = false;
+  ir::Outputs onlyFor = ir::kAlways;  // as of a launch
 
   std::vector<Launch> ahead;   // what does not depend on the batch
   std::vector<Launch> fused;   // all the rest at once, by the first of these that suits the sizes
   std::vector<Launch> staged;  // or else a launch for each stage, with scratch between them
+  std::vector<Strips> strips;
+  std::optional<BatchStrips> batchStrips;
 };
 
 Plan planKernel(const ir::Kernel& lowered, const Signature& signature);

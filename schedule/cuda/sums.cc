@@ -4,6 +4,7 @@
 
 #include "ir/costs.h"
 #include "schedule/cuda/passes.h"
+#include "types/reduction_step.h"
 
 namespace opc::schedule::cuda {
 namespace {
@@ -27,14 +28,19 @@ ir::Stage clearing(Draft& draft, BufferId buffer) {
 
 class Gatherer {
  public:
-  Gatherer(Draft& draft, Stages& stages)
-      : draft_(draft), build_(draft.build), old_(std::exchange(stages, {})), stages_(stages) {}
+  Gatherer(Draft& draft, Stages& stages, std::optional<BatchStrips>& strips)
+      : draft_(draft), build_(draft.build), old_(std::exchange(stages, {})), stages_(stages), strips_(strips) {}
 
   void run() {
     for (const ir::Stage& stage : old_) {
       for (const ir::Write& write : stage.writes) ++writeCounts_[write.buffer];
     }
+    for (BufferId id{0}; strips_ && id.index < draft_.kernel.buffers.size(); ++id.index) {
+      if (writeCounts_.contains(id)) totalOf(id);
+    }
+    const size_t cleared = stages_.size();
     for (const ir::Stage& stage : old_) gatherStage(stage);
+    const size_t gathered = stages_.size();
     for (BufferId id{0}; id.index < draft_.kernel.buffers.size(); ++id.index) {
       if (!std::exchange(draft_.kernel.buffers[id].summed, false)) continue;
       if (!writeCounts_.contains(id)) stages_.push_back(clearing(draft_, id));
@@ -43,9 +49,17 @@ class Gatherer {
         return build_.convert(draft_.kernel.buffers[id].kind, build_.load(totals_[id], at, true));
       }));
     }
+    if (!strips_) return;
+    strips_->before = cleared;
+    strips_->after = stages_.size() - gathered;
   }
 
  private:
+  // Whether this is all that is ever added to the buffer.
+  bool isOnlyWrite(const ir::Write& write) {
+    return draft_.kernel.buffers[write.buffer].summed && writeCounts_[write.buffer] == 1 && !strips_;
+  }
+
   bool needsGathering(const ir::Write& write) const {
     const Kind kind = build_.kindOf(write.value);
     const bool addsAtomically = write.reduction == Reduction::Sum && is(kind, kInteger) && info(kind).bits >= 32;
@@ -146,14 +160,11 @@ class Gatherer {
       if (draft_[indices[d]].form == ir::Form::Index && draft_.extentOf(indices[d]) == sizes[d]) continue;
       guard = build_.both(guard, draft_.inRange(indices[d], sizes[d]));
     }
-    const Operator op = write.reduction == Reduction::Sum   ? Operator::Add
-                        : write.reduction == Reduction::Max ? Operator::Max
-                                                            : Operator::Min;
-    const bool isStillZero = draft_.kernel.buffers[write.buffer].summed && writeCounts_[write.buffer] == 1;
-    const NodeId old = isStillZero
+    const NodeId old = isOnlyWrite(write)
                            ? build_.constant(build_.kindOf(sum), {})
                            : build_.convert(build_.kindOf(sum), build_.load(buffer, indices, build_.isTrue(guard)));
-    const NodeId total = build_.convert(draft_.kernel.buffers[buffer].kind, build_.apply(op, {old, sum}));
+    const NodeId total =
+        build_.convert(draft_.kernel.buffers[buffer].kind, build_.apply(stepOf(write.reduction), {old, sum}));
     return {buffer, indices, total, build_.isTrue(guard) ? NodeId{} : guard, false, write.line};
   }
 
@@ -172,7 +183,7 @@ class Gatherer {
     for (const NodeId loop : loops) {
       if (has(indices, loop)) extents.push_back(draft_.extentOf(loop));
     }
-    const bool isWhole = buffer.summed && writeCounts_[write.buffer] == 1 && extents == buffer.shape &&
+    const bool isWhole = isOnlyWrite(write) && extents == buffer.shape &&
                          std::ranges::equal(std::span(loops).last(indices.size()), indices);
     if (!isWhole) {
       const BufferId total = totalOf(write.buffer);
@@ -275,6 +286,7 @@ class Gatherer {
   ir::Builder& build_;
   const Stages old_;
   Stages& stages_;
+  std::optional<BatchStrips>& strips_;
   std::map<BufferId, int> writeCounts_;
   std::map<BufferId, BufferId> totals_;
   bool mayJoin_ = false;  // the last stage may take another Write of the same old stage
@@ -317,6 +329,8 @@ std::vector<Sum> placeShares(Draft& draft, Stages& stages) {
   return sums;
 }
 
-void gatherSums(Draft& draft, Stages& stages) { Gatherer(draft, stages).run(); }
+void gatherSums(Draft& draft, Stages& stages, std::optional<BatchStrips>& strips) {
+  Gatherer(draft, stages, strips).run();
+}
 
 }  // namespace opc::schedule::cuda

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/integer.h"
 
@@ -15,16 +16,15 @@ namespace {
 
 constexpr Number kNan = std::numeric_limits<Number>::quiet_NaN();
 
-uint64_t signBit(Kind kind) { return uint64_t{1} << (info(kind).bits - 1); }
-
 // Narrow floats go through the compiler's exact arithmetic, which is slow, so their values are remembered.
-Number narrowMagnitude(Kind kind, uint64_t bits) {
+Number narrowValue(Kind kind, uint64_t bits) {
   static std::map<Kind, std::unordered_map<uint64_t, double>> tables;
   const auto [entry, fresh] = tables[kind].try_emplace(bits);
   if (fresh) {
     const auto value = constant::decode({bits}, kind, hostTarget());
-    const bool infinite = info(kind).format.hasInfinity && bits == constant::infinityBits(kind, false);
-    entry->second = value ? constant::toDouble(*value) : static_cast<double>(infinite ? kInfinity : kNan);
+    const FloatFormat& format = info(kind).format;
+    const Number number = value ? constant::toDouble(*value) : format.isInfinite(bits) ? kInfinity : kNan;
+    entry->second = std::copysign(static_cast<double>(number), (bits & format.signBit()) != 0 ? -1 : 1);
   }
   return entry->second;
 }
@@ -80,19 +80,30 @@ Number roundTo(Kind kind, Number value) {
     return info(kind).bits == 32 ? Number{static_cast<float>(value)} : Number{static_cast<double>(value)};
   if (!std::isfinite(value)) return value;
   const auto fitted = fitMagnitude(kind, value);
-  return std::copysign(fitted ? constant::toDouble(fitted->value) : kInfinity, value);
+  const Number magnitude = fitted ? constant::toDouble(fitted->value) : kInfinity;
+  return magnitude == 0 && !info(kind).format.hasNegativeZero() ? 0 : std::copysign(magnitude, value);
 }
 
 Range roundTo(Kind kind, const Range& range) {
-  if (!range.hasNumbers()) return range;
-  const Number low = roundTo(kind, range.low);
-  Range rounded{low, before(range.low, range.high) ? roundTo(kind, range.high) : low, range.nan};
-  if (info(kind).format.hasInfinity || std::isfinite(rounded.magnitude())) return rounded;
-  if (rounded.low == rounded.high) return Range::of(kNan);
-  return {std::max(rounded.low, -largestOf(kind)), std::min(rounded.high, largestOf(kind)), true};
+  const FloatFormat& format = info(kind).format;
+  Range rounded = range;
+  if (!format.hasZero() && range.low <= 0) {  // only what is positive has a value
+    rounded = range.high > 0 ? Range{std::numeric_limits<double>::denorm_min(), range.high, true} : Range::of(kNan);
+  }
+  if (rounded.hasNumbers()) {
+    const Number low = roundTo(kind, rounded.low);
+    rounded = {low, before(rounded.low, rounded.high) ? roundTo(kind, rounded.high) : low, rounded.nan};
+  }
+  if (!format.hasInfinity() && !std::isfinite(rounded.magnitude())) {
+    if (format.hasNan() && rounded.low == rounded.high) return Range::of(kNan);
+    const auto limited = [&](Number x) { return std::clamp(x, -largestOf(kind), largestOf(kind)); };
+    rounded = {limited(rounded.low), limited(rounded.high), rounded.nan || format.hasNan()};
+  }
+  if (!format.hasNan() && std::exchange(rounded.nan, false)) rounded.include({-0.0L, 0.0L});
+  return rounded;
 }
 
-Number largestOf(Kind kind) { return numberOf(kind, constant::infinityBits(kind, false) - 1); }
+Number largestOf(Kind kind) { return numberOf(kind, info(kind).format.highestBits()); }
 
 Number ulpOf(Kind kind, Number value) {
   const FloatFormat& format = info(kind).format;
@@ -102,10 +113,9 @@ Number ulpOf(Kind kind, Number value) {
 
 Number numberOf(Kind kind, uint64_t bits) {
   if (is(kind, kBoolean)) return bits != 0 ? 1 : 0;
-  if (is(kind, kUnsigned)) return static_cast<Number>(bits);
+  if (is(kind, kUnsigned)) return static_cast<Number>(ir::bitsOf(kind, static_cast<int64_t>(bits)));
   if (is(kind, kInteger)) return static_cast<Number>(ir::wrapTo(kind, bits));
-  if (is(kind, kNarrow))
-    return std::copysign(narrowMagnitude(kind, bits & ~signBit(kind)), (bits & signBit(kind)) != 0 ? -1 : 1);
+  if (is(kind, kNarrow)) return narrowValue(kind, bits);
   return info(kind).bits == 32 ? Number{std::bit_cast<float>(static_cast<uint32_t>(bits))}
                                : Number{std::bit_cast<double>(bits)};
 }
@@ -118,12 +128,16 @@ uint64_t encode(Kind kind, Number value) {
     return info(kind).bits == 32 ? std::bit_cast<uint32_t>(static_cast<float>(value))
                                  : std::bit_cast<uint64_t>(static_cast<double>(value));
   }
-  const uint64_t sign = std::signbit(value) ? signBit(kind) : 0;
+  const FloatFormat& format = info(kind).format;
+  if (!format.hasZero() && value <= 0) return constant::nanBits(kind);
   if (std::isfinite(value)) {
-    if (const auto fitted = fitMagnitude(kind, value))
-      return sign | constant::encode(fitted->value, kind, hostTarget()).real;
+    if (const auto fitted = fitMagnitude(kind, value)) {
+      const uint64_t magnitude = constant::encode(fitted->value, kind, hostTarget()).real;
+      const bool negative = std::signbit(value) && (magnitude != 0 || format.hasNegativeZero());
+      return (negative ? format.signBit() : 0) | magnitude;
+    }
   }
-  return sign | constant::infinityBits(kind, false);
+  return constant::infinityBits(kind, std::signbit(value));
 }
 
 Estimate decode(Kind kind, constant::Bits bits) {
@@ -133,6 +147,7 @@ Estimate decode(Kind kind, constant::Bits bits) {
 
 bool admits(const Estimate& estimate, Kind kind, constant::Bits bits) {
   if (is(kind, kBoolean) && bits.real > 1) return false;
+  if (info(kind).bits < 8 && bits.real >> info(kind).bits != 0) return false;
   const Estimate found = decode(kind, bits);
   return estimate.real.contains(found.real) && estimate.imag.contains(found.imag);
 }

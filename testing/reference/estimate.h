@@ -61,7 +61,7 @@ Estimate anything(Kind kind);
 // To the nearest value of a float kind. Overflow gives infinity, even in a kind that has none.
 // Only an integer or a double may be rounded to a narrow kind.
 Number roundTo(Kind kind, Number value);
-// The same for every value of a range, where overflow gives NaN in a kind without infinity.
+// The same for every value of a range. Without an infinity, overflow gives NaN, or else the extreme value.
 Range roundTo(Kind kind, const Range& range);
 Number largestOf(Kind kind);
 // The gap between the floats around `value`.

@@ -4,7 +4,9 @@
 
 #include "graph/batch.h"
 #include "graph/domains.h"
+#include "graph/updates.h"
 #include "signature/gradient.h"
+#include "support/mapped.h"
 #include "testing/reference/operations.h"
 
 namespace opc::testing::reference {
@@ -23,6 +25,10 @@ int64_t broadcastPosition(const Sizes& own, const Sizes& batch, int64_t position
     position /= size;
   }
   return result;
+}
+
+AttrValue listOf(const Sizes& sizes) {
+  return {mapped<AttrValue>(sizes, [](int64_t size) { return AttrValue{size}; })};
 }
 
 // Keeps what `other` has too, unless that is nothing.
@@ -60,6 +66,13 @@ class Evaluator::Caller : Reader {
       }
     }
     Prepared prepared{.shapes = shapes_};
+    for (size_t tensor = 0; tensor < shapes_.size(); ++tensor) {
+      for (size_t d = 0; const TermId list : tensorOf(tensor).lists) {
+        const std::optional<Sizes> sizes = list && !isPlaceholder(tensor) ? valuesOf(list) : std::nullopt;
+        if (sizes) prepared.runs[{tensor, d}] = *sizes;
+        ++d;
+      }
+    }
     prepared.accepted = prepared.valid = !manner_.checks || meetsRequirements(prepared);
     if (prepared.accepted && manner_.checks) {
       try {
@@ -74,6 +87,31 @@ class Evaluator::Caller : Reader {
     }
     prepared.clues = clues_;
     return prepared;
+  }
+
+  // Of a scalar or a vector that the host computes; none if it has a fault.
+  std::optional<Sizes> valuesOf(TermId id, const Arguments* arguments = nullptr) {
+    constexpr int64_t kLongest = 1 << 12;
+    if (arguments != nullptr) {
+      arguments_ = arguments;
+      probing_ = true;
+      start(INT64_MAX);
+    }
+    const auto number = [&](TermId term, Axes axes) {
+      const Reading value = byHost(term, axes);
+      const bool sure = value.estimate.real.isPoint() && value.faults.any() == Chance::No;
+      return sure ? std::optional(static_cast<int64_t>(value.estimate.real.low)) : std::nullopt;
+    };
+    const TermIds& shape = graph_.terms[id].shape;
+    const std::optional<int64_t> length = shape.empty() ? 1 : number(shape[0], {});
+    if (!length || *length < 0 || *length > kLongest) return std::nullopt;
+    Sizes values;
+    for (int64_t i = 0; i < *length; ++i) {
+      const std::optional<int64_t> value = number(id, {&i, shape.size()});
+      if (!value) return std::nullopt;
+      values.push_back(*value);
+    }
+    return values;
   }
 
   Outcome run(const Arguments& arguments, int64_t steps) {
@@ -93,12 +131,15 @@ class Evaluator::Caller : Reader {
     faults.add(runOnce(count));
     if (count > 0) faults.add(repeat(Range::of(count), position, true, [&](bool) { return runElement(position); }));
     collect();
+    std::map<uint32_t, int64_t> kept;
+    if (faults.any() != Chance::Sure) kept = dropRows();
     constexpr Status kStatuses[] = {Status::Succeeds, Status::MayFault, Status::Faults};
     if (faults.any() == Chance::No || messages_.size() > kMostMessages) messages_.clear();
     return {kStatuses[static_cast<size_t>(faults.any())],
             {messages_.begin(), messages_.end()},
             std::move(results_),
-            largestRounded_};
+            largestRounded_,
+            std::move(kept)};
   }
 
  private:
@@ -301,6 +342,20 @@ class Evaluator::Caller : Reader {
     }
   }
 
+  // Cuts each output with `?` to the rows that it keeps, and gives their numbers.
+  std::map<uint32_t, int64_t> dropRows() {
+    std::map<uint32_t, int64_t> counts;
+    for (uint32_t i = 0; i < graph_.outputs.size(); ++i) {
+      if (!graph_.outputs[i].kept) continue;
+      const Range count = at(op_, graph_.outputs[i].kept).estimate.real;
+      if (!count.isPoint()) throw Undecided{};
+      Sizes shape = shapes_[inputs_ + i];
+      counts[i] = shape[0] = static_cast<int64_t>(count.low);
+      results_[inputs_ + i].resize(elementCount(shape));
+    }
+    return counts;
+  }
+
   Frame& op_;
   const size_t inputs_;
   const bool hasPhases_ = hasPhases(graph_);
@@ -310,26 +365,84 @@ class Evaluator::Caller : Reader {
 };
 
 Evaluator::Evaluator(const Graph& instance, const Signature& signature, bool inFloat64, lower::Rewritten lowered)
-    : derived_(instance.forward.graph != nullptr), lowered_(std::make_unique<Graph>(std::move(lowered.graph))) {
-  written_ = std::make_shared<Caller>(derived_ ? *instance.forward.graph : instance,
-                                      derived_ ? *instance.forward.signature : signature,
+    : signature_(&signature),
+      forward_(instance.forward.signature),
+      lowered_(std::make_unique<Graph>(std::move(lowered.graph))),
+      withResults_(std::move(lowered.signature)),
+      hostSizes_(std::make_unique<lower::HostSizes>(std::move(lowered.host))) {
+  const Signature* body = forward_ != nullptr ? forward_ : signature_;
+  if (!body->sizeLists.empty()) body = (withLists_ = std::make_shared<Signature>(withSizeLists(*body))).get();
+  if (forward_ != nullptr) dropUpdates(*(withoutUpdates_ = std::make_shared<Graph>(*instance.forward.graph)));
+  written_ = std::make_shared<Caller>(forward_ != nullptr ? *withoutUpdates_ : instance, *body,
                                       Manner{.inFloat64 = inFloat64, .loose = lowered.hasStableForms});
-  if (derived_ || lowered.hasStableForms)
-    rewritten_ = std::make_shared<Caller>(*lowered_, signature, Manner{.inFloat64 = inFloat64, .checks = false});
+  if (forward_ == nullptr && !lowered.hasStableForms) return;
+  rewritten_ = std::make_shared<Caller>(*lowered_, withResults_ ? *withResults_ : signature,
+                                        Manner{.inFloat64 = inFloat64, .checks = false});
+  if (!hostSizes_->terms.empty())
+    host_ = std::make_shared<Caller>(hostSizes_->graph, *body, Manner{.inFloat64 = inFloat64});
+}
+
+const Arguments& Evaluator::asWritten(const Arguments& arguments, Arguments& storage) const {
+  if (arguments.lists.empty()) return arguments;  // NOLINT(bugprone-return-const-ref-from-parameter): saves a copy
+  storage = arguments;
+  for (const Sizes& list : arguments.lists) storage.attributes.emplace_back(listOf(list));
+  return storage;
+}
+
+const Arguments& Evaluator::asRewritten(const Arguments& written, Arguments& storage) const {
+  if (!host_) return written;  // NOLINT(bugprone-return-const-ref-from-parameter): likewise
+  storage = written;
+  storage.sizes.resize(signature_->sizeNames.size());
+  for (size_t result = written.lists.size(); const TermId id : hostSizes_->terms) {
+    const bool isList = !hostSizes_->graph.terms[id].shape.empty();
+    const Sizes values = host_->valuesOf(id, &written).value_or(Sizes(isList ? 0 : 1, -1));
+    if (hostSizes_->program.results[result++].isSize) {
+      storage.sizes.push_back(values[0]);
+    } else {
+      storage.attributes.emplace_back(isList ? listOf(values) : AttrValue{values[0]});
+    }
+  }
+  return storage;
 }
 
 Prepared Evaluator::prepare(const Arguments& arguments) const {
-  Prepared prepared = written_->prepare(arguments);
-  if (derived_) prepared.shapes = rewritten_->prepare(arguments).shapes;
+  Arguments first, second;
+  const Arguments& written = asWritten(arguments, first);
+  Prepared prepared = written_->prepare(written);
+  if (forward_ == nullptr) return prepared;
+  prepared.shapes = rewritten_->prepare(asRewritten(written, second)).shapes;
+  const std::vector<size_t> models = modelsOf(*forward_, signature_->derivation);
+  for (const auto& [place, sizes] : std::exchange(prepared.runs, {})) {
+    for (size_t tensor = 0; tensor < models.size(); ++tensor) {
+      if (models[tensor] == place.first) prepared.runs[{tensor, place.second}] = sizes;
+    }
+  }
   return prepared;
+}
+
+void Evaluator::checkOpenSizes(const Arguments& arguments, Outcome& outcome) const {
+  for (const auto [output, count] : outcome.kept) {
+    const int size = sizeOfOpenOutput(*forward_, *signature_, output);
+    if (size < 0 || arguments.sizes[size] == count) continue;
+    outcome.status = Status::Faults;
+    outcome.messages.push_back(fmt::format("d_{0} has {1} rows, but {0} has {2}", forward_->outputs[output].name,
+                                           arguments.sizes[size], count));
+  }
+  if (outcome.status == Status::Faults && std::ranges::any_of(forward_->outputs, isOpen) && outcome.kept.empty())
+    outcome.messages.clear();  // the kernel may find a wrong number of rows first
 }
 
 Outcome Evaluator::run(const Arguments& arguments, int64_t steps) const {
   try {
-    Outcome outcome = written_->run(arguments, steps);
+    Arguments first, second;
+    const Arguments& written = asWritten(arguments, first);
+    Outcome outcome = written_->run(written, steps);
+    if (forward_ != nullptr) checkOpenSizes(arguments, outcome);
     if (!rewritten_ || outcome.status == Status::Refused) return outcome;
-    auto results = rewritten_->run(arguments, steps).results;
-    for (size_t tensor = 0; tensor < results.size() && !derived_; ++tensor) {
+    Outcome rewritten = rewritten_->run(asRewritten(written, second), steps);
+    auto& results = rewritten.results;
+    if (forward_ != nullptr && !endsInReverse(signature_->derivation)) outcome.kept = rewritten.kept;
+    for (size_t tensor = 0; tensor < results.size() && forward_ == nullptr; ++tensor) {
       for (size_t i = 0; i < results[tensor].size(); ++i) {
         std::optional<Estimate>& written = outcome.results[tensor][i];
         const std::optional<Estimate>& stable = results[tensor][i];
@@ -338,7 +451,7 @@ Outcome Evaluator::run(const Arguments& arguments, int64_t steps) const {
         narrow(written->imag, stable->imag);
       }
     }
-    if (derived_) outcome.results = std::move(results);
+    if (forward_ != nullptr) outcome.results = std::move(results);
     return outcome;
   } catch (const Undecided&) {
     return {Status::Undecided, {}, {}};

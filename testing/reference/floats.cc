@@ -74,10 +74,32 @@ T arithmetic(Operator op, T a, T b) {
   return op == Add ? a + b : op == Mul ? a * b : a / b;
 }
 
+bool isAnything(const Range& x) { return x.nan && x.low == -kInfinity && x.high == kInfinity; }
+
+// Between finite numbers, and without a divisor of zero, the extremes are at the corners.
+template <class T>
+Range atCorners(Operator op, const Range& a, const Range& b) {
+  const std::array x = {static_cast<T>(a.low), static_cast<T>(a.high)};
+  const std::array y = {static_cast<T>(b.low), static_cast<T>(b.high)};
+  if (op == Add) return {x[0] + y[0], x[1] + y[1]};
+  Range result;
+  for (const T p : x) {
+    for (const T q : y) result.include(arithmetic(op, p, q));
+  }
+  return result;
+}
+
 // Rounded once, as the hardware does it.
 Range rounded(Operator op, Kind kind, const Range& a, const Range& b) {
-  const auto finite = [&](Number x) { return std::isfinite(x) ? std::clamp(x, -largestOf(kind), largestOf(kind)) : x; };
   const bool single = info(kind).bits == 32;
+  const Number largest = single ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const auto fits = [&](const Range& x) { return !x.nan && x.hasNumbers() && x.low >= -largest && x.high <= largest; };
+  // Most of the evaluator's time goes here, so the usual cases do without Pieces.
+  if (fits(a) && fits(b) && (op != Div || static_cast<float>(b.low) > 0 || static_cast<float>(b.high) < 0))
+    return single ? atCorners<float>(op, a, b) : atCorners<double>(op, a, b);
+  const auto spreads = [&](const Range& x) { return isAnything(x) || (fits(x) && (op == Add || !x.hasZero())); };
+  if ((isAnything(a) || isAnything(b)) && spreads(a) && spreads(b)) return Range::all();
+  const auto finite = [&](Number x) { return std::isfinite(x) ? std::clamp(x, -largestOf(kind), largestOf(kind)) : x; };
   const auto nonZero = [&](Number x) { return std::abs(x) == kSmallest ? std::copysign(ulpOf(kind, 0), x) : x; };
   return image(a, b, [&](Number x, Number y) -> Number {
     if (std::abs(x) == kLargest || std::abs(y) == kLargest) x = finite(x), y = finite(y);

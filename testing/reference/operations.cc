@@ -149,6 +149,12 @@ Range misfits(Kind kind, const Estimate& x, const Estimate& converted) {
   const Range limits = anything(kind).real;
   if (!is(kind, kFloat | kComplex))
     return Range::truth(x.real.high >= limits.low && x.real.low <= limits.high, !limits.contains(x.real));
+  if (is(kind, kFloat) && !info(kind).format.hasNan()) {  // it saturates, so the result does not tell
+    const Number tie = largestOf(kind) + (ulpOf(kind, largestOf(kind)) / 2);
+    const bool onlyInfinite = x.real.low == kInfinity || x.real.high == -kInfinity;
+    return Range::truth(!isFinite(x) || (x.real.low < tie && x.real.high > -tie),
+                        !onlyInfinite && x.real.magnitude() >= tie);
+  }
   const auto mayBeFinite = [](const Estimate& z) {
     return z.real.low < kInfinity && z.real.high > -kInfinity && z.imag.low < kInfinity && z.imag.high > -kInfinity;
   };

@@ -89,6 +89,11 @@ Reader::Frame& Reader::enter(const Graph& graph, Frame* caller, const Term* call
       slot.uniform = passed ? caller->slots[passed.index].uniform
                             : caller != nullptr || !isBatched(signature_.inputs[term.number]);
     }
+    if (isByHost(term) && term.shape.empty()) slot.uniform = true;
+    if (term.form == TermForm::Size && caller != nullptr) {
+      const TermId passed = caller->graph.calls[call->number].sizes.at(term.number);
+      slot.uniform = !passed || caller->slots[passed.index].uniform;
+    }
     slot.tabled = term.form == TermForm::Reduce || term.form == TermForm::Scatter || takesRow(term);
     if (term.form == TermForm::Subscript) frame.slots[term.operands[0].index].tabled = true;
   }
@@ -266,6 +271,7 @@ Reading Reader::compute(Frame& frame, TermId id, bool blind) {
     case TermForm::Require:
       return required(frame, id);
     case TermForm::Provided: {
+      if (isByHost(term) && !onHost_) return byHost(term.operands[0], axes);
       Risk faults;
       for (size_t i = 1; manner_.checks && i < term.operands.size(); ++i)
         faults.add(at(frame, term.operands[i]).faults);
@@ -365,6 +371,10 @@ Estimate Reader::stored(uint32_t input, int64_t offset, int64_t time) const {
 }
 
 Estimate Reader::load(const Term& input, Sight sight, Axes place) const {
+  if (onHost_ && !place.empty()) {
+    const std::vector<constant::Bits>& elements = arguments_->inputs[input.number].elements;
+    return decode(kindOf(input.kind), static_cast<size_t>(place[0]) < elements.size() ? elements[place[0]] : kPadding);
+  }
   const bool isData = !place.empty() || isBatched(signature_.inputs[input.number]);
   if (probing_ && isData) return anything(kindOf(input.kind));
   const int64_t offset = isData ? offsetOf(input.number, place) : 0;
@@ -387,7 +397,19 @@ Reading Reader::argument(Frame& frame, const Term& term, TermId id) {
     const TermIds& passed = term.form == TermForm::Input  ? frame.call->operands
                             : term.form == TermForm::Size ? call.sizes
                                                           : call.attributes;
-    return at(*frame.caller, passed.at(term.number), key);
+    const TermId whole = passed.at(term.number);
+    const TermIds& shape = frame.caller->graph.terms[whole].shape;
+    if (term.form != TermForm::Attribute || shape.empty()) return at(*frame.caller, whole, key);
+    const Reading length = at(*frame.caller, shape[0]);
+    if (term.operands.empty()) return length;
+    Reading index = at(frame, term.operands[0]);
+    const Chance outside = checkIndex(index.estimate.real, length.estimate.real.high, 0, kAnyText);
+    index.faults.add({outside});
+    if (outside != Chance::No || !index.estimate.real.isPoint()) return {anything(kindOf(term.kind)), index.faults};
+    const auto position = static_cast<int64_t>(index.estimate.real.low);
+    Reading item = at(*frame.caller, whole, {&position, 1});
+    item.faults.add(index.faults);
+    return item;
   }
   if (term.form == TermForm::Input) return {load(term, sights_[id.index], Axes(key).last(term.shape.size()))};
   if (term.form == TermForm::Size) return {estimateOf(arguments_->sizes[term.number])};
@@ -408,6 +430,39 @@ Reading Reader::argument(Frame& frame, const Term& term, TermId id) {
   if (!index.isPoint()) return {anything(kindOf(term.kind)), item.faults};
   const bool exists = index.low >= 0 && index.low < length;
   return {exists ? estimateOf((*list)[static_cast<size_t>(index.low)], kindOf(term.kind)) : estimateOf(0), item.faults};
+}
+
+Reading Reader::byHost(TermId id, Axes axes) {
+  constexpr int64_t kMostSteps = 1 << 16;
+  if (hostFrame_ == nullptr) hostFrame_ = &enter(graph_, nullptr, nullptr);
+  const bool probing = std::exchange(probing_, false);
+  const auto [steps, depth] = std::pair(std::exchange(steps_, kMostSteps), depth_);
+  onHost_ = true;
+  std::optional<Reading> value;
+  try {
+    value = at(*hostFrame_, id, axes);
+  } catch (const Undecided&) {
+    depth_ = depth;
+    ++epoch_;
+  }
+  onHost_ = false;
+  probing_ = probing;
+  steps_ = steps;
+  if (!value && !probing) throw Undecided{};
+  return value.value_or(Reading{anything(kindOf(graph_.terms[id].kind)), {.structural = Chance::Maybe}});
+}
+
+// The host takes the elements in order, and no partial result may overflow.
+Chance Reader::overflowsByHost(Reduction reduction, std::span<const Contribution> elements) {
+  const Operator op = reduction == Reduction::Sum ? Operator::Add : Mul;
+  Number total = op == Operator::Add ? 0 : 1;
+  for (const Contribution& each : elements) {
+    const Number x = each.value.real.low;
+    if (!each.value.real.isPoint()) break;
+    if (overflows(op, total, x)) return fault(Range::of(1), [] { return "a size overflows int64"; });
+    total = op == Operator::Add ? total + x : total * x;
+  }
+  return Chance::No;
 }
 
 Reading Reader::result(Frame& frame, const Term& term, const Sizes& key) {
@@ -491,9 +546,10 @@ Reading Reader::applied(Frame& frame, TermId id, Axes axes) {
       return fmt::format("negative exponent of an integer: {} is {}", nameOf(frame, term.operands[1]), shown(b));
     })});
   }
-  if (kind == Kind::Int64 && frame.slots[id.index].uniform && a.isPoint() && b.isPoint()) {
-    value.faults.add({.wrapped = fault(Range::of(overflows(term.op, a.low, b.low) ? 1 : 0),
-                                       [] { return "a size overflows int64"; })});
+  if (kind == Kind::Int64 && (frame.slots[id.index].uniform || onHost_) && a.isPoint() && b.isPoint()) {
+    const Chance wraps =
+        fault(Range::of(overflows(term.op, a.low, b.low) ? 1 : 0), [] { return "a size overflows int64"; });
+    value.faults.add(onHost_ ? Risk{wraps} : Risk{.wrapped = wraps});
   }
   return value;
 }
@@ -511,7 +567,8 @@ Reading Reader::converted(Frame& frame, const Term& term, Axes axes) {
   value.estimate = convert(to, from, x);
   if (is(from, kFloat) && is(to, kInteger)) largestRounded_ = std::max(largestRounded_, x.real.magnitude());
   if (!is(to, kFloat)) value.roundedTo = Kind::Invalid;
-  if (is(to, kNarrow) && value.roundedTo != to) value = {value.estimate, value.faults, roundTo(wide(to), x.real), to};
+  if (is(to, kNarrow) && is(to, kFloat) && value.roundedTo != to)
+    value = {value.estimate, value.faults, roundTo(wide(to), x.real), to};
   if (term.form != TermForm::Fit) return value;
   value.faults.add({fault(misfits(to, x, value.estimate), [&] {
     return fmt::format("{} does not fit {}", is(from, kInteger) ? shown(x.real) : "", name(to));
@@ -561,6 +618,8 @@ Reading Reader::reduction(Frame& frame, const Term& term, bool blind) {
     return own;
   });
   const Estimate estimate = probing_ ? anything(kindOf(term.kind)) : reduce(term.reduction, kind, elements);
+  if (onHost_ && kind == Kind::Int64 && (term.reduction == Reduction::Sum || term.reduction == Reduction::Prod))
+    faults.add({overflowsByHost(term.reduction, elements)});
   if (!info(term.reduction).givesIndex) return {estimate, faults};
   const bool empty = std::ranges::any_of(boundIndexes(term), [&](TermId index) {
     const TermId extent = frame.graph.terms[index].operands[0];

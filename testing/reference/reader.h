@@ -26,8 +26,12 @@ struct Arguments {
   Sizes sizes;                                       // as Signature::sizeNames
   std::vector<std::optional<AttrValue>> attributes;  // as Signature::attributes; any that the op reads is given
   std::vector<Array> inputs;
-  Sizes batch;  // after broadcasting
+  Sizes batch;               // after broadcasting
+  std::vector<Sizes> lists;  // as Signature::sizeLists
 };
+
+// A vector that sizes read may be drawn before its length is known. It has this beyond its `elements`.
+inline constexpr constant::Bits kPadding = {1};
 
 // A part of the text of a fault. "..." stands for anything, such as a float or the name of a value.
 using Message = std::string;
@@ -116,6 +120,8 @@ class Reader {
   const Reading& at(Frame& frame, TermId id, Axes axes = {});
   // As `at`, for a size or a requirement.
   Reading sizeAt(Frame& frame, TermId id);
+  // As `at`, for a term of the op's that the host computes.
+  Reading byHost(TermId id, Axes axes);
   // Records the message if the condition may be true.
   Chance fault(const Range& failed, const std::function<Message()>& message);
   static std::string shown(const Range& integer);
@@ -167,6 +173,7 @@ class Reader {
   Reading compute(Frame& frame, TermId id, bool blind);
   Reading argument(Frame& frame, const Term& term, TermId id);
   Estimate load(const Term& input, Sight sight, Axes place) const;
+  Chance overflowsByHost(Reduction reduction, std::span<const Contribution> elements);
   Reading result(Frame& frame, const Term& term, const Sizes& key);
   Reading required(Frame& frame, TermId id);
   Reading choose(Frame& frame, const Term& term, Axes axes);
@@ -204,6 +211,8 @@ class Reader {
   Range takeStep(Frame& frame, const Term& loop, int64_t number, std::vector<Variable>& variables, Risk& faults);
 
   std::vector<Sight> sights_;
+  Frame* hostFrame_ = nullptr;  // for what the host computes, which even a probe knows exactly
+  bool onHost_ = false;
   std::map<TermId, std::map<Sizes, Estimate>> totals_;
   Sizes key_;
   int64_t stepsTaken_ = 0;

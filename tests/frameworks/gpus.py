@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -102,6 +103,19 @@ def devices(binding):
     """The package of tests/python/devices.op, for both devices."""
     kernels = [word for path in sorted(SOURCES.glob("devices_kernels*")) for word in ("--kernels", path)]
     return build(SOURCES / "devices.op", binding, "cpu,cuda", *kernels)
+
+
+@contextlib.contextmanager
+def loaded():
+    """Ops of `opc.load`, whose kernels are compiled within this. `pick` can find a fault, and `flip` takes a run."""
+    text = """@grad
+op Scale(x float32[..., D], w float32[D]) (y float32[..., D]) { y = x * w }
+op Pick(x float32[N], at int32[...]) (y float32[...]) { y = x[at] }
+op Flip(x float32[S...]) (y float32[prod(S)]) { y = [x[prod(S) - 1 - i] for i in prod(S)] }"""
+    with mock.patch.dict(
+        os.environ, CXXFLAGS="-O0 -Wall -Wextra -Werror" if simulator() else "-O0", OPC_ISA="baseline"
+    ):
+        yield importlib.import_module("opc").compile(text)
 
 
 @functools.cache

@@ -154,6 +154,13 @@ def test_a_fault_leaves_the_device_usable(ops):
     assert ops.gather([1.0, 2.0], [1, 0]).tolist() == [2, 1]
 
 
+def test_the_fault_of_a_shard_passes_through_the_device(ops):
+    rows = jax.NamedSharding(jax.make_mesh((1,), ("d",), (jax.sharding.AxisType.Explicit,)), jax.P("d"))
+    with pytest.raises(FAULTS, match="INVALID_ARGUMENT: Twice: y has a value that does not fit 32 bits"):
+        ops.twice(jax.device_put(np.int32([0, 2**30]), rows)).block_until_ready()
+    assert ops.twice(jax.device_put(np.int32([1, 2]), rows)).tolist() == [2, 4]
+
+
 def test_a_kernel_chooses_a_shape(ops, monkeypatch):
     x = jnp.array([1.0, -1.0, 2.0])
     traced = jax.jit(lambda x: ops.positive(x, out_shapes=[(2,), (2,)]))(x)
@@ -197,3 +204,10 @@ def test_scratch_is_xlas_and_is_given_back(ops, xla):
 def test_a_library_for_the_cpu_alone(xla):
     with pytest.raises(FAULTS, match="only_cpu: the call is on a GPU, but .* with --device cpu,cuda"):
         gpus.only_for("cpu", "jax").negate(1.0).block_until_ready()
+
+
+def test_loaded_ops(xla):
+    x, w = jnp.array(whole_numbers(5, 40)), jnp.array(whole_numbers(40))
+    with gpus.loaded() as ops:
+        assert_array_equal(jax.jit(ops.scale)(x, w), x * w)
+        assert_array_equal(jax.grad(lambda w: ops.scale(x, w).sum())(w), x.sum(0))

@@ -19,14 +19,14 @@ from packages import (
     examples,
     flushing_to_zero,
     folder_of,
+    function_for,
     handwritten,
-    package_for,
     python,
     requirements,
     results_in,
 )
 from pages import run_page
-from precise import GRADIENTS, normal, precise
+from precise import GRADIENTS, SECOND_ORDER, SEVERAL, normal, precise
 
 from support import ROOT, opc
 
@@ -65,7 +65,7 @@ def test_examples(name, mode):
     inputs = tf.nest.map_structure(tf.constant, case.inputs)
 
     def call(*inputs):
-        return getattr(package_for(name, "tensorflow"), name)(*inputs, **case.attributes)
+        return function_for(name, "tensorflow")(*inputs, **case.attributes)
 
     unknown = tf.nest.map_structure(lambda x: tf.TensorSpec(None, x.dtype), inputs)
     run = call if mode == "eager" else function(call, input_signature=None if mode == "graph" else unknown)
@@ -286,6 +286,12 @@ with pytest.raises(ImportError, match="is for TensorFlow {tf.__version__}, not {
     python(program, folder_of(forms))
 
 
+def test_small_kinds(forms):
+    for kind in (tf.experimental.float8_e4m3fnuz, tf.experimental.int4):
+        y, same = forms.twice(tf.constant(np.float32([1, -2]).astype(kind.as_numpy_dtype)))
+        assert (y.dtype, y.numpy().tolist(), same.numpy().tolist()) == (kind, [2, -4], [1, -2])
+
+
 def test_a_wide_type(tmp_path):
     (source := tmp_path / "widening.op").write_text(
         "op Add[T bfloat16](ref total wide(T)[], x T[]) (y wide(T)[]) { y = x; total = total + x }\n"
@@ -340,25 +346,112 @@ def test_gradients(wide, name, transform):
         assert_allclose(ours, theirs, atol=1e-7)
 
 
+def gradient(call):
+    def of(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = call(x)
+        return tape.gradient(y, x)
+
+    return of
+
+
+def slope(call):
+    """In forward mode, along ones."""
+
+    def of(x):
+        with tf.autodiff.ForwardAccumulator(x, tf.ones_like(x)) as accumulator:
+            y = call(x)
+        return accumulator.jvp(y)
+
+    return of
+
+
+@pytest.mark.parametrize("name", SECOND_ORDER)
+def test_both_modes_to_the_second_order(wide, name):
+    call, shapes = GRADIENTS[name]
+    sizes = [int(np.prod(shape)) for shape in shapes]
+
+    def cubed(x):
+        parts = map(tf.reshape, tf.split(x * np.cos(range(sum(sizes))), sizes), shapes)
+        return call(wide, *parts) ** 3
+
+    def difference(of):
+        return (of(x + 1e-6) - of(x - 1e-6)) / 2e-6
+
+    x = tf.constant(normal(sum(sizes)))
+    assert_allclose(slope(cubed)(x), difference(cubed), 1e-5, 1e-7)
+    assert_allclose(gradient(gradient(cubed))(x), difference(gradient(cubed)), 1e-5, 1e-7)
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, function])
+@pytest.mark.parametrize("mode", [gradient, slope])
+def test_a_derivative_reads_a_variable_as_it_was(wide, mode, transform):
+    rate = tf.Variable(4.0, dtype=tf.float64)
+    found = transform(mode(lambda x: wide.decay(x, rate)[1]))(tf.constant(3.0, tf.float64))
+    assert_array_equal([found, rate], [24, 2])
+
+
+@pytest.mark.parametrize("traced", ["nothing", "the op", "all"])
+@pytest.mark.parametrize("inner", [gradient, slope])
+@pytest.mark.parametrize("outer", [gradient, slope])
+def test_the_modes_nest(wide, outer, inner, traced):
+    def cube(x):
+        return wide.weigh(x[:, None], tf.ones(1, tf.float64)) * x
+
+    if (outer, inner, traced) == (gradient, slope, "the op"):
+        pytest.skip("TensorFlow cannot do this with its own ops either")
+    second = outer(inner(function(cube) if traced == "the op" else cube))
+    assert_allclose((function(second) if traced == "all" else second)(tf.constant([1.0, 2.0], tf.float64)), [6, 12])
+
+
 @pytest.mark.parametrize("transform", [lambda call: call, function])
 def test_a_missing_gradient_is_an_error(wide, forms, transform):
-    def gradient(call):
-        def of(x):
-            with tf.GradientTape() as tape:
-                tape.watch(x)
-                y = call(x)
-            return tape.gradient(y, x)
-
-        return of
-
     with pytest.raises(LookupError, match="Float has no gradient"):
         transform(gradient(lambda x: forms.float(x) + x))(tf.ones(2))
-    with pytest.raises(
-        (LookupError, tf.errors.InvalidArgumentError), match="SwiGLU has no gradient of the second order"
-    ):
-        transform(gradient(gradient(wide.swi_glu)))(tf.ones(2, tf.float64))
+    for message, call in [
+        ("Ranked has no gradient of the second order", gradient(gradient(wide.ranked))),
+        ("Ranked has no (gradient of the second order|forward-mode)", slope(gradient(wide.ranked))),
+        ("Ranked has no forward-mode derivative", slope(wide.ranked)),
+        ("Both has no derivative of the third order", gradient(gradient(gradient(lambda x: wide.both(x, x)[0])))),
+        ("BothGrad has no gradient unless", gradient(lambda x: wide.both_grad(x, x, x[0], x[0])[0])),
+    ]:
+        with pytest.raises((LookupError, tf.errors.InvalidArgumentError), match=message):
+            transform(call)(tf.ones(2, tf.float64))
     assert_array_equal(transform(gradient(lambda x: x * tf.stop_gradient(forms.float(x))))(tf.ones(2)), [2, 2])
 
 
 def test_the_guide(tmp_path):
     run_page(ROOT / "docs" / "frameworks" / "tensorflow.md", tmp_path)
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, tf.function])
+def test_a_ref_carries_no_gradient(forms, transform):
+    x, scale, total = tf.constant([1.0, 2]), tf.Variable([3.0, 4]), tf.Variable([1.0, 1])
+
+    def gradients():
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = forms.track(x, scale, total)[2] + forms.track(x, scale, total)[2]
+        return tape.gradient(y, [x, scale])
+
+    d_x, d_scale = transform(gradients)()
+    assert (d_x.numpy().tolist(), d_scale, scale.numpy().tolist()) == ([14, 40], None, [5, 8])
+
+
+@pytest.mark.parametrize("name", SEVERAL)
+def test_only_the_watched_gradient_is_asked_for(wide, name):
+    call, shapes = GRADIENTS[name]
+    floats = [tf.constant(normal(*shape)) for shape in shapes]
+
+    def gradients(floats, watched):
+        with tf.GradientTape() as tape:
+            tape.watch(floats[watched])
+            y = tf.sin(call(wide, *floats))
+        return tape.gradient(y, floats[watched])
+
+    traced = function(lambda *floats: gradients(floats, 1)).get_concrete_function(*floats)
+    for found in (gradients(floats, 1), traced(*floats)):
+        assert_allclose(found, gradients(floats, slice(None))[1], atol=1e-12)
+    masks = [node.attr["unwanted"].i & 3 for node in traced.graph.as_graph_def().node if "unwanted" in node.attr]
+    assert masks == ([] if name == "concat" else [1])

@@ -135,3 +135,10 @@ def test_memory_is_tensorflows_and_is_given_back(ops):
     before = made.value, live.value
     results = ops.positive(x)
     assert (made.value - before[0], live.value - before[1]) == (3, len(results))  # one is scratch
+
+
+@both_modes
+def test_loaded_ops(mode):
+    x, w = whole_numbers(5, 40), whole_numbers(40)
+    with gpus.loaded() as ops:
+        assert read(mode(ops.scale)(tf.constant(x), tf.constant(w))) == (x * w).tolist()

@@ -1,7 +1,10 @@
 """`--for torch`, against the real PyTorch."""
 
+import functools
 import io
+import os
 import runpy
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -15,15 +18,17 @@ from packages import (
     build_into,
     check_reloads,
     examples,
+    flattened,
+    function_for,
     handwritten,
-    package_for,
     python,
     results_in,
 )
 from pages import run_page
-from precise import GRADIENTS, normal, precise
+from precise import GRADIENTS, SEVERAL, normal, precise
 from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from support import ROOT
 
@@ -56,10 +61,10 @@ def to_numpy(tensor):
 
 
 def check_example(name, transform):
-    case, function = CASES[name](), getattr(package_for(name, "torch"), name)
+    case, function = CASES[name](), function_for(name, "torch")
     inputs = to_torch(case.inputs)
     result = transform(lambda *tensors: function(*tensors, **case.attributes))(*inputs)
-    case.check([to_numpy(tensor) for tensor in [inputs[i] for i in case.refs] + results_in(result)])
+    case.check([to_numpy(tensor) for tensor in flattened(inputs[i] for i in case.refs) + results_in(result)])
 
 
 def compiled(function, **options):
@@ -343,6 +348,12 @@ def test_attributes_and_names(forms):
         forms.name_2(torch.zeros(3, dtype=torch.int32))
 
 
+def test_small_kinds(forms):
+    for kind in (torch.float8_e4m3fnuz, torch.float8_e8m0fnu):
+        y, same = forms.twice(torch.tensor([1.0, 2.0]).to(kind))
+        assert (y.dtype, y.float().tolist(), same.tolist()) == (kind, [2, 4], [1, 2])
+
+
 def test_views(forms):
     z = torch.tensor([1 + 2j, 3 - 1j])
     for view in (z.conj(), z.conj().imag, z.real[1:].expand(3), torch.rand(4, 6).T[1::2], z[:0]):
@@ -373,7 +384,11 @@ class TakingArrays:
 
     def __getattr__(self, name):
         function = getattr(self.package, name)
-        return lambda *inputs, **attributes: function(*map(torch.as_tensor, inputs), **attributes)
+        return lambda *inputs, **attributes: function(*map(self.tensor_of, inputs), **attributes)
+
+    @staticmethod
+    def tensor_of(value):
+        return value if isinstance(value, list) and torch.is_tensor(value[0]) else torch.as_tensor(value)
 
 
 def tracked(shapes):
@@ -388,7 +403,38 @@ def wide():
 @pytest.mark.parametrize("name", GRADIENTS)
 def test_gradcheck(wide, name):
     function, shapes = GRADIENTS[name]
-    assert torch.autograd.gradcheck(lambda *inputs: function(TakingArrays(wide), *inputs), tracked(shapes))
+    call, floats = functools.partial(function, TakingArrays(wide)), tracked(shapes)
+    assert torch.autograd.gradcheck(call, floats, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(call, floats, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.parametrize("name", SEVERAL)
+def test_a_gradient_is_the_same_if_the_other_inputs_are_frozen(wide, name):
+    function, shapes = GRADIENTS[name]
+    call, floats = functools.partial(function, TakingArrays(wide)), tracked(shapes)
+    for x, among_all in zip(floats, torch.autograd.grad(call(*floats).sin().sum(), floats), strict=True):
+        y = call(*(each if each is x else each.detach() for each in floats))
+        assert_close(torch.autograd.grad(y.sin().sum(), x)[0], among_all)
+
+
+def test_the_gradient_of_a_frozen_table_is_never_touched(wide):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    class Keeping(TorchDispatchMode):
+        def __torch_dispatch__(self, op, _types, arguments=(), keywords=None):
+            results.append(op(*arguments, **(keywords or {})))
+            return results[-1]
+
+    table, [bias] = torch.zeros(1, 256, dtype=torch.float64).expand(200_000, 256), tracked([(256,)])
+    loss, results = wide.lookup(table, torch.tensor([7, 199_999]), bias).sum(), []
+    with Keeping():
+        torch.ones(1)  # a first use imports much
+        before = resident()
+        loss.backward()
+    assert any(isinstance(each, tuple) and each[0].shape == table.shape for each in results)
+    assert resident() - before < table.nbytes / 4
+    assert_close(bias.grad, 2 * bias.detach().cos())
 
 
 def test_batch_norm_and_mean_loss_against_torch(wide):
@@ -417,6 +463,18 @@ def test_top_p_sampling_against_torch(wide):
     total = torch.where(ranked.cumsum(-1) - ranked < 0.75, ranked, 0).cumsum(-1)
     drawn = torch.searchsorted(total, u[:, None] * total[:, -1:], right=True)
     assert_close(wide.top_p_sampling(logits, u, p=0.75), order.gather(-1, drawn)[:, 0])
+
+
+def test_non_max_suppression_against_torch(wide):
+    corners, scores = torch.from_numpy(3 * normal(300, 2)), torch.from_numpy(normal(300))
+    boxes = torch.cat([corners, corners + 2 + scores.abs()[:, None]], 1)
+    both = (boxes[:, None, 2:].minimum(boxes[:, 2:]) - boxes[:, None, :2].maximum(boxes[:, :2])).clamp(min=0).prod(-1)
+    overlap = both / (both.diag() + both.diag()[:, None] - both)
+    wanted = []
+    for i in scores.argsort(descending=True).tolist():
+        wanted += [i] * bool((overlap[i, wanted] <= 0.25).all())
+    assert wide.non_max_suppression(boxes, scores, threshold=0.25).tolist() == wanted
+    assert 10 < len(wanted) < 200
 
 
 def test_selective_scan_against_torch(wide):
@@ -500,11 +558,14 @@ def test_the_gradient_of_a_list():
     assert (a.grad.tolist(), b.grad.tolist()) == ([3, 5], [6])
 
 
-def test_a_second_derivative_is_an_error(wide):
-    (x,) = tracked([(2, 4)])
-    (first,) = torch.autograd.grad(wide.swi_glu(x).sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="SwiGLUGrad has no gradient"):
+def test_a_gradient_by_hand_has_no_further_derivative():
+    lists = build(ROOT / "tests" / "python" / "lists.op", "torch")
+    x = torch.ones(2, requires_grad=True)
+    (first,) = torch.autograd.grad(lists.squares([x]), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="SquaresBack has no gradient"):
         first.sum().backward()
+    with pytest.raises(RuntimeError, match="Squares has no forward-mode gradient"):
+        torch.func.jvp(lambda x: lists.squares([x]), (x,), (x,))
 
 
 def test_training_follows_the_built_in_ops():
@@ -528,6 +589,12 @@ def test_a_missing_gradient_is_an_error(forms):
         forms.bump(x)
     with torch.no_grad():
         assert not forms.bump(x).requires_grad
+
+
+def test_integer_results_need_no_gradient(wide):
+    boxes, scores = torch.tensor([[0, 0, 1, 1.0]]).double(), torch.ones(1).double()
+    picked = torch.func.jvp(lambda x: x[wide.non_max_suppression(boxes, x)], (scores,), (3 * scores,))
+    assert picked == (1, 3)
 
 
 def test_autograd_notices_an_update(forms):

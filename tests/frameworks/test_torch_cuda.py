@@ -287,3 +287,17 @@ def test_a_large_gradient_has_the_same_bits_every_time(ops):
     first, *others = (torch.autograd.grad(ops.scale(x, w), w, x)[0] for _ in range(5))
     assert_close(first, x.double().square().sum(0).float(), rtol=1e-5, atol=0)
     assert all(torch.equal(first, each) for each in others)
+
+
+def test_loaded_ops():
+    x, w = whole_numbers(5, 40), whole_numbers(40)
+    with gpus.loaded() as ops:
+        weights = gpu(w).requires_grad_()
+        y = ops.scale(gpu(x), weights)
+        assert read(y.detach()) == ops.scale(x, w).tolist() == (x * w).tolist()
+        assert read(ops.scale_grad(gpu(x), gpu(w), gpu(x))[1]) == (x * x).sum(0).tolist()
+        assert read(ops.flip(gpu(x).T)) == x.T.flatten().flip(0).tolist()
+        with pytest.raises(RuntimeError, match="Pick: .*40"):
+            ops.pick(gpu(w), gpu([40], dtype=torch.int32))
+        if not REAL or torch.cuda.device_count() > 1:
+            assert read(ops.scale(gpu(x, 1), gpu(w, 1)), 1) == (x * w).tolist()

@@ -176,5 +176,7 @@ __attribute__((noinline)) void compare(const char* what, R (*reference)(A, B, A)
 #define EACH_INTEGER(f) f(int8_t) f(uint8_t) f(int16_t) f(uint16_t) f(int32_t) f(uint32_t) f(int64_t) f(uint64_t)
 #define EACH_FLOAT(f) f(float) f(double)
 #define EACH_NARROW(f) f(float16) f(bfloat16) f(float8_e4m3fn) f(float8_e5m2)
+#define EACH_SMALL(f) \
+  f(float8_e4m3fnuz) f(float8_e5m2fnuz) f(float4_e2m1fn) f(float6_e3m2fn) f(float8_e8m0fnu) f(int4) f(uint4)
 #define EACH_COMPLEX(f) f(complex64) f(complex128)
 #define EACH_TYPE(f) f(bool) EACH_INTEGER(f) EACH_FLOAT(f) EACH_NARROW(f) EACH_COMPLEX(f)

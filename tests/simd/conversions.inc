@@ -58,12 +58,30 @@ void testElement() {
   }
 }
 
+// tests/test_small_kinds.py compares the vectors with ml_dtypes. Here every target must agree with the scalar types.
+template <class Small>
+void testSmall() {
+  Small* small = scratch<Small>();
+  const auto agrees = [&](const auto* from) {
+    convertAll(from, small);
+    for (int i = 0; i < kCount; ++i) expect<Small>(small[i].bits == Small(from[i]).bits, "to a small kind", from[i]);
+  };
+  agrees(operand<float>());
+  agrees(operand<int16_t>());
+  for (int i = 0; i < kCount; ++i) small[i].bits = static_cast<uint8_t>(i);
+  convertAll(small, scratch<float>());
+  for (int i = 0; i < 256; ++i) expect<Small>(same<float>(scratch<float>()[i], small[i]), "from a small kind", i);
+}
+
 void testConversions() {
 #define RUN(T) testConversionsFrom<T>();
   EACH_TYPE(RUN)
 #undef RUN
 #define RUN(T) testElement<T>();
   EACH_NARROW(RUN)
+#undef RUN
+#define RUN(T) testSmall<opc::T>();
+  EACH_SMALL(RUN)
 #undef RUN
   testBitcast<int32_t, float>();
   testBitcast<double, uint64_t>();

@@ -33,6 +33,13 @@ def add_opc(build: Path, prefix: Path) -> None:
         archive.unlink()
 
 
+def add_package(build: Path, package: Path) -> None:
+    """The Python package, which shares that program."""
+    command = ["cmake", "--install", str(build), "--prefix", str(package), "--component", "python"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    (package / "bin").symlink_to("../../opc/bin")
+
+
 def add_pytest(folder: Path) -> None:
     for name, modules in PYTEST.items():
         for spec in filter(None, map(find_spec, modules)):
@@ -53,6 +60,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         kit = Path(scratch, "kit")
         add_opc(build, kit / "opc")
+        add_package(build, kit / "python" / "opc")
         add_pytest(kit / "python")
         for name in (*SOURCES, "pyproject.toml"):
             copy(ROOT / name, kit)

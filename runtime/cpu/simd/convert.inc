@@ -105,6 +105,10 @@ OPC_INLINE Vec<float, N> widen(Vec<Narrow, N> x) {
     }
   } else if constexpr (kAvx2 && std::is_same_v<Narrow, float8_e5m2>) {
     return widen(as<float16>(shiftLeft(resize<uint16_t>(bitsOf(x)), 8)));
+  } else if constexpr (Narrow::kSpecials == Specials::PowersOfTwo) {
+    // The top bit of a float's fraction makes 2^-127 of zero, and NaN of infinity.
+    const auto bits = resize<int32_t>(bitsOf(x));
+    return as<float>(shiftLeft(bits, kShift) | select(((bits + 1) & 0xfe) == 0, 1 << 22, 0));
   } else if constexpr (Narrow::kExponentBits == 8) {
     return as<float>(shiftLeft(resize<uint32_t>(bitsOf(x)), kShift));
   } else {
@@ -114,9 +118,14 @@ OPC_INLINE Vec<float, N> widen(Vec<Narrow, N> x) {
     const auto size = bits & (Narrow::kSign - 1);
     const auto normal = shiftLeft(size, kShift) + kRebias;
     const auto subnormal = as<float>(normal + (1 << 23)) - kTwoTo<float, 1 - Narrow::kBias>;
-    const auto finite = select(size < (1 << Narrow::kFractionBits), subnormal, as<float>(normal));
-    const auto special = Narrow::kHasInfinity ? as<float>(normal | 0x7f800000) : Vec<float, N>(kNan<float>);
-    return flipSign(select(size >= Narrow::kOverflow, special, finite), shiftLeft(bits, 32 - kBits<Narrow>));
+    auto number = select(size < (1 << Narrow::kFractionBits), subnormal, as<float>(normal));
+    if constexpr (Narrow::kSpecials == Specials::MinusZeroIsNan) {
+      number = select(bits == Narrow::kNan, kNan<float>, number);
+    } else if constexpr (Narrow::kSpecials != Specials::None) {
+      const auto special = Narrow::kHasInfinity ? as<float>(normal | 0x7f800000) : Vec<float, N>(kNan<float>);
+      number = select(size >= Narrow::kOverflow, special, number);
+    }
+    return flipSign(number, shiftLeft(bits, 8 + kShift - Narrow::kExponentBits));
   }
 }
 
@@ -130,7 +139,12 @@ template <class Narrow, int N>
 OPC_INLINE Vec<Narrow, N> narrow(Vec<float, N> x) {
   using Bits = typename Narrow::Bits;
   constexpr int kShift = 23 - Narrow::kFractionBits;
-  if constexpr (Narrow::kExponentBits == 8) {
+  if constexpr (Narrow::kSpecials == Specials::PowersOfTwo) {
+    // A tie goes up, to the even significand. 2^-127 has the place of zero, and takes nothing above it.
+    const auto bits = as<int32_t>(x);
+    const auto power = select(bits == 1 << 22, 0, shiftRight(bits + (1 << 22), kShift));
+    return as<Narrow>(resize<Bits>(select(x > 0, power, Narrow::kNan)));
+  } else if constexpr (Narrow::kExponentBits == 8) {
     auto bits = addRounding<kShift>(bitsOf(x));
     if (!kSse2 || !kSplit<float, N> || __builtin_expect(anyNan(x), false)) {
       bits = select(x == x, bits, Narrow::kNan << kShift);
@@ -155,9 +169,27 @@ OPC_INLINE Vec<Narrow, N> narrow(Vec<float, N> x) {
     const auto subnormal = as<int32_t>(size + kAligner) - __builtin_bit_cast(int32_t, kAligner);
     const auto normal = shiftRight(addRounding<kShift>(as<int32_t>(size) - ((127 - Narrow::kBias) << 23)), kShift);
     const auto number = select(size < kTwoTo<float, 1 - Narrow::kBias>, subnormal, lesserOf(normal, Narrow::kOverflow));
-    const auto sign = shiftRight(as<int32_t>(x), 32 - kBits<Narrow>) & Narrow::kSign;
-    return as<Narrow>(resize<Bits>(select(x == x, number, Narrow::kNan) | sign));
+    const auto sign = shiftRight(as<int32_t>(x), 8 + kShift - Narrow::kExponentBits) & Narrow::kSign;
+    const auto magnitude = select(x == x, number, Narrow::kNan);
+    if constexpr (Narrow::kSpecials == Specials::MinusZeroIsNan) {
+      return as<Narrow>(resize<Bits>(select(magnitude == 0, magnitude, magnitude | sign)));
+    } else {
+      return as<Narrow>(resize<Bits>(magnitude ^ sign));
+    }
   }
+}
+
+template <class Wide, int N>
+OPC_INLINE Vec<Wide, N> widenInteger(Vec<NarrowInteger<Wide>, N> x) {
+  using Narrow = NarrowInteger<Wide>;
+  return as<Wide>(((bitsOf(x) & Narrow::kMask) ^ Narrow::kSign) - Narrow::kSign);
+}
+
+template <class Narrow, class From, int N>
+OPC_INLINE Vec<Narrow, N> narrowInteger(Vec<From, N> x) {
+  auto wide = convert<typename Narrow::Wide>(x);
+  if constexpr (kIsFloat<From>) wide = lesserOf(greaterOf(wide, -Narrow::kSign), 15 - Narrow::kSign);
+  return as<Narrow>(bitsOf(wide) & Narrow::kMask);
 }
 
 // A float whose last bit is set if it is inexact. Rounding that to a narrow float is as good as rounding x itself.
@@ -185,8 +217,14 @@ template <class To, class From, int N>
 OPC_INLINE Vec<std::conditional_t<kIsTruth<To>, TruthOf<From>, To>, N> convert(Vec<From, N> x) {
   if constexpr (std::is_same_v<Plain<To>, Plain<From>>) {
     return x;
+  } else if constexpr (kIsNarrowInteger<From>) {
+    return convert<To>(detail::widenInteger(x));
   } else if constexpr (kIsTruth<To> && kIsNarrow<From>) {
-    return (detail::bitsOf(x) & (From::kSign - 1)) != 0;
+    if constexpr (From::kSpecials == Specials::PowersOfTwo) {
+      return true;
+    } else {
+      return (detail::bitsOf(x) & (From::kSpecials == Specials::MinusZeroIsNan ? From::kMask : From::kSign - 1)) != 0;
+    }
   } else if constexpr (kIsTruth<To>) {
     return x != From{};
   } else if constexpr (kIsComplex<To> && kIsComplex<From>) {
@@ -199,6 +237,8 @@ OPC_INLINE Vec<std::conditional_t<kIsTruth<To>, TruthOf<From>, To>, N> convert(V
     return select(x, To(1), To(0));
   } else if constexpr (kIsNarrow<From>) {
     return convert<To>(detail::widen(x));
+  } else if constexpr (kIsNarrowInteger<To>) {
+    return detail::narrowInteger<To>(x);
   } else if constexpr (kIsNarrow<To>) {
     return detail::narrow<To>(detail::roundToOdd(x));
   } else if constexpr (kIsInteger<To> && kIsInteger<From>) {
@@ -232,6 +272,8 @@ OPC_INLINE Vec<To, N> bitcast(Vec<From, N> x) {
     const auto lower = detail::as<float>(detail::resize<uint32_t>(detail::bitsOf(x)));
     const auto upper = detail::as<float>(detail::resize<uint32_t>(detail::shiftRight(detail::bitsOf(x), 32)));
     return detail::make<To, N>({kLittleEndian ? lower : upper, kLittleEndian ? upper : lower});
+  } else if constexpr ((kLowBits<To> | kLowBits<From>) != 0) {
+    return detail::as<To>(detail::bitsOf(x) & (kLowBits<To> | kLowBits<From>));
   } else {
     return detail::as<To>(x);
   }

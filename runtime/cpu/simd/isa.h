@@ -24,8 +24,13 @@
 #define OPC_SIMD_BASELINE_HAS_AVX
 #endif
 
-#define OPC_INLINE inline __attribute__((always_inline))
+// Without the optimiser, what is inlined is never simplified, and compiling takes many times as long.
+#ifdef __OPTIMIZE__
 #define OPC_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define OPC_INLINE_LAMBDA
+#endif
+#define OPC_INLINE inline OPC_INLINE_LAMBDA
 
 #if defined(__i386__) && !defined(__SSE2_MATH__)
 #error "compile with -msse2 -mfpmath=sse: x87 arithmetic rounds differently"

@@ -27,8 +27,18 @@ inline constexpr bool kIsComplex<Complex<Part>> = true;
 
 template <class T>
 inline constexpr bool kIsNarrow = false;
-template <class Bits, int E, int F, bool I>
-inline constexpr bool kIsNarrow<NarrowFloat<Bits, E, F, I>> = true;
+template <class Bits, int E, int F, Specials S, int B>
+inline constexpr bool kIsNarrow<NarrowFloat<Bits, E, F, S, B>> = true;
+template <class Wide>
+inline constexpr bool kIsNarrow<NarrowInteger<Wide>> = true;
+template <class T>
+inline constexpr bool kIsNarrowInteger = std::is_same_v<T, int4> || std::is_same_v<T, uint4>;
+
+// The bits of its byte that a type has, if that is not all of them; otherwise 0.
+template <class T, class = void>
+inline constexpr uint32_t kLowBits = 0;
+template <class T>
+inline constexpr uint32_t kLowBits<T, std::enable_if_t<(T::kMask < 0xff)>> = T::kMask;
 
 template <class T>
 inline constexpr bool kIsFloat = std::is_floating_point_v<T>;

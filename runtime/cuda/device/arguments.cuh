@@ -7,6 +7,32 @@
 
 namespace opc::device {
 
+// A block's place in its launch.
+struct Block {
+  uint32_t number = blockIdx.x;
+  uint32_t count = gridDim.x;
+};
+
+// The launch that this block of a gathered kernel stands for.
+template <class Arguments>
+struct OwnLaunch {
+  OPC_DEVICE explicit OwnLaunch(const Gathered& all) {
+    const auto rowOf = [&](int64_t i) { return reinterpret_cast<const Portion*>(all.rows + i * all.words); };
+    int64_t first = 0;
+    for (int64_t count = all.count; count > 1; count -= count / 2) {
+      if (rowOf(first + count / 2)->firstBlock <= blockIdx.x) first += count / 2;
+    }
+    const Portion* const portion = rowOf(first);
+    block = {static_cast<uint32_t>(blockIdx.x - portion->firstBlock), static_cast<uint32_t>(portion->blocks)};
+    isWhole = portion->whole != 0;
+    arguments = reinterpret_cast<const Arguments*>(portion + 1);
+  }
+
+  Block block;
+  bool isWhole;
+  const Arguments* arguments;
+};
+
 template <int Count>
 struct Numbers {
   int64_t of[Count > 0 ? Count : 1];

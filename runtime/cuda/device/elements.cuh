@@ -19,20 +19,46 @@ using uint16_t = unsigned short;
 using uint32_t = unsigned;
 using uint64_t = unsigned long long;
 
-template <class Bits, int ExponentBits, int FractionBits, bool HasInfinity = true>
+// Which patterns of a narrow float are not finite numbers.
+enum class Specials {
+  Ieee,
+  OnesAreNan,
+  MinusZeroIsNan,
+  None,         // overflow saturates, and NaN becomes a zero of the opposite sign
+  PowersOfTwo,  // as OnesAreNan, with no sign or zero: what is not positive becomes NaN
+};
+
+template <class Bits, int ExponentBits, int FractionBits, Specials S = Specials::Ieee, int ExtraBias = 0>
 struct NarrowFloat {
   static constexpr int kExponentBits = ExponentBits;
   static constexpr int kFractionBits = FractionBits;
-  static constexpr bool kHasInfinity = HasInfinity;
-  static constexpr int kBias = (1 << (ExponentBits - 1)) - 1;
+  static constexpr Specials kSpecials = S;
+  static constexpr bool kHasInfinity = S == Specials::Ieee;
+  static constexpr int kBias = (1 << (ExponentBits - 1)) - 1 + ExtraBias;
   static constexpr uint32_t kSign = 1U << (ExponentBits + FractionBits);
-  // The first pattern past the finite ones: infinity, or else the only NaN.
-  static constexpr uint32_t kOverflow = HasInfinity ? kSign - (1U << FractionBits) : kSign - 1;
-  static constexpr uint32_t kNan = kOverflow | 1U << (FractionBits - 1);
+  static constexpr uint32_t kMask = S == Specials::PowersOfTwo ? kSign - 1 : 2 * kSign - 1;
+  // What a magnitude becomes that is too large: infinity, or else NaN, or else the highest.
+  static constexpr uint32_t kOverflow = kHasInfinity                    ? kSign - (1U << FractionBits)
+                                        : S == Specials::MinusZeroIsNan ? kSign
+                                                                        : kSign - 1;
+  static constexpr uint32_t kNan = kHasInfinity          ? kOverflow | 1U << FractionBits >> 1
+                                   : S == Specials::None ? kSign
+                                                         : kOverflow;
 
   Bits bits;
 
   OPC_DEVICE static NarrowFloat fromBits(uint32_t pattern) { return {static_cast<Bits>(pattern)}; }
+};
+
+template <class WideType>
+struct NarrowInteger {
+  using Wide = WideType;
+  static constexpr uint32_t kMask = 15;
+  static constexpr int kSign = static_cast<Wide>(-1) < 1 ? 8 : 0;
+
+  uint8_t bits;
+
+  OPC_DEVICE static NarrowInteger fromBits(uint32_t pattern) { return {static_cast<uint8_t>(pattern & kMask)}; }
 };
 
 template <class P>
@@ -58,9 +84,11 @@ template <class T>
 inline constexpr bool kSame<T, T> = true;
 
 template <class T>
-inline constexpr bool kIsNarrow = false;
-template <class Bits, int E, int F, bool I>
-inline constexpr bool kIsNarrow<NarrowFloat<Bits, E, F, I>> = true;
+inline constexpr bool kIsNarrowInteger = kSame<T, NarrowInteger<int8_t>> || kSame<T, NarrowInteger<uint8_t>>;
+template <class T>
+inline constexpr bool kIsNarrow = kIsNarrowInteger<T>;
+template <class Bits, int E, int F, Specials S, int B>
+inline constexpr bool kIsNarrow<NarrowFloat<Bits, E, F, S, B>> = true;
 template <class T>
 inline constexpr bool kIsComplex = kSame<T, Complex<float>> || kSame<T, Complex<double>>;
 template <class T>
@@ -122,8 +150,16 @@ namespace opc {
 
 using float16 = device::NarrowFloat<unsigned short, 5, 10>;
 using bfloat16 = device::NarrowFloat<unsigned short, 8, 7>;
-using float8_e4m3fn = device::NarrowFloat<unsigned char, 4, 3, false>;
+using float8_e4m3fn = device::NarrowFloat<unsigned char, 4, 3, device::Specials::OnesAreNan>;
 using float8_e5m2 = device::NarrowFloat<unsigned char, 5, 2>;
+using float8_e4m3fnuz = device::NarrowFloat<unsigned char, 4, 3, device::Specials::MinusZeroIsNan, 1>;
+using float8_e4m3b11fnuz = device::NarrowFloat<unsigned char, 4, 3, device::Specials::MinusZeroIsNan, 4>;
+using float8_e5m2fnuz = device::NarrowFloat<unsigned char, 5, 2, device::Specials::MinusZeroIsNan, 1>;
+using float4_e2m1fn = device::NarrowFloat<unsigned char, 2, 1, device::Specials::None>;
+using float6_e2m3fn = device::NarrowFloat<unsigned char, 2, 3, device::Specials::None>;
+using float6_e3m2fn = device::NarrowFloat<unsigned char, 3, 2, device::Specials::None>;
+using float8_e8m0fnu = device::NarrowFloat<unsigned char, 8, 0, device::Specials::PowersOfTwo>;
+using device::NarrowInteger;  // `int4` and `uint4` are CUDA's vectors
 using complex64 = device::Complex<float>;
 using complex128 = device::Complex<double>;
 

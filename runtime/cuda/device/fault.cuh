@@ -49,15 +49,18 @@ __device__ __noinline__ inline void report(FaultRecord* record, unsigned long lo
 extern "C" __global__ void opc_post_fault(const Posting posting) {
   // Graphs on several streams may race for the mailbox. They settle it here, as host memory may lack atomics.
   static unsigned claimed = 0;
-  if (posting.record->check == FaultRecord::kCleared) return;
+  const FaultRecord* record = posting.records;
+  while (record->check == FaultRecord::kCleared) {
+    if (++record == posting.records + posting.count) return;
+  }
   volatile Mailbox* const mailbox = posting.mailbox;
   const unsigned taken = mailbox->taken;
   if (atomicCAS(&claimed, taken, taken + 1) != taken) return;
-  mailbox->check = posting.record->check;
+  mailbox->check = record->check;
   mailbox->op = posting.op;
   mailbox->describe = posting.describe;
 #pragma unroll 1
-  for (int i = 0; i < FaultRecord::kWords; ++i) mailbox->words[i] = posting.record->words[i];
+  for (int i = 0; i < FaultRecord::kWords; ++i) mailbox->words[i] = record->words[i];
   __threadfence_system();
   mailbox->posted = taken + 1;
 }

@@ -29,7 +29,8 @@ struct Mailbox {
 
 // The parameter of the kernel opc_post_fault.
 struct Posting {
-  const FaultRecord* record;
+  const FaultRecord* records;  // the first that has a fault is posted
+  long long count;
   Mailbox* mailbox;
   unsigned long long op;
   unsigned long long describe;

@@ -49,6 +49,21 @@ struct Header {
   FaultRecord* faults;  // null if the call has no checks
 };
 
+// The parameter of a kernel that does the work of many launches, one for each tensor of a list. Each has a row of
+// `words`: a Portion, and then its argument.
+struct Gathered {
+  const long long* rows;
+  long long count;
+  long long words;
+};
+
+// The blocks of such a kernel that stand for one launch.
+struct Portion {
+  long long firstBlock;
+  long long blocks;
+  long long whole;  // as in steps.cuh
+};
+
 // Copies a few words from the host, in a way that a graph can replay.
 struct Filling {
   static constexpr int kWords = 256;
@@ -56,6 +71,20 @@ struct Filling {
   long long* to;
   long long count;
   long long words[kWords];
+};
+
+// As rt::Copy.
+struct Copying {
+  static constexpr int kMostRank = 65;
+
+  const char* from;
+  char* to;
+  long long unit;
+  long long count;
+  long long rank;
+  long long sizes[kMostRank];
+  long long fromSteps[kMostRank];
+  long long toSteps[kMostRank];
 };
 
 struct Sorting {

@@ -9,16 +9,17 @@ namespace opc::device {
 // All threads of a launch that has no outer loops and joins nothing.
 class WholeGrid {
  public:
-  OPC_DEVICE explicit WholeGrid(const Header& header) : teams_(header.teams) {}
+  OPC_DEVICE explicit WholeGrid(const Header& header, Block block = {}) : teams_(header.teams), block_(block) {}
 
-  OPC_DEVICE int64_t member() const { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
-  OPC_DEVICE int64_t members() const { return int64_t{gridDim.x} * blockDim.x; }
+  OPC_DEVICE int64_t member() const { return int64_t{block_.number} * blockDim.x + threadIdx.x; }
+  OPC_DEVICE int64_t members() const { return int64_t{block_.count} * blockDim.x; }
   OPC_DEVICE bool leads() const { return member() == 0; }
   OPC_DEVICE bool takesSteps() const { return true; }
   OPC_DEVICE bool isPacked() const { return teams_.packed != 0; }
 
  private:
   const Teams& teams_;
+  Block block_;
 };
 
 template <int Count>
@@ -32,8 +33,9 @@ struct Words {
 template <int Loops, bool OwnPace = false>
 class Team {
  public:
-  OPC_DEVICE Team(const Header& header, const Numbers<Loops>& extents)
+  OPC_DEVICE Team(const Header& header, const Numbers<Loops>& extents, Block block = {})
       : teams_(header.teams),
+        block_(block),
         extents_(extents),
         logSize_(static_cast<int>(teams_.logSize)),
         logStride_(static_cast<int>(teams_.logStride)),
@@ -42,7 +44,7 @@ class Team {
     points_ = Loops > 0 ? extents[0] : 1;
 #pragma unroll
     for (int d = 1; d < Loops; ++d) points_ = timesExtent(points_, extents[d]);
-    blockStart_ = int64_t{parts_ == 1 ? blockIdx.x : blockIdx.x / parts_} * teamsInBlock();
+    blockStart_ = int64_t{parts_ == 1 ? block_.number : block_.number / parts_} * teamsInBlock();
   }
 
   // Moves to the next point, if any team of the block has one.
@@ -50,7 +52,7 @@ class Team {
     if (blockStart_ >= points_) return false;
     active_ = blockStart_ + placeInBlock() < points_;
     point_ = active_ ? blockStart_ + placeInBlock() : points_ - 1;
-    blockStart_ += int64_t{parts_ == 1 ? gridDim.x : 0x7fffffff} * teamsInBlock();
+    blockStart_ += int64_t{parts_ == 1 ? block_.count : 0x7fffffff} * teamsInBlock();
     int64_t rest = point_;
 #pragma unroll
     for (int d = Loops - 1; d >= 0; --d) counters_.of[d] = d > 0 ? takeDigit(rest, extents_[d]) : rest;
@@ -65,7 +67,7 @@ class Team {
   OPC_DEVICE uint64_t iteration(int64_t own) const {
     return (static_cast<uint64_t>(point_) << 32) + (own < 0xffffffff ? own : 0xffffffff);
   }
-  OPC_DEVICE int64_t number() const { return int64_t{blockIdx.x} * teamsInBlock() + placeInBlock(); }
+  OPC_DEVICE int64_t number() const { return int64_t{block_.number} * teamsInBlock() + placeInBlock(); }
   OPC_DEVICE int64_t member() const { return (int64_t{part()} << logSize_) + inBlock_; }
   OPC_DEVICE int64_t members() const { return int64_t{parts_} << logSize_; }
   OPC_DEVICE bool isActive() const { return active_; }
@@ -113,7 +115,7 @@ class Team {
   OPC_DEVICE int size() const { return 1 << logSize_; }
   OPC_DEVICE int stride() const { return 1 << logStride_; }
   OPC_DEVICE int span() const { return size() << logStride_; }  // the threads of teams that take turns
-  OPC_DEVICE uint32_t part() const { return parts_ == 1 ? 0 : blockIdx.x % parts_; }
+  OPC_DEVICE uint32_t part() const { return parts_ == 1 ? 0 : block_.number % parts_; }
   OPC_DEVICE int teamsInBlock() const { return blockDim.x >> logSize_; }
   OPC_DEVICE int placeInBlock() const {
     return (threadIdx.x >> logSize_ >> logStride_ << logStride_) + (threadIdx.x & (stride() - 1));
@@ -164,6 +166,7 @@ class Team {
   }
 
   const Teams& teams_;
+  Block block_;
   Numbers<Loops> extents_;
   int logSize_;
   int logStride_;

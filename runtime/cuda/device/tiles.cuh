@@ -28,13 +28,13 @@ class Tiles {
   static constexpr int kRows = Loops - 3;
   static constexpr int kColumns = Loops - 2;
 
-  OPC_DEVICE Tiles(const Header& header, const Numbers<Loops>& extents)
-      : teams_(header.teams), extents_(extents), next_(blockIdx.x) {}
+  OPC_DEVICE Tiles(const Header& header, const Numbers<Loops>& extents, Block block = {})
+      : teams_(header.teams), extents_(extents), blocks_(block.count), next_(block.number) {}
 
   OPC_DEVICE bool next() {
     if (next_ >= teams_.points) return false;
     int64_t rest = next_;
-    next_ += gridDim.x;
+    next_ += blocks_;
 #pragma unroll
     for (int d = kColumns; d >= 0; --d) {
       const int side = d < kRows ? 1 : Tile::kSide;
@@ -70,6 +70,7 @@ class Tiles {
  private:
   const Teams& teams_;
   const Numbers<Loops>& extents_;
+  uint32_t blocks_;
   int64_t next_;
   Numbers<Loops - 1> starts_;
 };

@@ -36,6 +36,15 @@ class CudaPlatform final : public Platform {
     rt::cuda::fail(OPC_OUT_OF_MEMORY, "CUDA device %d has no memory for %zu bytes of scratch", ordinal(), bytes);
   }
 
+  void write(void* data, const void* host, size_t bytes) override {
+    driver::copyToDevice(driver::addressOf(data), host, bytes, stream());
+    driver::wait(stream());
+  }
+
+  void read(void* host, const void* data, size_t bytes) override {
+    rt::cuda::readUnlessCapturing(host, data, bytes, stream());
+  }
+
   void widen(const XLA_FFI_Buffer& buffer, void* wide) override { convert(buffer, wide, nullptr); }
 
   bool narrow(const XLA_FFI_Buffer& buffer, const void* wide) override {
@@ -91,7 +100,7 @@ class CudaPlatform final : public Platform {
 extern "C" OPC_EXPORT XLA_FFI_Error* opc_hosted_cuda_handler(XLA_FFI_CallFrame* frame) {
   return opc::hosted::handle(*frame, [&] {
     opc::hosted::CudaPlatform platform(*frame);
-    return opc::hosted::Call(*frame, platform).run();
+    return opc::hosted::serve(*frame, platform);
   });
 }
 

@@ -3,6 +3,7 @@
 #ifndef OPC_RUNTIME_PYTHON_JAX_LIBRARY_H
 #define OPC_RUNTIME_PYTHON_JAX_LIBRARY_H
 
+#include <cstdio>
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -22,6 +23,10 @@ inline XLA_FFI_Error* failure(const XLA_FFI_CallFrame& frame, opc_status status,
                                       : XLA_FFI_Error_Code_INVALID_ARGUMENT;
   XLA_FFI_Error_Create_Args args = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr, message, code};
   return frame.api->XLA_FFI_Error_Create(&args);
+}
+
+inline bool hasOnly(const XLA_FFI_Attrs& attributes, std::string_view name) {
+  return attributes.size == 1 && std::string_view(attributes.names[0]->ptr, attributes.names[0]->len) == name;
 }
 
 // The call's only attribute is an array of words, which `describe` in _jax_launch.py writes. A saved program may
@@ -48,22 +53,22 @@ class Call {
     }
   }
 
-  XLA_FFI_Error* run() {
+  opc_status run(opc_error& error) {
     opc_context context = {};
     context.size = sizeof(context);
     platform_.lendTo(context);
-    opc_error error;
     const opc_status status =
         library()->run(&op_, &context, attributes_.data(), grouped<opc_inputs>(inputs_, inputCounts_).data(),
                        grouped<opc_outputs>(outputs_, outputCounts_).data(), &error);
-    if (status != OPC_OK) return failure(frame_, status, error.message);
+    if (status != OPC_OK) return status;
     for (const StandIn& standIn : standIns_) {
       if (standIn.written == nullptr || platform_.narrow(*standIn.buffer, standIn.values)) continue;
-      const std::string message = std::string(op_.name) + ": " + standIn.written->name +
-                                  " has a value that does not fit 32 bits: turn on jax_enable_x64";
-      return failure(frame_, OPC_INVALID_ARGUMENT, message.c_str());
+      std::snprintf(error.message, sizeof(error.message),
+                    "%s: %s has a value that does not fit 32 bits: turn on jax_enable_x64", op_.name,
+                    standIn.written->name);
+      return OPC_INVALID_ARGUMENT;
     }
-    return nullptr;
+    return OPC_OK;
   }
 
  private:
@@ -88,7 +93,7 @@ class Call {
   }
 
   static const int64_t* wordsOf(const XLA_FFI_Attrs& attributes) {
-    if (attributes.size != 1 || std::string_view(attributes.names[0]->ptr, attributes.names[0]->len) != "named_call") {
+    if (!hasOnly(attributes, "named_call") && !hasOnly(attributes, "reporting_call")) {
       throw std::invalid_argument(std::string(library()->package) + ": the call does not name its op: trace it again");
     }
     return static_cast<const int64_t*>(static_cast<const XLA_FFI_Array*>(attributes.attrs[0])->data);
@@ -190,6 +195,28 @@ class Call {
   size_t resultsTaken_ = 0;
 };
 
+// As REPORT in _jax_launch.py.
+struct Report {
+  opc_status status;
+  opc_error error;
+};
+
+// If only one of the devices that share a call failed, the others would wait for it forever. So a `reporting_call`
+// writes its outcome to its last result. Once they agree on one, a `raise_report` takes it as its first argument.
+inline XLA_FFI_Error* serve(XLA_FFI_CallFrame& frame, Platform& platform) {
+  const auto dataOf = [](void* buffer) { return static_cast<const XLA_FFI_Buffer*>(buffer)->data; };
+  Report report = {};
+  if (hasOnly(frame.attrs, "raise_report")) {
+    platform.read(&report, dataOf(frame.args.args[0]), sizeof(report));
+  } else {
+    report.status = Call(frame, platform).run(report.error);
+  }
+  if (!hasOnly(frame.attrs, "reporting_call"))
+    return report.status == OPC_OK ? nullptr : failure(frame, report.status, report.error.message);
+  platform.write(dataOf(frame.rets.rets[frame.rets.size - 1]), &report, sizeof(report));
+  return nullptr;
+}
+
 // Answers XLA's question about a handler, or else runs the call.
 template <class Run>
 XLA_FFI_Error* handle(XLA_FFI_CallFrame& frame, const Run& run) {
@@ -217,7 +244,7 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame& frame, const Run& run) {
 extern "C" OPC_EXPORT XLA_FFI_Error* opc_hosted_handler(XLA_FFI_CallFrame* frame) {
   return opc::hosted::handle(*frame, [&] {
     opc::hosted::CpuPlatform platform(*frame);
-    return opc::hosted::Call(*frame, platform).run();
+    return opc::hosted::serve(*frame, platform);
   });
 }
 

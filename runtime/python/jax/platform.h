@@ -22,6 +22,10 @@ class Platform {
   // It lasts as long as the platform.
   virtual void* scratch(size_t bytes) = 0;
 
+  // Between the host's memory and a buffer's. They wait for the copy.
+  virtual void write(void* data, const void* host, size_t bytes) = 0;
+  virtual void read(void* host, const void* data, size_t bytes) = 0;
+
   // Between a buffer of 32-bit integers and as many 64-bit ones. The second returns whether they all fit.
   virtual void widen(const XLA_FFI_Buffer& buffer, void* wide) = 0;
   virtual bool narrow(const XLA_FFI_Buffer& buffer, const void* wide) = 0;
@@ -35,6 +39,8 @@ class CpuPlatform final : public Platform {
   const Place& place() const override { return place_; }
   void lendTo(opc_context& context) override { threads_.lendTo(context); }
   void* scratch(size_t bytes) override { return blocks_.emplace_back((bytes + 7) / 8).data(); }
+  void write(void* data, const void* host, size_t bytes) override { std::memcpy(data, host, bytes); }
+  void read(void* host, const void* data, size_t bytes) override { std::memcpy(host, data, bytes); }
 
   void widen(const XLA_FFI_Buffer& buffer, void* wide) override {
     for (size_t i = 0, count = countOf(buffer); i < count; ++i) static_cast<int64_t*>(wide)[i] = widened(buffer, i);

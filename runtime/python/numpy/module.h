@@ -1,9 +1,10 @@
-// The extension module of a NumPy binding. Its one function calls any op.
+// The extension module of a NumPy binding. Its one function calls any op. Include it in one file.
 #ifndef OPC_RUNTIME_PYTHON_NUMPY_MODULE_H
 #define OPC_RUNTIME_PYTHON_NUMPY_MODULE_H
 
 #include "runtime/call/float_mode.h"
 #include "runtime/python/numpy/attributes.h"
+#include "runtime/python/numpy/entry.h"
 #include "runtime/python/numpy/inputs.h"
 
 namespace opc::numpy {
@@ -175,11 +176,16 @@ class Call {
   opc_error error_;
 };
 
-inline PyObject* call(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+inline const opc_library*& libraryOf(PyObject* module) {
+  return *static_cast<const opc_library**>(PyModule_GetState(module));
+}
+
+inline PyObject* call(PyObject* module, PyObject* const* arguments, Py_ssize_t count) {
+  const opc_library& own = *libraryOf(module);
   const size_t index = count > 0 ? PyLong_AsSize_t(arguments[0]) : SIZE_MAX;
-  const opc_op* op = index < library->op_count && helpers != nullptr ? &library->ops[index] : nullptr;
+  const opc_op* op = index < own.op_count && helpers != nullptr ? &own.ops[index] : nullptr;
   if (op == nullptr || static_cast<size_t>(count) != op->input_count + op->attribute_count + 2) {
-    return PyErr_Format(PyExc_TypeError, "%s has no such op", library->package);
+    return PyErr_Format(PyExc_TypeError, "%s has no such op", own.package);
   }
   const rt::StandardFloatMode mode;  // for the conversions of Python's numbers
   Keeper keeper(*op);
@@ -199,7 +205,7 @@ inline PyObject* start(PyObject*, PyObject* module) {
   return Py_NewRef(Py_None);
 }
 
-inline PyObject* createModule(const opc_library* ops, const TypeName* names, size_t count) {
+void* createModule(const opc_library* ops, const TypeName* names, size_t count) {
   import_array();
   library = ops;
   stringType = typeNamed("string");
@@ -209,9 +215,11 @@ inline PyObject* createModule(const opc_library* ops, const TypeName* names, siz
       {"call", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr},
       {"start", start, METH_O, nullptr},
       {}};
-  static PyModuleDef definition = {
-      PyModuleDef_HEAD_INIT, "_native", nullptr, -1, methods, nullptr, nullptr, nullptr, nullptr};
-  return PyModule_Create(&definition);
+  // Python notes in a definition how to make its module again, so each has its own.
+  PyObject* module = PyModule_Create((new PyModuleDef{PyModuleDef_HEAD_INIT, "_native", nullptr, sizeof(void*), methods,
+                                                      nullptr, nullptr, nullptr, nullptr}));
+  if (module != nullptr) libraryOf(module) = ops;
+  return module;
 }
 
 }  // namespace opc::numpy

@@ -27,17 +27,12 @@ struct Raised {};
   for (;;) pause();
 }
 
-struct TypeName {
-  opc_type type;
-  const char* name;
-};
-
 struct TypeEntry {
   const char* name = nullptr;      // NumPy's; null if it has none
   PyArray_Descr* dtype = nullptr;  // once it has been needed
 };
 
-inline const opc_library* library;
+inline const opc_library* library;          // of any module: they all have the same types and functions
 inline PyObject* helpers;                   // the module _numpy
 inline std::vector<TypeEntry> types;        // by opc_type
 inline opc_type builtinTypes[NPY_USERDEF];  // by NumPy's number, once seen

@@ -58,6 +58,9 @@ class Names {
   std::set<std::string> taken_;
 };
 
+// Up to uint4, an opc_type is TensorFlow's DataType. TensorFlow lacks the later ones.
+inline constexpr opc_type kLastCommonType = 30;
+
 class DefinitionWriter {
  public:
   DefinitionWriter(const opc_op& op, tf::OpDef& definition) : op_(op), definition_(definition) {}
@@ -100,6 +103,7 @@ class DefinitionWriter {
     tf::OpDef::AttrDef& added = add(attribute.name, isList(attribute) ? "list(" + element + ")" : element);
     if (attribute.default_value.given) writeValue(attribute, attribute.default_value, *added.mutable_default_value());
     for (size_t i = 0; attribute.of == OPC_CLASS_TYPE && i < attribute.allowed.count; ++i) {
+      if (rt::element<opc_type>(attribute.allowed, i) > kLastCommonType) continue;
       const auto type = static_cast<tf::DataType>(rt::element<opc_type>(attribute.allowed, i));
       if (type == tf::DT_STRING || library()->types[type].dtype.code != kDLOpaqueHandle) {
         added.mutable_allowed_values()->mutable_list()->add_type(type);

@@ -93,7 +93,7 @@ inline absl::Status inferShapes(const Node& node, tf::shape_inference::Inference
     const auto [argument, type] = node.inputs[i];
     const tf::shape_inference::ShapeHandle shape = context.input(i);
     for (int d = 0; d < context.Rank(shape); ++d) shapes[i].push_back(context.Value(context.Dim(shape, d)));
-    const bool read = has(*argument, OPC_ARGUMENT_SETS_SIZES) && context.Rank(shape) == 0;
+    const bool read = has(*argument, OPC_ARGUMENT_SETS_SIZES) && context.Rank(shape) == argument->rank;
     const tf::Tensor* value = read ? context.input_tensor(i) : nullptr;
     inputs.push_back(
         tensorOf(value != nullptr ? value->data() : nullptr, {kDLCPU, 0}, type, context.Rank(shape), shapes[i].data()));

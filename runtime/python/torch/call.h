@@ -11,13 +11,9 @@
 #include "runtime/abi.h"
 #include "runtime/call/invocation.h"
 #include "runtime/python/torch/cuda.h"
+#include "runtime/python/torch/entry.h"
 
 namespace opc::pytorch {
-
-struct Dtype {
-  opc_type type;
-  int32_t number;  // PyTorch's
-};
 
 // An integer comes before its quantized type.
 inline std::vector<Dtype>& dtypes() {
@@ -195,9 +191,12 @@ class Call {
     view.ndim = static_cast<int>(rank);
   }
 
-  // As with PyTorch's own ops, a scalar on the CPU may stand beside the tensors of any device.
+  // As with PyTorch's own ops, a scalar on the CPU may stand beside the tensors of any device. So may a vector that
+  // sets sizes.
   static bool isCpuScalar(const Given& given) {
-    return given.view->device.device_type == kDLCPU && given.view->ndim == 0 && given.input != &kDeviceArgument &&
+    const bool small =
+        given.view->ndim == 0 || (given.view->ndim == 1 && rt::has(*given.input, OPC_ARGUMENT_SETS_SIZES));
+    return given.view->device.device_type == kDLCPU && small && given.input != &kDeviceArgument &&
            (given.input->flags & OPC_ARGUMENT_REF) == 0;
   }
 
@@ -229,7 +228,8 @@ class Call {
   void moveScalar(const Given& given) {
     int32_t dtype = 0;
     aoti_torch_get_dtype(given.tensor, &dtype);
-    const Owned* copy = allocate(dtype, 0, nullptr, given.view->data);
+    const Owned* copy = allocate(dtype, given.view->ndim, given.view->shape, given.view->data);
+    given.view->strides = nullptr;
     given.view->device = device_;
     if (copy == nullptr || !fill(copy->tensor, given.tensor))
       refuse(given.input->name, "could not be copied to the GPU");

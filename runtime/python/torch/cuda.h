@@ -2,9 +2,9 @@
 #ifndef OPC_RUNTIME_PYTHON_TORCH_CUDA_H
 #define OPC_RUNTIME_PYTHON_TORCH_CUDA_H
 
-#define TORCH_TARGET_VERSION ((2ULL << 56) | (10ULL << 48))
 #include <dlfcn.h>
-#include <torch/csrc/stable/c/shim.h>
+
+#include "runtime/python/torch/stable.h"
 
 namespace opc::pytorch {
 

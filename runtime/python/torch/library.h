@@ -1,4 +1,4 @@
-// Registers a library's ops with PyTorch as it loads.
+// Registers a library's ops with PyTorch as it loads, and calls them. Include it in one file.
 #ifndef OPC_RUNTIME_PYTHON_TORCH_LIBRARY_H
 #define OPC_RUNTIME_PYTHON_TORCH_LIBRARY_H
 
@@ -6,15 +6,7 @@
 
 namespace opc::pytorch {
 
-struct Op {
-  const char* name;
-  const char* parameters;         // the rest of the schema; null if _torch.py defines it, with tags that C cannot give
-  std::vector<const char*> keys;  // of the dispatcher
-  void (*kernel)(StableIValue* stack, uint64_t inputs, uint64_t outputs);
-};
-
-// The registrations last as long as the process. Returns false if PyTorch refuses one, which it then logs.
-inline bool define(const std::string& space, const std::vector<Op>& ops) {
+inline bool define(const std::string& space, std::initializer_list<Op> ops) {
   TorchLibraryHandle library = nullptr;
   if (aoti_torch_library_init_fragment(space.c_str(), "opc", __LINE__, &library) != 0) return false;
   for (const Op& op : ops) {
@@ -33,9 +25,20 @@ inline bool define(const std::string& space, const std::vector<Op>& ops) {
 }
 
 // Each op has a twin, which _torch.py calls when autograd has nothing to record.
-inline bool registerOps(const std::string& space, std::vector<Dtype> types, const std::vector<Op>& ops) {
-  dtypes() = std::move(types);
-  return define(space, ops) && define(space + "__no_grad", ops);
+bool registerOps(const char* space, std::initializer_list<Dtype> types, std::initializer_list<Op> ops) {
+  // Only once: all libraries bring the same, and another's call may be reading them.
+  [[maybe_unused]] static const auto& known = dtypes() = types;
+  return define(space, ops) && define(space + std::string("__no_grad"), ops);
+}
+
+const char* tryCall(const opc_op& op, const char* passing, uint64_t* stack) {
+  try {
+    Call(op).run(passing, stack);
+    return nullptr;
+  } catch (const std::runtime_error& fault) {
+    thread_local std::string message;
+    return (message = fault.what()).c_str();
+  }
 }
 
 }  // namespace opc::pytorch

@@ -60,10 +60,11 @@ inline std::string text(const Term& term) {
   return term ? exactText(*term, Kind::UntypedFloat) : kNames[static_cast<int>(term.failure())];
 }
 
+// Those that MPFR can emulate. tests/test_small_kinds.py compares the small ones with ml_dtypes.
 inline std::vector<Kind> floatKinds() {
   std::vector<Kind> kinds;
   for (const KindInfo& row : kindTable()) {
-    if (is(row.kind, kFloat) && !is(row.kind, kUntyped)) kinds.push_back(row.kind);
+    if (is(row.kind, kFloat) && !is(row.kind, kUntyped | kSmall)) kinds.push_back(row.kind);
   }
   return kinds;
 }

@@ -86,7 +86,7 @@ std::vector<Plant> plants() {
 TEST(PlantedFaults, AreSeen) {
   const std::string cache = std::filesystem::current_path() / "cache";
   setenv("XDG_CACHE_HOME", cache.c_str(), 1);
-  setenv("CXXFLAGS", "-O0 -Dalways_inline=unused", 1);
+  setenv("CXXFLAGS", "-O0", 1);
   setenv("OPC_ISA", "baseline", 1);
   const std::vector<Plant> all = plants();
   std::string text = "func less(a, b int32) int32 { return a - b }\n";

@@ -1,0 +1,109 @@
+#include "driver/loaded_build.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "backend/quote.h"
+#include "driver/python.h"
+#include "support/files.h"
+#include "toolchain/device_build.h"
+
+namespace opc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+using bindings::Unit;
+using toolchain::CacheKey;
+using toolchain::Command;
+using toolchain::Compilation;
+
+}  // namespace
+
+LoadedBuild::LoadedBuild(fs::path prebuilt) : prebuilt_(std::move(prebuilt)), workshop_(hostTarget()) {
+  const fs::path program = "/proc/self/exe";
+  key_ = workshop_.key().add(prebuilt_.string());
+  key_.add(fmt::format("{} {}", fs::file_size(program), fs::last_write_time(program).time_since_epoch().count()));
+}
+
+// A probe may import its framework, which takes seconds.
+LoadedBuild::Flags LoadedBuild::flagsFor(const Framework& framework, const std::string& probe) {
+  const CacheKey key = CacheKey().add(probe).add(framework.release).add(framework.folder).add(framework.python);
+  if (const std::optional<std::string> known = cache().load(key)) {
+    const nlohmann::json flags = nlohmann::json::parse(*known);
+    return {flags.at(0), flags.at(1)};
+  }
+  Product product{.probe = fmt::format("sys.path.insert(0, {})\n{}", pythonString(framework.folder), probe)};
+  addPythonFlags(product, framework.python);
+  cache().store(key, nlohmann::json::array({product.compileFlags, product.linkFlags}).dump());
+  return {product.compileFlags, product.linkFlags};
+}
+
+std::string LoadedBuild::build(std::span<const SourceText> files, std::span<const Compilation> compilations,
+                               std::span<const std::string> exports, const Command& libraries) {
+  const fs::path folder = workshop_.folder() / "sources";
+  for (const SourceText& file : files) writeFile(folder / file.path, file.text);
+  const toolchain::Objects objects = workshop_.compile(compilations, folder, files, "loaded");
+  usersFiles_ = objects.usersFiles;
+  const fs::path script = workshop_.folder() / "exports";
+  writeFile(script, fmt::format("{{ global: {}; local: *; }};\n", fmt::join(exports, "; ")));
+  Command flags = {"-shared", "-Xlinker", "--version-script=" + script.string()};
+  flags.insert(flags.end(), libraries.begin(), libraries.end());
+  // It has no soname, so the binary names it by this path.
+  flags.push_back(prebuilt_ / "runtime.so");
+  return readFile(workshop_.link(objects.files, "loaded.so", flags));
+}
+
+std::optional<LoadedPackage> LoadedBuild::package(Session& session, const ir::Module& module,
+                                                  const Framework& framework) {
+  std::vector<Device> devices = {Device::Cpu};
+  if (framework.binding != Binding::NumPy) devices.push_back(Device::Cuda);
+  const bindings::Interface interface(module, hostTarget(), devices);
+  bindings::python::Package package = packageFor(framework.binding, interface, session.diagnostics);
+  if (session.failed()) return std::nullopt;
+  const std::string implementation = std::exchange(package.implementation, "");
+  LoadedPackage loaded{.fingerprint = CacheKey(key_).add(module.package).add(framework.name).text()};
+  package.finish(loaded.fingerprint);
+  package.exports.emplace_back("opc_python_fingerprint");
+
+  std::vector<SourceText> files = bindings::generateDeferredLibrary(interface).files;
+  const size_t tables = files.size() - 1;
+  for (SourceText& file : package.files) {
+    const std::string name = fs::path(file.path).filename();
+    if (name == "__init__.py" || name == "_ops.py") loaded.modules.push_back({name, std::move(file.text)});
+    if (name.ends_with(".cc")) files[tables].text += file.text;  // one unit compiles faster than two
+    if (name.ends_with(".h")) files.push_back(std::move(file));
+  }
+  std::vector<Compilation> compilations = {{{files[tables].path}, {"-O0"}}};
+
+  const fs::path binding = prebuilt_ / (framework.name + ".so");
+  const bool isPrebuilt = fs::exists(binding);
+  // The prebuilt one for NumPy links to nothing, and spares the user Python's headers.
+  Flags flags = isPrebuilt && framework.binding == Binding::NumPy ? Flags{} : flagsFor(framework, package.probe);
+  if (isPrebuilt) {
+    flags.link.insert(flags.link.begin(), binding);
+  } else {
+    files.push_back({"binding.cc", fmt::format("#include \"{}\"\n", implementation)});
+    flags.compile.emplace_back("-O1");
+    compilations.push_back({{files.back().path, Unit::Role::Binding}, flags.compile});
+  }
+  loaded.binary = build(files, compilations, package.exports, flags.link);
+  return loaded;
+}
+
+std::string LoadedBuild::kernels(const ir::Module& module, const std::vector<Device>& devices, int architecture) {
+  bindings::Library library =
+      bindings::generateLibrary(module, {.instructionSets = backend::InstructionSets::ThisMachine, .devices = devices});
+  toolchain::DeviceBuild(library, {.atHand = architecture}, {}).addTo(library, workshop_);
+  std::vector<Compilation> compilations;
+  for (const Unit& unit : library.units) {
+    if (unit.role == Unit::Role::Runtime || unit.role == Unit::Role::Launcher) continue;
+    compilations.push_back({unit, unit.path == library.name + ".cc" ? Command{"-O0"} : Command{}});
+  }
+  return build(library.files, compilations, {{library.name + "_ops"}}, {});
+}
+
+}  // namespace opc::driver

@@ -1,0 +1,174 @@
+// Runs a launch: cuts it into tasks, finds their scratch memory, and reports the first fault in batch order.
+#include "runtime/cpu/blocks.h"
+#include "runtime/cpu/run_tasks.h"
+
+namespace opc::rt {
+
+// AMD's own prefetcher keeps up with a single pass, and hints only get in its way: by a quarter for an argmax on Zen 4.
+inline bool followsStreamsItself() {
+#if OPC_SIMD_X86
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+class Execution {
+ public:
+  Execution(const Launch& launch, const Plan& plan, TaskFunction function)
+      : division_{launch, plan, Batch(launch, plan)}, traversal_(plan.traversal), function_(function) {}
+
+  bool run(TaskFunction across) {
+    const int64_t count = division_.batch.count;
+    if (count < 0) report(*division_.launch.fault, "the batch has too many elements");
+    if (count <= 0) return count == 0;
+    const double moved = movedBytes(division_.plan, count);
+    division_.large = division_.launch.large || moved > kCacheBytes;
+    division_.prefetches = division_.large && (division_.plan.revisitsRows || !followsStreamsItself());
+    // Elements with no data are all alike, and there can be any number of them.
+    if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
+    if (across != nullptr && rowsAreShortOrStrided()) {
+      traversal_ = Traversal::Runs;
+      function_ = across;
+    }
+    if (acrossBatch()) chooseRuns();
+    chooseTasks();
+    return withScratch(division_.launch, layOutScratch(), [&](char* memory) { return runWith(memory); });
+  }
+
+ private:
+  bool acrossBatch() const { return traversal_ == Traversal::Blocks || traversal_ == Traversal::Runs; }
+
+  // Whether vectors do better across the batch than along a row, as for x[1000, 3] or a transposed x. The longest row
+  // decides. Each lane then needs its own temporaries, so those must be small.
+  bool rowsAreShortOrStrided() const {
+    constexpr int64_t kShortRow = 4;
+    constexpr int64_t kFewestLanes = 8;
+    constexpr double kLargestTemporary = 256 << 10;
+    if (division_.batch.sizes[0] < kFewestLanes) return false;
+    int64_t longest = 0;
+    bool strided = false;
+    for (int i = 0; i < division_.plan.bufferCount; ++i) {
+      const Buffer& buffer = division_.plan.buffers[i];
+      if (buffer.role == Role::Temporary && bytesOf(buffer) > kLargestTemporary) return false;
+      if (!buffer.batched || buffer.rank == 0 || buffer.shape[0] <= longest) continue;
+      const Operand& operand = division_.launch.operands[i];
+      longest = buffer.shape[0];
+      strided = operand.strides[0] != 1 && division_.batch.isContiguous(operand, 1);
+    }
+    return longest <= kShortRow || strided;
+  }
+
+  bool isCopied(int buffer) const {
+    return traversal_ == Traversal::Blocks && division_.plan.buffers[buffer].batched &&
+           needsCopy(division_, division_.launch.operands[buffer]);
+  }
+
+  // Whether to copy several short runs into one block, so that vectors stay full. x[1000, 3] + b[3] gains. Runs of some
+  // hundreds gain only if no tensor must be copied anew for each block.
+  bool runsAreWorthJoining() const {
+    constexpr int64_t kShortRun = 48;
+    const Batch& batch = division_.batch;
+    if (batch.sizes[0] < kShortRun) return true;
+    if (batch.sizes[0] >= kLongestJoinedRun || batch.count < 16 * kCopiedBlock) return false;
+    for (int i = 0; i < division_.plan.bufferCount; ++i) {
+      if (!division_.plan.buffers[i].batched) continue;
+      const Operand& operand = division_.launch.operands[i];
+      if (!batch.isContiguous(operand, batch.rank) && !repeatsOneRun(batch, operand)) return false;
+    }
+    return true;
+  }
+
+  void chooseRuns() {
+    division_.joinsRuns = traversal_ == Traversal::Blocks && division_.batch.rank > 1 && runsAreWorthJoining();
+    const int64_t unit = division_.joinsRuns ? kCopiedBlock : kMaxLanes;
+    const double units = kTaskWork / 4 / (division_.plan.work * static_cast<double>(unit));
+    division_.cutsRuns = true;
+    division_.granule = unit * (1 + static_cast<int64_t>(units));
+    division_.longestRun = division_.joinsRuns ? unit : division_.granule;
+    for (int i = 0; i < division_.plan.bufferCount && !division_.joinsRuns; ++i) {
+      if (isCopied(i)) division_.longestRun = kCopiedBlock;
+    }
+  }
+
+  void chooseTasks() {
+    const Plan& plan = division_.plan;
+    const int64_t count = division_.batch.count;
+    const double worthwhile = plan.work * static_cast<double>(count) / kTaskWork;
+    if (!(worthwhile >= 2) || (traversal_ == Traversal::InOrder && count > 1)) return;
+    tasks_ = availableThreads(*division_.launch.context);
+    if (worthwhile < tasks_) tasks_ = static_cast<int>(worthwhile);
+    // With few batch elements, several tasks share each one's divisible loop. Each repeats the rest of the element's
+    // work, so that loop must be at least half of it.
+    if (count < tasks_ && !acrossBatch() && 2 * plan.divisibleWork >= plan.work) {
+      division_.parts = (tasks_ - 1) / static_cast<int>(count) + 1;
+    }
+    granules_ = (count * division_.parts - 1) / division_.granule + 1;
+    if (granules_ < tasks_) tasks_ = static_cast<int>(granules_);
+  }
+
+  // Returns the size of all tasks' memory.
+  double layOutScratch() {
+    constexpr double kTooMuch = static_cast<double>(SIZE_MAX / 4);
+    if (tasks_ > 1) taskBytes_ = sizeof(Outcome);
+    for (int i = 0; i < division_.plan.bufferCount; ++i) {
+      Buffer& buffer = division_.plan.buffers[i];
+      double bytes = bytesOf(buffer);
+      if (isCopied(i)) {
+        bytes *= static_cast<double>(kCopiedBlock + kFillStep + (division_.joinsRuns ? division_.batch.sizes[0] : 0));
+      } else if (buffer.role == Role::Temporary) {
+        bytes *= acrossBatch() ? kMaxLanes : 1;
+      } else if (buffer.role != Role::Table) {
+        continue;
+      }
+      if (bytes + static_cast<double>(taskBytes_) > kTooMuch) return __builtin_inf();
+      buffer.offset = taskBytes_;
+      taskBytes_ += inLines(static_cast<size_t>(bytes));
+    }
+    return static_cast<double>(taskBytes_) * tasks_;
+  }
+
+  __attribute__((noinline)) bool runWith(char* memory) {
+    memory_ = memory;
+    if (tasks_ == 1) return runTask(0, division_.batch.count, scratchOf(0), *division_.launch.fault);
+    return runTasks(division_.launch, tasks_, runShare, this, memory, taskBytes_);
+  }
+
+  char* scratchOf(int64_t task) const { return memory_ + taskBytes_ * static_cast<size_t>(task); }
+
+  static void runShare(void* closure, int64_t task) {
+    const auto& self = *static_cast<const Execution*>(closure);
+    const Division& division = self.division_;
+    const auto start = [&](int64_t number) {
+      if (number == self.tasks_) return division.batch.count * division.parts;
+      return shareStart(self.granules_, number, self.tasks_) * division.granule;
+    };
+    auto& outcome = *reinterpret_cast<Outcome*>(self.scratchOf(task));
+    outcome.failed = !self.runTask(start(task), start(task + 1), self.scratchOf(task), outcome.fault);
+  }
+
+  __attribute__((noinline)) bool runTask(int64_t begin, int64_t end, char* scratch, Fault& fault) const {
+    Task task(division_, begin, end, scratch);
+    const bool succeeded = function_(task);
+#if defined(__x86_64__) || defined(__i386__)
+    if (division_.large) __builtin_ia32_sfence();  // orders the stores that bypassed the cache
+#endif
+    if (!succeeded) fault = task.fault();
+    return succeeded;
+  }
+
+  Division division_;
+  Traversal traversal_;
+  TaskFunction function_;
+  int tasks_ = 1;
+  int64_t granules_ = 1;
+  char* memory_ = nullptr;
+  size_t taskBytes_ = 0;
+};
+
+__attribute__((noinline)) bool execute(const Launch& launch, const Plan& plan, TaskFunction function,
+                                       TaskFunction across) {
+  return Execution(launch, plan, function).run(across);
+}
+
+}  // namespace opc::rt
