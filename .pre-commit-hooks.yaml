@@ -12,3 +12,11 @@
   entry: opc fmt
   language: system
   files: \.op$
+- id: opc-check-registrations
+  name: opc check (registrations)
+  description: Checks the PyTorch and TensorFlow registrations of a folder.
+  entry: opc check
+  args: [.]
+  language: system
+  files: \.(cc|cpp|cxx|c\+\+|cu|h|hh|hpp|hxx|cuh|pbtxt|schemas)$
+  pass_filenames: false # an op and its kernels may lie in different files

@@ -44,6 +44,17 @@ void applyTensorFlow(ExprChecker& c, const syntax::Annotation& annotation, Signa
   }
 }
 
+void applyTorch(ExprChecker& c, const syntax::Annotation& annotation, Signature& signature) {
+  const std::vector<ExprId>& arguments = annotation.arguments;
+  if (arguments.size() != 1 || c.file[arguments[0]].form != Form::Keyword ||
+      c.file.textOf(c.file.children(arguments[0])[0]) != "schema") {
+    bad(c, annotation.name.span, "`@torch` takes a schema")
+        .help("write @torch(schema = \"ns::f(Tensor x) -> Tensor\")");
+    return;
+  }
+  signature.torchSchema = attributeValue(c, c.file.children(arguments[0])[1], {AttrClass::Scalar, Kind::String});
+}
+
 void applyDeprecated(ExprChecker& c, const syntax::Annotation& annotation, Signature& signature) {
   if (annotation.arguments.size() != 2) {
     bad(c, annotation.name.span, "`@deprecated` takes a version and a reason").help("write @deprecated(2, \"use X\")");
@@ -84,11 +95,13 @@ void applyAnnotations(ExprChecker& c, const syntax::Op& op, Signature& signature
       bad(c, span, fmt::format("`@{}` is given twice", name)).related(seen[name], "first here");
     } else if (name == "deprecated") {
       applyDeprecated(c, annotation, signature);
+    } else if (name == "torch") {
+      applyTorch(c, annotation, signature);
     } else if (name == "grad") {
       applyGradient(c, annotation, signature);
     } else if (flag == flags.end()) {
       bad(c, span, fmt::format("there is no annotation `@{}`", name))
-          .suggest(name, {"stateful", "commutative", "aggregate", "deprecated", "grad", "tf"});
+          .suggest(name, {"stateful", "commutative", "aggregate", "deprecated", "grad", "tf", "torch"});
     } else if (!annotation.arguments.empty()) {
       bad(c, c.file.spanOf(annotation.arguments[0]), fmt::format("`@{}` takes no arguments", name));
     } else {

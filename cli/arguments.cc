@@ -137,8 +137,9 @@ class Parser {
     addRun();
     addBench();
     addTest();
-    addConvert("import", "Turn TensorFlow's OpList text or C++ registrations into the op language", importCommand);
-    addConvert("export", "Write TensorFlow's OpList text", exportCommand);
+    addConvert("import", "Turn C++ registrations, OpList text or PyTorch's schemas into the op language",
+               importCommand);
+    addConvert("export", "Write TensorFlow's OpList text or PyTorch's schemas", exportCommand);
     addCompat();
     addFmt();
     addLanguageServer();
@@ -227,6 +228,8 @@ class Parser {
   void addPreprocessor(CLI::App& app) {
     addList(app, "-I", "DIR", "Search DIR for the headers of C++ sources", request_.common.includeFolders);
     addList(app, "-D", "NAME[=VALUE]", "Define a macro for C++ sources", request_.common.macros);
+    addList(app, "--exclude", "GLOB", "In a folder, pass over the files and folders that match",
+            request_.common.excluded);
   }
 
   static void addKernels(CLI::App& app, std::vector<std::filesystem::path>& kernels) {
@@ -234,8 +237,10 @@ class Parser {
   }
 
   void addCheck() {
-    auto [app, options] = addCommand("check", "Validate .op files, OpList text and C++ registrations", checkCommand);
-    addList(app, "FILE", "", "A .op, .pbtxt or C++ file, or a folder to search for them", options.paths)->required();
+    auto [app, options] =
+        addCommand("check", "Validate .op files, and the registrations of PyTorch and TensorFlow", checkCommand);
+    addList(app, "FILE", "", "A .op, .pbtxt, .schemas or C++ file, or a folder to search for them", options.paths)
+        ->required();
     addPreprocessor(app);
     app.footer("Example: opc check --target all -Werror ops/");
   }
@@ -318,12 +323,17 @@ class Parser {
     auto [app, options] = addCommand(name, help, command);
     addPath(app, "FILE", "", "The file to convert", options.file)->required();
     addPath(app, "-o,--output", "FILE", "The file to write (default: standard output)", options.output);
+    addValue(app, "--for", "FRAMEWORK", "torch or tensorflow (default: as the files say, or else tensorflow)",
+             [&binding = options.binding](const std::string& word) {
+               binding = choose("framework", word, kFrameworks) == 0 ? Binding::Torch : Binding::TensorFlow;
+             });
     addPreprocessor(app);
   }
 
   void addCompat() {
     auto [app, options] = addCommand("compat", "Find changes that break callers or saved graphs", compatCommand);
-    addPath(app, "OLD", "", "The earlier version: a .op, .pbtxt or C++ file, or a folder", options.older)->required();
+    addPath(app, "OLD", "", "The earlier version: a .op, .pbtxt, .schemas or C++ file, or a folder", options.older)
+        ->required();
     addPath(app, "NEW", "", "The later version, likewise", options.newer)->required();
     app.add_flag("--forward", request_.common.notesAreErrors, "Also fail if graphs saved by NEW may not load in OLD");
     addPreprocessor(app);

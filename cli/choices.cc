@@ -28,6 +28,7 @@ Choices choicesToComplete() {
   Choices choices = {{"--target", targetNames()}, {"--format", kFormats}, {"--for", kBindings},
                      {"--color", kColours},       {"-W", {"error"}},      {"SHELL", kShells}};
   choices["--isa"] = kIsas;
+  choices["import --for"] = choices["export --for"] = kFrameworks;
   choices["--device"] = kDevices;
   choices["--cuda-arch"] = {"sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_103", "sm_120", "sm_121"};
   Words several = targetNames();

@@ -16,6 +16,7 @@ using Words = std::vector<std::string_view>;
 // In the order of their enumerations.
 inline const Words kFormats = {"text", "json", "sarif"};
 inline const Words kBindings = {"c", "numpy", "torch", "jax", "tensorflow"};
+inline const Words kFrameworks = {"torch", "tensorflow"};
 inline const Words kIsas = {"all", "native"};
 inline const Words kDevices(std::begin(kDeviceNames), std::end(kDeviceNames));
 inline const Words kShells = {"bash", "zsh", "fish"};

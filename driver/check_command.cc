@@ -1,12 +1,12 @@
 #include "check/checker.h"
 #include "driver/commands.h"
-#include "driver/tensorflow_inputs.h"
+#include "driver/declarations.h"
 
 namespace opc::driver {
 
 void checkCommand(Session& session, const CheckOptions& options) {
   session.checker().discardBodies();
-  readOps(session, findInputs(options.paths), interop::Purpose::Check);
+  readDeclarations(session, findInputs(options.paths, session.options.excluded), interop::Purpose::Check);
 }
 
 }  // namespace opc::driver

@@ -46,7 +46,7 @@ void fmtCommand(Session& session, const FmtOptions& options) {
     if (options.paths.size() > 1) throw EnvironmentError("`-` stands for standard input, and cannot go with files");
     return reformat(session, loadStandardInput(session.sources, session.diagnostics), {}, options.check);
   }
-  for (const Input& input : findInputs(options.paths, InputFilter::OpFiles)) {
+  for (const Input& input : findInputs(options.paths, {}, InputFilter::OpFiles)) {
     reformat(session, loadFile(input.path, session.sources, session.diagnostics), input.path, options.check);
   }
 }

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include "driver/commands.h"
-#include "driver/tensorflow_inputs.h"
+#include "driver/torch_schemas.h"
 #include "interop/interop.h"
+#include "interop/names.h"
+#include "interop/torch/read.h"
 #include "support/files.h"
 
 namespace opc::driver {
@@ -19,18 +21,30 @@ void refuseToOverwrite(const std::filesystem::path& output, std::string_view tex
 }  // namespace
 
 void importCommand(Session& session, const ConvertOptions& options) {
-  std::vector<Input> inputs = findInputs({&options.file, 1});
-  std::erase_if(inputs, [](const Input& input) { return input.kind == InputKind::Op; });
+  std::vector<Input> inputs = findInputs({&options.file, 1}, session.options.excluded);
+  std::erase_if(inputs,
+                [](const Input& input) { return input.kind == InputKind::Op || input.kind == InputKind::Python; });
   if (inputs.empty()) {
-    throw EnvironmentError(
-        fmt::format("import reads .pbtxt and C++ files, and {} is in the op language", options.file.string()));
+    throw EnvironmentError(fmt::format("import reads .pbtxt, .schemas and C++ files, and {} is in the op language",
+                                       options.file.string()));
   }
-  convertOps(session, inputs, options.output, [&](std::span<const Signature> ops) {
-    std::string text =
-        interop::writeOpFile(ops, (options.output.empty() ? options.file : options.output).stem().string());
-    refuseToOverwrite(options.output, text);
-    return text;
-  });
+  using interop::Framework;
+  const auto read = [&](Framework framework) {
+    return readDeclarations(session, inputs, interop::Purpose::Convert, framework);
+  };
+  std::vector<Signature> ops;
+  if (options.binding != Binding::Torch) ops = read(Framework::TensorFlow).signatures();
+  std::string package = interop::packageName((options.output.empty() ? options.file : options.output).stem().string());
+  if (options.binding ? options.binding == Binding::Torch : ops.empty() && !session.failed()) {
+    const std::vector<interop::torch::Schema> schemas = read(Framework::Torch).schemas;
+    interop::torch::indexOf(schemas, session.diagnostics);
+    if (!schemas.empty() && interop::isPlainName(schemas[0].name.space)) package = schemas[0].name.space;
+    ops = importSchemas(schemas, package);
+  }
+  if (session.failed()) return;
+  const std::string text = interop::writeOpFile(ops, package);
+  refuseToOverwrite(options.output, text);
+  session.deliver(text, options.output);
 }
 
 }  // namespace opc::driver

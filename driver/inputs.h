@@ -10,7 +10,8 @@
 
 namespace opc::driver {
 
-enum class InputKind : uint8_t { Op, OpList, Cpp };
+// Python is found only in folders, beside the others.
+enum class InputKind : uint8_t { Op, OpList, Schemas, Cpp, Python };
 
 struct Input {
   std::filesystem::path path;
@@ -26,8 +27,10 @@ std::optional<InputKind> kindOfInput(const std::filesystem::path& path);
 
 enum class InputFilter : uint8_t { AllKinds, OpFiles };
 
-// Each file once, in the order given. A folder is searched in sorted order, passing over what is hidden and links to
-// folders. Throws EnvironmentError for a missing path, a file of no wanted kind, or a folder with nothing to read.
-std::vector<Input> findInputs(std::span<const std::filesystem::path> paths, InputFilter wanted = InputFilter::AllKinds);
+// Each file once, in the order given. A folder is searched in sorted order, passing over what is hidden, links to
+// folders, and what an `excluded` pattern matches. Throws EnvironmentError for a missing path, a file of no wanted
+// kind, or a folder with nothing to read.
+std::vector<Input> findInputs(std::span<const std::filesystem::path> paths, std::span<const std::string> excluded,
+                              InputFilter wanted = InputFilter::AllKinds);
 
 }  // namespace opc::driver

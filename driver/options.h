@@ -21,8 +21,9 @@ struct CommonOptions {
   std::vector<std::string> silenced;  // codes of warnings
   // For C++ sources.
   std::vector<std::string> includeFolders;
-  std::vector<std::string> macros;  // NAME or NAME=VALUE
-  bool colour = false;              // of the diagnostics on standard error
+  std::vector<std::string> macros;    // NAME or NAME=VALUE
+  std::vector<std::string> excluded;  // patterns of what the search of a folder passes over
+  bool colour = false;                // of the diagnostics on standard error
 };
 
 struct CheckOptions {
@@ -88,7 +89,8 @@ struct TestOptions : DeviceOptions {
 // For `import` and `export`.
 struct ConvertOptions {
   std::filesystem::path file;
-  std::filesystem::path output;  // empty for standard output
+  std::filesystem::path output;    // empty for standard output
+  std::optional<Binding> binding;  // Torch or TensorFlow
 };
 
 struct CompatOptions {

@@ -73,8 +73,16 @@ def cc() -> Iterator[str]:
         if "REGISTER" in text:
             yield text
             yield from re.findall(r"^REGISTER_OP\(.*?;$", text, re.MULTILINE | re.DOTALL)
+        elif "TORCH_LIBRARY" in text or "RegisterOperators" in text:
+            yield text
         else:
             yield text + 'REGISTER_OP("A");\n'
+
+
+def schemas() -> Iterator[str]:
+    for text in sources("schemas", "tests/**/*.schemas"):
+        yield text
+        yield from text.splitlines()
 
 
 def npy() -> Iterator[bytes]:
@@ -138,7 +146,7 @@ def lsp() -> Iterator[str]:
 
 
 TARGETS: dict[str, Callable[[], Iterable[str | bytes]]] = {
-    function.__name__: function for function in (op, pbtxt, cc, npy, values, lsp)
+    function.__name__: function for function in (op, pbtxt, cc, schemas, npy, values, lsp)
 }
 
 

@@ -1,5 +1,6 @@
-# registrations.cc must inline the destructor of its Definitions, since that of compat/ has the same symbol.
 opc_layer(interop PRECOMPILED cold
-          HOT cpp/lexer.cc cpp/prepare.cc cpp/registrations.cc cpp/tokens.cc cpp/wave.cc proto/message.cc proto/text.cc
+          HOT cpp/lexer.cc cpp/prepare.cc cpp/registrations.cc cpp/scopes.cc cpp/tokens.cc cpp/wave.cc proto/message.cc
+              proto/text.cc
           PUBLIC opc::signature
-          PRIVATE opc::frontend opc::grammar_ProtoTextParser Boost::wave Boost::filesystem Boost::thread Utf8::Utf8)
+          PRIVATE opc::frontend opc::grammar_ProtoTextParser opc::grammar_SchemaParser Boost::wave Boost::filesystem
+                  Boost::thread Utf8::Utf8)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <initializer_list>
 #include <string_view>
 
 namespace opc::interop {
@@ -22,6 +23,10 @@ constexpr char toLower(char c) { return isUpper(c) ? static_cast<char>(c - 'A' +
 
 constexpr bool isWord(std::string_view text) {
   return !text.empty() && !isDigit(text.front()) && std::ranges::all_of(text, isWordCharacter);
+}
+
+constexpr bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
 }
 
 constexpr std::string_view withoutTrailingBlanks(std::string_view text) {

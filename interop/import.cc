@@ -12,6 +12,7 @@
 #include "interop/characters.h"
 #include "interop/dtypes.h"
 #include "interop/interop.h"
+#include "interop/names.h"
 #include "interop/opdef/extras.h"
 #include "interop/opdef/rules.h"
 #include "support/mapped.h"
@@ -47,25 +48,6 @@ void moveAwkwardDocsToOptions(Signature& op) {
   };
   for (Attribute& attribute : op.attributes) move(attribute);
   for (Argument* argument : argumentsOf(op)) move(*argument);
-}
-
-bool isPlainName(std::string_view name) { return isWord(name) && name != "_"; }
-
-// Acme>Abs becomes AcmeAbs.
-std::string freshName(std::string_view wanted, Names& taken) {
-  std::string stem;
-  std::ranges::copy_if(wanted, std::back_inserter(stem), isWordCharacter);
-  if (!isPlainName(stem)) stem = "Op" + stem;
-  std::string name = stem;
-  for (size_t number = 2; !taken.insert(name).second; number += 1 + (number / 8))
-    name = fmt::format("{}_{}", stem, number);
-  return name;
-}
-
-std::string packageName(std::string_view stem) {
-  std::string name;
-  for (const char c : stem) name += isWordCharacter(c) ? c : '_';
-  return isWord(name) && isLetter(name.front()) ? name : "ops";
 }
 
 // Spells lists of kinds with the names of sets, wherever a run of them is such a set in its own order.
@@ -143,10 +125,11 @@ std::vector<Item> argumentGroups(const std::vector<Argument>& arguments) {
     names.append(names.empty() ? "" : ", ").append(argument.name == "ref" ? "(ref)" : argument.name);
     const Argument* next = i + 1 < arguments.size() ? &arguments[i + 1] : nullptr;
     if (next != nullptr && argument.doc.empty() && next->doc.empty() && next->ref == argument.ref &&
-        typeText(*next) == typeText(argument) && names.size() < kLongestGroup) {
+        next->optional == argument.optional && typeText(*next) == typeText(argument) && names.size() < kLongestGroup) {
       continue;
     }
-    groups.push_back({argument.doc, fmt::format("{}{} {}", argument.ref ? "ref " : "", names, typeText(argument))});
+    groups.push_back({argument.doc, fmt::format("{}{} {}{}", argument.ref ? "ref " : "", names, typeText(argument),
+                                                argument.optional ? " = nil" : "")});
     names.clear();
   }
   return groups;
@@ -163,6 +146,7 @@ std::string annotations(const Signature& op) {
   for (const TensorFlowOption& option : op.tensorflow) {
     text += fmt::format("@tf({} = {})\n", option.key, describe(option.value, {}));
   }
+  if (op.torchSchema) text += fmt::format("@torch(schema = {})\n", describe(*op.torchSchema, {}));
   return text;
 }
 
@@ -247,7 +231,7 @@ class OpWriter {
 
 }  // namespace
 
-std::string writeOpFile(std::span<const Signature> signatures, std::string_view stem) {
+std::string writeOpFile(std::span<const Signature> signatures, std::string_view package) {
   Names taken;
   for (const Signature& signature : signatures) taken.insert(signature.name);
   SetWriter sets(taken);
@@ -258,7 +242,7 @@ std::string writeOpFile(std::span<const Signature> signatures, std::string_view 
     moveAwkwardDocsToOptions(op);
     ops += '\n' + OpWriter(op, sets).write();
   }
-  return fmt::format("package {}\n{}{}", packageName(stem), sets.declarations(), ops);
+  return fmt::format("package {}\n{}{}", package, sets.declarations(), ops);
 }
 
 }  // namespace opc::interop

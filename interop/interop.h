@@ -1,4 +1,4 @@
-// TensorFlow's formats, to and from signatures. C++ sources are read by interop/cpp/sources.h.
+// TensorFlow's formats, to and from signatures. C++ sources are read by cpp/sources.h, and schemas by torch/.
 #pragma once
 
 #include <span>
@@ -17,14 +17,14 @@ bool looksLikeOpList(std::string_view text);
 // Reads and validates OpList text. Ops with errors are left out.
 std::vector<Signature> readOpList(const Sources& sources, FileId file, Diagnostics& diagnostics);
 
-// Validates what an op of a `.op` file holds in TensorFlow's terms: @tf(...) and defaults in protobuf text.
+// Validates what an op of a `.op` file holds in a framework's terms: @tf, @torch and defaults in protobuf text.
 // The functions below take only signatures that have passed.
-void checkTensorFlowParts(const Signature& signature, Diagnostics& diagnostics);
+void checkFrameworkParts(const Signature& signature, Diagnostics& diagnostics);
 
 // OpList text. An op that no OpDef can hold is reported and left out.
 std::string writeOpList(std::span<const Signature> signatures, Diagnostics& diagnostics);
 
-// A `.op` file that declares signatures read from TensorFlow's formats. The package is named after `stem`.
-std::string writeOpFile(std::span<const Signature> signatures, std::string_view stem);
+// A `.op` file that declares signatures read from a framework's formats.
+std::string writeOpFile(std::span<const Signature> signatures, std::string_view package);
 
 }  // namespace opc::interop

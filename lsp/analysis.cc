@@ -17,7 +17,7 @@ Analysis::Analysis(const Workspace& workspace, const Document& document)
   checker_.useFiles(files_);
   checker_.recordIn(record);
   checker_.discardBodies();
-  for (const check::Op& op : checker_.checkFile(root).ops) interop::checkTensorFlowParts(op.signature, diagnostics);
+  for (const check::Op& op : checker_.checkFile(root).ops) interop::checkFrameworkParts(op.signature, diagnostics);
 }
 
 const Analysis::View& Analysis::viewOf(FileId file) {

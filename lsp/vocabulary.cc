@@ -44,6 +44,7 @@ constexpr Word kAnnotations[] = {
     {"deprecated", "@deprecated(version, \"why\")",
      "Tells TensorFlow from which graph version on the op is deprecated."},
     {"tf", "@tf(key = value)", "Holds the other fields of TensorFlow's OpDef."},
+    {"torch", "@torch(schema = \"...\")", "Keeps the PyTorch schema that the op was imported from."},
 };
 
 constexpr Word kAttributeTypes[] = {

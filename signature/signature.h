@@ -151,6 +151,7 @@ struct Signature {
   std::optional<Deprecation> deprecation;
   std::optional<std::string> gradient;  // @grad gives an empty name, and @grad(Other) "Other"
   std::vector<TensorFlowOption> tensorflow;
+  std::optional<AttrValue> torchSchema;  // the string of @torch(schema = ...)
 
   const Attribute* findAttribute(std::string_view attribute) const;
   // Whether the inputs determine the attribute: as a type, a list of types or a length.

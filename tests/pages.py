@@ -2,7 +2,7 @@
 
 | first line of the fence | what happens |
 |---|---|
-| `op`, `pbtxt`, `cc` | checked against its markers (see markers.py) |
+| `op`, `pbtxt`, `schemas`, `cc` | checked against its markers (see markers.py) |
 | anything with `file=NAME` | written; also checked if it has markers, or if no other fence names it |
 | `console` | each `$ command` of RUNNABLE is run, and its output compared; a line `...` matches any lines |
 | `python` | run; a page has one interpreter, so names carry over |
@@ -32,7 +32,7 @@ from markers import check_markers, markers_in
 
 from support import OPC, ROOT
 
-CHECKED = ("op", "pbtxt", "cc")
+CHECKED = ("op", "pbtxt", "schemas", "cc")
 # Commands that install or build opc itself are not among them.
 RUNNABLE = re.compile(
     r"(\w+=\S* +)*(opc|python3?|g?cc|[cg]\+\+|cat|diff|echo|grep|head|ls|sed|tail|\./(?!dev\b)\S+)(\s|$)"

@@ -131,3 +131,6 @@ def test_pre_commit_runs_the_hooks(folder):
     assert (folder / "é b.op").read_text() == "const a uint8 = 256\n"
     (folder / "é b.op").write_text("const a uint8 = 255\n")
     assert run("pre-commit", "try-repo", hooks, "--all-files", folder=folder).count("Passed") == 2
+    (folder / "ops.cpp").write_text('TORCH_LIBRARY(acme, m) { m.def("f(double x) -> int"); }')
+    run("git", "add", ".", folder=folder)
+    assert "invalid-schema" in run("pre-commit", "try-repo", hooks, "--all-files", folder=folder, status=1)

@@ -74,4 +74,7 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics);
 Package jaxPackage(const Interface& interface, Diagnostics& diagnostics);
 Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics);
 
+// What torchPackage registers for each op of the module.
+std::vector<std::string> torchSchemas(const Interface& interface, Diagnostics& diagnostics);
+
 }  // namespace opc::bindings::python

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "backend/names.h"
 #include "backend/quote.h"
 #include "bindings/python/functions.h"
 #include "bindings/python/package.h"
@@ -213,6 +214,36 @@ class OpWriter {
     return function.define(fmt::format("_OPS[{}].call({}, {})", index_, tupleOf(tensors), tupleOf(arguments)), device_);
   }
 
+  // Attributes may come by position, which PyTorch parses faster. A lifted schema takes floats as tensors.
+  std::string schema(bool lifted = false) const {
+    std::vector<std::pair<std::string, std::string>> parameters;  // with their defaults
+    for (size_t i = 0; i < signature_.inputs.size(); ++i) {
+      const Argument& input = signature_.inputs[i];
+      parameters.emplace_back(
+          fmt::format("Tensor{}{}{} {}", input.ref ? fmt::format("(a{}!)", i) : "",
+                      isList(signature_, input) ? "[]" : "", input.optional ? "?" : "", function_.inputs[i].name),
+          input.optional ? "None" : "");
+    }
+    for (size_t i = 0; i < signature_.attributes.size(); ++i) {
+      const auto& [name, hint, defaultValue] = function_.attributes[i];
+      const bool optional = passing_[i] == 'o';
+      if (name.empty()) continue;
+      const AttrType type = signature_.attributes[i].type;
+      const std::string spelled = !lifted || !liftable_[i] ? schemaType(type) : type.list ? "Tensor[]" : "Tensor";
+      parameters.emplace_back(fmt::format("{}{} {}", spelled, optional ? "?" : "", name),
+                              optional && !defaultValue.empty() ? "None" : defaultValue);
+    }
+    if (!device_.empty()) parameters.emplace_back("Tensor? " + unusedName("like"), "None");
+    for (size_t i = parameters.size(); !lifted && i > 0 && !parameters[i - 1].second.empty(); --i) {
+      parameters[i - 1].first += "=" + parameters[i - 1].second;
+    }
+    const auto results = mapped<std::string_view>(
+        signature_.outputs, [&](const Argument& output) { return isList(signature_, output) ? "Tensor[]" : "Tensor"; });
+    const std::string joined = fmt::format("{}", fmt::join(results, ", "));
+    return fmt::format("({}) -> {}", fmt::join(std::views::keys(parameters), ", "),
+                       results.size() == 1 ? joined : "(" + joined + ")");
+  }
+
  private:
   // An op that gives nothing and writes nothing is called for its checks or its effects alone.
   bool isOrdered() const {
@@ -246,36 +277,6 @@ class OpWriter {
     return std::ranges::all_of(signature_.outputs, [](const Argument& output) { return output.shape.has_value(); });
   }
 
-  // Attributes may come by position, which PyTorch parses faster. A lifted schema takes floats as tensors.
-  std::string schema(bool lifted = false) const {
-    std::vector<std::pair<std::string, std::string>> parameters;  // with their defaults
-    for (size_t i = 0; i < signature_.inputs.size(); ++i) {
-      const Argument& input = signature_.inputs[i];
-      parameters.emplace_back(
-          fmt::format("Tensor{}{}{} {}", input.ref ? fmt::format("(a{}!)", i) : "",
-                      isList(signature_, input) ? "[]" : "", input.optional ? "?" : "", function_.inputs[i].name),
-          input.optional ? "None" : "");
-    }
-    for (size_t i = 0; i < signature_.attributes.size(); ++i) {
-      const auto& [name, hint, defaultValue] = function_.attributes[i];
-      const bool optional = passing_[i] == 'o';
-      if (name.empty()) continue;
-      const AttrType type = signature_.attributes[i].type;
-      const std::string spelled = !lifted || !liftable_[i] ? schemaType(type) : type.list ? "Tensor[]" : "Tensor";
-      parameters.emplace_back(fmt::format("{}{} {}", spelled, optional ? "?" : "", name),
-                              optional && !defaultValue.empty() ? "None" : defaultValue);
-    }
-    if (!device_.empty()) parameters.emplace_back("Tensor? " + unusedName("like"), "None");
-    for (size_t i = parameters.size(); !lifted && i > 0 && !parameters[i - 1].second.empty(); --i) {
-      parameters[i - 1].first += "=" + parameters[i - 1].second;
-    }
-    const auto results = mapped<std::string_view>(
-        signature_.outputs, [&](const Argument& output) { return isList(signature_, output) ? "Tensor[]" : "Tensor"; });
-    const std::string joined = fmt::format("{}", fmt::join(results, ", "));
-    return fmt::format("({}) -> {}", fmt::join(std::views::keys(parameters), ", "),
-                       results.size() == 1 ? joined : "(" + joined + ")");
-  }
-
   std::string_view package_;
   const ir::Op& op_;
   const Signature& signature_;
@@ -301,9 +302,7 @@ std::string dtypeRows(std::string_view format) {
   return rows;
 }
 
-}  // namespace
-
-Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
+Dialect torchDialect() {
   Dialect dialect = {
       .input = "_rt.Tensor",
       .tensor = "_rt.Tensor",
@@ -313,7 +312,25 @@ Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
       .locals = {"Ellipsis", "NoneType"},  // keywords of a schema
       .opNames = {"_dir", "name"}};        // of torch.ops.<package> itself
   dialect.globals.insert(dialect.globals.end(), std::begin(kModules), std::end(kModules));
-  const std::vector<Function> functions = functionsOf(interface, dialect);
+  return dialect;
+}
+
+}  // namespace
+
+std::vector<std::string> torchSchemas(const Interface& interface, Diagnostics& diagnostics) {
+  const std::vector<Function> functions = functionsOf(interface, torchDialect());
+  Refusals refusals("PyTorch", interface.module, hasKind, diagnostics);
+  std::vector<std::string> schemas;
+  for (size_t op = 0; op < functions.size(); ++op) {
+    refuseWhatIsLacking(interface.module.ops[op].signature, refusals);
+    const OpWriter writer(interface.module, functions[op], op, interface.serves(Device::Cuda));
+    schemas.push_back(fmt::format("{}::{}{}", pythonName(interface.package), functions[op].name, writer.schema()));
+  }
+  return schemas;
+}
+
+Package torchPackage(const Interface& interface, Diagnostics& diagnostics) {
+  const std::vector<Function> functions = functionsOf(interface, torchDialect());
   Package package(interface, "torch");
   package.head = moduleHead(interface, functions, "from . import _ops\nfrom . import _torch as _rt\n");
   package.body = "_OPS = _ops.load(_FINGERPRINT)\n";

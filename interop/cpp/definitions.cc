@@ -1,6 +1,7 @@
 #include "interop/cpp/definitions.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "interop/characters.h"
 #include "interop/cpp/prelude.h"
@@ -12,15 +13,8 @@ namespace opc::interop {
 namespace {
 
 // Beyond these a value is unknown, which keeps the time linear.
-constexpr size_t kMostScopes = 16;
-constexpr size_t kLongestScopeName = 512;
 constexpr size_t kLongestStatement = 256;
-
-bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
-bool isString(const CppToken& token) { return token.text.size() >= 2 && token.text.front() == '"'; }
+constexpr size_t kMostDeclarations = 16;
 
 // Up to the `;`; empty if there is none nearby. A run of literals counts as one token.
 CppTokens statementAt(CppTokens rest) {
@@ -32,87 +26,108 @@ CppTokens statementAt(CppTokens rest) {
   return {};
 }
 
+// As takeName, but through the arguments of class templates: `Kernel<float>::OpName` is `Kernel::OpName`.
+std::string takeMemberName(CppTokens& tokens) {
+  std::string name = takeName(tokens);
+  CppTokens rest = tokens;
+  if (name.empty() || !takeTemplateArguments(rest) || !startsWith(rest, "::")) return name;
+  tokens = rest;
+  return name + "::" + takeName(tokens);
+}
+
 }  // namespace
 
+bool CppFunction::takeRest(CppTokens& rest) {
+  parameters = takeGroup(rest, "(").value_or(CppTokens());
+  const CppToken* arrow = nullptr;
+  for (size_t i = 0; i < kLongestStatement && !rest.empty(); ++i) {
+    if (isOneOf(rest[0].text, {"{", ";", "=", ","})) {
+      if (rest[0].text != "," || arrow == nullptr) {
+        if (arrow != nullptr) result = {arrow + 1, rest.data()};
+        body = takeGroup(rest, "{");
+        return true;
+      }
+    } else if (rest[0].text == "->") {
+      arrow = rest.data();
+    }
+    rest = rest.subspan(std::min<size_t>(1 + rest[0].toCloser, rest.size()));
+  }
+  return false;
+}
+
+std::optional<CppTokens> CppFunction::returned() const {
+  CppTokens rest = body.value_or(CppTokens());
+  if (!take(rest, "return")) return std::nullopt;
+  const CppTokens value = statementAt(rest);
+  return value.size() + 1 == rest.size() ? std::optional(value) : std::nullopt;
+}
+
 void CppDefinitions::visit(CppTokens tokens, size_t index) {
+  scopes_.visit(tokens, index);
+  if (index == 0 || scopes_.inFunction() || index < scopes_.statement().bracketsEnd) return;
   const CppTokens rest = tokens.subspan(index);
-  enterOrLeaveScope(rest);
-  if (index == 0) return;
-  noteLocalName(tokens, index);
-  if (localDepth_ > 0) return;
   const std::string& before = tokens[index - 1].text;
   if (before == "using") {
     readUsing(statementAt(rest));
   } else if (before == "namespace") {
     readNamespaceAlias(rest);
   } else if (before == "typedef") {
-    readTypedef(statementAt(rest));
-  } else if (isWord(rest[0].text) && (isWord(before) || isOneOf(before, {"*", "&", ">"}))) {
+    const CppTokens declaration = statementAt(rest);
+    if (declaration.size() >= 2) readAlias(declaration.back().text, declaration.first(declaration.size() - 1));
+  } else if (isWord(rest[0].text) && (isWord(before) || isOneOf(before, {"*", "&", ">", ">>"}))) {
+    readFunction(tokens, index);
     readConstant(rest);
-  }
-}
-
-void CppDefinitions::enterOrLeaveScope(CppTokens rest) {
-  if (take(rest, "namespace") || take(rest, "class") || take(rest, "struct")) {
-    const std::string name = takeName(rest);
-    nextScope_ = name.empty() ? "" : name + "::";
-  } else if (take(rest, "extern")) {
-    nextScope_ = "";
-  } else if (take(rest, "{")) {
-    if (localDepth_ == 0 && nextScope_ && scopes_.size() < kMostScopes &&
-        scopes_.back().size() + nextScope_->size() <= kLongestScopeName) {
-      scopes_.push_back(scopes_.back() + *nextScope_);
-    } else {
-      ++localDepth_;
-    }
-    nextScope_.reset();
-  } else if (take(rest, "}")) {
-    if (localDepth_ > 0) {
-      --localDepth_;
-    } else if (scopes_.size() > 1) {
-      scopes_.pop_back();
-    }
-  } else if (isOneOf(rest[0].text, {";", "(", "="})) {
-    nextScope_.reset();
-  }
-}
-
-// A variable or alias of a function, or a parameter of a function or template.
-void CppDefinitions::noteLocalName(CppTokens tokens, size_t index) {
-  const std::string& before = tokens[index - 1].text;
-  if (index + 1 == tokens.size() || !isWord(tokens[index].text) || before == "return") return;
-  if (!isWord(before) && before != "*" && before != "&") return;
-  const std::string& after = tokens[index + 1].text;
-  if (isOneOf(after, {",", ")", ">"}) || (localDepth_ > 0 && isOneOf(after, {"=", "[", "(", "{", ";", ":"}))) {
-    localNames_.insert(tokens[index].text);
   }
 }
 
 // `tf = ::tensorflow;`
 void CppDefinitions::readNamespaceAlias(CppTokens rest) {
   const std::string name = takeName(rest);
-  if (take(rest, "=") && libraryNamespaces_.contains(takeName(rest))) libraryNamespaces_.insert(name);
+  if (!take(rest, "=")) return;
+  const std::string target = takeName(rest);
+  if (libraryNamespaces_.contains(target)) libraryNamespaces_.insert(name);
+  scopes_.declareAs(name, resolve(target).value_or(target));
 }
 
 void CppDefinitions::readUsing(CppTokens rest) {
   const bool isNamespace = take(rest, "namespace");
   const std::string name = takeName(rest);
   if (isNamespace) {
-    const bool isNew = std::ranges::find(usedNamespaces_, name + "::") == usedNamespaces_.end();
-    const bool fits = usedNamespaces_.size() < kMostScopes && name.size() <= kLongestScopeName;
-    if (isNew && fits) usedNamespaces_.push_back(name + "::");
+    scopes_.useNamespace(name);
   } else if (take(rest, "=")) {
-    if (const std::optional<Kind> kind = type(rest)) define(name, *kind);
-  } else if (const Kind* kind = find<Kind>(name)) {
-    define(std::string(withoutQualifiers(name)), *kind);
-  } else if (const auto* text = find<SpelledText>(name); text != nullptr && spend(*text)) {
-    define(std::string(withoutQualifiers(name)), *text);
+    readAlias(name, rest);
+  } else if (rest.empty()) {
+    scopes_.declareAs(withoutQualifiers(name), resolve(name).value_or(name));
   }
 }
 
-void CppDefinitions::readTypedef(CppTokens rest) {
-  if (rest.size() < 2) return;
-  if (const std::optional<Kind> kind = type(rest.first(rest.size() - 1))) define(rest.back().text, *kind);
+void CppDefinitions::readAlias(std::string_view name, CppTokens aliased) {
+  if (!isWord(name)) return;
+  const std::optional<Kind> kind = type(aliased);
+  CppTokens rest = aliased;
+  const std::optional<std::string> target = resolve(takeName(rest));
+  const std::string full = scopes_.declare(name);
+  aliases_.insert_or_assign(full, CppAlias{aliased, scopes_.current()});
+  if (kind) values_.insert_or_assign(full, *kind);
+  takeTemplateArguments(rest);
+  if (target && rest.empty()) scopes_.inherit(full, *target);
+}
+
+void CppDefinitions::readFunction(CppTokens tokens, size_t index) {
+  const CppScopes::Statement& statement = scopes_.statement();
+  CppTokens rest = tokens.subspan(index);
+  const std::string name = takeName(rest);
+  if (!startsWith(rest, "(") || (statement.hasValue && !statement.isTemplate)) return;
+  CppFunction function{.span = (rest.data() - 1)->span, .isTemplate = statement.isTemplate};
+  if (index - statement.begin <= kLongestStatement)
+    function.result = tokens.subspan(statement.begin, index - statement.begin);
+  function.isInternal = scopes_.inUnnamedNamespace() || hasToken(function.result, "static");
+  if (!function.takeRest(rest)) return;
+  function.name = scopes_.declare(name);
+  function.scope = scopeOf(function.name);
+  results_.erase(function.name);
+  std::vector<CppFunction>& declarations = functions_[function.name];
+  if (declarations.size() <= kMostDeclarations) declarations.push_back(std::move(function));
 }
 
 // `name = value;`, `name[] = value;`, `name(value);` or `name{value};`
@@ -122,89 +137,110 @@ void CppDefinitions::readConstant(CppTokens rest) {
   const bool assigned = take(rest, "=");
   if (!assigned && !startsWith(rest, "(") && !startsWith(rest, "{")) return;
   const CppTokens value = statementAt(rest);
+  const auto define = [&](Value found) { values_.insert_or_assign(scopes_.declare(name), std::move(found)); };
   if (const std::optional<int64_t> number = assigned ? integer(value) : std::nullopt) {
-    define(name, *number);
-  } else if (std::optional<SpelledText> found = text(value)) {
-    define(name, std::move(*found));
+    define(*number);
+  } else if (const String found = evaluate(value, 0)) {
+    define(found);
   } else if (std::optional<TypeSet> kinds = value.empty() ? std::nullopt : dataTypes(value)) {
-    define(name, std::move(*kinds));
+    define(std::move(*kinds));
   }
 }
 
-void CppDefinitions::define(const std::string& name, Value value) {
-  values_.insert_or_assign(scopes_.back() + name, std::move(value));
+std::span<const CppFunction> CppDefinitions::functions(const std::string& name) const {
+  const auto found = functions_.find(name);
+  if (found == functions_.end() || found->second.size() > kMostDeclarations) return {};
+  return found->second;
+}
+
+const CppAlias* CppDefinitions::alias(const std::string& name) const {
+  const auto found = aliases_.find(name);
+  return found != aliases_.end() ? &found->second : nullptr;
+}
+
+std::optional<std::string> CppDefinitions::resolve(const std::string& name) const {
+  return called_ != nullptr ? scopes_.resolve(name, called_->scope) : scopes_.resolveHere(name);
 }
 
 template <class T>
 const T* CppDefinitions::find(const std::string& name) const {
-  if (localDepth_ > 0 && localNames_.contains(name)) return nullptr;
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    for (const std::string& used : usedNamespaces_) {
-      const auto found = values_.find(std::string(*scope).append(used).append(name));
-      if (found != values_.end()) return std::get_if<T>(&found->second);
-    }
-  }
-  return nullptr;
-}
-
-bool CppDefinitions::spend(const SpelledText& copied) {
-  copiedBytes_ += copied.footprint();
-  return copiedBytes_ <= Limits::kFileBytes;
+  const auto found = values_.find(resolve(name).value_or(""));
+  return found != values_.end() ? std::get_if<T>(&found->second) : nullptr;
 }
 
 std::optional<SpelledText> CppDefinitions::text(CppTokens expression) {
-  SpelledText result;
-  if (!appendText(expression, result, 0)) return std::nullopt;
-  return result;
+  return strings_.spellOut(evaluate(expression, 0));
 }
 
-bool CppDefinitions::appendText(CppTokens expression, SpelledText& text, int depth) {
-  if (depth > Limits::kNesting) return false;
+CppStrings::String CppDefinitions::evaluate(CppTokens expression, int depth) {
+  if (depth > Limits::kNesting) return {};
+  std::vector<String> terms;
   do {
-    if (!appendTerm(expression, text, depth)) return false;
+    if (!terms.emplace_back(takeTerm(expression, depth))) return {};
     if (take(expression, ".") &&
         !((take(expression, "c_str") || take(expression, "data")) && takeGroup(expression, "("))) {
-      return false;
+      return {};
     }
   } while (take(expression, "+"));
-  return expression.empty();
+  return expression.empty() ? strings_.join(std::move(terms)) : String();
 }
 
-bool CppDefinitions::appendTerm(CppTokens& rest, SpelledText& text, int depth) {
-  if (rest.empty()) return false;
+CppStrings::String CppDefinitions::takeTerm(CppTokens& rest, int depth) {
+  if (rest.empty()) return {};
   const Span span = rest[0].span;
   if (isString(rest[0])) {
+    std::vector<String> literals;
     for (; !rest.empty() && isString(rest[0]); rest = rest.subspan(1)) {
-      const SpelledText literal = SpelledText::ofToken(rest[0], sources_);
-      if (!spend(literal)) return false;
-      text.append(literal);
+      if (!literals.emplace_back(strings_.add(SpelledText::ofToken(rest[0], sources_)))) return {};
     }
     if (!take(rest, "s")) take(rest, "sv");
-    return true;
+    return strings_.join(std::move(literals));
   }
-  const std::string name = takeName(rest);
+  const std::string name = takeMemberName(rest);
   std::optional<CppTokens> arguments = takeGroup(rest, "(");
   if (!arguments) arguments = takeGroup(rest, "{");
-  if (arguments) return appendCall(withoutQualifiers(name), *arguments, span, text, depth + 1);
-  const auto* constant = find<SpelledText>(name);
-  if (constant == nullptr || !spend(*constant)) return false;
-  text.append(*constant);
-  return true;
+  if (arguments) return call(name, *arguments, span, depth + 1);
+  const auto* constant = find<String>(name);
+  return constant != nullptr ? *constant : String();
 }
 
-bool CppDefinitions::appendCall(std::string_view function, CppTokens arguments, Span span, SpelledText& text,
-                                int depth) {
-  if (isOneOf(function, {"", "string", "string_view", "StringPiece"})) return appendText(arguments, text, depth);
-  if (const std::optional<std::string_view> spec = findSpecFunction(function)) {
-    text.append(*spec, span);
-    return true;
-  }
-  if (function != "StrCat" || arguments.empty()) return false;
-  return std::ranges::all_of(splitArguments(arguments), [&](CppTokens argument) {
+CppStrings::String CppDefinitions::spelledAt(std::string_view bytes, Span span) {
+  SpelledText text;
+  text.appendUnspelled(bytes, span);
+  return strings_.add(std::move(text));
+}
+
+CppStrings::String CppDefinitions::call(const std::string& function, CppTokens arguments, Span span, int depth) {
+  const std::string_view name = withoutQualifiers(function);
+  if (isOneOf(name, {"", "string", "string_view", "StringPiece"})) return evaluate(arguments, depth);
+  if (const std::optional<std::string_view> spec = findSpecFunction(name)) return spelledAt(*spec, span);
+  if (arguments.empty()) return resultOf(resolve(function).value_or(""), depth);
+  if (name != "StrCat") return {};
+  std::vector<String> parts;
+  for (const CppTokens argument : splitArguments(arguments)) {
     const std::optional<int64_t> number = integer(argument);
-    if (number) text.append(std::to_string(*number), argument[0].span);
-    return number || appendText(argument, text, depth);
-  });
+    if (!parts.emplace_back(number ? spelledAt(std::to_string(*number), argument[0].span) : evaluate(argument, depth)))
+      return {};
+  }
+  return strings_.join(std::move(parts));
+}
+
+// Of a function without parameters that only returns a string. It is evaluated when it is called, since the body of a
+// member sees all of its class.
+CppStrings::String CppDefinitions::resultOf(const std::string& function, int depth) {
+  if (const auto [known, isNew] = results_.try_emplace(function); !isNew) return known->second;
+  const CppFunction* definition = nullptr;
+  for (const CppFunction& each : functions(function)) {
+    if (each.isTemplate || hasToken(each.result, "virtual")) return {};
+    if (each.body && (each.parameters.empty() || (each.parameters.size() == 1 && startsWith(each.parameters, "void"))))
+      definition = &each;
+  }
+  const std::optional<CppTokens> returned = definition != nullptr ? definition->returned() : std::nullopt;
+  if (!returned) return {};
+  const CppFunction* caller = std::exchange(called_, definition);
+  const String result = evaluate(*returned, depth);
+  called_ = caller;
+  return results_[function] = result;
 }
 
 std::optional<int64_t> CppDefinitions::integer(CppTokens expression) const {

@@ -1,20 +1,45 @@
-// The little of C++ that registrations need: string and integer constants, type aliases, and the scopes they stand in.
+// The little of C++ that registrations need: string and integer constants, type aliases and functions.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <variant>
 #include <vector>
 
-#include "interop/cpp/spelled.h"
+#include "interop/cpp/scopes.h"
+#include "interop/cpp/strings.h"
 #include "interop/cpp/tokens.h"
 #include "types/type_set.h"
 
 namespace opc::interop {
 
+// One declaration of a function, or a lambda.
+struct CppFunction {
+  std::string name;   // the full one; empty for a lambda
+  std::string scope;  // in which its types are named
+  Span span;
+  CppTokens result;  // with the specifiers, such as `static`
+  CppTokens parameters;
+  std::optional<CppTokens> body;
+  bool isTemplate = false;
+  bool isInternal = false;  // no other unit can name it
+
+  // Takes what follows the name or the captures: the parameters, a result after `->`, and the body.
+  bool takeRest(CppTokens& rest);
+  // What the body returns, if it does nothing else.
+  std::optional<CppTokens> returned() const;
+};
+
+struct CppAlias {
+  CppTokens type;
+  std::string scope;
+};
+
+// It refers to the tokens that it has visited.
 class CppDefinitions {
  public:
   explicit CppDefinitions(const Sources& sources) : sources_(sources) {}
@@ -29,35 +54,42 @@ class CppDefinitions {
   // DT_FLOAT, DataTypeToEnum<T>::value, a list of these in braces, or a constant that is one of these.
   std::optional<TypeSet> dataTypes(CppTokens expression) const;
 
- private:
-  using Value = std::variant<SpelledText, int64_t, Kind, TypeSet>;
+  const CppScopes& scopes() const { return scopes_; }
+  // By a full name. A function with very many declarations has none.
+  std::span<const CppFunction> functions(const std::string& name) const;
+  const CppAlias* alias(const std::string& name) const;
 
-  void enterOrLeaveScope(CppTokens rest);
-  void noteLocalName(CppTokens tokens, size_t index);
+ private:
+  using String = CppStrings::String;
+  using Value = std::variant<String, int64_t, Kind, TypeSet>;
+
   void readNamespaceAlias(CppTokens rest);
   void readUsing(CppTokens rest);
-  void readTypedef(CppTokens rest);
+  void readAlias(std::string_view name, CppTokens aliased);
+  void readFunction(CppTokens tokens, size_t index);
   void readConstant(CppTokens rest);
-  void define(const std::string& name, Value value);
+  std::optional<std::string> resolve(const std::string& name) const;
   template <class T>
   const T* find(const std::string& name) const;
 
-  // Counts a copy against the memory that all strings may take.
-  bool spend(const SpelledText& copied);
-  bool appendText(CppTokens expression, SpelledText& text, int depth);
-  bool appendTerm(CppTokens& rest, SpelledText& text, int depth);
-  bool appendCall(std::string_view function, CppTokens arguments, Span span, SpelledText& text, int depth);
+  // These give no id for what is not a known string.
+  String evaluate(CppTokens expression, int depth);
+  String takeTerm(CppTokens& rest, int depth);
+  String call(const std::string& function, CppTokens arguments, Span span, int depth);
+  String resultOf(const std::string& function, int depth);
+  String spelledAt(std::string_view bytes, Span span);
   std::optional<Kind> dataType(CppTokens expression) const;
 
   const Sources& sources_;
-  std::unordered_map<std::string, Value> values_;  // by their full names
-  std::vector<std::string> scopes_ = {""};         // the open namespaces and classes: "", "a::", "a::b::"
-  std::vector<std::string> usedNamespaces_ = {""};
+  CppScopes scopes_;
+  CppStrings strings_;
+  // By their full names.
+  std::unordered_map<std::string, Value> values_;
+  std::unordered_map<std::string, CppAlias> aliases_;
+  std::unordered_map<std::string, std::vector<CppFunction>> functions_;
+  std::unordered_map<std::string, String> results_;  // of the functions that have been called
+  const CppFunction* called_ = nullptr;              // whose body is being evaluated
   std::unordered_set<std::string> libraryNamespaces_ = {"tensorflow", "tsl", "std", "Eigen", "ml_dtypes"};
-  std::unordered_set<std::string> localNames_;  // inside a function, these may hide a definition
-  std::optional<std::string> nextScope_;        // what the next `{` opens, if it is a namespace or class
-  size_t localDepth_ = 0;                       // of the other braces, in which nothing is noted
-  size_t copiedBytes_ = 0;
 };
 
 }  // namespace opc::interop

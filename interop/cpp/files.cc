@@ -4,15 +4,14 @@
 
 #include "diagnostics/load.h"
 #include "interop/cursor.h"
-#include "interop/wide_text.h"
 
 namespace opc::interop {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Headers that come with TensorFlow. Those of its kernels are not here, since they define macros that register.
-bool comesWithTensorFlow(std::string_view path) {
+// Headers that come with a framework. Those of TensorFlow's kernels are not here: they define macros that register.
+bool comesWithFramework(std::string_view path) {
   constexpr std::string_view kFolders[] = {"tensorflow/core/framework/",
                                            "tensorflow/core/platform/",
                                            "tensorflow/core/lib/",
@@ -23,7 +22,11 @@ bool comesWithTensorFlow(std::string_view path) {
                                            "absl/",
                                            "google/protobuf/",
                                            "tsl/",
-                                           "xla/"};
+                                           "xla/",
+                                           "torch/",
+                                           "ATen/",
+                                           "c10/",
+                                           "pybind11/"};
   return std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.starts_with(folder); });
 }
 
@@ -38,7 +41,7 @@ FileId CppFiles::load(const fs::path& path) {
 }
 
 FileId CppFiles::findHeader(std::string_view name, FileId includer) {
-  if (name.size() <= 2 || comesWithTensorFlow(withoutDelimiters(name))) return {};
+  if (name.size() <= 2 || comesWithFramework(withoutDelimiters(name))) return {};
   std::vector<fs::path> folders(includeFolders_.begin(), includeFolders_.end());
   if (name.front() == '"') folders.insert(folders.begin(), fs::path(sources_[includer].path).parent_path());
   for (const fs::path& folder : folders) {
@@ -49,7 +52,7 @@ FileId CppFiles::findHeader(std::string_view name, FileId includer) {
 }
 
 bool CppFiles::hasHeader(std::string_view name, FileId includer) {
-  return comesWithTensorFlow(withoutDelimiters(name)) || static_cast<bool>(findHeader(name, includer));
+  return comesWithFramework(withoutDelimiters(name)) || static_cast<bool>(findHeader(name, includer));
 }
 
 // Reads every `#include` line, whatever condition or comment it stands in.
@@ -71,18 +74,19 @@ std::vector<FileId> CppFiles::headersOf(FileId file) {
   return headers;
 }
 
-bool CppFiles::mayRegister(FileId file) {
+bool CppFiles::mayRegister(FileId file, Framework framework) {
+  std::unordered_set<FileId>& without = withoutRegistrations_[framework];
   std::unordered_set<FileId> reached = {file};
   for (std::vector<FileId> pending = {file}; !pending.empty();) {
     const FileId next = pending.back();
     pending.pop_back();
-    if (withoutRegistrations_.contains(next)) continue;
-    if (mentionsRegistration(sources_[next].text)) return true;
+    if (without.contains(next)) continue;
+    if (mentionsRegistration(sources_[next].text, framework)) return true;
     for (const FileId header : headersOf(next)) {
       if (reached.insert(header).second) pending.push_back(header);
     }
   }
-  withoutRegistrations_.merge(reached);
+  without.merge(reached);
   return false;
 }
 
@@ -90,18 +94,6 @@ const PreparedFile& CppFiles::prepared(FileId file) {
   if (const auto known = prepared_.find(file); known != prepared_.end()) return known->second;
   const auto hasInclude = [&](std::string_view name) { return hasHeader(name, file); };
   return prepared_.emplace(file, prepare(file, sources_[file].text, hasInclude)).first->second;
-}
-
-bool mentionsRegistration(std::string_view text) {
-  if (isWide(text)) return mentionsRegistration(asciiOf(text));
-  // A macro from a header that is missing, or is TensorFlow's own, may register too.
-  if (text.find("REGISTER") != std::string_view::npos && text.find("tensorflow") != std::string_view::npos) return true;
-  for (TextCursor cursor(text); !cursor.atEnd();) {
-    cursor.advance(cursor.rest().find("REGISTER_"));
-    const std::string_view word = cursor.takeWhile(isWordCharacter);
-    if (isRegistrationMacro(word) || word.starts_with("REGISTER_RESOURCE_HANDLE_")) return true;
-  }
-  return false;
 }
 
 }  // namespace opc::interop

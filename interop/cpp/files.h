@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "diagnostics/diagnostic.h"
+#include "interop/cpp/macros.h"
 #include "interop/cpp/prepare.h"
 
 namespace opc::interop {
@@ -23,14 +24,14 @@ class CppFiles {
   // No id for a file past the limit. Throws EnvironmentError if it cannot be read.
   FileId load(const std::filesystem::path& path);
 
-  // The header that `includer` means by a name with its quotes or brackets. No id if it is missing, or is one of
-  // TensorFlow's own, which are large and define nothing that the prelude lacks.
+  // The header that `includer` means by a name with its quotes or brackets. No id if it is missing, or is a
+  // framework's own, which are large and define nothing that the prelude lacks.
   FileId findHeader(std::string_view name, FileId includer);
-  // For __has_include, to which TensorFlow's own headers are there too.
+  // For __has_include, to which the frameworks' own headers are there too.
   bool hasHeader(std::string_view name, FileId includer);
 
   // False only if neither the file nor any header that it reaches has the name of a registration macro.
-  bool mayRegister(FileId file);
+  bool mayRegister(FileId file, Framework framework);
 
   const PreparedFile& prepared(FileId file);
 
@@ -42,9 +43,7 @@ class CppFiles {
   Diagnostics& diagnostics_;
   std::map<std::filesystem::path, FileId> byRealPath_;
   std::unordered_map<FileId, PreparedFile> prepared_;
-  std::unordered_set<FileId> withoutRegistrations_;
+  std::map<Framework, std::unordered_set<FileId>> withoutRegistrations_;
 };
-
-bool mentionsRegistration(std::string_view text);
 
 }  // namespace opc::interop

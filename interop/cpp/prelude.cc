@@ -34,6 +34,18 @@ constexpr std::string_view kResourceMacros = R"(
 #define REGISTER_RESOURCE_HANDLE_KERNEL(type) REGISTER_KERNEL_BUILDER(Name(#type "HandleOp"), ResourceHandleOp)
 )";
 
+constexpr std::string_view kTorchMacros = R"(
+#define TORCH_VERSION_MAJOR 2
+#define TORCH_VERSION_MINOR 10
+#define TORCH_VERSION_PATCH 0
+#define TORCH_SELECTIVE_NAME(name) name
+#define TORCH_SELECTIVE_SCHEMA(schema) schema
+#define C10_STRINGIZE_IMPL(text) #text
+#define C10_STRINGIZE(text) C10_STRINGIZE_IMPL(text)
+#define C10_CONCATENATE_IMPL(first, second) first##second
+#define C10_CONCATENATE(first, second) C10_CONCATENATE_IMPL(first, second)
+)";
+
 // TF_CALL_<first> calls TF_CALL_<word> for each word of the second.
 constexpr Entry kTypeLists[] = {
     {"tstring", "string"},
@@ -130,6 +142,7 @@ std::string cppSpelling(Kind kind) {
 std::string preludeText() {
   std::string text(kCompilerMacros);
   text += kResourceMacros;
+  text += kTorchMacros;
   for (const Kind kind : anyTypeSet()) {
     text += fmt::format("#define TF_CALL_{}(m) m({})\n", info(kind).tensorflow, cppSpelling(kind));
   }

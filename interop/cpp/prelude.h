@@ -1,4 +1,4 @@
-// What TensorFlow 2.19's headers and a compiler would define, as far as registrations depend on it.
+// What a compiler and the headers of TensorFlow 2.19 and PyTorch 2.10 would define, as far as registrations need it.
 #pragma once
 
 #include <optional>

@@ -9,6 +9,7 @@
 
 #include "interop/characters.h"
 #include "interop/cpp/lexer.h"
+#include "interop/cpp/macros.h"
 
 namespace opc::interop {
 namespace {
@@ -162,7 +163,7 @@ class Preparer {
       writeLine(LineForm::Error, "error", whole, {});
     } else if (name == "pragma") {
       result_.once = result_.once || hasTextAt(rest, 0, "once");
-    } else if ((name == "define" || name == "undef") && isWordAt(rest, 0) && !isRegistrationMacro(rest[0].text)) {
+    } else if ((name == "define" || name == "undef") && isWordAt(rest, 0) && !isPredefined(rest[0].text)) {
       // Compilers let a macro be defined again, and Wave does not. But an #undef would hide an include guard.
       if (name == "undef" || rest[0].text != tested)
         writeLine(LineForm::OtherDirective, "undef", directive, rest.first(1));
@@ -188,7 +189,7 @@ class Preparer {
     const bool first = directive.text.starts_with("if");
     if (macro.empty()) {
       startBranch(directive, first ? "if ?" : "elif ?");
-    } else if (isRegistrationMacro(macro)) {
+    } else if (isPredefined(macro)) {
       startBranch(directive, fmt::format("{} {}", first ? "if" : "elif", negated ? 0 : 1));
     } else if (first) {
       startBranch(directive, fmt::format("{} {}", directive.text, macro));
@@ -305,12 +306,6 @@ Span takeLiteralReference(std::string_view& text) {
     text.remove_prefix(end - text.data());
   }
   return span;
-}
-
-bool isOpMacro(std::string_view word) { return word == "REGISTER_OP" || word == "REGISTER_SYSTEM_OP"; }
-
-bool isRegistrationMacro(std::string_view word) {
-  return isOpMacro(word) || word == "REGISTER_KERNEL_BUILDER" || word == "REGISTER_SYSTEM_KERNEL_BUILDER";
 }
 
 }  // namespace opc::interop

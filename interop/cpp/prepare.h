@@ -62,7 +62,4 @@ std::string literalReference(Span literal);
 // Reads the reference that `text` starts with, from its `@` on.
 Span takeLiteralReference(std::string_view& text);
 
-bool isOpMacro(std::string_view word);
-bool isRegistrationMacro(std::string_view word);  // of an op or of a kernel
-
 }  // namespace opc::interop

@@ -7,6 +7,7 @@
 
 #include "diagnostics/codes/source.h"
 #include "diagnostics/codes/tensorflow.h"
+#include "interop/cpp/macros.h"
 #include "interop/cpp/wave.h"
 #include "interop/cursor.h"
 #include "interop/wide_text.h"
@@ -153,9 +154,13 @@ class Host final : public WaveHost {
       const auto registers = [&](std::string_view word) {
         return isRegistrationMacro(word) || unit.registeringMacros.contains(word);
       };
-      if (!guards(place, registers)) return;
-      unit.gaps.push_back({spanAt({place.file, place.line, 1}),
-                           "this condition cannot be evaluated, and is taken as false", guards(place, isOpMacro)});
+      Unresolved gap{spanAt({place.file, place.line, 1}), "this condition cannot be evaluated, and is taken as false"};
+      if (guards(place, registers)) {
+        gap.losesOps = guards(place, declaresOps);
+        unit.gaps.push_back(std::move(gap));
+      } else {
+        unit.otherConditions.emplace_back(unit.tokens.size(), std::move(gap));
+      }
       return;
     }
     // A faulty #include or #define matters only if it is of a macro that registers.

@@ -6,36 +6,11 @@
 
 #include "interop/characters.h"
 #include "interop/cpp/definitions.h"
+#include "interop/cpp/macros.h"
 #include "interop/opdef/extras.h"
 
 namespace opc::interop {
 namespace {
-
-// `.name<type>(arguments)`
-struct Call {
-  std::string_view name;
-  Span span;
-  std::optional<std::vector<CppToken>> type;
-  std::vector<CppTokens> arguments;
-
-  CppTokens argument(size_t index) const { return index < arguments.size() ? arguments[index] : CppTokens(); }
-  Span spanOfArgument(size_t index) const { return spanOf(argument(index), span); }
-};
-
-std::optional<Call> takeCall(CppTokens& tokens) {
-  CppTokens rest = tokens;
-  if (!take(rest, ".")) return std::nullopt;
-  take(rest, "template");
-  if (rest.empty() || !isWord(rest[0].text) || isRegistrationMacro(rest[0].text)) return std::nullopt;
-  Call call{rest[0].text, rest[0].span};
-  rest = rest.subspan(1);
-  call.type = takeTemplateArguments(rest);
-  const std::optional<CppTokens> arguments = takeGroup(rest, "(");
-  if (!arguments) return std::nullopt;
-  call.arguments = splitArguments(*arguments);
-  tokens = rest;
-  return call;
-}
 
 class OpChain {
  public:
@@ -179,7 +154,7 @@ bool isUnknownRegistration(CppTokens rest, const CppDefinitions& definitions) {
   const std::string_view name = rest[0].text;
   const int signs = static_cast<int>(name.find("REGISTER") != std::string_view::npos) +
                     static_cast<int>(name.find("KERNEL") != std::string_view::npos);
-  if (signs == 0 || !isWord(name) || isRegistrationMacro(name)) return false;
+  if (signs == 0 || !isWord(name) || isTensorFlowMacro(name)) return false;
   rest = rest.subspan(1);
   const std::optional<CppTokens> arguments = takeGroup(rest, "(");
   if (!arguments) return false;
@@ -193,7 +168,7 @@ bool isUnknownRegistration(CppTokens rest, const CppDefinitions& definitions) {
 }  // namespace
 
 Registrations findRegistrations(const TranslationUnit& unit, const Sources& sources) {
-  Registrations found{.gaps = unit.gaps};
+  Registrations found;
   CppDefinitions definitions(sources);
   for (size_t i = 0; i < unit.tokens.size(); ++i) {
     definitions.visit(unit.tokens, i);
@@ -203,7 +178,7 @@ Registrations findRegistrations(const TranslationUnit& unit, const Sources& sour
     } else if (isUnknownRegistration(CppTokens(unit.tokens).subspan(i), definitions)) {
       found.gaps.push_back({token.span, fmt::format("the macro {} is not defined; -I finds its header", token.text)});
     }
-    if (!isRegistrationMacro(token.text)) continue;
+    if (!isTensorFlowMacro(token.text)) continue;
     CppTokens rest = CppTokens(unit.tokens).subspan(i + 1);
     const std::optional<CppTokens> arguments = takeGroup(rest, "(");
     if (!arguments) {

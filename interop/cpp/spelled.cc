@@ -53,6 +53,11 @@ void SpelledText::append(std::string_view bytes, Span span) {
   bytes_ += bytes;
 }
 
+void SpelledText::appendUnspelled(std::string_view bytes, Span span) {
+  pieces_.push_back({bytes_.size(), span, false});
+  bytes_ += bytes;
+}
+
 void SpelledText::append(const SpelledText& other) {
   for (const Piece& piece : other.pieces_)
     pieces_.push_back({bytes_.size() + piece.offset, piece.span, piece.verbatim});

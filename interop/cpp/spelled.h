@@ -23,6 +23,8 @@ class SpelledText {
   // If the span is as long as the bytes, it is taken to spell them one by one.
   void append(std::string_view bytes, Span span);
   void append(const SpelledText& other);
+  // Every byte of these stands at the whole span.
+  void appendUnspelled(std::string_view bytes, Span span);
 
   // A string literal that came through the preprocessor, or that `#` made there.
   static SpelledText ofToken(const CppToken& token, const Sources& sources);

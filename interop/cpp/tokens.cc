@@ -1,6 +1,7 @@
 #include "interop/cpp/tokens.h"
 
 #include "interop/characters.h"
+#include "interop/cpp/macros.h"
 
 namespace opc::interop {
 
@@ -18,6 +19,17 @@ void matchBrackets(std::vector<CppToken>& tokens) {
   }
 }
 
+bool isMacroName(std::string_view word) {
+  return word.size() > 2 && isWord(word) && std::ranges::none_of(word, isLower);
+}
+
+bool followsType(CppTokens tokens, size_t index) {
+  const bool isIndirect = index > 1 && isOneOf(tokens[index - 1].text, {"*", "&", "&&"});
+  if (index == 0) return false;
+  const std::string& before = tokens[index - (isIndirect ? 2 : 1)].text;
+  return isWord(before) ? !isOneOf(before, {"return", "else"}) : isOneOf(before, {">", ">>", "*"});
+}
+
 bool take(CppTokens& tokens, std::string_view text) {
   if (!startsWith(tokens, text)) return false;
   tokens = tokens.subspan(1);
@@ -33,7 +45,7 @@ std::optional<CppTokens> takeGroup(CppTokens& tokens, std::string_view opener) {
 }
 
 std::optional<std::vector<CppToken>> takeTemplateArguments(CppTokens& tokens) {
-  constexpr size_t kLongest = 64;
+  constexpr size_t kLongest = 256;
   if (!startsWith(tokens, "<")) return std::nullopt;
   int depth = 0;
   for (size_t i = 0; i < std::min(tokens.size(), kLongest); ++i) {
@@ -65,15 +77,22 @@ std::string takeName(CppTokens& tokens) {
 std::string_view withoutQualifiers(std::string_view name) { return name.substr(name.rfind(':') + 1); }
 
 std::vector<CppTokens> splitArguments(CppTokens tokens) {
-  std::vector<CppTokens> arguments;
-  size_t begin = 0;
-  for (size_t i = 0; i < tokens.size(); i += 1 + tokens[i].toCloser) {
-    if (tokens[i].text != ",") continue;
-    arguments.push_back(tokens.subspan(begin, i - begin));
-    begin = i + 1;
+  for (const bool heedsAngles : {true, false}) {
+    std::vector<CppTokens> arguments;
+    size_t begin = 0;
+    int depth = 0;
+    for (size_t i = 0; i < tokens.size() && depth >= 0; i += 1 + tokens[i].toCloser) {
+      const std::string& text = tokens[i].text;
+      if (heedsAngles && text == "<") ++depth;
+      if (heedsAngles && (text == ">" || text == ">>")) depth -= static_cast<int>(text.size());
+      if (text != "," || depth > 0) continue;
+      arguments.push_back(tokens.subspan(begin, i - begin));
+      begin = i + 1;
+    }
+    if (begin < tokens.size()) arguments.push_back(tokens.subspan(begin));
+    if (depth == 0) return arguments;
   }
-  if (begin < tokens.size()) arguments.push_back(tokens.subspan(begin));
-  return arguments;
+  return {};
 }
 
 Span spanOf(CppTokens tokens, Span ifEmpty) {
@@ -83,6 +102,21 @@ Span spanOf(CppTokens tokens, Span ifEmpty) {
   const bool together =
       tokens.front().site == tokens.back().site && first.file == last.file && first.begin <= last.begin;
   return together ? first.through(last) : first;
+}
+
+std::optional<Call> takeCall(CppTokens& tokens) {
+  CppTokens rest = tokens;
+  if (!take(rest, ".")) return std::nullopt;
+  take(rest, "template");
+  if (rest.empty() || !isWord(rest[0].text) || isRegistrationMacro(rest[0].text)) return std::nullopt;
+  Call call{rest[0].text, rest[0].span};
+  rest = rest.subspan(1);
+  call.type = takeTemplateArguments(rest);
+  const std::optional<CppTokens> arguments = takeGroup(rest, "(");
+  if (!arguments) return std::nullopt;
+  call.arguments = splitArguments(*arguments);
+  tokens = rest;
+  return call;
 }
 
 }  // namespace opc::interop

@@ -11,6 +11,7 @@
 #include "interop/opdef/extras.h"
 #include "interop/opdef/rules.h"
 #include "interop/opdef/values.h"
+#include "interop/torch/read.h"
 
 namespace opc::interop {
 namespace {
@@ -135,7 +136,8 @@ void translateArguments(Signature& signature, Diagnostics& diagnostics) {
 
 }  // namespace
 
-void checkTensorFlowParts(const Signature& signature, Diagnostics& diagnostics) {
+void checkFrameworkParts(const Signature& signature, Diagnostics& diagnostics) {
+  torch::keptSchema(signature, diagnostics);
   const Extras extras = readExtras(signature, diagnostics);
   if (extras.name != signature.name) checkOpName(extras.name, extras.nameSpan, diagnostics);
   for (const Attribute& attribute : signature.attributes) {
