@@ -137,7 +137,7 @@ def test_a_folder_is_searched(folder):
 def test_nothing_to_check(folder):
     (folder / "empty").mkdir()
     (folder / "empty" / "notes.txt").touch()
-    assert "there is no .op, .pbtxt or C++ file in empty" in opc("check", "empty", status=2).stderr
+    assert "there is no .op, .pbtxt, .schemas or C++ file in empty" in opc("check", "empty", status=2).stderr
     assert "notes.txt does not have the extension" in opc("check", "empty/notes.txt", status=2).stderr
 
 

@@ -29,6 +29,8 @@ def test_the_fix_mends_the_literal(tmp_path):
         ('register_fake("acme::square")', True),
         ("lib.impl('square', f, 'Meta')", True),
         ('register_fake(f"{NAMESPACE}::squ{rest}")', True),
+        ('impl(lib, f"squa{rest}", "Meta")', True),
+        ('print(f"{word}e")', False),
         ('register_fake("other::square")', False),
         ('register_fake("acme::square.out")', False),
         ('register_fake(f"acme::{name}")', False),
@@ -107,6 +109,7 @@ acme::plain(Tensor x, float by=2.0, bool on=False) -> Tensor
 acme::add_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!)
 acme::add_Tensor(Tensor(a)[] any, Tensor?[] ref, Tensor!? int64, int[2] nil=1) -> Tensor(a)[]
 acme::_make(SymInt[] size, *, ScalarType dtype=half, Device? device=None, str mode='a\\'\\n') -> (Tensor, int n)
+acme::maybe(Tensor[]? all=None) -> int
 other::first(t[] items, Dict(str, Tensor) named, ...) -> ...
 acme::twice(Tensor x, Tensor x) -> ()  # opc: allow duplicate-argument, no-effect
 """
@@ -116,7 +119,7 @@ def test_schemas_come_back_through_the_op_language(tmp_path):
     (tmp_path / "a.schemas").write_bytes(b"\xef\xbb\xbf" + SCHEMAS.replace("\n", "\r\n").encode())
     imported = tmp_path / "acme.op"
     opc("import", tmp_path / "a.schemas", "-o", imported)
-    assert imported.read_text().count("@torch") == 5 and "attr dtype type = float16" in imported.read_text()
+    assert imported.read_text().count("@torch") == 6 and "attr dtype type = float16" in imported.read_text()
     opc("fmt", "--check", imported)
     assert opc("export", imported, "--for", "torch", "-Werror").stdout == SCHEMAS
     for old, new in [(tmp_path / "a.schemas", imported), (imported, tmp_path / "a.schemas")]:
@@ -163,7 +166,11 @@ def test_compatibility(tmp_path, old, new, expected):
     assert sorted(found["code"] for found in json.loads(done.stdout)["diagnostics"]) == expected
 
 
-@pytest.mark.parametrize("type", ["(" * 300 + "int" + ")" * 300, "int" + "[]" * 10**5, "Tensor(" + "a|" * 10**5 + "a)"])
+@pytest.mark.parametrize(
+    "type",
+    ["(" * 300 + "int" + ")" * 300, "int" + "[]" * 10**5, "Tensor(" + "a|" * 10**5 + "a)"],
+    ids=["tuple", "list", "alias"],
+)
 def test_a_type_that_nests_too_deeply(tmp_path, type):
     assert codes(tmp_path, {"a.schemas": f"a::f({type} x) -> int"}) == ["limit-exceeded"]
 

@@ -107,8 +107,9 @@ class Importer {
 
   void addInput(const Parameter& argument, const std::string& name, bool isOnlyTensor) {
     const std::string suffix = isOnlyTensor ? "" : name;
-    Argument input{.name = name, .ref = argument.isMarkedWritten(), .optional = argument.type.is(kOptional)};
     const bool isList = withoutOptional(argument.type).is(kList);
+    // A list that is left out is an empty one.
+    Argument input{.name = name, .ref = argument.isMarkedWritten(), .optional = !isList && argument.type.is(kOptional)};
     // Without a tensor there is no type to infer.
     const bool mayLack = isList || input.optional;
     input.typeAttr = add({.name = "T" + suffix,

@@ -217,8 +217,11 @@ std::vector<Diagnostic> Library::findLacks(const OpName& name, const Op& op) con
       if (each->second.schema) names.push_back(each->first);
     }
     const size_t begin = entry.text->bytes().rfind(name.name);
-    if (const std::string_view meant = closestWord(name.name, names); !meant.empty() && begin != std::string::npos)
+    if (const std::string_view meant = closestWord(name.name, names); !meant.empty() && begin != std::string::npos) {
       correct(warning, *entry.text, {{begin, begin + name.name.size()}, std::string(meant)});
+    } else {
+      warning.help("define it; if an #if hides its def, pass your build's -D, or --exclude this file");
+    }
     return found.all();
   }
   if (!kernelsKnown_ || op.definition->mayHaveKernel) return {};

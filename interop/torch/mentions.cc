@@ -10,7 +10,9 @@ namespace opc::interop::torch {
 namespace {
 
 // Each is tried on each op.
-constexpr size_t kMostPatterns = 1024;
+constexpr size_t kMostPatterns = 4096;
+// A format without a namespace may be any text, and one such as f"{name}s" would fit ops by chance.
+constexpr int kFewestLetters = 4;
 
 // A name with its namespace and overload, in which each field of a format has become `*`.
 std::string takePattern(TextCursor& cursor) {
@@ -41,7 +43,7 @@ void Mentions::addString(std::string_view text) {
     if (name.name.ends_with(".default")) name.name.resize(name.name.rfind('.'));
     if (name.name.find('*') == std::string::npos) {
       add(name);
-    } else if ((isQualified || isSchema) && std::ranges::any_of(name.name, isLetter) &&
+    } else if (std::ranges::count_if(name.name, isLetter) >= (isQualified || isSchema ? 1 : kFewestLetters) &&
                patterns_.size() < kMostPatterns) {
       patterns_.insert(std::move(name));
     }
