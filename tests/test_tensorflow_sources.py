@@ -133,7 +133,7 @@ def test_wide_text_is_refused(tmp_path, name, text, encoding):
 def test_a_reached_error_directive_fails(tmp_path):
     files = {
         "src/b.cc": f'#include "gpu.h"\nREGISTER_OP("B"){SHAPED}',
-        "src/gpu.h": '#if !GPU\n  #  error "needs a GPU" // why\n#elif __cplusplus < 201703L\n#error\n#endif',
+        "src/gpu.h": '#if !GPU\n  #  error \\\r\n  "needs a GPU" // why\n#elif __cplusplus < 201703L\n#error\n#endif',
     }
     assert codes(tmp_path, files, "src", "-DGPU") == []
     assert failures(tmp_path) == [("error-directive", "src/gpu.h", 2, '#error "needs a GPU" is reached')]

@@ -7,6 +7,7 @@
 
 #include "diagnostics/codes/source.h"
 #include "diagnostics/codes/tensorflow.h"
+#include "interop/cpp/lexer.h"
 #include "interop/cpp/macros.h"
 #include "interop/cpp/wave.h"
 #include "interop/cursor.h"
@@ -15,6 +16,17 @@
 
 namespace opc::interop {
 namespace {
+
+// With the lines that backslashes join to it.
+std::string firstLineOf(std::string_view text) {
+  std::string line;
+  while (!text.empty() && text[0] != '\r' && text[0] != '\n') {
+    const size_t splice = spliceLength(text);
+    if (splice == 0 && (text[0] != ' ' || !line.ends_with(' '))) line += text[0];
+    text.remove_prefix(std::max<size_t>(splice, 1));
+  }
+  return line;
+}
 
 using LineForm = PreparedFile::LineForm;
 
@@ -143,10 +155,9 @@ class Host final : public WaveHost {
     if (form == LineForm::Error) {
       const Span span = spanAt({place.file, place.line, 1});
       constexpr size_t kLongest = 200;
-      const std::string_view text = sources_.text(span).substr(0, kLongest);
       unit.errors
           .report(span, code::kErrorDirective,
-                  fmt::format("#{} is reached", text.substr(0, text.find_first_of("\r\n"))))
+                  fmt::format("#{} is reached", firstLineOf(sources_.text(span).substr(0, kLongest))))
           .help("pass the -D and -I of your build");
       return;
     }

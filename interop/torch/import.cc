@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "diagnostics/codes/tensorflow.h"
 #include "interop/characters.h"
