@@ -63,7 +63,8 @@ struct Checker::State {
     for (std::vector<Unit*> stack = {&root}; !stack.empty();) {
       Unit& unit = *stack.back();
       if (unit.imports.size() == unit.file.imports.size()) {
-        checkModules(unit);
+        const Record* record = runs.front().record;
+        checkModules(unit, record != nullptr && &unit == &root ? record->passed : nullptr);
         stack.pop_back();
       } else {
         unit.imports.push_back(findImport(unit, unit.file.imports[unit.imports.size()], stack));
@@ -96,7 +97,7 @@ struct Checker::State {
     }
   }
 
-  void checkModules(Unit& unit) {
+  void checkModules(Unit& unit, Fingerprints* passed) {
     const syntax::File& file = unit.file;
     for (size_t r = 0; r < runs.size(); ++r) {
       Module& module = unit.modules.emplace_back();
@@ -110,7 +111,7 @@ struct Checker::State {
       }
       runs[r].stopped = false;
       const constant::SharedBudget budget;
-      checkDeclarations(runs[r], module);
+      checkDeclarations(runs[r], module, passed);
       if (runs[r].record != nullptr) runs[r].record->add(module);
     }
     mergeRuns();

@@ -6,6 +6,7 @@
 #include "check/division_comments.h"
 #include "check/gradients.h"
 #include "check/instantiate.h"
+#include "check/passed_bodies.h"
 #include "check/signatures.h"
 #include "check/unused_inputs.h"
 #include "diagnostics/codes/constant.h"
@@ -20,7 +21,7 @@ class Declarations {
  public:
   Declarations(Run& run, Module& module) : run_(run), module_(module), file_(*module.file) {}
 
-  void check() {
+  void check(Fingerprints* passed) {
     module_.sets.resize(file_.types.size());
     module_.funcs.resize(file_.funcs.size());
     module_.ops.resize(file_.ops.size());
@@ -33,6 +34,10 @@ class Declarations {
     declareAll(Of::Func, file_.funcs.size());
     declareAll(Of::Op, file_.ops.size());
     findGradientOps(module_);
+    if (passed != nullptr && !file_.ops.empty()) {
+      bodies_ = std::make_shared<PassedBodies>(run_, module_, *passed);
+      if (run_.record != nullptr) run_.record->completeAt = [bodies = bodies_](Span at) { bodies->catchUpAt(at); };
+    }
     DivisionComments comments;
     run_.divisionComments = &comments;
     // Gradients come first, so that a call of their op can tell whether they serve it.
@@ -73,8 +78,9 @@ class Declarations {
     if (module_.symbols[root].state == State::Waiting) enter(root);
     while (!path_.empty() && !run_.stopped) {
       if (pending_.size() == path_.back().second) {
-        Symbol& symbol = module_.symbols[path_.back().first];
-        if (symbol.state == State::Visiting) symbol.state = checkSymbol(symbol) ? State::Valid : State::Invalid;
+        const SymbolId id = path_.back().first;
+        Symbol& symbol = module_.symbols[id];
+        if (symbol.state == State::Visiting) symbol.state = checkSymbol(id) ? State::Valid : State::Invalid;
         path_.pop_back();
         continue;
       }
@@ -104,7 +110,9 @@ class Declarations {
     symbol.state = State::Invalid;
   }
 
-  bool checkSymbol(Symbol& symbol) {
+  bool checkSymbol(SymbolId id) {
+    Symbol& symbol = module_.symbols[id];
+    const bool skipsBody = bodies_ && bodies_->skips(id);
     Findings findings;
     ExprChecker checker(run_, module_, findings, Place::Constant);
     Callable* callable = nullptr;
@@ -123,8 +131,17 @@ class Declarations {
     findings.flush(run_);
     if (findings.errors() > 0 || callable == nullptr) return findings.errors() == 0;
     callable->attributes = AttributeIndex(callable->signature);
-    return callable->func != nullptr ? instantiateFunc(run_, module_, *callable)
-                                     : instantiateOp(run_, module_, *callable, file_.ops[symbol.index]);
+    if (callable->func != nullptr) return instantiateFunc(run_, module_, *callable);
+    return skipsBody || checkBody(id, *callable);
+  }
+
+  bool checkBody(SymbolId id, Callable& op) {
+    // A comment that may be a division is judged later.
+    const auto doubts = [&] { return run_.findings + run_.divisionComments->size(); };
+    const size_t before = doubts();
+    const bool isValid = instantiateOp(run_, module_, op, file_.ops[module_.symbols[id].index]);
+    if (bodies_ && isValid && doubts() == before) bodies_->notePassed(id);
+    return isValid;
   }
 
   // A gradient's inputs are those of its forward op, whether it needs them or not.
@@ -180,6 +197,7 @@ class Declarations {
   const syntax::File& file_;
   std::vector<std::pair<SymbolId, size_t>> path_;  // each with where its dependencies start in `pending_`
   std::vector<SymbolId> pending_;
+  std::shared_ptr<PassedBodies> bodies_;
 };
 
 }  // namespace
@@ -207,6 +225,6 @@ syntax::Identifier Module::nameOf(const Symbol& symbol) const {
   return {imports[symbol.index]->package.name, file->imports[symbol.index].span};
 }
 
-void checkDeclarations(Run& run, Module& module) { Declarations(run, module).check(); }
+void checkDeclarations(Run& run, Module& module, Fingerprints* passed) { Declarations(run, module).check(passed); }
 
 }  // namespace opc::check

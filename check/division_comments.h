@@ -16,6 +16,7 @@ class DivisionComments {
   void note(ExprChecker& checker, ExprId dividend);
   // Reports the comments that read as a divisor, and gives the ops and funcs that have one.
   std::set<const Callable*> report(Run& run, const Module& module) const;
+  size_t size() const { return comments_.size(); }
 
  private:
   // A local name that a comment uses. The operand's term is gone with its graph.

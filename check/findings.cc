@@ -125,6 +125,7 @@ std::optional<Diagnostic> Findings::worst() const {
 
 void Findings::flush(Run& run, const std::vector<Variable>& variables) {
   if (entries_.empty()) return;
+  run.findings += entries_.size();
   std::map<std::pair<Span, Severity>, Merged> merged;
   for (const Entry& entry : entries_) {
     const std::pair key(entry.diagnostic.span, entry.diagnostic.code.severity);

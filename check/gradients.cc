@@ -187,12 +187,11 @@ class Linker {
   }
 
   std::optional<Op> derive(const Op& forward) {
-    if (forward.instances.empty()) return std::nullopt;
-    const Signature& signature = static_cast<const Instantiation*>(forward.instances[0])->owner->signature;
-    Op op{deriveSignature(signature)};
+    Op op{deriveSignature(forward.signature)};
     nameOpenSizes(op.signature);
-    if (!namesAreFree(signature, op.signature)) return std::nullopt;
+    if (!namesAreFree(forward.signature, op.signature)) return std::nullopt;
     for (const Graph* source : forward.instances) {
+      const Signature& signature = static_cast<const Instantiation*>(source)->owner->signature;
       if (!hasGradient(*source, signature)) continue;
       Graph& instance = module_.instantiations.emplace_back();
       instance = derivedInstance({source, &signature}, op.signature);

@@ -1,9 +1,11 @@
 // What the checker has learnt about names, for an editor to show. It points into the checker that filled it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "check/checker.h"
@@ -14,6 +16,8 @@ namespace opc::check {
 class ExprChecker;
 struct Module;
 struct Operand;
+
+using Fingerprints = std::unordered_set<uint64_t>;
 
 struct Record {
   struct File {
@@ -38,6 +42,11 @@ struct Record {
   std::map<Span, const TypeSet*> sets;
   std::map<Span, const Attribute*> attributes;  // type parameters too
   std::map<Span, std::vector<Binding>> bindings;
+
+  // If given, the checker skips the bodies of the file's ops that are in here, and adds those that pass.
+  Fingerprints* passed = nullptr;
+  // Adds the bindings of the body that holds a place, in case it was skipped.
+  std::function<void(Span)> completeAt = [](Span) {};
 
   void add(const Module& module);
   void add(const ExprChecker& checker, Span name, const Operand& bound);

@@ -151,6 +151,7 @@ struct Run {
   bool stopped = false;       // by a limit
   int suggestionsLeft = 100;  // each costs a look at every name
   Diagnostics diagnostics;
+  size_t findings = 0;  // with those that repeat a diagnostic
   std::set<std::pair<Span, Severity>> reported;
   std::unordered_map<std::string, Folded> folded;
   Prelude* prelude = nullptr;

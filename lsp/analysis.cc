@@ -15,6 +15,7 @@ Analysis::Analysis(const Workspace& workspace, const Document& document)
       checker_(sources, options.targets, diagnostics) {
   views_.emplace(root, View{document.uri, Positions(sources[root].text)});
   checker_.useFiles(files_);
+  record.passed = &workspace.passed;
   checker_.recordIn(record);
   checker_.discardBodies();
   for (const check::Op& op : checker_.checkFile(root).ops) interop::checkFrameworkParts(op.signature, diagnostics);

@@ -149,6 +149,7 @@ Description describe(const Analysis& analysis, const Definition& definition) {
   }
   if (const auto found = record.attributes.find(key); found != record.attributes.end())
     addDefault(description, *found->second);
+  if (definition.sort == Sort::Binding || definition.sort == Sort::Size) record.completeAt(key);
   if (const auto found = record.bindings.find(key); found != record.bindings.end())
     addTypes(description, found->second);
   return description;

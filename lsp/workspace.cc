@@ -51,6 +51,8 @@ void Workspace::outdateReadersOf(const fs::path& identity) {
 }
 
 Analysis& Workspace::analysisOf(Document& document) const {
+  constexpr size_t kMostRemembered = 1 << 18;
+  if (passed.size() > kMostRemembered) passed.clear();
   if (!document.analysis) document.analysis = std::make_shared<Analysis>(*this, document);
   return *document.analysis;
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "check/record.h"
 #include "diagnostics/load.h"
 #include "driver/options.h"
 
@@ -30,6 +31,7 @@ class Workspace : public Files {
 
   const driver::CommonOptions options;
   std::map<std::string, Document> documents;  // by URI
+  mutable check::Fingerprints passed;         // the ops of any version of them that had no finding
 
   Document& set(const std::string& uri, std::string text, int32_t version);
   void close(const std::string& uri);
