@@ -94,7 +94,7 @@ Declarations readDeclarations(Session& session, std::span<const Input> inputs, P
       for (const torch::Schema& schema : listed) {
         if (purpose == Purpose::Check) torch::checkSchema(schema, session.diagnostics);
       }
-      return reader ? torch::readCppSources(*reader, listed, pathsOf(inputs, InputKind::Python))
+      return reader ? torch::readCppSources(*reader, listed, pathsOf(inputs, InputKind::Searched))
                     : std::vector<torch::Schema>();
     };
     found.schemas =

@@ -16,6 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kSearchedExtensions[] = {".py", ".mm", ".hip", ".sycl"};
 constexpr std::string_view kCppExtensions[] = {".cc", ".cpp", ".cxx", ".c++", ".cu",
                                                ".h",  ".hh",  ".hpp", ".hxx", ".cuh"};
 
@@ -43,7 +44,8 @@ void search(const fs::path& folder, std::span<const std::string> excluded, std::
     if (path.filename().native().starts_with('.') || isExcluded(path, excluded)) continue;
     if (entry.is_directory(error)) {
       if (!entry.is_symlink(error)) search(path, excluded, found);
-    } else if (const auto kind = extensionOf(path) == ".py" ? InputKind::Python : kindOfInput(path);
+    } else if (const auto kind = std::ranges::count(kSearchedExtensions, extensionOf(path)) > 0 ? InputKind::Searched
+                                                                                                : kindOfInput(path);
                kind && entry.is_regular_file(error)) {
       found.push_back({path, *kind, false});
     }
@@ -64,7 +66,7 @@ std::vector<Input> expand(const fs::path& path, std::span<const std::string> exc
   std::vector<Input> found;
   search(path, excluded, found);
   std::erase_if(found, [&](const Input& input) { return !isWanted(input.kind); });
-  if (std::ranges::count(found, InputKind::Python, &Input::kind) == std::ssize(found))
+  if (std::ranges::count(found, InputKind::Searched, &Input::kind) == std::ssize(found))
     throw EnvironmentError(fmt::format("there is no {} file in {}", kinds, path.string()));
   return found;
 }

@@ -10,8 +10,8 @@
 
 namespace opc::driver {
 
-// Python is found only in folders, beside the others.
-enum class InputKind : uint8_t { Op, OpList, Schemas, Cpp, Python };
+// Python and the sources for other devices are found only in folders, and only searched for the names of ops.
+enum class InputKind : uint8_t { Op, OpList, Schemas, Cpp, Searched };
 
 struct Input {
   std::filesystem::path path;

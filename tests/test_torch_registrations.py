@@ -30,6 +30,7 @@ def test_the_fix_mends_the_literal(tmp_path):
         ("lib.impl('square', f, 'Meta')", True),
         ('register_fake(f"{NAMESPACE}::squ{rest}")', True),
         ('impl(lib, f"squa{rest}", "Meta")', True),
+        ('register_fake("%s::square" % NAMESPACE)', True),
         ('print(f"{word}e")', False),
         ('register_fake("other::square")', False),
         ('register_fake("acme::square.out")', False),
@@ -39,6 +40,13 @@ def test_the_fix_mends_the_literal(tmp_path):
 )
 def test_python_may_fake_an_op(tmp_path, python, counts):
     assert codes(tmp_path, {"a.cpp": SQUARE, "pkg/ops.py": python}) == ([] if counts else ["no-fake-kernel"])
+
+
+def test_a_source_for_another_device_may_serve_an_op(tmp_path):
+    assert codes(tmp_path, {"a.cpp": SQUARE.replace("m.def(", 'm.def("flush() -> int").def(')}) != ["no-fake-kernel"]
+    assert codes(tmp_path, {"mps/b.mm": 'TORCH_LIBRARY_IMPL(acme, MPS, m) { m.impl("flush", f); }'}) == [
+        "no-fake-kernel"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,8 @@ void CppDefinitions::readConstant(CppTokens rest) {
     define(found);
   } else if (std::optional<TypeSet> kinds = value.empty() ? std::nullopt : dataTypes(value)) {
     define(std::move(*kinds));
+  } else if (assigned && !scopes_.statement().isTemplate) {
+    scopes_.declare(name);  // it hides what an outer scope has
   }
 }
 

@@ -45,6 +45,7 @@ class CppScopes {
   std::optional<std::string> resolve(std::string_view name, std::string_view scope) const;
   // The same here, where a variable or a parameter may hide it.
   std::optional<std::string> resolveHere(std::string_view name) const;
+  bool isHidden(std::string_view name) const;
   bool isClass(const std::string& fullName) const;
 
  private:
@@ -71,7 +72,6 @@ class CppScopes {
   void leave(size_t index);
   void endStatement(size_t index);
   void noteLocalName(CppTokens tokens, size_t index);
-  bool isHidden(std::string_view name) const;
   bool applies(const Use& use, std::string_view scope) const;
   std::optional<std::string> member(const std::string& scope, std::string_view name, int& steps) const;
   std::optional<std::string> follow(std::string scope, std::string_view name) const;

@@ -21,7 +21,7 @@ bool hasPlaceholder(std::string_view text) {
 class BlockReader {
  public:
   BlockReader(const TranslationUnit& unit, const Sources& sources)
-      : unit_(unit), tokens_(unit.tokens), definitions_(sources) {}
+      : unit_(unit), sources_(sources), tokens_(unit.tokens), definitions_(sources) {}
 
   std::vector<Block> read() && {
     for (index_ = 0; index_ < tokens_.size(); ++index_) {
@@ -36,6 +36,7 @@ class BlockReader {
         openBlock(*form);
       }
     }
+    kernels_.addLaterBodies();
     return std::move(blocks_);
   }
 
@@ -55,12 +56,10 @@ class BlockReader {
           {macro.span, fmt::format("the block of {} cannot be found", macro.text), form != BlockForm::Impl});
       return;
     }
-    for (const CppToken& token : arguments[0]) block.space += token.text;
-    // `_C` is a namespace, and TORCH_EXTENSION_NAME is not.
-    block.isSpaceKnown = arguments[0].size() == 1 && isWord(block.space) &&
-                         !(isMacroName(block.space) && block.space.find('_', 1) != std::string::npos);
+    readSpace(block, macro, arguments[0]);
     if (form == BlockForm::Impl) block.key = readBlockKey(arguments[1]);
     variable_ = arguments.back()[0].text;
+    kernels_.forgetUses();
     readUpTo_ = begin;
     blockEnd_ = indexOf(rest);
     const auto& conditions = unit_.otherConditions;
@@ -68,6 +67,17 @@ class BlockReader {
          each != conditions.end() && each->first < blockEnd_; ++each) {
       block.gaps.push_back({each->second.span, each->second.message, form != BlockForm::Impl});
     }
+  }
+
+  void readSpace(Block& block, const CppToken& macro, CppTokens written) const {
+    for (const CppToken& token : written) block.space += token.text;
+    // TORCH_LIBRARY alone takes its namespace as it is written, which is why projects wrap it in an _EXPAND.
+    const bool isVerbatim = block.form == BlockForm::Library && isPredefined(macro.text) && !macro.site.file;
+    if (isVerbatim && written.size() == 1 && written[0].site.file && isWord(sources_.text(written[0].site)))
+      block.space = sources_.text(written[0].site);
+    // `_C` is a namespace, and TORCH_EXTENSION_NAME is not.
+    const bool isOfBuild = !isVerbatim && isMacroName(block.space) && block.space.find('_', 1) != std::string::npos;
+    block.isSpaceKnown = written.size() == 1 && isWord(block.space) && !isOfBuild;
   }
 
   void readInBlock() {
@@ -78,6 +88,10 @@ class BlockReader {
       readChain(rest);
     } else if (token.text == variable_ && !startsWith(rest, ";")) {
       addGap(token.span, fmt::format("what is done with {} here cannot be followed", variable_));
+    } else if (token.text == "using") {
+      const bool isNamespace = take(rest, "namespace");
+      const std::string name = takeName(rest);
+      if (startsWith(rest, ";")) kernels_.use(isNamespace ? name + "::" : name);
     } else if (isOneOf(token.text, {"if", "else", "switch"}) && index_ >= conditionalEnd_) {
       take(rest, "constexpr");
       takeGroup(rest, "(");
@@ -85,7 +99,7 @@ class BlockReader {
         rest = rest.subspan(std::min<size_t>(1 + rest[0].toCloser, rest.size()));
       conditionalEnd_ = indexOf(rest);
     } else if (isMacroName(token.text) && isOneOf(tokens_[index_ - 1].text, {"{", "}", ";", ")"}) &&
-               !token.text.starts_with("TORCH_") && !token.text.starts_with("C10_") && takeGroup(rest, "(")) {
+               !isTorchMacro(token.text) && takeGroup(rest, "(") && !startsWith(rest, "<<")) {
       addGap(token.span, fmt::format("the macro {} is not defined; -I finds its header", token.text));
       readUpTo_ = indexOf(rest);
     }
@@ -126,8 +140,9 @@ class BlockReader {
     if (hasKey) entry.kernel->key = readKey(call.argument(1));
     const bool isSurelyKernel = entry.kernel->function || isLambda || startsWith(given, "&") ||
                                 hasToken(given, "TORCH_FN") || hasToken(given, "dispatch");
-    entry.mayHaveKernel = call.name == "def" && call.arguments.size() == 2 && !isSurelyKernel;
-    if (entry.mayHaveKernel) entry.kernel.reset();
+    if (call.name != "def" || call.arguments.size() != 2 || isSurelyKernel) return entry;
+    entry.kernel.reset();
+    entry.mayHaveKernel = !given.back().text.ends_with("tags") && !given.back().text.ends_with("Tags");
     return entry;
   }
 
@@ -165,6 +180,7 @@ class BlockReader {
   static constexpr size_t kMostGaps = 16;
 
   const TranslationUnit& unit_;
+  const Sources& sources_;
   CppTokens tokens_;
   CppDefinitions definitions_;
   KernelReader kernels_{definitions_};

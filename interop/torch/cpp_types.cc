@@ -164,7 +164,7 @@ CppType describeType(const Named& named, bool isParameter) {
   makeSupported(supported);
   if (isParameter && named.name == "SymInt" && named.suffix == "&") {
     supported.suffix.clear();
-  } else if (isParameter && type.schema && named.name != "Tensor" && named.suffix == "&") {
+  } else if (isParameter && schemaOf(supported) && named.name != "Tensor" && named.suffix == "&") {
     supported.isConst = true;
   }
   if (spell(supported) != type.spelling) type.remedy = spell(supported);

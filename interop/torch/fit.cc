@@ -4,13 +4,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "diagnostics/codes/torch.h"
 #include "diagnostics/spelling.h"
+#include "interop/torch/parse.h"
 #include "support/mapped.h"
 
 namespace opc::interop::torch {
 namespace {
+
+constexpr size_t kMostSuggested = 256;  // parameters
 
 // A tuple is several results.
 std::vector<Type> resultsOf(const Type& result) { return result.is(kTuple) ? result.parts : std::vector{result}; }
@@ -34,20 +38,40 @@ bool fits(const Type& declared, const Type& given, bool takesPlainInts) {
   return isVariable || (declared.name == given.name && std::ranges::equal(declared.parts, given.parts, partFits));
 }
 
-// The schema's arguments as the kernel would have them.
-std::optional<std::string> argumentsFor(const Schema& schema, const KernelFunction& function) {
+// The schema with the kernel's parameters, if that is a valid one. It keeps the arguments that it can.
+std::optional<std::string> schemaFor(const Schema& schema, const KernelFunction& function) {
+  const std::vector<CppType>& parameters = function.parameters;
   std::vector<std::string> arguments;
+  std::set<std::string> names;
+  bool keywordOnly = false;
   auto next = schema.arguments.begin();
-  for (const CppType& parameter : function.parameters) {
-    if (!parameter.schema) return std::nullopt;
-    if (next != schema.arguments.end() && fits(next->type, *parameter.schema, true)) {
-      arguments.emplace_back(schema.text(next++->whole));
-    } else {
-      arguments.push_back(
-          fmt::format("{} {}", describe(*parameter.schema), parameter.name.empty() ? "x" : parameter.name));
-    }
+  for (const CppType& parameter : parameters) {
+    if (!parameter.schema || parameters.size() > kMostSuggested) return std::nullopt;
+    auto kept = std::ranges::find(next, schema.arguments.end(), parameter.name, &Parameter::name);
+    const bool isNextFree =
+        next != schema.arguments.end() && !std::ranges::count(parameters, next->name, &CppType::name);
+    if (kept == schema.arguments.end() && isNextFree) kept = next;
+    const bool isKept = kept != schema.arguments.end() && fits(kept->type, *parameter.schema, true);
+    std::string name = isKept ? kept->name : parameter.name.empty() ? "x" : parameter.name;
+    if (tokenize(name)[0].form == Form::Keyword) name += '_';
+    if (!names.insert(name).second) return std::nullopt;
+    if (isKept && kept->keywordOnly && !std::exchange(keywordOnly, true)) arguments.emplace_back("*");
+    const bool followsDefault = next != schema.arguments.begin() && std::prev(next)->defaultValue;
+    if (!isKept && followsDefault && !std::exchange(keywordOnly, true)) arguments.emplace_back("*");
+    arguments.push_back(isKept ? std::string(schema.text(kept->whole)) : describe(*parameter.schema) + " " + name);
+    if (isKept) next = kept + 1;
   }
-  return fmt::format("({})", fmt::join(arguments, ", "));
+  std::string text =
+      fmt::format("{}({}) -> {}", schema.name.name, fmt::join(arguments, ", "), schema.text(schema.resultsRange));
+  return parse(text, tokenize(text), TypeVariables::Allowed).faults.empty() ? std::optional(text) : std::nullopt;
+}
+
+// A tensor keeps its alias marks.
+std::string retyped(const Schema& schema, const Parameter& argument, const Type& type) {
+  constexpr std::string_view kTensor = "Tensor";
+  std::string text = describe(type);
+  const std::string_view base = schema.text(argument.baseRange);
+  return text.starts_with(kTensor) && base.starts_with(kTensor) ? text.replace(0, kTensor.size(), base) : text;
 }
 
 Diagnostic& mismatch(const Schema& schema, Range range, const Kernel& kernel, Span other, const std::string& message,
@@ -65,8 +89,8 @@ void checkArguments(const Schema& schema, const Kernel& kernel, Diagnostics& dia
         fmt::format("{} has {}, and {} has {}", schema.name.qualified(), counted(schema.arguments.size(), "argument"),
                     function.description(), counted(function.parameters.size(), "parameter")),
         diagnostics);
-    if (const auto arguments = argumentsFor(schema, function))
-      error.help(fmt::format("change the kernel, or write `{}{}`", schema.name.name, *arguments));
+    if (const auto text = schemaFor(schema, function))
+      error.help(fmt::format("change the kernel, or write `{}`", *text));
     return;
   }
   const bool takesPlainInts = kernel.isBoxed || !function.takesSymInt();
@@ -79,7 +103,12 @@ void checkArguments(const Schema& schema, const Kernel& kernel, Diagnostics& dia
                                              describe(argument.type), function.description(), parameter.spelling),
                                  diagnostics);
     if (fits(argument.type, *parameter.schema, true)) error.note("a kernel with one SymInt must take each as a SymInt");
-    correct(error, schema.source, {argument.typeRange, describe(*parameter.schema)}, "change the kernel, or write")
+    if (argument.type == *parameter.schema) {
+      error.help("take it by value, as SymInt, optional<SymInt>, SymIntArrayRef or OptionalSymIntArrayRef");
+      continue;
+    }
+    correct(error, schema.source, {argument.typeRange, retyped(schema, argument, *parameter.schema)},
+            "change the kernel, or write")
         .fix.reset();
   }
 }

@@ -129,7 +129,8 @@ class Importer {
     if (argument.defaultValue) op_.attributes.back().defaultValue = attributeDefault(*argument.defaultValue, *type);
   }
 
-  // A schema does not say what type a result has. It gets that of the input that it is a view of, or else of the first.
+  // A schema does not say what type a result has. It gets that of the input that it is a view of, or else of the first
+  // that is always there.
   void addOutput(const Parameter& result, size_t index) {
     const auto viewed = aliased_.find(result.alias);
     if (result.written && viewed != aliased_.end()) return;
@@ -140,7 +141,8 @@ class Importer {
       output.typeAttr =
           add({.name = "T" + output.name, .type = {AttrClass::Type}, .defaultValue = AttrValue{Kind::Float32}});
     } else {
-      output.typeAttr = op_.inputs[viewed != aliased_.end() ? viewed->second : 0].typeAttr;
+      const auto first = std::ranges::min_element(op_.inputs, {}, &Argument::optional);
+      output.typeAttr = (viewed != aliased_.end() ? op_.inputs[viewed->second] : *first).typeAttr;
     }
     if (withoutOptional(result.type).is(kList)) output.lengthAttr = addLength(output.name);
     op_.outputs.push_back(std::move(output));

@@ -28,8 +28,14 @@ bool KernelFunction::hasParametersOf(const KernelFunction& other) const {
 }
 
 bool KernelFunction::takesSymInt() const {
-  return std::ranges::any_of(parameters,
-                             [](const CppType& each) { return each.schema && holds(*each.schema, "SymInt"); });
+  return std::ranges::any_of(parameters, [](const CppType& each) {
+    return isOneOf(each.spelling, {"SymInt", "ArrayRef<SymInt>", "OptionalArrayRef<SymInt>", "optional<SymInt>"});
+  });
+}
+
+bool isTorchMacro(std::string_view name) {
+  return name.starts_with("TORCH_") || name.starts_with("STD_TORCH_") || name.starts_with("C10_") ||
+         name.starts_with("AT_");
 }
 
 // No key has an underscore, so a word with one is a macro that the build defines.
@@ -77,14 +83,40 @@ Kernel KernelReader::read(CppTokens expression, Span ifEmpty) {
     if (!takeGroup(expression, "[") || startsWith(expression, "<") || !lambda.takeRest(expression) || !lambda.body)
       return kernel;
     kernel.function = describe(lambda);
-    if (kernel.function && lambda.result.empty()) kernel.function->result = deduceResult(lambda);
+    if (kernel.function && lambda.result.empty()) kernel.function->result = deduceResult(lambda, *kernel.function);
     return kernel;
   }
   const bool isGlobal = startsWith(expression, "::");
   const std::string written = takeName(expression);
-  const std::optional<std::string> name = isGlobal ? scopes.resolve(written, "") : scopes.resolveHere(written);
+  const std::optional<std::string> name = isGlobal ? scopes.resolve(written, "") : resolve(written);
   if (name && expression.empty()) kernel.function = find(*name);
   return kernel;
+}
+
+void KernelReader::use(std::string name) {
+  constexpr size_t kMostUses = 64;
+  if (uses_.size() < kMostUses) uses_.push_back(std::move(name));
+}
+
+std::optional<std::string> KernelReader::resolve(const std::string& name) const {
+  const CppScopes& scopes = definitions_.scopes();
+  std::optional<std::string> found = scopes.resolveHere(name);
+  for (auto each = uses_.begin(); !found && each != uses_.end(); ++each) {
+    if (withoutQualifiers(*each) == name) return scopes.resolve(*each, scopes.current());
+    if (each->ends_with("::") && !scopes.isHidden(name)) found = scopes.resolve(*each + name, scopes.current());
+  }
+  return found;
+}
+
+void KernelReader::addLaterBodies() {
+  for (const auto& [name, declared] : known_) {
+    for (const CppFunction& each : definitions_.functions(name)) {
+      const auto defined = declared && !declared->isDefined && each.body ? describe(each) : nullptr;
+      if (!defined || !defined->hasParametersOf(*declared)) continue;
+      declared->writes = defined->writes;
+      declared->isDefined = true;
+    }
+  }
 }
 
 std::shared_ptr<KernelFunction> KernelReader::find(const std::string& name) {
@@ -124,14 +156,20 @@ std::shared_ptr<KernelFunction> KernelReader::describe(const CppFunction& functi
 }
 
 // Where the lambda returns nothing, or only what one known function gives.
-CppType KernelReader::deduceResult(const CppFunction& lambda) {
-  const auto mayReturn = [](const CppToken& token) { return token.text == "return" || isMacroName(token.text); };
+CppType KernelReader::deduceResult(const CppFunction& lambda, const KernelFunction& kernel) {
+  const auto mayReturn = [](const CppToken& token) {
+    return token.text == "return" || (isMacroName(token.text) && !isTorchMacro(token.text));
+  };
   if (std::ranges::none_of(*lambda.body, mayReturn))
     return {.spelling = "void", .schema = Type{std::string(kTuple)}, .span = lambda.span};
   const auto call = asCall(lambda.returned().value_or(CppTokens()));
   const std::optional<std::string> name = call ? definitions_.scopes().resolveHere(call->first) : std::nullopt;
   const std::shared_ptr<KernelFunction> called = name ? find(*name) : nullptr;
-  return called && !called->result.spelling.ends_with('&') ? called->result : CppType();
+  if (!called || called->result.spelling.ends_with('&')) return {};
+  // Its arguments could lead to a function of PyTorch's own with that name.
+  const bool isSure = call->second.empty() || !scopeOf(call->first).empty() ||
+                      std::ranges::equal(called->parameters, kernel.parameters, {}, &CppType::schema, &CppType::schema);
+  return isSure ? called->result : CppType();
 }
 
 }  // namespace opc::interop::torch

@@ -1,6 +1,7 @@
 // What a registration gives as its kernel.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,6 +46,9 @@ struct Kernel {
   std::shared_ptr<KernelFunction> function;  // null if it is unknown, overloaded, a template or boxed by hand
 };
 
+// Whether it is one of PyTorch's own, which neither registers nor returns.
+bool isTorchMacro(std::string_view name);
+
 // Reads the kernels of one unit, each function once.
 class KernelReader {
  public:
@@ -52,15 +56,22 @@ class KernelReader {
 
   // At the place that the definitions have last visited.
   Kernel read(CppTokens expression, Span ifEmpty);
+  // A `using` in the current block: a name, or a namespace with `::` after it.
+  void use(std::string name);
+  void forgetUses() { uses_.clear(); }
+  // Once the whole unit has been visited.
+  void addLaterBodies();
   // By its full name.
   std::shared_ptr<KernelFunction> find(const std::string& name);
 
  private:
   std::shared_ptr<KernelFunction> describe(const CppFunction& function);
-  CppType deduceResult(const CppFunction& lambda);
+  CppType deduceResult(const CppFunction& lambda, const KernelFunction& kernel);
+  std::optional<std::string> resolve(const std::string& name) const;
 
   const CppDefinitions& definitions_;
   std::map<std::string, std::shared_ptr<KernelFunction>> known_;
+  std::vector<std::string> uses_;
 };
 
 }  // namespace opc::interop::torch

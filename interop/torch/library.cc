@@ -38,7 +38,7 @@ void Library::add(const Block& block) {
   const bool needsName = !isSpaceKnown_ && reader_.purpose() != Purpose::Check && block.form != BlockForm::Impl;
   if (needsName && !space_.empty()) {
     found.report(block.span, code::kIncompleteRegistration, fmt::format("the namespace {} is not known", space_))
-        .help("define it with -D, as your build does");
+        .help("pass the -D and -I of your build");
   }
   reader_.publish(found, block.site);
   for (const Unresolved& gap : block.gaps) {
@@ -94,9 +94,12 @@ std::optional<Schema> Library::readText(const Block& block, const Entry& entry, 
     correct(found.report(schema->span(), code::kInvalidSchema, "impl takes the op's name, and not its schema"),
             schema->source, {{0, schema->source.bytes().size()}, std::string(schema->text(schema->nameRange))});
   } else if (block.isSpaceKnown && !name.space.empty() && name.space != space_) {
-    correct(found.report(schema->span(), code::kMisplacedRegistration,
-                         fmt::format("{} is not in the block's namespace, {}", name.qualified(), space_)),
-            schema->source, {schema->nameRange, name.name});
+    Diagnostic& error = found.report(schema->span(), code::kMisplacedRegistration,
+                                     fmt::format("{} is not in the block's namespace, {}", name.qualified(), space_));
+    correct(error, schema->source, {schema->nameRange, name.name},
+            fmt::format("move it to a block of {}, or write", name.space))
+        .fix.reset();
+    if (isMacroName(space_)) error.note("TORCH_LIBRARY does not expand a macro in its namespace");
   } else if (space_.empty() && reader_.purpose() != Purpose::Check) {
     found.report(schema->span(), code::kIncompleteRegistration, fmt::format("{} has no namespace", name.name));
   }
@@ -233,9 +236,8 @@ std::vector<Diagnostic> Library::findLacks(const OpName& name, const Op& op) con
                                [&](const Served& each) { return !each.key.name || wanted(*each.key.name); });
   };
   if (op.kernels.empty() || !op.schema || anyKey(isComposite)) return found.all();
-  const std::vector<Parameter>& arguments = op.schema->arguments;
-  const bool hasDevice = hasType(arguments, "Tensor") || hasType(arguments, "Generator") || hasType(arguments, "Any");
-  if (!hasDevice && !op.schema->moreArguments && !anyKey([](std::string_view key) { return key == "BackendSelect"; })) {
+  if (!hasType(op.schema->arguments, "Tensor") && !op.schema->moreArguments &&
+      !anyKey([](std::string_view key) { return key == "BackendSelect"; })) {
     found
         .report(
             span, code::kUnreachableKernel,

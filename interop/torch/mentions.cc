@@ -19,9 +19,12 @@ std::string takePattern(TextCursor& cursor) {
   std::string pattern;
   while (true) {
     pattern += cursor.takeWhile([](char c) { return isWordCharacter(c) || c == '.' || c == ':'; });
-    if (!cursor.take("{")) return pattern;
-    cursor.takeWhile([](char c) { return c != '}'; });
-    cursor.advance();
+    if (cursor.take("{")) {
+      cursor.takeWhile([](char c) { return c != '}'; });
+      cursor.advance();
+    } else if (!cursor.take("%s") && !cursor.take("%d")) {
+      return pattern;
+    }
     pattern += '*';
   }
 }

@@ -19,6 +19,7 @@ class Guesses {
     moveAlias();
     for (const size_t open : {at_ - 1, at_}) translateGeneric(open);
     wrapResults();
+    translateParameter();
     if (spelling(at_).starts_with('{')) replaceBrackets();
     if (spelling(at_ - 1) == "=") makeOptional();
     for (const std::string_view missing : {",", ")", "]", " -> ()", ") -> ()", " ()", " ->", " x"})
@@ -26,7 +27,6 @@ class Guesses {
     remove(at_, at_);                       // Tensor& x
     remove(at_ - 1, at_ - 1);               // a trailing comma
     if (at_ > 1) remove(at_ - 2, at_ - 2);  // const Tensor x
-    remove(at_ - 1, at_ + 1);               // at::Tensor
   }
 
   std::vector<Edit> edits;
@@ -63,6 +63,17 @@ class Guesses {
     if (isOneOf(name, {"Optional", "optional"})) type = fmt::format("{}?", inner);
     if (isOneOf(name, {"List", "list", "Sequence", "vector"})) type = fmt::format("{}[]", inner);
     edits.push_back({between(open - 1, close), std::move(type)});
+  }
+
+  // `const Tensor& x`, `at::Tensor x`, `x: Tensor` and `=torch.float32`
+  void translateParameter() {
+    if (tokens_[at_].form == Form::End) return;
+    if (at_ > 1 && spelling(at_ - 2) == "const" && spelling(at_) == "&")
+      edits.push_back({between(at_ - 2, at_), std::string(spelling(at_ - 1))});
+    if (spelling(at_ - 1) == "torch" && spelling(at_) == ".") remove(at_ - 1, at_);
+    if (spelling(at_) != ":") return;
+    if (spelling(at_ + 1) == ":") return remove(at_ - 1, at_ + 1);
+    edits.push_back({between(at_ - 1, at_ + 1), fmt::format("{} {}", spelling(at_ + 1), spelling(at_ - 1))});
   }
 
   // -> Tensor, Tensor

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "interop/cursor.h"
 
 namespace opc::interop::torch {
@@ -32,8 +34,12 @@ std::optional<Edit> markAsWritten(const Schema& schema, const Parameter& tensor)
   const std::string_view base = schema.text(tensor.baseRange);
   if (!base.starts_with("Tensor") || base.find("->") != std::string_view::npos) return std::nullopt;
   if (base.ends_with(')')) return Edit{tensor.baseRange, fmt::format("{}!)", base.substr(0, base.size() - 1))};
-  // The set is named after the argument, which no other is likely to be.
-  return Edit{tensor.baseRange, fmt::format("Tensor({}!)", tensor.name)};
+  // The set is named after the argument, unless another is.
+  const auto hasSet = [&](const Parameter& each) {
+    return each.alias.substr(0, each.alias.find_first_of("!>")) == tensor.name;
+  };
+  const bool isTaken = std::ranges::any_of(schema.arguments, hasSet) || std::ranges::any_of(schema.results, hasSet);
+  return Edit{tensor.baseRange, isTaken ? "Tensor!" : fmt::format("Tensor({}!)", tensor.name)};
 }
 
 Diagnostic& correct(Diagnostic& diagnostic, const SpelledText& source, const Edit& edit, std::string_view verb) {

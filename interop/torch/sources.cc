@@ -14,8 +14,8 @@ namespace {
 
 class Build {
  public:
-  Build(CppReader& reader, std::span<const std::filesystem::path> pythonFiles)
-      : reader_(reader), pythonFiles_(pythonFiles) {}
+  Build(CppReader& reader, std::span<const std::filesystem::path> searchedFiles)
+      : reader_(reader), searchedFiles_(searchedFiles) {}
 
   std::vector<Schema> read(std::span<const Schema> otherOps) && {
     const bool isWhole =
@@ -83,12 +83,12 @@ class Build {
       if (used.size() > 1 && !used.begin()->first) mentions_->add({"", name});
     }
     for (const FileId file : reader_.files()) mentions_->addCpp(reader_.sources()[file].text, file, followed);
-    for (const std::filesystem::path& path : pythonFiles_) mentions_->addPython(readFile(path, Limits::kFileBytes));
+    for (const std::filesystem::path& path : searchedFiles_) mentions_->addPython(readFile(path, Limits::kFileBytes));
     return *mentions_;
   }
 
   CppReader& reader_;
-  std::span<const std::filesystem::path> pythonFiles_;
+  std::span<const std::filesystem::path> searchedFiles_;
   std::vector<Block> blocks_;
   std::set<std::tuple<Span, Span, std::string>> origins_;
   std::deque<Library> libraries_;
@@ -99,8 +99,8 @@ class Build {
 }  // namespace
 
 std::vector<Schema> readCppSources(CppReader& reader, std::span<const Schema> otherOps,
-                                   std::span<const std::filesystem::path> pythonFiles) {
-  return Build(reader, pythonFiles).read(otherOps);
+                                   std::span<const std::filesystem::path> searchedFiles) {
+  return Build(reader, searchedFiles).read(otherOps);
 }
 
 }  // namespace opc::interop::torch

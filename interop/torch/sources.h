@@ -11,8 +11,8 @@
 namespace opc::interop::torch {
 
 // The reader's files are taken as one build. Gives the ops that have no error. The kernels may also be those of
-// `otherOps`, and the Python files may define, serve or fake any op that they name.
+// `otherOps`, and the searched files may define, serve or fake any op that they name.
 std::vector<Schema> readCppSources(CppReader& reader, std::span<const Schema> otherOps,
-                                   std::span<const std::filesystem::path> pythonFiles);
+                                   std::span<const std::filesystem::path> searchedFiles);
 
 }  // namespace opc::interop::torch

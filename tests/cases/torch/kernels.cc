@@ -5,6 +5,7 @@ typedef std::optional<Tensor> Maybe;
 
 namespace detail {
 void scale(const float* x, int n);
+void wrong(Tensor& x, int64_t n);
 struct Scalar {};
 }  // namespace detail
 
@@ -44,7 +45,7 @@ TORCH_LIBRARY(acme, m) {
   m.def("narrow(Tensor! x) -> ()", &narrow);
   m.def("boxed(Tensor! x, int n, float? hint) -> ()");      // error: signature-mismatch "int? hint"
   m.impl("boxed", TORCH_BOX(&boxed));
-  m.def("scale(Tensor! x) -> ()", &scale);                   // error: signature-mismatch "scale(Tensor! x, float by)"
+  m.def("scale(Tensor! x) -> ()", &scale);                   // error: signature-mismatch "scale(Tensor! x, float by) -> ()"
   m.def("one(Tensor x, int[] s, Tensor? b) -> Tensor", both);  // error: signature-mismatch "-> (Tensor, Tensor)"
   m.def("half(Tensor! x, SymInt a, SymInt b) -> ()", symbolic);  // error: signature-mismatch "each as a SymInt"
   m.def("lambda(Tensor x) -> Tensor", [](const Tensor& x) { x.size(0); });  // error: signature-mismatch "void"
@@ -54,3 +55,23 @@ TORCH_LIBRARY(acme, m) {
   m.impl("references", c10::kCPU, scale).impl("references", c10::kCUDA, by_value);
 }
 }  // namespace acme
+
+void hidden(float* x);
+std::vector<Tensor> relu(const std::vector<Tensor>& all);
+void by_reference(Tensor& x, const std::optional<c10::SymInt>& k);
+void longer(Tensor& out, Tensor in, Tensor bias, double eps, bool on);
+
+namespace more {
+const auto hidden = [](Tensor& x) {};
+
+TORCH_LIBRARY(more, m) {
+  using namespace detail;
+  using acme::by_value;
+  m.def("hidden(Tensor! x) -> ()", &hidden);
+  m.def("relu(Tensor x) -> Tensor", [](const Tensor& x) { return relu(x); });
+  m.def("a(Tensor! x, SymInt? k) -> ()", by_reference);  // error: signature-mismatch "by value"
+  m.def("b(Tensor(a!)? x, float by) -> ()", by_value);   // error: signature-mismatch "b(Tensor(a!) x, float by)"
+  m.def("c(Tensor! x) -> ()", wrong);                    // error: signature-mismatch "c(Tensor! x, int n)"
+  m.def("d(Tensor! out, Tensor bias, float eps=1) -> ()", longer);  // error: signature-mismatch "out, Tensor in_, Tensor bias, float eps=1, *, bool on) -> ()"
+}
+}  // namespace more

@@ -25,6 +25,9 @@ TORCH_LIBRARY(acme, m) {
   m.def("w(Dict(Scalar, int) d) -> int");             // error: invalid-schema "key"
   m.def("x(int a=9223372036854775808) -> int");       // error: invalid-schema "out of range"
   m.def("y(int a=1, ...) -> int");                    // error: invalid-schema "no defaults"
+  m.def("aa(const Tensor& x) -> int");                // error: invalid-schema "aa(Tensor x) -> int"
+  m.def("ab(x: Tensor) -> int");                      // error: invalid-schema "ab(Tensor x) -> int"
+  m.def("ac(ScalarType t=torch.half) -> int");        // error: invalid-schema "t=half"
   m.def("other::z(int a) -> int");                    // error: misplaced-registration "z(int a) -> int"
 
   m.def("fine.a(Tensor(a! -> a|b)[] x, int[2] k=1, int[] rest, *, ScalarType? t=bfloat16, int n) -> (Tensor a, (int, str)[])");

@@ -29,3 +29,10 @@ TORCH_LIBRARY_EXPAND(TORCH_EXTENSION_NAME, ops) {
 }
 TORCH_LIBRARY_IMPL(named, CPU, m) { m.impl("b", b); }
 TORCH_LIBRARY_EXPAND(CONCAT(TORCH_EXTENSION_NAME, _cache), ops) { ops.def("a(Tensor! x) -> ()"); }
+
+// A plain TORCH_LIBRARY takes its namespace as it is written.
+#define SPACE expanded
+TORCH_LIBRARY(SPACE, m) { m.def("expanded::a() -> int"); }  // error: misplaced-registration "SPACE"
+TORCH_LIBRARY_FRAGMENT(SPACE, m) { m.def("expanded::b() -> int"); }
+TORCH_LIBRARY(MY_OPS, m) { LOG(INFO) << "loaded"; }
+TORCH_LIBRARY(MY_OPS, m) {}  // error: duplicate-library

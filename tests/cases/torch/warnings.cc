@@ -9,6 +9,13 @@ void writes(Tensor& out, const Tensor& a, Maybe b, Maybe c, Maybe d, Tensor e) {
   out.copy_(e);
 }
 
+int64_t guarded(Maybe a, Maybe b, Tensor c, bool on) {
+  if (a.has_value()) (*a).zero_();
+  if (on && b) b->zero_();
+  c.add_(on ? n * c : c);
+}
+static void later(Tensor& out, Tensor a);
+
 void reads(Tensor& out, Tensor a, Tensor b, Tensor c, Tensor d, Tensor e, Maybe f) {
   a = a.clone();
   a.mul_(2);
@@ -28,9 +35,14 @@ TORCH_LIBRARY(acme, m) {
         "       Tensor? c,"    // warning: undeclared-write
         "       Tensor? d,"    // warning: undeclared-write
         "       Tensor e) -> ()", &writes);
+  m.def("guarded(Tensor? a,"  // warning: undeclared-write
+        "        Tensor? b,"  // warning: undeclared-write
+        "        Tensor c, bool on) -> int", torch::dispatch(c10::kCPU, guarded));  // warning: undeclared-write
+  m.def("later(Tensor(a!) out, Tensor a) -> ()", later);  // warning: undeclared-write "Tensor! a"
   m.def("reads(Tensor! out, Tensor a, Tensor b, Tensor c, Tensor d, Tensor e, Tensor? f) -> ()", &reads);
   m.def("bare(Tensor! x) -> ()", {at::Tag::pt2_compliant_tag});  // warning: kernel-missing
-  m.def("tagged(Tensor! x) -> ()", tags);
+  m.def("tagged(Tensor! x) -> ()", kTags);  // warning: kernel-missing
+  m.def("either(Tensor! x) -> ()", unknown);
   m.def("square(Tensor x) -> Tensor");  // warning: no-fake-kernel
   m.def("faked(Tensor x) -> Tensor");
   m.def("bytes(int rows) -> int");      // warning: unreachable-kernel
@@ -57,3 +69,5 @@ TORCH_LIBRARY_IMPL(acme, Meta, m) { m.impl("faked", f); }
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) { m.impl("add.Tensor", f); }
 
 DISPATCH_FROM_A_MISSING_HEADER(CUDA, "elsewhere", f);
+
+static void later(Tensor& out, Tensor a) { a.zero_(); }
