@@ -1,2 +1,2 @@
 opc_layer(driver PRECOMPILED cold PUBLIC opc::interop opc::lower opc::toolchain
-          PRIVATE nlohmann_json::nlohmann_json opc::runtime opc::testing)
+          PRIVATE nlohmann_json::nlohmann_json opc::runtime opc::schedule opc::testing)

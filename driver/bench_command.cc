@@ -8,6 +8,7 @@
 #include "diagnostics/codes/run.h"
 #include "diagnostics/json.h"
 #include "driver/bench_data.h"
+#include "driver/bench_remarks.h"
 #include "driver/commands.h"
 #include "driver/prepared_call.h"
 #include "runtime/cpu/simd/isa.h"
@@ -101,8 +102,20 @@ std::string rowJson(const Row& row) {
                      row.madeUp.empty() ? "" : R"(,"made_up":)" + jsonString(row.madeUp));
 }
 
-void show(Session& session, const Signature& signature, Device device, const std::vector<Row>& inputs,
+// Prints them, and returns them as JSON.
+std::string showRemarks(Session& session, const std::set<schedule::cpu::Remark>& remarks) {
+  std::vector<std::string> objects;
+  for (const auto& [line, text] : remarks) {
+    session.print(fmt::format("slow   {}{}\n", line > 0 ? fmt::format("line {}: ", line) : "", text));
+    objects.push_back(
+        fmt::format(R"({{"line":{},"message":{}}})", line > 0 ? std::to_string(line) : "null", jsonString(text)));
+  }
+  return fmt::format("[{}]", fmt::join(objects, ","));
+}
+
+void show(Session& session, const PreparedCall& prepared, Device device, const std::vector<Row>& inputs,
           const NativeTiming& timing) {
+  const Signature& signature = *prepared.signature;
   const auto outputs = rowsOf(namedTensors(signature, signature.outputs, timing.result.outputs), std::nullopt);
   const auto gpu = device == Device::Cuda ? std::optional(toolchain::findGpu()) : std::nullopt;
   const std::string isa =
@@ -122,13 +135,15 @@ void show(Session& session, const Signature& signature, Device device, const std
     speeds = fmt::format(R"("gb_per_second":{},"memcpy_gb_per_second":{},"share_of_memcpy":{})", speed, ofCopy,
                          speed / ofCopy);
   }
+  const std::string remarks = gpu ? "[]" : showRemarks(session, remarksOn(prepared, timing.result));
   session.setField(
-      "bench", fmt::format(R"({{"op":{},"isa":{},"threads":{},"inputs":[{}],"outputs":[{}],"calls":{},)"
-                           R"("seconds":{},"fastest_seconds":{},"bytes":{},{},"device":"{}","gpu":{}}})",
-                           jsonString(signature.name), stringOrNull(isa), gpu ? "null" : std::to_string(timing.threads),
-                           fmt::join(mapped<std::string>(inputs, rowJson), ","),
-                           fmt::join(mapped<std::string>(outputs, rowJson), ","), timing.calls, timing.median,
-                           timing.fastest, timing.bytes, speeds, name(device), stringOrNull(gpu ? gpu->name : "")));
+      "bench",
+      fmt::format(R"({{"op":{},"isa":{},"threads":{},"inputs":[{}],"outputs":[{}],"calls":{},)"
+                  R"("seconds":{},"fastest_seconds":{},"bytes":{},{},"device":"{}","gpu":{},"slow":{}}})",
+                  jsonString(signature.name), stringOrNull(isa), gpu ? "null" : std::to_string(timing.threads),
+                  fmt::join(mapped<std::string>(inputs, rowJson), ","),
+                  fmt::join(mapped<std::string>(outputs, rowJson), ","), timing.calls, timing.median, timing.fastest,
+                  timing.bytes, speeds, name(device), stringOrNull(gpu ? gpu->name : ""), remarks));
 }
 
 void reportData(Diagnostic& error, const std::vector<Row>& inputs) {
@@ -163,11 +178,11 @@ void benchCommand(Session& session, const RunOptions& options) {
   const std::vector<IntegerRange> ranges = rangesToTry(call);
   const NativeTiming first = module.time(withData(call, ranges.front()), mostBytes());
   if (first.result.status == NativeResult::Status::Ok)
-    return show(session, signature, options.devices[0], rowsOf(inputs, ranges.front()), first);
+    return show(session, *prepared, options.devices[0], rowsOf(inputs, ranges.front()), first);
   for (size_t i = 1; i < ranges.size() && first.dataAtFault; ++i) {
     const NativeTiming timing = module.time(withData(call, ranges[i]), mostBytes());
     if (timing.result.status == NativeResult::Status::Ok)
-      return show(session, signature, options.devices[0], rowsOf(inputs, ranges[i]), timing);
+      return show(session, *prepared, options.devices[0], rowsOf(inputs, ranges[i]), timing);
   }
   Diagnostic& error = reportFailure(session, signature, first.result);
   if (first.dataAtFault || first.result.status == NativeResult::Status::Crashed)

@@ -23,7 +23,7 @@ void refuseToOverwrite(const std::filesystem::path& output, std::string_view tex
 void importCommand(Session& session, const ConvertOptions& options) {
   std::vector<Input> inputs = findInputs({&options.file, 1}, session.options.excluded);
   std::erase_if(inputs,
-                [](const Input& input) { return input.kind == InputKind::Op || input.kind == InputKind::Python; });
+                [](const Input& input) { return input.kind == InputKind::Op || input.kind == InputKind::Searched; });
   if (inputs.empty()) {
     throw EnvironmentError(fmt::format("import reads .pbtxt, .schemas and C++ files, and {} is in the op language",
                                        options.file.string()));

@@ -127,3 +127,36 @@ def test_an_output_that_is_too_large():
 
 def test_it_is_not_for_another_target():
     assert "leave out --target" in opc("bench", "a.op", "Divide", "a=1", "b=1", "--target", "mips", status=2).stderr
+
+
+SLOW = """\
+op Plain(x float32[..., D], w float32[D]) (y float32[..., D]) { y = x * w / sum(x) }
+op Turned(x float32[M, N]) (y float32[N, M]) {
+    y = [x[i, j] for j in N, i in M]
+}
+op Decay(x float32[L]) (y float32[L]) {
+    var h float32
+    for t in L {
+        h = h * 0.5 + x[t]; y[t] = h
+    }
+}
+op Kept(x float32[M, N]) (y float32[M, N]) {
+    e := exp(x)
+    y = e / sum(e)
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("Plain x=64x1024 w=1024", []),
+        ("Turned x=64x64", [(3, "a gather: neighbouring steps do not read neighbouring elements of `x`")]),
+        ("Decay x=4096", [(7, "not vectorised: each step needs the one before")]),
+        ("Kept x=500x1000", [(12, "a temporary of 2.0 MB, `e`")]),
+        ("Kept x=5x1000", []),
+    ],
+)
+def test_it_says_why_a_call_is_slow(tmp_path, words, expected):
+    (tmp_path / "a.op").write_text(SLOW)
+    assert [(each["line"], each["message"]) for each in bench(words)["slow"]] == expected
