@@ -58,6 +58,11 @@ bool AllItems::lacksRoom(TermId share) {
   return !hasRoom(growthOf(graph_, cut_.shape), differs_[share.index]);
 }
 
+bool AllItems::differs(TermId id) {
+  survey();
+  return differs_[id.index];
+}
+
 bool AllItems::canJoin(TermId id) const {
   return terms_.stepsOf(id).empty() && terms_[id].kind != Kind::Invalid &&
          std::ranges::all_of(sizesOf(id), [&](TermId size) { return terms_.isUniform(size); });
@@ -87,7 +92,7 @@ bool AllItems::copy(const TermIds& roots) {
     }
     Term term = terms_[id];
     const bool joins = canJoin(id) && (!canCopy(term) || isBetterJoined(id));
-    if (!joins && (!canCopy(term) || !terms_.stepsOf(id).empty())) return false;
+    if (joins ? !hasRoom(id) : !canCopy(term) || !terms_.stepsOf(id).empty()) return false;
     if (joins)
       term = {.form = term.form, .operands = terms_.freeOf(id), .shape = sizesOf(id)};  // all that its reader needs
     if (!joins && term.form == TermForm::Provided) term.operands.resize(1);             // a gradient has no faults
@@ -195,8 +200,9 @@ TermId AllItems::readJoined(TermId id) {
 
 // The loops whose extents differ between the tensors become one with the loop over the list. The host knows how long
 // that is, so a GPU need not stop to count its steps.
-void AllItems::mergeLoops(Piece& piece, const TermIds& uneven) {
+bool AllItems::mergeLoops(Piece& piece, const TermIds& uneven) {
   const TermIds sizes = mapped<TermId>(uneven, [&](TermId loop) { return terms_[loop].operands[0]; });
+  if (!hasRoom(growthOf(graph_, sizes), false)) return false;
   const TermIds counts = countsOf(sizes);
   const TermIds flat = terms_.indexesOver({productOf(counts)});
   const TermIds digits = digitsOf(flat[0], counts);
@@ -213,6 +219,24 @@ void AllItems::mergeLoops(Piece& piece, const TermIds& uneven) {
   loop_ = terms_.indexesOver(terms_[owners].shape)[0];
   position_ = terms_.at(owners, {&loop_, 1});
   copies_[flat[0]] = terms_.apply(Operator::Sub, {loop_, startIn(layout)});
+  return true;
+}
+
+void AllItems::placeInArray(Piece& piece) {
+  if (isWhole(cut_)) return;
+  if (cut_.shape.size() < terms_[cut_.operands[0]].shape.size()) {
+    piece.indices.insert(piece.indices.begin() + cut_.number, position_);
+  } else {
+    TermId& along = piece.indices[cut_.number];
+    along = terms_.apply(Operator::Add, {startIn(layoutOf({cut_.shape[cut_.number]})), along});
+  }
+}
+
+Piece AllItems::inTurn(Piece piece) {
+  piece.adjoint = terms_.divided(piece.adjoint);
+  position_ = piece.item = cut_.operands[1];
+  placeInArray(piece);
+  return piece;
 }
 
 std::optional<Piece> AllItems::pieceOfArray(Piece piece) {
@@ -227,18 +251,17 @@ std::optional<Piece> AllItems::pieceOfArray(Piece piece) {
   const bool runsAlong = isConcatenated && uneven == TermIds{piece.indices[cut_.number]} &&
                          terms_.same(terms_[uneven[0]].operands[0], cut_.shape[cut_.number]);
   const auto isSized = [&](TermId loop) { return terms_.isUniform(terms_[loop].operands[0]); };
-  if (!uneven.empty() && std::ranges::all_of(uneven, isSized)) mergeLoops(piece, uneven);
+  if (!uneven.empty() && std::ranges::all_of(uneven, isSized) && !mergeLoops(piece, uneven)) return std::nullopt;
 
   TermIds roots = {piece.adjoint.value};
   for (const TermIds* more : {&piece.indices, &piece.loops}) std::ranges::copy(*more, std::back_inserter(roots));
   if (!copy(roots)) return std::nullopt;
   piece = {terms_.sparse(copyOf(piece.adjoint.value)), copiesOf(piece.indices), copiesOf(piece.loops)};
   piece.loops.insert(piece.loops.begin(), loop_);
-  if (isConcatenated) {
-    TermId& along = piece.indices[cut_.number];
-    along = runsAlong ? loop_ : terms_.apply(Operator::Add, {startIn(layoutOf({cut_.shape[cut_.number]})), along});
-  } else if (!isWhole(cut_)) {
-    piece.indices.insert(piece.indices.begin() + cut_.number, position_);
+  if (runsAlong) {
+    piece.indices[cut_.number] = loop_;
+  } else {
+    placeInArray(piece);
   }
   return piece;
 }

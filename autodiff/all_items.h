@@ -2,6 +2,7 @@
 //
 // Joining each tensor's share of the array would cost the whole array for each tensor, and for each batch element. So
 // only the small values that the shares are computed from are joined. The rest is copied with an Index for the Item.
+// Where that too would take more room than the op has, the tensors add their pieces in turn.
 #pragma once
 
 #include <map>
@@ -19,10 +20,13 @@ class AllItems {
 
   // Whether the shares, with this value, are too large to be joined as they are.
   bool lacksRoom(TermId share);
-  // A piece of the Cut as one of its array. None if it needs a value that can be neither copied nor joined.
+  // A piece of the Cut as one of its array. None if it needs a value that cannot be copied, and has no room.
   std::optional<Piece> pieceOfArray(Piece piece);
   // The sum over the list of a share of the whole array. None likewise.
   TermId totalOf(TermId share, int depth = 12);
+  // A piece of the Cut as one that each tensor adds to the array in turn. That stores nothing, but is less parallel.
+  Piece inTurn(Piece piece);
+  bool differs(TermId id);  // between batch elements
 
  private:
   // Where the tensors' values lie, if they are joined one after another.
@@ -35,10 +39,12 @@ class AllItems {
   bool belongs(TermId id) const { return lists_[id.index] == list_; }
   TermIds sizesOf(TermId id) const;
   bool hasRoom(const Growth& size, bool forEachElement) const;
+  bool hasRoom(TermId id) const { return hasRoom(growthOf(graph_, sizesOf(id)), differs_[id.index]); }
   bool canJoin(TermId id) const;
   bool isBetterJoined(TermId id) const;
 
-  void mergeLoops(Piece& piece, const TermIds& uneven);
+  void placeInArray(Piece& piece);
+  bool mergeLoops(Piece& piece, const TermIds& uneven);
   bool copy(const TermIds& roots);
   TermId copyOf(TermId id) const { return belongs(id) ? copies_.at(id) : id; }
   TermIds copiesOf(TermIds ids) const;

@@ -160,9 +160,7 @@ class Reverse {
     if (term.form == TermForm::Result) return throughResult(id, std::move(sum));
     if (spreads(term)) return throughSpread(term, std::move(sum));
     if (term.form == TermForm::Cut) return throughCut(id, std::move(sum));
-    if (copies(term) && wide(term.kind) == wide(terms_[first].kind) && terms_.freeOf(id) == terms_.freeOf(first)) {
-      std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
-    }
+    if (passesPieces(id)) std::ranges::move(std::exchange(sum.pieces, {}), std::back_inserter(sumOf(first).pieces));
     const Adjoint undivided = sum.undivided;
     for (const Adjoint& d : {total(std::move(sum), term.shape, terms_.canStore(id)), undivided}) {
       if (d.value) giveToOperands(id, d);
@@ -171,6 +169,12 @@ class Reverse {
 
   static bool copies(const Term& term) {
     return term.form == TermForm::Provided || term.form == TermForm::Convert || term.form == TermForm::Fit;
+  }
+
+  bool passesPieces(TermId id) const {
+    const Term& term = terms_[id];
+    return copies(term) && wide(term.kind) == wide(terms_[term.operands[0]].kind) &&
+           terms_.freeOf(id) == terms_.freeOf(term.operands[0]);
   }
 
   void giveToOperands(TermId id, Adjoint d) {
@@ -296,11 +300,19 @@ class Reverse {
   void throughCut(TermId id, Sum sum) {
     const Term cut = terms_[id];
     const TermId array = cut.operands[0];
+    const bool canAdd = std::ranges::all_of(terms_[array].shape, [&](TermId size) { return terms_.isUniform(size); });
     AllItems all(terms_, graph_, derived_, id);
+    std::vector<Piece> inTurn;
     for (Piece& piece : std::exchange(sum.pieces, {})) {
       const bool isSparse = (isWhole(cut) || hasBatch(graph_, forward_)) && readsFew(graph_, terms_, piece, cut.shape);
-      const auto whole = isSparse || all.lacksRoom(piece.adjoint.value) ? all.pieceOfArray(piece) : std::nullopt;
-      whole ? sumOf(array).pieces.push_back(*whole) : sum.pieces.push_back(std::move(piece));
+      const bool isCostly = isSparse || all.lacksRoom(piece.adjoint.value);
+      if (auto whole = isCostly ? all.pieceOfArray(piece) : std::nullopt) {
+        sumOf(array).pieces.push_back(std::move(*whole));
+      } else if (isCostly && canAdd && (isSparse || coverOf(terms_, piece, cut.shape) == Cover::Irregular)) {
+        inTurn.push_back(all.inTurn(std::move(piece)));
+      } else {
+        sum.pieces.push_back(std::move(piece));
+      }
     }
     const Adjoint undivided = sum.undivided;
     for (const Adjoint& d : {total(std::move(sum), cut.shape, terms_.canStore(id)), undivided}) {
@@ -308,15 +320,34 @@ class Reverse {
       const bool lacksRoom = all.lacksRoom(d.value);
       const TermId summed = lacksRoom && isWhole(cut) ? all.totalOf(terms_.settle(terms_.divided(d))) : TermId{};
       const TermIds axes = terms_.indexesOver(cut.shape);
+      const Piece piece{elementAt(d, axes), axes, axes};
       if (summed) {
         add(array, terms_.sparse(summed));
-      } else if (auto whole =
-                     lacksRoom && !isWhole(cut) ? all.pieceOfArray({elementAt(d, axes), axes, axes}) : std::nullopt) {
+      } else if (auto whole = lacksRoom && !isWhole(cut) ? all.pieceOfArray(piece) : std::nullopt) {
         sumOf(array).pieces.push_back(std::move(*whole));
+      } else if (lacksRoom && canAdd) {
+        inTurn.push_back(all.inTurn(piece));
       } else {
         add(array, throughList(terms_, id, d));
       }
     }
+    if (!inTurn.empty()) addInTurn(array, std::move(inTurn), all);
+  }
+
+  // An input, or what the batch reads through a spread, gets one sum with all of its other pieces.
+  void addInTurn(TermId array, std::vector<Piece> pieces, AllItems& all) {
+    TermId source = array;
+    while (!spreads(terms_[source]) && passesPieces(source)) source = terms_[source].operands[0];
+    if (terms_[source].form == TermForm::Input || spreads(terms_[source])) {
+      std::ranges::move(pieces, std::back_inserter(sumOf(array).pieces));
+      return;
+    }
+    const TermId sum = scatter(terms_, wide(terms_[array].kind), pieces, TermIds(terms_[array].shape));
+    if (all.differs(array) || !all.differs(sum)) return add(array, terms_.sparse(sum));
+    // No batch element has room for a share of its own, so the first one passes on those of all.
+    const TermId position = terms_.add({.form = TermForm::Position, .kind = Kind::Int64});
+    add(array, terms_.restrict(terms_.sparse(terms_.reduce(Reduction::Sum, sum, {}, {})),
+                               terms_.apply(Operator::Eq, {position, terms_.integer(0)})));
   }
 
   // Between batch elements.
@@ -402,7 +433,8 @@ class Reverse {
     const bool batched = isBatched(forward_.inputs[input]);
     const bool isAddedTo = !batched && hasBatch(graph_, forward_) && !hasPhases_;
     const bool isOnlyPicked = !sum.dense.value && tensor.present && !tensor.shape.empty();
-    if ((isAddedTo && (isOnlyPicked || !sum.pieces.empty())) ||
+    const auto isInTurn = [](const Piece& piece) { return static_cast<bool>(piece.item); };
+    if ((isAddedTo && (isOnlyPicked || !sum.pieces.empty())) || std::ranges::any_of(sum.pieces, isInTurn) ||
         (!batched && std::ranges::any_of(sum.pieces, isIrregular)))
       return scatterOf(std::move(sum), tensor.kind, tensor.shape);
 

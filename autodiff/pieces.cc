@@ -97,7 +97,7 @@ TermIds nestFor(const Terms& terms, const Piece& piece) {
 
 Cover coverOf(const Terms& terms, const Piece& piece, const TermIds& shape) {
   const std::vector<std::optional<Solution>> solutions = solve(terms, piece);
-  if (std::ranges::find(solutions, false, &std::optional<Solution>::has_value) != solutions.end())
+  if (piece.item || std::ranges::find(solutions, false, &std::optional<Solution>::has_value) != solutions.end())
     return Cover::Irregular;
   for (size_t d = 0; d < shape.size(); ++d) {
     const Term& index = terms[piece.indices[d]];
@@ -172,9 +172,22 @@ TermId scatter(Terms& terms, Kind kind, const std::vector<Piece>& pieces, const 
     for (const TermIds& more : {piece.indices, nestFor(terms, piece)}) {
       part.operands.insert(part.operands.end(), more.begin(), more.end());
     }
-    sum.operands.push_back(terms.add(std::move(part)));
+    TermId& added = sum.operands.emplace_back(terms.add(std::move(part)));
+    if (piece.item)
+      added = terms.add({.form = TermForm::Join, .kind = kind, .number = kUncut, .operands = {added, piece.item}});
   }
   return terms.add(std::move(sum));
+}
+
+Term inRow(Graph& graph, Term scatter, TermId row, TermId rows) {
+  scatter.shape.insert(scatter.shape.begin(), rows);
+  for (TermId& id : scatter.operands) {
+    Term part = graph.terms[id];
+    part.operands.insert(part.operands.begin() + 1, row);
+    ++part.number;
+    id = graph.terms.add(std::move(part));
+  }
+  return scatter;
 }
 
 }  // namespace opc::autodiff

@@ -12,6 +12,7 @@ struct Piece {
   Adjoint adjoint;
   TermIds indices;
   TermIds loops;  // in order
+  TermId item;    // if there is one, each tensor of its list adds the piece in turn. Only a Scatter can take that
 };
 
 // Whether an element of the array can work out which step of a piece reads it: x[i], x[2 * i + 1], x[at[i]].
@@ -35,5 +36,8 @@ TermId addInPlace(Terms& terms, TermId array, const Piece& piece, const TermIds&
 
 // A Scatter of the pieces, of which there may be none.
 TermId scatter(Terms& terms, Kind kind, const std::vector<Piece>& pieces, const TermIds& shape);
+
+// The same Scatter as the row `row` of one that has so many `rows`.
+Term inRow(Graph& graph, Term scatter, TermId row, TermId rows);
 
 }  // namespace opc::autodiff

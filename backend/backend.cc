@@ -131,7 +131,7 @@ class ModuleWriter {
     for (const ir::Round& round : kernel.rounds) {
       KernelNames own = names;
       own.phase = fmt::format("_round{}", rounds.size());
-      own.gathered = round.list.has_value();
+      own.gathered = round.list.has_value() && !round.adds();
       std::string& prepare = roundPrepares_[&round];
       if (prepare.empty()) prepare = addPrepare(round.signature, round.kernel, own);
       const std::string run = addRun(round.signature, round.flat ? *round.flat : round.kernel, own, device);

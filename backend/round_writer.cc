@@ -14,9 +14,10 @@ void writeTables(const ir::Round& round, size_t number, Listing& code) {
     const ir::RoundOperand& operand = round.operands[i];
     const ir::Buffer& buffer = round.kernel.buffers[{i}];
     const std::string piece =
-        operand.axis < 0 && !operand.boxed
+        operand.axis < 0 && !operand.boxed && !buffer.continues
             ? ""
-            : fmt::format(", /*axis=*/{}, /*isRow=*/{}, /*boxed=*/{}", operand.axis, operand.isRow, operand.boxed);
+            : fmt::format(", /*axis=*/{}, /*isRow=*/{}, /*boxed=*/{}{}", operand.axis, operand.isRow, operand.boxed,
+                          buffer.continues ? ", /*continues=*/true" : "");
     code.line(fmt::format("{{/*tensor=*/{}, /*batched=*/{}, sizeof({}), /*rank=*/{}{}}},",
                           static_cast<int32_t>(operand.tensor), buffer.batched, cppType(buffer.kind),
                           buffer.shape.size(), piece));
@@ -51,10 +52,11 @@ std::string writeRounds(const Signature& signature, const ir::Kernel& kernel, De
     const ir::Round& round = kernel.rounds[i];
     code.line(fmt::format("{{{}, {},", symbols[i].prepare, symbols[i].run));
     code.line(
-        fmt::format(" /*list=*/{}, /*batched=*/{}, /*flat=*/{}, operands{}, /*inputs=*/{}, /*outputs=*/{}, {}, {}}},",
+        fmt::format(" /*list=*/{}, /*batched=*/{}, /*flat=*/{}, operands{}, /*inputs=*/{}, /*outputs=*/{}, {}, {}{}}},",
                     round.list ? static_cast<int>(*round.list) : -1, round.batched, round.flat.has_value(), i,
                     round.signature.inputs.size(), round.signature.outputs.size(),
-                    round.sizes.empty() ? "nullptr" : fmt::format("sizes{}", i), round.sizes.size()));
+                    round.sizes.empty() ? "nullptr" : fmt::format("sizes{}", i), round.sizes.size(),
+ round.batchOf ? fmt::format(", /*batchOf=*/{}", *round.batchOf) : ""));
   }
   if (kernel.rounds.empty()) code.line("{},");
   code.close("};");

@@ -25,6 +25,11 @@ std::vector<uint32_t> findLists(const Graph& graph, const Signature& signature) 
   return lists;
 }
 
+bool accumulates(const Graph& graph, const Term& term) {
+  return term.form == TermForm::Scatter &&
+         std::ranges::any_of(term.operands, [&](TermId part) { return graph.terms[part].form == TermForm::Join; });
+}
+
 TermIds Parting::pieceShape(TermIds whole) const {
   if (whole.size() < fromEnd) return whole;
   const auto dimension = whole.end() - static_cast<ptrdiff_t>(fromEnd);

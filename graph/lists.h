@@ -25,8 +25,10 @@ struct Parting {
 };
 
 inline bool isParting(const Term& term) {
-  return term.form == TermForm::Join || (term.form == TermForm::Cut && term.number != kUncut);
+  return (term.form == TermForm::Join || term.form == TermForm::Cut) && term.number != kUncut;
 }
+// Whether the term is a Scatter to which each tensor of a list adds.
+bool accumulates(const Graph& graph, const Term& term);
 // `piece` is the shape of one, and `rank` that of the whole.
 Parting partingOf(const Term& joinOrCut, const TermIds& piece, size_t rank);
 Parting partingOf(const Graph& graph, TermId joinOrCut);

@@ -39,7 +39,7 @@ std::string heading(const Graph& graph, const Term& term) {
     case TermForm::Position: return "position";
     case TermForm::Total: return fmt::format("total {}", term.operands.empty() ? "count" : info(term.reduction).spelling);
     case TermForm::Item: return fmt::format("item {}", term.number);
-    case TermForm::Join: return fmt::format("join along {}", term.number);
+    case TermForm::Join: return term.number == kUncut ? "for each" : fmt::format("join along {}", term.number);
     case TermForm::Cut: return term.number == kUncut ? "uncut" : fmt::format("cut along {}", term.number);
     case TermForm::Call: return fmt::format("call {}", graph.calls[term.number].callee->name);
     case TermForm::Result: return fmt::format("result {}", term.number);

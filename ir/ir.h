@@ -117,6 +117,8 @@ struct Buffer {
   // read. Its Writes accumulate values of the wide kind, which are added in any order and rounded once. If it is
   // batched or has rank 0, it has at most one Write, which is of every element.
   bool summed = false;
+  // It is summed and wide, has no batch and a rank of 1 or more, and starts with what earlier calls have added to it.
+  bool continues = false;
   // Without the batch; absent for ?. Sizes use no Index or Reduce, and load only rank-0 inputs without `...`.
   std::vector<NodeId> shape;
   uint32_t step = 0;         // the number of the innermost serial loop whose every step fills it anew, or 0
@@ -242,6 +244,9 @@ struct Round {
   bool batched = false;
   std::vector<RoundOperand> operands;
   std::vector<EachSize> sizes;
+  std::optional<uint32_t> batchOf;
+
+  bool adds() const { return std::ranges::any_of(kernel.buffers, &Buffer::continues); }
 };
 
 struct Op {

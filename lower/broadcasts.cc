@@ -2,6 +2,7 @@
 // so the op has a second way. It numbers x's own batch, and adds to a shared array with a row for each number, as it
 // would to a table without `...`. That array is then copied to the output.
 #include "autodiff/gradient.h"
+#include "autodiff/pieces.h"
 #include "lower/phase_draft.h"
 #include "signature/gradient.h"
 
@@ -33,15 +34,8 @@ ir::Phase addToTables(Graph graph, Signature signature, const std::vector<Table>
 
     const auto size = static_cast<uint32_t>(signature.sizeNames.size() - 1);
     const TermId row = graph.terms.add({.form = TermForm::Input, .kind = Kind::Int64, .number = inputs + i});
-    Term sums = graph.terms[scatter];
-    sums.shape.insert(sums.shape.begin(),
-                      graph.terms.add({.form = TermForm::Size, .kind = Kind::Int64, .number = size}));
-    for (TermId& id : sums.operands) {
-      Term part = graph.terms[id];
-      part.operands.insert(part.operands.begin() + 1, row);
-      ++part.number;
-      id = graph.terms.add(std::move(part));
-    }
+    const TermId rows = graph.terms.add({.form = TermForm::Size, .kind = Kind::Int64, .number = size});
+    Term sums = autodiff::inRow(graph, graph.terms[scatter], row, rows);
     declared = argumentFor({declared.name, sums.kind}, sums.shape.size(), false);
     graph.outputs[output] = {.kind = sums.kind, .shape = sums.shape, .summed = true};
     graph.results[output] = graph.terms.add(std::move(sums));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "autodiff/lists.h"
+#include "autodiff/pieces.h"
 #include "ir/walk.h"
 
 namespace opc::lower {
@@ -29,13 +30,13 @@ std::vector<ir::Kernel*> withPhases(ir::Kernel& kernel) {
 bool isAlwaysHeld(const Graph& graph, const Term& term) {
   using enum TermForm;
   constexpr TermForm kInMemory[] = {Input, Total, Join, Cut};
-  return term.form == Join || term.form == Total ||
+  return (term.form == Join && isParting(term)) || term.form == Total || accumulates(graph, term) ||
          (autodiff::spreads(term) && std::ranges::count(kInMemory, graph.terms[term.operands[0]].form) == 0);
 }
 
-RoundDraft::RoundDraft(const RoundSource& source, uint32_t list, bool batched)
+RoundDraft::RoundDraft(const RoundSource& source, uint32_t list, bool batched, std::optional<uint32_t> batchOf)
     : source_(source),
-      round_{.signature = source.signature, .batched = batched},
+      round_{.signature = source.signature, .batched = batched, .batchOf = batchOf},
       graph_{.name = source.graph.name, .types = source.graph.types, .messages = source.graph.messages},
       terms_(graph_, round_.signature),
       copies_(source.graph.terms.size()) {
@@ -57,6 +58,7 @@ void RoundDraft::setOutput(uint32_t number, const std::optional<Parting>& partin
   tensor.lists.clear();
   const TermId value = source_.graph.results[number];
   if (std::exchange(tensor.once, false)) tensor.summed = !value || termOf(value).form == TermForm::Scatter;
+  if (source_.accumulators.contains(value)) tensor.summed = false;
   ir::RoundOperand operand{static_cast<uint32_t>(source_.graph.inputs.size()) + number};
   if (parting) {
     operand.axis = static_cast<int>(tensor.shape.size() - parting->fromEnd);
@@ -84,6 +86,42 @@ void RoundDraft::produce(TermId held, bool stored, bool counts) {
   counts ? countFaults(value, shape) : countFaults({}, {});
 }
 
+void RoundDraft::clear(TermId held) {
+  const Term& term = termOf(held);
+  const uint32_t number = source_.held.at(held);
+  cleared_[graph_.outputs.size()] = TermForm::Constant;
+  addOutput({number}, argumentFor("sum", term.kind, term.shape.size(), round_.batched), {term.kind, true, term.shape}, {});
+  if (!round_.batched) return;
+  cleared_[graph_.outputs.size()] = TermForm::Position;
+  addOutput({number + 1}, argumentFor("row", Kind::Int64, 0, true), {Kind::Int64}, {});
+}
+
+void RoundDraft::addTo(TermId held, TermIds parts) {
+  const Term& term = termOf(held);
+  added_[graph_.outputs.size()] = {held, std::move(parts)};
+  addOutput({source_.held.at(held)}, argumentFor("sum", term.kind, term.shape.size(), false),
+            {.kind = term.kind, .shape = term.shape, .summed = true}, {});
+}
+
+void RoundDraft::finishAccumulators() {
+  for (const auto [output, form] : cleared_)
+    graph_.results[output] = terms_.add({.form = form, .kind = graph_.outputs[output].kind});
+  for (const auto& [output, added] : added_) {
+    const auto& [held, parts] = added;
+    Graph::Tensor& tensor = graph_.outputs[output];
+    Term sum{.form = TermForm::Scatter, .kind = tensor.kind, .operands = copied(parts), .shape = tensor.shape};
+    if (source_.differs[held.index]) {
+      const uint32_t numbers = source_.held.at(held) + 1;
+      const uint32_t input = addInput({numbers}, argumentFor("row", Kind::Int64, 0, true), {Kind::Int64});
+      const TermId row = terms_.add({.form = TermForm::Input, .kind = Kind::Int64, .number = input});
+      sum = autodiff::inRow(graph_, std::move(sum), row, sizeFor("rows", {numbers}));
+      tensor.shape = sum.shape;
+      round_.signature.outputs[output] = argumentFor("sum", sum.kind, sum.shape.size(), false);
+    }
+    graph_.results[output] = terms_.add(std::move(sum));
+  }
+}
+
 void RoundDraft::countFaults(TermId value, const TermIds& shape) { graph_.forwardResults.push_back({value, shape}); }
 
 // Whether the round finds the term in a tensor that an earlier one has stored.
@@ -100,6 +138,7 @@ void RoundDraft::copyTerms() {
     if (id) needed[id.index] = true;
   };
   forEachRootTerm(graph_, need);
+  for (const auto& [output, added] : added_) std::ranges::for_each(added.second, need);
   for (const Graph::Update& update : graph_.updates)
     std::ranges::for_each(source_.graph.inputs[update.input].shape, need);
   for (auto at = static_cast<uint32_t>(needed.size()); at-- > 0;) {
@@ -203,6 +242,7 @@ ir::Round RoundDraft::finish(const std::function<ir::Kernel(Graph, const Signatu
   for (Graph::Tensor& output : graph_.outputs) output.shape = copied(output.shape);
   for (Graph::Requirement& each : graph_.requirements) each.condition = copies_[each.condition.index];
   graph_.results = copied(graph_.results);
+  finishAccumulators();
   for (Graph::Array& result : graph_.forwardResults)
     result = {result.value ? copies_[result.value.index] : terms_.truth(), copied(result.shape)};
   // Batch elements update what they share in turn, or add to it, even if they read nothing of their own.
@@ -212,6 +252,8 @@ ir::Round RoundDraft::finish(const std::function<ir::Kernel(Graph, const Signatu
 
   round_.operands.insert(round_.operands.end(), outputs_.begin(), outputs_.end());
   round_.kernel = lower(std::move(graph_), round_.signature);
+  for (const auto& [output, added] : added_)
+    round_.kernel.buffers[{static_cast<uint32_t>(round_.signature.inputs.size()) + output}].continues = true;
   dropUnread();
   if (round_.list && round_.batched) round_.flat = flattened(round_.kernel);
   return std::move(round_);

@@ -1,6 +1,7 @@
 // Chooses what is held between rounds, and which round computes what. A Join is held, unless an output is only
 // arithmetic on it: then each tensor writes its own piece of that output. A gradient may also sum over its batch. Its
-// rounds then serve as phases too: a Total is held, and what is set once has rounds without a batch.
+// rounds then serve as phases too: a Total is held, and what is set once has rounds without a batch. A sum to which each
+// tensor adds is held as well, in an Accumulator.
 #include <algorithm>
 #include <set>
 
@@ -45,17 +46,20 @@ class RoundPlanner {
     ir::Kernel kernel = outline();
     if (!signature_.hasBody) return kernel;
     findSizes();
+    findAccumulators();
     findHeld();
     findLengths();
     findCounting();
 
     // From last to first, so that nothing is stored that no round reads.
+    addAccumulatedResults();
     addResults(kNoList);
     std::set<uint32_t> lists;
     for (const Argument* argument : argumentsOf(signature_)) lists.insert(listOf(signature_, *argument));
     lists.erase(kNoList);
     for (const uint32_t list : lists) addResults(list);
-    for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) addHeld(group->first, group->second);
+    for (auto group = groups_.rbegin(); group != groups_.rend(); ++group)
+      group->first.adds ? addAdding(group->first, group->second) : addHeld(group->first, group->second);
     kernel.rounds.assign(std::make_move_iterator(rounds_.rbegin()), std::make_move_iterator(rounds_.rend()));
     return kernel;
   }
@@ -64,8 +68,10 @@ class RoundPlanner {
   // The held terms that one round computes.
   struct Group {
     size_t depth;  // how many rounds must come first
+    bool adds;     // to Accumulators, which the rounds of this depth that do not have cleared
     uint32_t list;
     bool batched;
+    std::optional<uint32_t> batchOf;
 
     auto operator<=>(const Group&) const = default;
   };
@@ -128,19 +134,40 @@ class RoundPlanner {
     }
   }
 
+  void findAccumulators() {
+    const auto accumulated = [&](TermId id) { return id && accumulates(graph_, graph_.terms[id]); };
+    for (TermId id{0}; id.index < graph_.terms.size(); ++id.index) {
+      const Term& term = graph_.terms[id];
+      if (accumulated(id)) source_.accumulators[id] = {id, false};
+      if (term.form != TermForm::Total || term.operands.empty() || !accumulated(term.operands[0])) continue;
+      source_.accumulators.erase(term.operands[0]);
+      source_.accumulators[id] = {term.operands[0], true};
+    }
+    for (uint32_t i = 0; i < graph_.results.size(); ++i) {
+      if (!accumulated(graph_.results[i])) continue;
+      Accumulator& accumulator = source_.accumulators[graph_.results[i]];
+      accumulator.overBatch = !graph_.outputs[i].once && hasBatch(graph_, signature_);
+      if (isBatched(signature_.outputs[i])) accumulator.batchOf = graph_.inputs.size() + i;
+    }
+  }
+
   // Beside what is always held and what is cut, that is what the tensors of a list share and would each take long to
   // compute.
   void findHeld() {
     const Domains domains(graph_, signature_);
     const std::vector<bool> used = findUsed(graph_);
     std::vector<bool> costly;
-    for (const Term& term : graph_.terms) {
+    for (TermId id{0}; id.index < graph_.terms.size(); ++id.index) {
+      const Term& term = graph_.terms[id];
       const auto any = [&](const std::vector<bool>& marks) {
-        return std::ranges::any_of(term.operands, [&](TermId id) { return marks[id.index]; });
+        return std::ranges::any_of(term.operands, [&](TermId operand) { return marks[operand.index]; });
       };
       costly.push_back(!isAlwaysHeld(graph_, term) && (isCostly(term) || any(costly)));
       source_.differs.push_back((isOfElement(term, signature_) && hasBatch(graph_, signature_)) ||
                                 (term.form != TermForm::Total && any(source_.differs)));
+      const auto accumulator = source_.accumulators.find(id);
+      if (accumulator != source_.accumulators.end() && accumulator->second.overBatch)
+        source_.differs.back() = accumulator->second.batchOf.has_value();
     }
 
     std::set<TermId> held;
@@ -162,6 +189,7 @@ class RoundPlanner {
       const bool canBeStored = term.form != TermForm::Loop && term.form != TermForm::Require &&
                                term.form != TermForm::Part && !term.bounded &&
                                std::ranges::all_of(term.shape, [&](TermId size) { return domains[size].uniform; });
+      if (accumulates(graph_, term) && !source_.accumulators.contains({at})) continue;  // its Total is held instead
       if (isAlwaysHeld(graph_, term) || (repeated[at] && isShared && costly[at] && !domain.uniform && canBeStored))
         held.insert({at});
       if (term.form == TermForm::Cut && isParting(term)) {
@@ -175,16 +203,39 @@ class RoundPlanner {
 
   void groupHeld(const std::set<TermId>& held) {
     std::vector<size_t> depths;  // by term: how many rounds must come before one that reads it
+    auto number = static_cast<uint32_t>(graph_.inputs.size() + graph_.outputs.size());
     for (TermId id{0}; id.index < lists_.size(); ++id.index) {
       const Term& term = graph_.terms[id];
       size_t& depth = depths.emplace_back();
       for (const TermId operand : term.operands) depth = std::max(depth, depths[operand.index]);
       if (!held.contains(id)) continue;
-      const uint32_t list = term.form == TermForm::Join ? graph_.terms[term.operands[1]].number : lists_[id.index];
-      groups_[{depth++, list, source_.differs[id.index] || term.form == TermForm::Total}].push_back(id);
-      const size_t number = graph_.inputs.size() + graph_.outputs.size() + source_.held.size();
-      source_.held[id] = static_cast<uint32_t>(number);
+      source_.held[id] = number++;
+      const bool differs = source_.differs[id.index];
+      const auto found = source_.accumulators.find(id);
+      if (found == source_.accumulators.end()) {
+        groups_[{depth++, false, listOfRound(id), differs || term.form == TermForm::Total}].push_back(id);
+        continue;
+      }
+      number += differs ? 1 : 0;
+      groups_[{depth, false, kNoList, differs, found->second.batchOf}].push_back(id);
+      for (const auto& [list, parts] : partsByList(id))
+        groups_[{depth, true, list, differs || found->second.overBatch}].push_back(id);
+      ++depth;
     }
+  }
+
+  uint32_t listOfRound(TermId id) const {
+    const Term& term = graph_.terms[id];
+    return term.form == TermForm::Join ? graph_.terms[term.operands[1]].number : lists_[id.index];
+  }
+
+  std::map<uint32_t, TermIds> partsByList(TermId accumulator) const {
+    std::map<uint32_t, TermIds> parts;
+    for (const TermId id : graph_.terms[source_.accumulators.at(accumulator).scatter].operands) {
+      const Term& part = graph_.terms[id];
+      parts[listOfRound(id)].push_back(part.form == TermForm::Join ? part.operands[0] : id);
+    }
+    return parts;
   }
 
   // The faults of a Join, and of what is cut, count in the round that computes it, if any result depends on it.
@@ -222,12 +273,26 @@ class RoundPlanner {
     return false;
   }
 
+  bool isAccumulated(size_t output) const { return source_.accumulators.contains(graph_.results[output]); }
+
+  // Each is copied out of its Accumulator, and rounded.
+  void addAccumulatedResults() {
+    for (uint32_t i = 0; i < graph_.results.size(); ++i) {
+      if (!isAccumulated(i)) continue;
+      const TermId held = graph_.results[i];
+      RoundDraft round(source_, kNoList, source_.differs[held.index], source_.accumulators.at(held).batchOf);
+      round.countFaults({}, {});
+      round.setOutput(i, {});
+      keep(std::move(round).finish(lower_));
+    }
+  }
+
   void addResults(uint32_t list) {
     addResultsSetOnce(list);
     RoundDraft round(source_, list, hasBatch(graph_, signature_));
     addRequirements(round, list);
     for (uint32_t i = 0; i < graph_.results.size(); ++i) {
-      if (listOfOutput(i) == list && !graph_.outputs[i].once) round.setOutput(i, partings_[i]);
+      if (listOfOutput(i) == list && !graph_.outputs[i].once && !isAccumulated(i)) round.setOutput(i, partings_[i]);
     }
     for (const Graph::Update& update : graph_.updates) {
       if (listOf(signature_, signature_.inputs[update.input]) == list) round.addUpdate(update);
@@ -247,7 +312,7 @@ class RoundPlanner {
     round.countFaults({}, {});
     bool any = false;
     for (uint32_t i = 0; i < graph_.results.size(); ++i) {
-      if (listOfOutput(i) != list || !graph_.outputs[i].once) continue;
+      if (listOfOutput(i) != list || !graph_.outputs[i].once || isAccumulated(i)) continue;
       round.setOutput(i, partings_[i]);
       any = true;
     }
@@ -255,15 +320,26 @@ class RoundPlanner {
   }
 
   void addHeld(const Group& group, const TermIds& terms) {
-    RoundDraft round(source_, group.list, group.batched);
+    RoundDraft round(source_, group.list, group.batched, group.batchOf);
     addRequirements(round, group.list);
     bool any = false;
     for (const TermId id : terms) {
       const bool stored = read_.contains(source_.held.at(id));
-      if (stored || counting_.contains(id)) round.produce(id, stored, counting_.contains(id));
-      any = any || stored || counting_.contains(id);
+      if (!stored && !counting_.contains(id)) continue;
+      source_.accumulators.contains(id) ? round.clear(id) : round.produce(id, stored, counting_.contains(id));
+      any = true;
     }
     if (any) keep(std::move(round).finish(lower_));
+  }
+
+  void addAdding(const Group& group, TermIds terms) {
+    std::erase_if(terms, [&](TermId id) { return !read_.contains(source_.held.at(id)); });
+    if (terms.empty()) return;
+    RoundDraft round(source_, group.list, group.batched);
+    addRequirements(round, group.list);
+    round.countFaults({}, {});
+    for (const TermId id : terms) round.addTo(id, partsByList(id)[group.list]);
+    keep(std::move(round).finish(lower_));
   }
 
   void keep(ir::Round round) {

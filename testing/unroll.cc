@@ -96,9 +96,9 @@ class GraphUnroller {
     Term term = source_.terms[id];
     span_ = term.span;
     if (term.form == TermForm::Item) return integer(item);
-    if (term.form == TermForm::Join) return join(id);
+    if (term.form == TermForm::Join) return isParting(term) ? join(id) : TermId{};
     if (term.form == TermForm::Cut) return isParting(term) ? cut(id, item) : of(term.operands[0], item);
-    term.operands = of(term.operands, item);
+    term.operands = term.form == TermForm::Scatter ? partsOf(term, item) : of(term.operands, item);
     term.shape = of(term.shape, item);
     if (term.form == TermForm::Input) term.number = inputOf(term.number, item);
     if (term.form == TermForm::Call) {
@@ -107,6 +107,20 @@ class GraphUnroller {
       term.number = static_cast<uint32_t>(graph_.calls.size() - 1);
     }
     return add(std::move(term));
+  }
+
+  TermIds partsOf(const Term& scatter, int64_t item) const {
+    TermIds parts;
+    for (const TermId id : scatter.operands) {
+      const Term& part = source_.terms[id];
+      if (part.form != TermForm::Join) {
+        parts.push_back(of(id, item));
+        continue;
+      }
+      for (int64_t each = 0; each < countOf(op_, source_.terms[part.operands[1]].number); ++each)
+        parts.push_back(of(part.operands[0], each));
+    }
+    return parts;
   }
 
   TermId add(Term term) {

@@ -44,9 +44,10 @@ void writeSums(const Plan& plan, Listing& code) {
   code.open("const rt::Sum sums[] = {");
   for (const Sum& sum : plan.sums) {
     const ir::Outputs serves = plan.kernel->buffers[sum.output].serves;
-    code.line(fmt::format("rt::Sum::of<{}, {}>(/*output=*/{}, /*wide=*/{}, /*flag=*/{}, /*excess=*/{}{}),",
+    code.line(fmt::format("rt::Sum::of<{}, {}>(/*output=*/{}, /*wide=*/{}, /*flag=*/{}, /*excess=*/{}{}){},",
                           cppType(sum.kind), cppType(wide(sum.kind)), sum.output.index, sum.wide.index, sum.flag.index,
-                          sum.excess.index, serves == ir::kAlways ? "" : fmt::format(", /*serves=*/{:#x}", serves)));
+                          sum.excess.index, serves == ir::kAlways ? "" : fmt::format(", /*serves=*/{:#x}", serves),
+ plan.kernel->buffers[sum.output].continues ? ".continued()" : ""));
   }
   code.close("};");
 }

@@ -4,6 +4,8 @@
 #ifndef OPC_RUNTIME_CALL_ROUNDS_H
 #define OPC_RUNTIME_CALL_ROUNDS_H
 
+#include <cstring>
+
 #include "runtime/call/fault.h"
 #include "runtime/call/layout.h"
 
@@ -17,10 +19,12 @@ struct RoundOperand {
   int axis = -1;       // if there is one, the calls take successive pieces along it
   bool isRow = false;  // a piece is one position there, and lacks the dimension
   bool boxed = false;  // it is a scalar, which the round sees as an array of one, so that the host never reads it
+  // It is held, and each call adds to what the last has left. If it has a batch, that is the first dimension here.
+  bool continues = false;
 };
 
 // A size that a round has beside the op's: a dimension of its tensor of a list, that tensor's position, or the length
-// of a held tensor along the axis of its pieces.
+// of a held tensor along the axis of its pieces. For one that has no pieces, that is its number of batch elements.
 struct EachSize {
   static constexpr int kPosition = -1;
 
@@ -39,8 +43,11 @@ struct Round {
   int outputs;
   const EachSize* sizes;
   int sizeCount;
+  int batchOf = -1;  // the output whose own batch it has, in place of the op's
 
   int operandCount() const { return inputs + outputs; }
+  // Its calls must then come one after another.
+  bool adds() const { return outputs > 0 && operands[inputs].continues; }
 };
 
 class Rounds {
@@ -63,11 +70,17 @@ class Rounds {
   const Round& operator[](int round) const { return rounds_[round]; }
 
   // Checks the preconditions of every call, so that none fails after another has written. False after a fault.
-  bool prepare() {
+  // If the device `compensates`, a tensor that calls add to is followed by room for its rounding errors.
+  bool prepare(bool compensates) {
     for (int r = 0; r < count_; ++r) {
       if (!prepare(rounds_[r], prepared_[r])) return false;
       for (int i = rounds_[r].inputs; i < rounds_[r].operandCount(); ++i) {
-        if (rounds_[r].operands[i].tensor >= arguments_) layOut(rounds_[r], prepared_[r], i);
+        const RoundOperand& output = rounds_[r].operands[i];
+        if (output.continues) {
+          held_[output.tensor].compensated = compensates;
+        } else if (output.tensor >= arguments_) {
+          layOut(rounds_[r], prepared_[r], i);
+        }
       }
     }
     return true;
@@ -76,14 +89,22 @@ class Rounds {
   // Of the held tensors. A double, so that products of sizes cannot wrap.
   double bytes() const {
     double total = 0;
-    for (int i = arguments_; i < tensors_; ++i) total += held_[i].bytes;
+    for (int i = arguments_; i < tensors_; ++i) total += held_[i].room();
     return total;
   }
 
   // Takes that much memory, which may be a device's.
   void place(void* memory) {
     char* next = static_cast<char*>(memory);
-    for (int i = arguments_; i < tensors_; next += static_cast<size_t>(held_[i++].bytes)) held_[i].operand.data = next;
+    for (int i = arguments_; i < tensors_; next += static_cast<size_t>(held_[i++].room())) held_[i].operand.data = next;
+  }
+
+  // In the host's memory.
+  void clearRoundingErrors() {
+    for (int i = arguments_; i < tensors_; ++i) {
+      if (held_[i].compensated && held_[i].bytes > 0)
+        std::memset(held_[i].operand.data, 0, static_cast<size_t>(held_[i].room()));
+    }
   }
 
   Calls callsOf(int number) {
@@ -101,9 +122,9 @@ class Rounds {
         const RoundOperand& wanted = round.operands[i];
         operands[i] = operandOf(wanted, item, shape, starts[i]);
         if (wanted.tensor < 0) continue;
-        calls.bytes[item] += bytesOf(wanted, shape);
+        calls.bytes[item] += bytesOf(prepared, wanted, shape);
         // Over an empty batch, the gradient of a broadcast input still has elements to clear.
-        const double bytes = wanted.tensor < arguments_ ? elementBytesOf(wanted, shape) : bytesOf(wanted, shape);
+        const double bytes = wanted.tensor < arguments_ ? elementBytesOf(wanted, shape) : bytesOf(prepared, wanted, shape);
         if (i >= round.inputs && bytes == 0) operands[i].data = nullptr;
       }
       if (round.flat) flatten(round, prepared.dimensionsOf(item), launch, operands);
@@ -131,6 +152,9 @@ class Rounds {
     double bytes;
     int64_t length;         // along the axis of its pieces
     const double* offsets;  // if each tensor of a list has its own: where those start, in bytes. Each has its strides
+    bool compensated = false;
+
+    double room() const { return compensated ? 2 * bytes : bytes; }
   };
 
   // The sizes and the operands' dimensions of each call of a round.
@@ -139,6 +163,7 @@ class Rounds {
     int sizeCount;
     int dimensionCount;
     int64_t* numbers;
+    const int64_t* batchSizes;
 
     int64_t* sizesOf(int64_t item) const { return numbers + item * (sizeCount + dimensionCount); }
     int64_t* dimensionsOf(int64_t item) const { return sizesOf(item) + sizeCount; }
@@ -153,13 +178,22 @@ class Rounds {
   Launch launchOf(const Round& round, const Prepared& prepared, int64_t item, const Operand* operands) const {
     Launch launch = call_;
     if (!round.batched) launch.batchRank = 0;
+    launch.batchSizes = prepared.batchSizes;
     launch.operands = operands;
     launch.sizes = prepared.sizesOf(item);
     return launch;
   }
 
+  const int64_t* batchSizesOf(const Round& round) {
+    if (round.batchOf < 0 || call_.operands[round.batchOf].data == nullptr) return call_.batchSizes;
+    auto* const sizes = arena_.take<int64_t>(static_cast<size_t>(call_.batchRank) + 1);
+    for (int d = 0; d < call_.batchRank; ++d)
+      sizes[d] = call_.operands[round.batchOf].batchStrides[d] == 0 ? 1 : call_.batchSizes[d];
+    return sizes;
+  }
+
   bool prepare(const Round& round, Prepared& prepared) {
-    prepared = {round.list < 0 ? 1 : call_.attributes[round.list].integer, sizes_ + round.sizeCount, 0, nullptr};
+    prepared = {round.list < 0 ? 1 : call_.attributes[round.list].integer, sizes_ + round.sizeCount, 0, nullptr, batchSizesOf(round)};
     auto* const onHost = arena_.take<Operand>(static_cast<size_t>(round.operandCount()));
     for (int i = 0; i < round.operandCount(); ++i) {
       const RoundOperand& wanted = round.operands[i];
@@ -190,9 +224,9 @@ class Rounds {
     return bytes;
   }
 
-  double bytesOf(const RoundOperand& operand, const int64_t* shape) const {
+  double bytesOf(const Prepared& prepared, const RoundOperand& operand, const int64_t* shape) const {
     double bytes = elementBytesOf(operand, shape);
-    for (int d = 0; operand.batched && d < call_.batchRank; ++d) bytes *= static_cast<double>(call_.batchSizes[d]);
+    for (int d = 0; operand.batched && d < call_.batchRank; ++d) bytes *= static_cast<double>(prepared.batchSizes[d]);
     return bytes;
   }
 
@@ -206,7 +240,7 @@ class Rounds {
     uint64_t length = 0;  // along the axis
     for (int64_t item = 0; item < prepared.count; ++item) {
       const int64_t* const shape = prepared.dimensionsOf(item) + position;
-      bytes += bytesOf(piece, shape);
+      bytes += bytesOf(prepared, piece, shape);
       length += piece.isRow || piece.axis < 0 ? 1 : static_cast<uint64_t>(shape[piece.axis]);
     }
     const int batchRank = call_.batchRank;
@@ -218,8 +252,10 @@ class Rounds {
       const int own = position + (piece.isRow && d > piece.axis ? d - 1 : d);
       stride *= d == piece.axis ? length : static_cast<uint64_t>(prepared.dimensionsOf(0)[own]);
     }
-    for (int d = batchRank; d-- > 0 && piece.batched; stride *= static_cast<uint64_t>(call_.batchSizes[d]))
-      strides[d] = static_cast<int64_t>(stride);
+    for (int d = batchRank; d-- > 0 && piece.batched; stride *= static_cast<uint64_t>(prepared.batchSizes[d])) {
+      if (prepared.batchSizes[d] == call_.batchSizes[d]) strides[d] = static_cast<int64_t>(stride);
+      if (piece.axis < 0) length *= static_cast<uint64_t>(prepared.batchSizes[d]);
+    }
     held_[piece.tensor] = {
         {nullptr, strides, strides + batchRank}, aligned(bytes), static_cast<int64_t>(length), nullptr};
   }
@@ -258,6 +294,11 @@ class Rounds {
     }
     if (wanted.boxed) {
       operand.strides = kZeros;
+    } else if (wanted.continues) {
+      auto* const strides = arena_.take<int64_t>(static_cast<size_t>(wanted.rank));
+      uint64_t stride = 1;
+      for (int d = wanted.rank; d-- > 0; stride *= static_cast<uint64_t>(shape[d])) strides[d] = static_cast<int64_t>(stride);
+      operand = {operand.data, kZeros, strides};
     } else if (wanted.isRow) {
       auto* const strides = arena_.take<int64_t>(static_cast<size_t>(wanted.rank));
       for (int d = 0; d < wanted.rank; ++d) strides[d] = operand.strides[d < wanted.axis ? d : d + 1];

@@ -1,5 +1,5 @@
 // Runs the rounds of an op with lists of tensors. Threads share the call for a large tensor, and share out the small
-// ones.
+// ones, unless all add to one sum.
 #include "runtime/cpu/rounds.h"
 #include "runtime/cpu/run_tasks.h"
 
@@ -19,7 +19,7 @@ class RoundExecution {
     }
     for (int64_t i = 0; i < calls_.count; ++i) calls_.launches[i].large = total > kCacheBytes;
     const opc_context& context = *rounds_.call().context;
-    if (smallBytes_ >= 2 * kTaskBytes) tasks_ = availableThreads(context);
+    if (smallBytes_ >= 2 * kTaskBytes && !round_.adds()) tasks_ = availableThreads(context);
     if (tasks_ > 1 && smallBytes_ / kTaskBytes < tasks_) tasks_ = static_cast<int>(smallBytes_ / kTaskBytes);
 
     Failure first{calls_.count, {}};
@@ -77,8 +77,9 @@ class RoundExecution {
 };
 
 bool runRounds(Rounds& rounds) {
-  return rounds.prepare() && withScratch(rounds.call(), rounds.bytes(), [&](char* memory) {
+  return rounds.prepare(/*compensates=*/true) && withScratch(rounds.call(), rounds.bytes(), [&](char* memory) {
            rounds.place(memory);
+           rounds.clearRoundingErrors();
            for (int number = 0; number < rounds.size(); ++number) {
              if (!RoundExecution(rounds, number).run()) return false;
            }

@@ -28,6 +28,14 @@ struct Sum {
   bool narrow;
   void (*add)(void* total, void* excess, const Placement& placement, const void* array);
   void (*store)(void* output, const Placement& placement, const void* total);
+  // The output is wide and row-major, and has a total to add to. Its rounding errors follow it in memory.
+  bool continues = false;
+
+  Sum continued() const {
+    Sum sum = *this;
+    sum.continues = true;
+    return sum;
+  }
 
   template <class T, class Wide>
   static Sum of(int output, int wide, int flag, int excess, uint64_t serves = UINT64_MAX) {

@@ -76,7 +76,7 @@ class Summation {
 
   void finish(int i, const void* total) const {
     void* output = launch_.operands[sums_[i].output].data;
-    if (output != nullptr && output != total) sums_[i].store(output, outputPlacement(sums_[i]), total);
+    if (output != nullptr && output != total && !sums_[i].continues) sums_[i].store(output, outputPlacement(sums_[i]), total);
   }
 
   // Fills in the state, and returns whether the sum is active. A stride may wrap only if the batch is too large to run.
@@ -170,7 +170,7 @@ class Summation {
         taskBytes_ += inLines(static_cast<size_t>(state.elements * (isStored(sums_[i]) ? piece_ : 1)) * widthOf(i));
       }
       state.excessOffset = taskBytes_;
-      if (state.compensated) taskBytes_ += inLines(static_cast<size_t>(state.count) * widthOf(i));
+      if (state.compensated && (!sums_[i].continues || leaves_ > 1)) taskBytes_ += inLines(static_cast<size_t>(state.count) * widthOf(i));
     }
     stackOffset_ = taskBytes_;
     taskBytes_ += totalBytes_ * static_cast<size_t>(depth_);
@@ -185,6 +185,13 @@ class Summation {
   char* total(char* totals, int i) const {
     const bool last = totals == memory_ && states_[i].inPlace;
     return last ? static_cast<char*>(launch_.operands[sums_[i].output].data) : totals + states_[i].totalOffset;
+  }
+
+  // Only the first leaf adds to the output itself.
+  bool continues(char* totals, int i) const { return totals == memory_ && sums_[i].continues; }
+
+  char* excessOf(char* totals, int i, char* own) const {
+    return continues(totals, i) ? total(totals, i) + states_[i].count * widthOf(i) : own + states_[i].excessOffset;
   }
 
   void addTotals(char* to, char* from) const {
@@ -235,7 +242,7 @@ class Summation {
       return true;
     }
     for (int i = 0; i < sumCount_; ++i) {
-      if (states_[i].active) std::memset(total(totals, i), 0, static_cast<size_t>(states_[i].count) * widthOf(i));
+      if (states_[i].active && !continues(totals, i)) std::memset(total(totals, i), 0, static_cast<size_t>(states_[i].count) * widthOf(i));
     }
     const int64_t end = last == leaves_ ? count_ : last * leaf_;
     for (int64_t at = first * leaf_; at < end;) {
@@ -270,7 +277,7 @@ class Summation {
       }
       if (hasPieces(i)) std::memset(piece, 0, static_cast<size_t>(state.elements) * widthOf(i));
       operands[sums_[i].wide] = {hasPieces(i) ? piece : total(totals, i), kZeros, state.rowMajor};
-      if (isScattered(sums_[i])) operands[sums_[i].excess].data = own + state.excessOffset;
+      if (isScattered(sums_[i])) operands[sums_[i].excess].data = excessOf(totals, i, own);
     }
     Launch launch{box.count == count_ ? launch_.context : &kAlone,
                   launch_.batchRank - box.axis,
@@ -292,7 +299,7 @@ class Summation {
       }
       placement.append(state.elements, 1);
       const int64_t offset = box.offsetIn(state.totalStrides) * widthOf(i);
-      char* excess = state.compensated ? own + state.excessOffset + offset : nullptr;
+      char* excess = state.compensated ? excessOf(totals, i, own) + offset : nullptr;
       sums_[i].add(total(totals, i) + offset, excess, placement, own + state.pieceOffset);
     }
     return true;

@@ -70,4 +70,24 @@ void* Scratch::take(double bytes) {
   return memory;
 }
 
+Recycler::Recycler(const opc_context& context, int ordinal) : scratch_(context, ordinal), context_(context) {
+  if (context.allocate_device == nullptr || context.release_device != nullptr) return;
+  context_.user = this;
+  context_.allocate_device = [](void* user, int32_t, size_t bytes) { return static_cast<Recycler*>(user)->take(bytes); };
+  context_.release_device = [](void* user, void* memory) {
+    auto& self = *static_cast<Recycler*>(user);
+    self.free_.emplace(self.sizes_[memory], memory);
+  };
+}
+
+// Sizes are powers of two, so that ever larger tensors take only a few blocks.
+void* Recycler::take(size_t bytes) {
+  size_t size = kAlignment;
+  while (size < bytes) size *= 2;
+  if (const auto found = free_.find(size); found != free_.end()) return free_.extract(found).mapped();
+  void* memory = scratch_.take(static_cast<double>(size));
+  sizes_[memory] = size;
+  return memory;
+}
+
 }  // namespace opc::rt::cuda

@@ -2,6 +2,7 @@
 #ifndef OPC_RUNTIME_CUDA_SCRATCH_H
 #define OPC_RUNTIME_CUDA_SCRATCH_H
 
+#include <map>
 #include <vector>
 
 #include "runtime/context.h"
@@ -23,6 +24,22 @@ class Scratch {
   const opc_context& context_;
   int ordinal_;
   std::vector<void*> taken_;
+};
+
+// For calls in turn. A host that has no release_device would keep the scratch of them all, so its blocks are used again.
+class Recycler {
+ public:
+  Recycler(const opc_context& context, int ordinal);
+
+  const opc_context& context() const { return context_; }
+
+ private:
+  void* take(size_t bytes);
+
+  Scratch scratch_;
+  opc_context context_;
+  std::map<void*, size_t> sizes_;
+  std::multimap<size_t, void*> free_;
 };
 
 }  // namespace opc::rt::cuda

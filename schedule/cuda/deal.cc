@@ -299,7 +299,7 @@ class Dealer {
         const ir::Buffer& buffer = usage_.buffer(write.buffer);
         const bool isHeld = buffer.summed || (buffer.role == Role::Temporary && held.contains(write.buffer));
         if (!written.insert(write.buffer).second || buffer.batched == buffer.summed ||
-            write.accumulate != buffer.summed)
+            write.accumulate != buffer.summed || buffer.continues)
           return false;
         if ((isHeld || held.contains(write.buffer)) && !isOwn(write.buffer, write.indices)) return false;
         if (buffer.role == Role::Input && usage_.checksInLoops())

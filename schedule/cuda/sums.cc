@@ -43,7 +43,7 @@ class Gatherer {
     const size_t gathered = stages_.size();
     for (BufferId id{0}; id.index < draft_.kernel.buffers.size(); ++id.index) {
       if (!std::exchange(draft_.kernel.buffers[id].summed, false)) continue;
-      if (!writeCounts_.contains(id)) stages_.push_back(clearing(draft_, id));
+      if (!writeCounts_.contains(id) && !draft_.kernel.buffers[id].continues) stages_.push_back(clearing(draft_, id));
       if (!totals_.contains(id) || totals_[id] == id) continue;
       stages_.push_back(filling(draft_, id, [&](const std::vector<NodeId>& at) {
         return build_.convert(draft_.kernel.buffers[id].kind, build_.load(totals_[id], at, true));
@@ -57,7 +57,8 @@ class Gatherer {
  private:
   // Whether this is all that is ever added to the buffer.
   bool isOnlyWrite(const ir::Write& write) {
-    return draft_.kernel.buffers[write.buffer].summed && writeCounts_[write.buffer] == 1 && !strips_;
+    const ir::Buffer& buffer = draft_.kernel.buffers[write.buffer];
+    return buffer.summed && !buffer.continues && writeCounts_[write.buffer] == 1 && !strips_;
   }
 
   bool needsGathering(const ir::Write& write) const {
@@ -81,7 +82,7 @@ class Gatherer {
   // Where a buffer's sums are kept until they are rounded. An output starts at zero; lowering clears a Temporary.
   BufferId totalOf(BufferId id) {
     const ir::Buffer buffer = draft_.kernel.buffers[id];
-    if (!buffer.summed) return id;
+    if (!buffer.summed || buffer.continues) return id;
     if (!totals_.contains(id)) {
       totals_[id] =
           is(buffer.kind, kNarrow) ? draft_.addTemporary(buffer.name + "_total", wide(buffer.kind), buffer.shape) : id;
@@ -306,7 +307,7 @@ std::vector<Sum> placeShares(Draft& draft, Stages& stages) {
   std::vector<Sum> sums;
   for (BufferId id{0}; id.index < draft.kernel.buffers.size(); ++id.index) {
     const ir::Buffer output = draft.kernel.buffers[id];
-    if (!output.summed || !output.present) continue;
+    if (!output.summed || !output.present || output.continues) continue;
     sums.push_back({id});
     if (!output.batched) continue;
     const auto writes = [&](const ir::Stage& stage) {
