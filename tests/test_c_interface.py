@@ -363,12 +363,12 @@ def test_every_class_of_attribute_reaches_the_kernel(lib):
 @pytest.mark.parametrize(
     ("attribute", "value", "message"),
     [
-        ("small", 256, "small is 256, but must fit uint8"),
+        ("small", 256, "small is 256, but must fit uint8, from 0 to 255"),
         ("small", [1, 2], "small takes one value, but has 2"),
-        ("sizes", [1, -(2**31) - 1], "sizes[1] is -2147483649, but must fit int32"),
+        ("sizes", [1, -(2**31) - 1], "sizes[1] is -2147483649, but must fit int32, from -2147483648 to 2147483647"),
         ("sizes", [], "sizes has length 0, but needs at least 1"),
-        ("tiny", 1e5, "tiny is 100000, but must fit float16"),
-        ("z", (0, 1e39), "z is complex(0, 1e+39), but must fit complex64"),
+        ("tiny", 1e5, "tiny is 100000, but must fit float16, from -65504 to 65504"),
+        ("z", (0, 1e39), "z is complex(0, 1e+39), but must fit complex64, from -3.4028235e+38 to 3.4028235e+38"),
         ("rate", 0.09, "rate is 0.09, but must be at least 0.1"),
         ("rate", np.nan, "rate is nan, but must be at least 0.1"),
         ("padding", "same", 'padding is "same", but must be "SAME", "VALID" or ""'),

@@ -152,7 +152,7 @@ def test_attributes(forms):
     assert_same(forms.repeat(x, N=3, dims=[7, None])[2], x + 7)
     for error, message, attributes in [
         (TypeError, "n must be an integer, not float", {"n": 2.0}),
-        (ValueError, "must fit int64", {"n": 2**63}),
+        (ValueError, f"must fit int64, from {-(2**63)} to {2**63 - 1}", {"n": 2**63}),
         (TypeError, "Q is float32, but must be int32 or bfloat16", {"n": 1, "Q": np.float32}),
         (TypeError, "Iota: Q: data type", {"n": 1, "Q": "nonsense"}),
         (ValueError, "no memory", {"n": 2**58}),

@@ -51,6 +51,27 @@ namespace opc::rt {
        name.text, elementText(call, attribute.of, value, i).text, must, what);
 }
 
+// "int8, from -128 to 127"
+[[gnu::cold]] inline Text integerRangeText(const opc_type_info& type, opc_class of) {
+  const uint64_t most = UINT64_MAX >> (64 - type.dtype.bits) >> (of == OPC_CLASS_SIGNED ? 1 : 0);
+  const int64_t least = of == OPC_CLASS_SIGNED ? -static_cast<int64_t>(most) - 1 : 0;
+  return Text().add("%s, from %" PRId64 " to %" PRIu64, type.name, least, most);
+}
+
+// The tables have no limits, so this closes in on the greatest number that rounds to a finite one.
+[[gnu::cold]] inline Text floatRangeText(const opc_type_info& type, double (*round)(double)) {
+  double within = 1;
+  while (__builtin_isfinite(2 * within) && __builtin_isfinite(round(2 * within))) within *= 2;
+  double beyond = 2 * within;
+  for (int step = 0; step < 64; ++step) {
+    const double middle = within + (beyond - within) / 2;
+    (__builtin_isfinite(round(middle)) ? within : beyond) = middle;
+  }
+  const double most = round(within);
+  return Text().add("%s, from %s to %s", type.name, numberText(__builtin_isfinite(round(-most)) ? -most : 0).text,
+                    numberText(most).text);
+}
+
 inline bool sameElement(opc_class of, const opc_value& a, size_t i, const opc_value& b, size_t j) {
   switch (of) {
     case OPC_CLASS_BOOL:
@@ -90,11 +111,12 @@ inline bool meetsMinimum(opc_class of, const opc_value& value, const opc_value& 
 inline void roundFloats(Invocation& call, const opc_attribute& attribute, opc_value& value) {
   const size_t parts = attribute.of == OPC_CLASS_COMPLEX ? 2 : 1;
   auto* rounded = call.arena.take<double>(value.count * parts);
+  const auto round = call.kernels().rules[attribute.type].round;
   for (size_t i = 0; i < value.count * parts; ++i) {
     const double number = element<double>(value, i);
-    rounded[i] = call.kernels().rules[attribute.type].round(number);
+    rounded[i] = round(number);
     if (__builtin_isfinite(number) && !__builtin_isfinite(rounded[i])) {
-      failElement(call, attribute, value, i / parts, "fit", call.info(attribute.type).name);
+      failElement(call, attribute, value, i / parts, "fit", floatRangeText(call.info(attribute.type), round).text);
     }
   }
   value.items = rounded;
@@ -129,7 +151,7 @@ inline void checkElement(const Invocation& call, const opc_attribute& attribute,
   }
   if ((of == OPC_CLASS_SIGNED || of == OPC_CLASS_UNSIGNED) &&
       !fitsInteger(of, element<int64_t>(value, i), call.info(attribute.type).dtype.bits)) {
-    failElement(call, attribute, value, i, "fit", call.info(attribute.type).name);
+    failElement(call, attribute, value, i, "fit", integerRangeText(call.info(attribute.type), of).text);
   }
   if (attribute.allowed.given && positionOf(attribute, value, i) == attribute.allowed.count) {
     failElement(call, attribute, value, i, "be", allowedText(call, attribute).text);

@@ -43,8 +43,8 @@ def grouped(items: Iterable[T], counts: Iterable[int]) -> list[list[T]]:
     return [list(itertools.islice(rest, count)) for count in counts]
 
 
-def element_of(of: int, item: Any) -> Any:
-    """An element of an attribute as a plain, hashable value."""
+def element_of(of: int, item: Any, bits: int = 64) -> Any:
+    """An element of an attribute as a plain, hashable value. The library checks one that it can be given."""
     if of == STRING and isinstance(item, str | bytes):
         return item.encode() if isinstance(item, str) else item
     if of == SHAPE:
@@ -59,7 +59,8 @@ def element_of(of: int, item: Any) -> Any:
         return float(item) if of == FLOAT else complex(item)
     number = operator.index(item)
     if not 0 <= number + (2**63 if of == SIGNED else 0) < 2**64:
-        raise OverflowError(f"{number} is out of range")
+        least = -(2 ** (bits - 1)) if of == SIGNED else 0
+        raise OverflowError(f"{number} is out of range, which is from {least} to {least + 2**bits - 1}")
     return number
 
 
@@ -101,7 +102,8 @@ class Described(Signature):
                 raise TypeError("it is not a list")
             refuse_masks(value)
             items = value if row.flags & LIST else [value]
-            return tuple(type_number(item) if row.of == TYPE else element_of(row.of, item) for item in items)
+            bits = self.library.types[row.type].dtype.bits or 64
+            return tuple(type_number(item) if row.of == TYPE else element_of(row.of, item, bits) for item in items)
         except (TypeError, OverflowError) as error:
             fault = TypeError if isinstance(error, TypeError) else ValueError
             raise fault(f"{self.name}: the attribute {row.name.decode()} cannot take this value: {error}") from None

@@ -195,7 +195,8 @@ class Recorded(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def backward(ctx: Any, *of_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
         record, saved, wanted = ctx.record, ctx.saved_tensors, ctx.needs_input_grad[2:]
-        if record.op.order != FORWARD:  # a gradient that this pass does not ask for may be of the third order
+        # A gradient that this pass does not ask for may be costly, or of the third order.
+        if record.op.order != FORWARD or sum(wanted) > 1:
             wanted = [will_run(node) for node, _ in ctx.next_functions]
         try:
             return (None, None, *record.pull_back(saved, of_outputs, wanted))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ._tables import BATCHED
+from ._torch_autograd import FORWARD, GRADIENT
 from ._torch_batch import Batch, Indivisible, Layout, order_of
 from ._torch_fake import Groups
 
@@ -34,6 +35,16 @@ def parted(y: Tensor, batch: Batch, batch_rank: int) -> Tensor:
     return y.permute(0, *(1 + i for i in inverse(order_of(batch.axes, y.dim() - 1)))) if batch.axes else y
 
 
+def has_independent_gradients(op: "Op") -> bool:
+    """A merged call may be differentiated afterwards, so a gradient of the author's own has a say, and so has its own."""
+    seen = {op}
+    while op.order == FORWARD and (op := op.family.members.get(GRADIENT, op)) not in seen:
+        if not op.independent:
+            return False
+        seen.add(op)
+    return True
+
+
 class MappedCall:
     """The mapped tensors have that dimension in front."""
 
@@ -45,6 +56,8 @@ class MappedCall:
             ats = [] if not group else dimensions[i] if isinstance(dimensions[i], list | tuple) else [dimensions[i]]
             pairs = zip(group, ats, strict=True)
             self.inputs.append([(x, False) if at is None else (x.movedim(at, 0), True) for x, at in pairs])
+        left_out = (self.attributes[-2] or 0) if op.signature.takes_unwanted else 0
+        self.wanted = [not int(left_out) >> i & 1 for i in range(len(op.signature.outputs))]
         for i in op.refs:
             if not all(mapped for _, mapped in self.inputs[i]):
                 name = op.signature.inputs[i].name.decode()
@@ -54,11 +67,13 @@ class MappedCall:
         op, moving = self.op, [any(mapped for _, mapped in group) for group in self.inputs]
         if any(moves and not row.flags & BATCHED for row, moves in zip(op.signature.inputs, moving, strict=True)):
             raise Indivisible
+        if not has_independent_gradients(op):
+            raise Indivisible
         shapes = [[x.shape[mapped:] for x, mapped in group] for group in self.inputs]
         inputs = [[x for x, _ in group] for group in self.inputs]
         layout = Layout(op, inputs, shapes, self.attributes)
-        for row, batch in zip(op.signature.outputs, layout.outputs, strict=True):
-            if batch is None and inputs[row.batch_of]:  # each index has its own gradient of a shared input
+        for row, batch, wanted in zip(op.signature.outputs, layout.outputs, self.wanted, strict=True):
+            if wanted and batch is None and inputs[row.batch_of]:  # each index has its own gradient of a shared input
                 raise Indivisible
             if batch and batch.axes and row.batch_of < 0 and min(batch.axes) < 0 <= max(batch.axes):  # they may meet
                 raise Indivisible
@@ -74,12 +89,17 @@ class MappedCall:
     def in_turn(self) -> tuple[Groups, list[bool]]:
         if self.size == 0:
             raise RuntimeError(f"{self.op.signature.name}: vmap calls it for each index here, so it needs at least one")
-        calls = [
-            self.op.invoke([[x[i] if mapped else x for x, mapped in group] for group in self.inputs], self.attributes)
-            for i in range(self.size)
+        calls: list[Groups] = [[] for _ in self.wanted]  # by output. One that is unwanted may hold anything, so one will do
+        for i in range(self.size):
+            inputs = [[x[i] if mapped else x for x, mapped in group] for group in self.inputs]
+            for kept, group, wanted in zip(calls, self.op.invoke(inputs, self.attributes), self.wanted, strict=True):
+                if wanted or not kept:
+                    kept.append(group)
+        results = [
+            [torch.stack(each) for each in zip(*groups, strict=True)] if wanted else groups[0]
+            for groups, wanted in zip(calls, self.wanted, strict=True)
         ]
-        results = [[torch.stack(each) for each in zip(*groups, strict=True)] for groups in zip(*calls, strict=True)]
-        return results, [True] * len(results)
+        return results, self.wanted
 
 
 def map_call(op: "Op", info: Any, dimensions: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:

@@ -105,7 +105,7 @@ static void attributes(void) {
     CHECK(memcmp(&y, &rounded[i], sizeof y) == 0);
   }
   CHECK(strict_scale_infer(SCALAR(one), &info, &(strict_scale_attributes){1e39}, &error) == OPC_INVALID_ARGUMENT);
-  CHECK(strcmp(error.message, "Scale: by is 1e+39, but must fit float32") == 0);
+  CHECK(strcmp(error.message, "Scale: by is 1e+39, but must fit float32, from -3.4028235e+38 to 3.4028235e+38") == 0);
 }
 
 static void by_hand(const opc_context* context) {

@@ -69,7 +69,11 @@ class AttributeReader {
     if (number != -1 || PyErr_Occurred() == nullptr) return number;
     PyErr_Clear();
     const char* kind = attribute_.type != 0 ? library->types[attribute_.type].name : "int64";
-    scope_.fail(PyExc_ValueError, "%s is %S, but must fit %s", name_, index, kind);
+    const int bits = attribute_.type != 0 ? library->types[attribute_.type].dtype.bits : 64;
+    const bool isSigned = attribute_.of != OPC_CLASS_UNSIGNED;
+    const unsigned long long most = UINT64_MAX >> (64 - bits) >> (isSigned ? 1 : 0);
+    scope_.fail(PyExc_ValueError, "%s is %S, but must fit %s, from %lld to %llu", name_, index, kind,
+                isSigned ? -static_cast<long long>(most) - 1 : 0, most);
   }
 
   double real(PyObject* value) {
