@@ -1,6 +1,7 @@
 #include "autodiff/sweep.h"
 
 #include "autodiff/copier.h"
+#include "graph/growth.h"
 #include "support/limits.h"
 
 namespace opc::autodiff {
@@ -15,6 +16,18 @@ bool isData(const Terms& terms, TermId id, int depth = 6) {
   if (depth == 0) return !terms.isUniform(id);
   return (!terms.isUniform(id) && term.form != TermForm::Apply) ||
          std::ranges::any_of(term.operands, [&](TermId each) { return isData(terms, each, depth - 1); });
+}
+
+// Whether all steps together may reach far less than the array, as `w[k] for k in K` does.
+bool reachesFew(const Graph& graph, const Terms& terms, const Piece& piece, const TermIds& shape) {
+  std::set<TermId> steps;
+  for (const TermId index : piece.indices) steps.insert(terms.stepsOf(index).begin(), terms.stepsOf(index).end());
+  TermIds loops(steps.begin(), steps.end());
+  std::ranges::copy_if(piece.loops, std::back_inserter(loops), [&](TermId loop) {
+    return std::ranges::any_of(piece.indices, [&](TermId index) { return terms.uses(index, loop); });
+  });
+  return std::ranges::all_of(loops, [&](TermId loop) { return terms.isUniform(terms[loop].operands[0]); }) &&
+         !covers(growthOf(graph, loops), growthOf(graph, shape));
 }
 
 }  // namespace
@@ -130,10 +143,13 @@ TermId Sweep::takeWhole(size_t depth, TermId id) {
 // To sum the pieces of `table[token[t]]`, each batch element would need a whole table. So they leave the loop on tapes.
 std::vector<std::pair<TermId, Piece>> Sweep::takeGathers(Tape& tape) {
   std::vector<std::pair<TermId, Piece>> gathers;
-  const auto stays = [&](const Piece& piece, Sharing sharing) {
+  const auto stays = [&](const Piece& piece, TermId table, Sharing sharing) {
     const auto isSized = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
-    return std::ranges::none_of(piece.indices, [&](TermId index) { return isData(terms_, index); }) ||
-           !std::ranges::all_of(piece.loops, isSized) || !tape.bound(/*surely=*/sharing == Sharing::IfBroadcast);
+    if (!std::ranges::all_of(piece.loops, isSized)) return true;
+    if (std::ranges::any_of(piece.indices, [&](TermId index) { return isData(terms_, index); }))
+      return !tape.bound(/*surely=*/sharing == Sharing::IfBroadcast);
+    return !isSized(frames_.back().step) || !reachesFew(graph_, terms_, piece, terms_[table].shape) ||
+           !tape.bound(/*surely=*/true);
   };
   std::map<TermId, Sum>& kept = frames_.back().kept;
   for (auto entry = kept.begin(); entry != kept.end();) {
@@ -141,7 +157,7 @@ std::vector<std::pair<TermId, Piece>> Sweep::takeGathers(Tape& tape) {
     const Sharing sharing = sharingOf(term);
     const bool isTable = sharing != Sharing::Never;
     for (Piece& piece : isTable ? std::exchange(sum.pieces, {}) : std::vector<Piece>{}) {
-      if (stays(piece, sharing)) {
+      if (stays(piece, term, sharing)) {
         sum.pieces.push_back(std::move(piece));
       } else {
         gathers.emplace_back(term, std::move(piece));

@@ -56,7 +56,7 @@ std::string writeRounds(const Signature& signature, const ir::Kernel& kernel, De
                     round.list ? static_cast<int>(*round.list) : -1, round.batched, round.flat.has_value(), i,
                     round.signature.inputs.size(), round.signature.outputs.size(),
                     round.sizes.empty() ? "nullptr" : fmt::format("sizes{}", i), round.sizes.size(),
- round.batchOf ? fmt::format(", /*batchOf=*/{}", *round.batchOf) : ""));
+                    round.batchOf ? fmt::format(", /*batchOf=*/{}", *round.batchOf) : ""));
   }
   if (kernel.rounds.empty()) code.line("{},");
   code.close("};");

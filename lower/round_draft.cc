@@ -1,6 +1,7 @@
 #include "lower/round_draft.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "autodiff/lists.h"
@@ -90,7 +91,8 @@ void RoundDraft::clear(TermId held) {
   const Term& term = termOf(held);
   const uint32_t number = source_.held.at(held);
   cleared_[graph_.outputs.size()] = TermForm::Constant;
-  addOutput({number}, argumentFor("sum", term.kind, term.shape.size(), round_.batched), {term.kind, true, term.shape}, {});
+  addOutput({number}, argumentFor("sum", term.kind, term.shape.size(), round_.batched), {term.kind, true, term.shape},
+            {});
   if (!round_.batched) return;
   cleared_[graph_.outputs.size()] = TermForm::Position;
   addOutput({number + 1}, argumentFor("row", Kind::Int64, 0, true), {Kind::Int64}, {});
@@ -252,7 +254,7 @@ ir::Round RoundDraft::finish(const std::function<ir::Kernel(Graph, const Signatu
 
   round_.operands.insert(round_.operands.end(), outputs_.begin(), outputs_.end());
   round_.kernel = lower(std::move(graph_), round_.signature);
-  for (const auto& [output, added] : added_)
+  for (const uint32_t output : std::views::keys(added_))
     round_.kernel.buffers[{static_cast<uint32_t>(round_.signature.inputs.size()) + output}].continues = true;
   dropUnread();
   if (round_.list && round_.batched) round_.flat = flattened(round_.kernel);

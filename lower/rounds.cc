@@ -1,7 +1,7 @@
 // Chooses what is held between rounds, and which round computes what. A Join is held, unless an output is only
 // arithmetic on it: then each tensor writes its own piece of that output. A gradient may also sum over its batch. Its
-// rounds then serve as phases too: a Total is held, and what is set once has rounds without a batch. A sum to which each
-// tensor adds is held as well, in an Accumulator.
+// rounds then serve as phases too: a Total is held, and what is set once has rounds without a batch. A sum to which
+// each tensor adds is held as well, in an Accumulator.
 #include <algorithm>
 #include <set>
 
@@ -68,7 +68,7 @@ class RoundPlanner {
   // The held terms that one round computes.
   struct Group {
     size_t depth;  // how many rounds must come first
-    bool adds;     // to Accumulators, which the rounds of this depth that do not have cleared
+    bool adds;     // to Accumulators, which an earlier round of the same depth has cleared
     uint32_t list;
     bool batched;
     std::optional<uint32_t> batchOf;

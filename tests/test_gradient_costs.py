@@ -179,6 +179,12 @@ def test_a_subscript_of_a_broadcast_input_costs_what_it_reads(ops, own):
     assert_close(ops.WalkGrad(x, at[..., None], d), wanted)
 
 
+def test_a_loop_costs_the_part_of_an_array_that_it_reads(ops):
+    x, w, d = normal(MANY, 2), normal(MANY), normal(MANY)
+    wanted = [(np.float64(d) * x[:, 1]).sum(), np.float64(d).sum()]
+    assert_close(ops.StartGrad(x, w, d)[1], np.pad(wanted, (0, MANY - 2)))
+
+
 def test_a_broadcast_table_of_narrow_floats_is_rounded_once(ops):
     d = np.full(3000, 1 + 2**-10, np.float16)
     assert_array_equal(
@@ -241,10 +247,62 @@ def test_no_batch_element_keeps_a_share_of_its_input_for_each_tensor(ops):
     assert_close(d_x, np.concatenate(ds, 1) @ np.concatenate(ws))
 
 
+@pytest.mark.parametrize("own", [(), (40,)])
+def test_steps_with_a_loop_add_to_one_gradient(ops, own):
+    xs, ds, w = rng.uniform(0.9, 1, (200, 40)).astype(np.float32), normal(200, 40), normal(300)
+    *_, d_w, d_own = ops.run(
+        "HornerGrad",
+        list(xs),
+        w,
+        normal(*own, 300),
+        list(ds),
+        out=[each(xs), Tensor(), Tensor()],
+        context=within(500_000),
+    )
+    shares = (ds[..., None] * np.float64(xs)[..., None] ** np.arange(300)[::-1]).sum(0)
+    assert_close(d_w, 2 * shares.sum(0))
+    assert_close(d_own, shares if own else shares.sum(0))
+
+
+def test_steps_with_a_scan_add_to_one_gradient_whatever_the_threads(ops):
+    xs, ds, rows = normal(10, 3000), normal(10, 3000), normal(10, 100)
+    inputs = list(xs), np.float16(rows[0]), rows, list(ds)
+    found = [
+        ops.run("ScannedGrad", *inputs, out=[each(xs), Tensor(), Tensor()], context=host)[-2:]
+        for host in (within(4 * xs.nbytes), None)
+    ]
+    wanted = (np.float64(xs) * ds).sum(1)[:, None] * np.arange(100, 0, -1)
+    assert_allclose(found[0][0], wanted.sum(0), rtol=2**-10)
+    assert_close(found[0][1], wanted)
+    for alone, shared in zip(*found, strict=True):
+        assert_array_equal(alone, shared)
+
+
+def test_steps_over_pairs_store_no_number_for_each(ops):
+    table, lengths = normal(256), range(100, 120)
+    ids, xs, ds = [rng.integers(0, 256, (2, k)) for k in lengths], [normal(2, k) for k in lengths], normal(20, 2)
+    d_table, *_ = ops.run("PairsGrad", table, ids, xs, list(ds), out=[Tensor(), each(xs)], context=within(20_000))
+    shares = (
+        scattered(256, at[:, None] ^ at[..., None], x[:, None] * x[..., None] * d[:, None, None])
+        for at, x, d in zip(ids, xs, ds, strict=True)
+    )
+    assert_close(d_table, sum(shares))
+
+
+@simulated.needs_cuda
+def test_a_gpu_gives_back_the_scratch_of_each_step(tmp_path):
+    xs, w, own = np.ones((100, 4), np.float32), normal(100), normal(100)
+    words = [f"{name}={value.tolist()}" for name, value in {"xs": xs, "w": w, "own": own, "d_ys": xs}.items()]
+    env = simulated.environment(processors=1, memory=600_000)
+    opc("run", SOURCE, "HornerGrad", *words, "--device", "cuda", "-o", tmp_path, env=env)
+    assert_array_equal(np.load(tmp_path / "d_w.npy"), np.full(100, 800))
+    assert_array_equal(np.load(tmp_path / "d_own.npy"), np.full(100, 400))
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=simulated.needs_cuda)])
 def test_they_agree_with_the_evaluator_and_with_differences(device):
     names = (
-        ["RadialGrad", "PartitionGrad", "NormedEachGrad", "BagsGrad"]
+        ["RadialGrad", "PartitionGrad", "NormedEachGrad", "BagsGrad", "HornerGrad"]
         if device == "cpu"
         else ["NearestGrad", "PickEachGrad"]
     )

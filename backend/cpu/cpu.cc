@@ -47,7 +47,7 @@ void writeSums(const Plan& plan, Listing& code) {
     code.line(fmt::format("rt::Sum::of<{}, {}>(/*output=*/{}, /*wide=*/{}, /*flag=*/{}, /*excess=*/{}{}){},",
                           cppType(sum.kind), cppType(wide(sum.kind)), sum.output.index, sum.wide.index, sum.flag.index,
                           sum.excess.index, serves == ir::kAlways ? "" : fmt::format(", /*serves=*/{:#x}", serves),
- plan.kernel->buffers[sum.output].continues ? ".continued()" : ""));
+                          plan.kernel->buffers[sum.output].continues ? ".continued()" : ""));
   }
   code.close("};");
 }

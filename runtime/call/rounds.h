@@ -99,7 +99,7 @@ class Rounds {
     for (int i = arguments_; i < tensors_; next += static_cast<size_t>(held_[i++].room())) held_[i].operand.data = next;
   }
 
-  // In the host's memory.
+  // In the host's memory. They start where the tensor's elements end.
   void clearRoundingErrors() {
     for (int i = arguments_; i < tensors_; ++i) {
       if (held_[i].compensated && held_[i].bytes > 0)
@@ -124,7 +124,8 @@ class Rounds {
         if (wanted.tensor < 0) continue;
         calls.bytes[item] += bytesOf(prepared, wanted, shape);
         // Over an empty batch, the gradient of a broadcast input still has elements to clear.
-        const double bytes = wanted.tensor < arguments_ ? elementBytesOf(wanted, shape) : bytesOf(prepared, wanted, shape);
+        const double bytes =
+            wanted.tensor < arguments_ ? elementBytesOf(wanted, shape) : bytesOf(prepared, wanted, shape);
         if (i >= round.inputs && bytes == 0) operands[i].data = nullptr;
       }
       if (round.flat) flatten(round, prepared.dimensionsOf(item), launch, operands);
@@ -193,7 +194,8 @@ class Rounds {
   }
 
   bool prepare(const Round& round, Prepared& prepared) {
-    prepared = {round.list < 0 ? 1 : call_.attributes[round.list].integer, sizes_ + round.sizeCount, 0, nullptr, batchSizesOf(round)};
+    prepared = {round.list < 0 ? 1 : call_.attributes[round.list].integer, sizes_ + round.sizeCount, 0, nullptr,
+                batchSizesOf(round)};
     auto* const onHost = arena_.take<Operand>(static_cast<size_t>(round.operandCount()));
     for (int i = 0; i < round.operandCount(); ++i) {
       const RoundOperand& wanted = round.operands[i];
@@ -297,7 +299,8 @@ class Rounds {
     } else if (wanted.continues) {
       auto* const strides = arena_.take<int64_t>(static_cast<size_t>(wanted.rank));
       uint64_t stride = 1;
-      for (int d = wanted.rank; d-- > 0; stride *= static_cast<uint64_t>(shape[d])) strides[d] = static_cast<int64_t>(stride);
+      for (int d = wanted.rank; d-- > 0; stride *= static_cast<uint64_t>(shape[d]))
+        strides[d] = static_cast<int64_t>(stride);
       operand = {operand.data, kZeros, strides};
     } else if (wanted.isRow) {
       auto* const strides = arena_.take<int64_t>(static_cast<size_t>(wanted.rank));

@@ -76,7 +76,8 @@ class Summation {
 
   void finish(int i, const void* total) const {
     void* output = launch_.operands[sums_[i].output].data;
-    if (output != nullptr && output != total && !sums_[i].continues) sums_[i].store(output, outputPlacement(sums_[i]), total);
+    if (output != nullptr && output != total && !sums_[i].continues)
+      sums_[i].store(output, outputPlacement(sums_[i]), total);
   }
 
   // Fills in the state, and returns whether the sum is active. A stride may wrap only if the batch is too large to run.
@@ -170,7 +171,8 @@ class Summation {
         taskBytes_ += inLines(static_cast<size_t>(state.elements * (isStored(sums_[i]) ? piece_ : 1)) * widthOf(i));
       }
       state.excessOffset = taskBytes_;
-      if (state.compensated && (!sums_[i].continues || leaves_ > 1)) taskBytes_ += inLines(static_cast<size_t>(state.count) * widthOf(i));
+      if (state.compensated && (!sums_[i].continues || leaves_ > 1))
+        taskBytes_ += inLines(static_cast<size_t>(state.count) * widthOf(i));
     }
     stackOffset_ = taskBytes_;
     taskBytes_ += totalBytes_ * static_cast<size_t>(depth_);
@@ -242,7 +244,8 @@ class Summation {
       return true;
     }
     for (int i = 0; i < sumCount_; ++i) {
-      if (states_[i].active && !continues(totals, i)) std::memset(total(totals, i), 0, static_cast<size_t>(states_[i].count) * widthOf(i));
+      if (states_[i].active && !continues(totals, i))
+        std::memset(total(totals, i), 0, static_cast<size_t>(states_[i].count) * widthOf(i));
     }
     const int64_t end = last == leaves_ ? count_ : last * leaf_;
     for (int64_t at = first * leaf_; at < end;) {

@@ -73,7 +73,9 @@ void* Scratch::take(double bytes) {
 Recycler::Recycler(const opc_context& context, int ordinal) : scratch_(context, ordinal), context_(context) {
   if (context.allocate_device == nullptr || context.release_device != nullptr) return;
   context_.user = this;
-  context_.allocate_device = [](void* user, int32_t, size_t bytes) { return static_cast<Recycler*>(user)->take(bytes); };
+  context_.allocate_device = [](void* user, int32_t, size_t bytes) {
+    return static_cast<Recycler*>(user)->take(bytes);
+  };
   context_.release_device = [](void* user, void* memory) {
     auto& self = *static_cast<Recycler*>(user);
     self.free_.emplace(self.sizes_[memory], memory);

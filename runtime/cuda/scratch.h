@@ -26,7 +26,8 @@ class Scratch {
   std::vector<void*> taken_;
 };
 
-// For calls in turn. A host that has no release_device would keep the scratch of them all, so its blocks are used again.
+// For calls in turn. A host that has no release_device would keep the scratch of them all, so its blocks are used
+// again.
 class Recycler {
  public:
   Recycler(const opc_context& context, int ordinal);

@@ -89,7 +89,9 @@ class MappedCall:
     def in_turn(self) -> tuple[Groups, list[bool]]:
         if self.size == 0:
             raise RuntimeError(f"{self.op.signature.name}: vmap calls it for each index here, so it needs at least one")
-        calls: list[Groups] = [[] for _ in self.wanted]  # by output. One that is unwanted may hold anything, so one will do
+        calls: list[Groups] = [
+            [] for _ in self.wanted
+        ]  # by output. One that is unwanted may hold anything, so one will do
         for i in range(self.size):
             inputs = [[x[i] if mapped else x for x, mapped in group] for group in self.inputs]
             for kept, group, wanted in zip(calls, self.op.invoke(inputs, self.attributes), self.wanted, strict=True):

@@ -584,7 +584,11 @@ def test_errors(nn, forms, transform):
         (ValueError, "RMSNorm: w has shape", lambda x: nn.rms_norm(x, x[1:])),
         (ValueError, "RMSNorm: .*eps must be positive", lambda x: nn.rms_norm(x, x, eps=0)),
         (ValueError, "Softmax: axis is 2", lambda x: nn.softmax(x, axis=2)),
-        (ValueError, "Softmax: the attribute axis .* out of range, which is from -", lambda x: nn.softmax(x, axis=2**63)),
+        (
+            ValueError,
+            "Softmax: the attribute axis .* out of range, which is from -",
+            lambda x: nn.softmax(x, axis=2**63),
+        ),
         (TypeError, "Softmax: the attribute axis", lambda x: nn.softmax(x, axis=0.5)),
         (TypeError, "Softmax: x has type int32", lambda x: nn.softmax(jnp.int32(x))),
         (TypeError, "Softmax: the input x is missing", lambda x: nn.softmax(None)),

@@ -9,6 +9,7 @@ import opc
 import pytest
 import torch
 from frameworks.loaded import ops, quickly  # noqa: F401
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from support import ROOT
 
@@ -42,6 +43,32 @@ def test_derivatives():
     assert torch.func.jvp(lambda w: power(X, w), (W,), (torch.ones(2),))[1].tolist() == [[1, 4], [9, 16]]
     assert torch.vmap(power, (0, None))(X, W).tolist() == [[1, 40], [9, 160]]
     assert [each.tolist() for each in ops().power_grad(X, W, torch.ones(2, 2))] == [[[2, 40], [6, 80]], [10, 20]]
+
+
+def test_vmap_merges_no_batch_that_a_gradient_works_across():
+    twice = opc.compile("""@grad(Centred)
+op Twice(x float32[...]) (y float32[...]) { y = 2 * x }
+op Centred(x, d_y float32[...]) (d_x float32[...]) { d_x = d_y - mean(d_y for ...) }""").twice
+    assert torch.func.grad(lambda x: (torch.vmap(twice)(x) * X).sum())(X).tolist() == [[-0.5, 0.5]] * 2
+
+
+def test_only_what_is_asked_for_is_computed_or_stacked():
+    class Calls(TorchDispatchMode):
+        def __torch_dispatch__(self, op, _types, arguments=(), keywords=None):
+            if "power_grad" in op.name():
+                unwanted.append(arguments[4:])
+            return op(*arguments, **(keywords or {}))
+
+    power, unwanted, x, w = ops().power, [], X.clone().requires_grad_(), W.clone().requires_grad_()
+    y = power(x, w).sum()
+    with Calls():
+        assert torch.autograd.grad(y, w)[0].tolist() == [10, 20]
+        assert torch.vmap(torch.func.grad(lambda x: power(x, W).sum()))(X).tolist() == [[2, 40], [6, 80]]
+        assert torch.vmap(torch.func.grad(lambda w, x: power(x, w).sum()), (None, 0))(W, X).tolist() == [
+            [1, 4],
+            [9, 16],
+        ]
+    assert unwanted == [(1,), (2,), (1,), (1,)]
 
 
 def test_a_first_call_while_compiling_and_an_edited_source():

@@ -176,7 +176,9 @@ def test_vmap_makes_one_call_of_an_independent_batch(ops, name):
         func.vmap(lambda x: function(ops, x, *others))(torch.stack([x] * 5))
     assert calls.count == (5 if name == "across the batch" else 1)
     with Calls() as calls:  # each index needs its own gradient of a shared input
-        func.vmap(func.grad(lambda x: total(function(ops, x, *others))))(torch.stack([x] * 5))
+        func.vmap(func.grad(lambda floats: total(function(ops, *floats))), (([0] + [None] * len(others),)))(
+            [torch.stack([x] * 5), *others]
+        )
     assert calls.count == (10 if name == "across the batch" else 6 if name in WITH_SHARED_INPUT else 2)
 
 
