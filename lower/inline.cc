@@ -125,10 +125,20 @@ class Inliner {
 
   Span placeOf(Span span, const Frame& frame) const { return span.file == signature_.span.file ? span : frame.call; }
 
+  // As in withSizeLists, the lists of sizes follow the attributes.
+  AttrType typeOf(uint32_t attribute) const {
+    return attribute < signature_.attributes.size() ? signature_.attributes[attribute].type
+                                                    : AttrType{.kind = Kind::Int64, .list = true};
+  }
+
   std::string_view nameOf(const Term& original, const Frame& frame) const {
     if (&frame != &frames_.front()) return original.name;
     if (original.form == TermForm::Input) return signature_.inputs[original.number].name;
-    if (original.form == TermForm::Attribute) return signature_.attributes[original.number].name;
+    if (original.form == TermForm::Attribute) {
+      const size_t own = signature_.attributes.size();
+      return original.number < own ? signature_.attributes[original.number].name
+                                   : signature_.sizeLists[original.number - own];
+    }
     return original.form == TermForm::Size ? signature_.sizeNames[original.number] : original.name;
   }
 
@@ -281,7 +291,7 @@ class Inliner {
     if (isLength) return "len(" + name + ")";
     if (!original.operands.empty()) return name + "[{}]";
     if (&frame != &frames_.front()) return name;
-    const AttrType type = signature_.attributes[original.number].type;
+    const AttrType type = typeOf(original.number);
     if (type.list) return "len(" + name + ")";
     return is(type.kind, kString) ? "" : name;
   }
@@ -290,7 +300,7 @@ class Inliner {
   TermId wholeList(Term item) {
     const TermId length = add({.form = TermForm::Attribute, .kind = Kind::Int64, .number = item.number});
     const TermId index = add({.form = TermForm::Index, .kind = Kind::Int64, .operands = {length}});
-    const Kind declared = signature_.attributes[item.number].type.kind;
+    const Kind declared = typeOf(item.number).kind;
     const Kind kind = item.kind = is(declared, kFloat)     ? Kind::Float64
                                   : is(declared, kBoolean) ? declared
                                                            : Kind::Int64;
@@ -304,7 +314,7 @@ class Inliner {
     for (const auto [id, byHost] : namesIn(*frame.source, shown)) {
       const Term& original = frame.source->terms[id];
       const bool isAttribute = original.form == TermForm::Attribute;
-      const bool whole = byHost && isAttribute && signature_.attributes[original.number].type.list;
+      const bool whole = byHost && isAttribute && typeOf(original.number).list;
       const std::string spelled = whole ? std::string(nameOf(original, frame)) : spellingOf(original, frame);
       if (spelled.empty()) continue;
       names += fmt::format("{}{} = {{}}", names.empty() ? "" : ", ", spelled);

@@ -126,9 +126,10 @@ Rewritten rewriteGraph(const Graph& instance, const Signature& signature) {
   const Signature* declared = derived ? instance.forward.signature : &signature;
   after("check", checked);
 
+  // The terms' names point into the signature, so it must be no copy that ends here.
+  Graph graph = inlineCalls(checked, *declared, derived && check::needsOwnGradient(checked));
   Signature extended;
   if (!declared->sizeLists.empty()) declared = &(extended = withSizeLists(*declared));
-  Graph graph = inlineCalls(checked, *declared, derived && check::needsOwnGradient(checked));
   if (derived) dropUpdates(graph);
   after("inline", graph);
 

@@ -42,7 +42,7 @@ int coarsestBitcast(const Graph& instance, const Signature& signature) {
 // Then the gradient is meant to differ from the true one.
 bool stopsGradient(const Graph& instance, const Signature& signature) {
   if (instance.forward.graph != nullptr) return stopsGradient(*instance.forward.graph, *instance.forward.signature);
-  const Graph inlined = lower::inlineCalls(instance, withSizeLists(signature));
+  const Graph inlined = lower::inlineCalls(instance, signature);
   return std::any_of(inlined.terms.begin(), inlined.terms.end(), [](const Term& term) {
     return term.form == TermForm::Apply && term.op == Operator::StopGradient;
   });

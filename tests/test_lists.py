@@ -153,3 +153,17 @@ def test_a_list_is_one_launch_on_a_gpu(tmp_path):
     opc("run", EXAMPLES / "concat.op", "Concat", *arguments, env=env)
     assert_array_equal(np.load(tmp_path / "y.npy"), np.concatenate(values))
     assert len(simulated.launches(tmp_path / "launches")) == 1
+
+
+def test_the_names_in_generated_code_are_the_source_s(tmp_path):
+    for filler in ("1", "200"):  # glibc overwrites freed memory with it
+        opc(
+            "gen",
+            EXAMPLES / "concat.op",
+            "-o",
+            tmp_path / filler,
+            env={"GLIBC_TUNABLES": f"glibc.malloc.tcache_count=0:glibc.malloc.perturb={filler}"},
+        )
+    assert (tmp_path / "1/concat_launch.cc").read_text("utf-8") == (tmp_path / "200/concat_launch.cc").read_text(
+        "utf-8"
+    )

@@ -36,7 +36,7 @@ def parted(y: Tensor, batch: Batch, batch_rank: int) -> Tensor:
 
 
 def has_independent_gradients(op: "Op") -> bool:
-    """A merged call may be differentiated afterwards, so a gradient of the author's own has a say, and so has its own."""
+    """A merged call may be differentiated afterwards, so the op that `@grad(Other)` names has a say."""
     seen = {op}
     while op.order == FORWARD and (op := op.family.members.get(GRADIENT, op)) not in seen:
         if not op.independent:
