@@ -77,7 +77,8 @@ enum class TermForm : uint8_t {
   // These three are for lists of tensors; see graph/lists.h. A Join and a Cut use no Index or Step.
   Item,  // the int64 position in the lists whose length is the attribute `number`
   // operands[0] at every position of the Item operands[1]: concatenated along dimension `number`, or stacked there if
-  // that has a lower rank. Its faults count if any result depends on it.
+  // that has a lower rank. Its faults count if any result depends on it. If `number` is kUncut it takes a Part, and a
+  // Scatter adds that for each tensor.
   Join,
   Cut,  // the reverse: the piece of operands[0] for the Item operands[1], or all of it if `number` is kUncut
 
@@ -92,7 +93,7 @@ enum class TermForm : uint8_t {
 
   // Only lowering makes these, but that a Total may sum a Scatter.
   Extent,  // operands[0] where the condition operands[1] holds, and otherwise 0; the condition's faults do not count
-  // An array of zeros to which its operands, which are Parts, are added. Its free Indexes have uniform extents.
+  // An array of zeros to which its operands, Parts or Joins of them, are added. Its free Indexes have uniform extents.
   Scatter,
   // A scalar, then the `number` indices at which it is added if they are in range, then the Indexes to loop over.
   Part,

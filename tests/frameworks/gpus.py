@@ -111,7 +111,12 @@ def loaded():
     text = """@grad
 op Scale(x float32[..., D], w float32[D]) (y float32[..., D]) { y = x * w }
 op Pick(x float32[N], at int32[...]) (y float32[...]) { y = x[at] }
-op Flip(x float32[S...]) (y float32[prod(S)]) { y = [x[prod(S) - 1 - i] for i in prod(S)] }"""
+op Flip(x float32[S...]) (y float32[prod(S)]) { y = [x[prod(S) - 1 - i] for i in prod(S)] }
+@grad
+op Scans(xs [N]float32[...], w float32[W]) (y float32[...]) {
+    attr N int64 >= 1
+    y = sum(sum(cumsum(w * xs[i])) for i in N)
+}"""
     with mock.patch.dict(
         os.environ, CXXFLAGS="-O0 -Wall -Wextra -Werror" if simulator() else "-O0", OPC_ISA="baseline"
     ):

@@ -211,3 +211,15 @@ def test_loaded_ops(xla):
     with gpus.loaded() as ops:
         assert_array_equal(jax.jit(ops.scale)(x, w), x * w)
         assert_array_equal(jax.grad(lambda w: ops.scale(x, w).sum())(w), x.sum(0))
+
+
+@simulated_only
+def test_steps_that_add_in_turn_reuse_their_scratch(xla):
+    xs, w, taken = [jnp.ones(2)] * 20, jnp.ones(3), []
+    with gpus.loaded() as ops:
+        for count in (2, 20):
+            before = xla("allocations").value
+            d_w = jax.jit(jax.grad(lambda w, xs: ops.scans(xs, w).sum()))(w, xs[:count])
+            assert_array_equal(d_w, [6 * count, 4 * count, 2 * count])
+            taken.append(xla("allocations").value - before)
+    assert taken[0] == taken[1]
