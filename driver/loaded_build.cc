@@ -59,13 +59,12 @@ std::string LoadedBuild::build(std::span<const SourceText> files, std::span<cons
 
 std::optional<LoadedPackage> LoadedBuild::package(Session& session, const ir::Module& module,
                                                   const Framework& framework) {
-  std::vector<Device> devices = {Device::Cpu};
-  if (framework.binding != Binding::NumPy) devices.push_back(Device::Cuda);
-  const bindings::Interface interface(module, hostTarget(), devices);
+  const bindings::Interface interface(module, hostTarget(), framework.devices);
   bindings::python::Package package = packageFor(framework.binding, interface, session.diagnostics);
   if (session.failed()) return std::nullopt;
   const std::string implementation = std::exchange(package.implementation, "");
-  LoadedPackage loaded{.fingerprint = CacheKey(key_).add(module.package).add(framework.name).text()};
+  LoadedPackage loaded{.fingerprint =
+                           CacheKey(key_).add(module.package).add(framework.name).add(framework.release).text()};
   package.finish(loaded.fingerprint);
   package.exports.emplace_back("opc_python_fingerprint");
 
@@ -77,12 +76,13 @@ std::optional<LoadedPackage> LoadedBuild::package(Session& session, const ir::Mo
     if (name.ends_with(".cc")) files[tables].text += file.text;  // one unit compiles faster than two
     if (name.ends_with(".h")) files.push_back(std::move(file));
   }
-  std::vector<Compilation> compilations = {{{files[tables].path}, {"-O0"}}};
 
   const fs::path binding = prebuilt_ / (framework.name + ".so");
-  const bool isPrebuilt = fs::exists(binding);
-  // The prebuilt one for NumPy links to nothing, and spares the user Python's headers.
-  Flags flags = isPrebuilt && framework.binding == Binding::NumPy ? Flags{} : flagsFor(framework, package.probe);
+  const bool isPrebuilt = package.prebuiltProbe && fs::exists(binding);
+  const std::string& probe = isPrebuilt ? *package.prebuiltProbe : package.probe;
+  Flags flags = probe.empty() ? Flags{} : flagsFor(framework, probe);
+  std::vector<Compilation> compilations = {{{files[tables].path}, flags.compile}};
+  compilations[0].flags.emplace_back("-O0");
   if (isPrebuilt) {
     flags.link.insert(flags.link.begin(), binding);
   } else {

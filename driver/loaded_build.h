@@ -19,8 +19,9 @@ struct Framework {
   Binding binding;
   std::string name;  // of its module
   std::string release;
-  std::string folder;  // from which it was imported
-  std::string python;  // the interpreter
+  std::string folder;           // from which it was imported
+  std::string python;           // the interpreter
+  std::vector<Device> devices;  // on which it may call
 };
 
 struct LoadedPackage {

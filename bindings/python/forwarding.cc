@@ -8,7 +8,8 @@
 namespace opc::bindings::python {
 namespace {
 
-constexpr std::string_view kSource = R"(#include "{package}.h"
+constexpr std::string_view kSource = R"({cuda}#include "{package}.h"
+#include "runtime/python/{binding}/entry.h"
 
 namespace opc::hosted {{
 
@@ -64,7 +65,8 @@ Package forwardingPackage(const Interface& interface, const Forwarding& binding,
   package.body = "_OPS = _rt.load(_FINGERPRINT)\n";
   for (size_t op = 0; op < functions.size(); ++op)
     package.body += definition(functions[op], op, binding.keywords(interface.module.ops[op].signature));
-  for (const std::string_view path : {"_tables.py", "_values.py", "_hosted.py", "hosted.h"}) package.addRuntime(path);
+  for (const std::string_view path : {"_tables.py", "_values.py", "_hosted.py", "hosted.h", "hosted_entry.h"})
+    package.addRuntime(path);
   std::string header = fmt::format("{}/library.h", binding.name);
   if (interface.serves(Device::Cuda)) {
     header = fmt::format("cuda/{}.h", binding.name);
@@ -73,7 +75,8 @@ Package forwardingPackage(const Interface& interface, const Forwarding& binding,
   }
   package.implementation = "runtime/python/" + header;
   package.bindingSource.text = fmt::format(
-      kSource, fmt::arg("package", interface.package),
+      kSource, fmt::arg("package", interface.package), fmt::arg("binding", binding.name),
+      fmt::arg("cuda", interface.serves(Device::Cuda) ? "#define OPC_HOSTED_CUDA\n" : ""),
       fmt::arg("stateful", conditionFor(interface, [](const ir::Op& op) { return op.signature.stateful; })),
       fmt::arg("independent", conditionFor(interface, [](const ir::Op& op) { return isIndependent(op.signature); })),
       fmt::arg("faults", conditionFor(interface, canFault)));

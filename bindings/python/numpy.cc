@@ -75,6 +75,7 @@ Package numpyPackage(const Interface& interface, Diagnostics& diagnostics) {
   package.addRuntime("_values.py");
   package.bindingSource.text = extensionSource(interface);
   package.implementation = "runtime/python/numpy/module.h";
+  package.prebuiltProbe = "";  // it links to nothing, and spares the user Python's headers
   package.binary = "_native.abi3.so";
   package.exports = {"PyInit__native"};
   return package;

@@ -74,8 +74,7 @@ Package::Package(const Interface& interface, std::string_view binding)
   addRuntime("_binary.py");
   addRuntime(fmt::format("_{}.py", binding));
   addRuntime(binding);
-  const std::string path = fmt::format("{}probes/{}_flags.py", kRuntime, binding);
-  probe = std::ranges::find(embedded::pythonRuntime(), path, &EmbeddedFile::path)->text;
+  prebuiltProbe = probe = probeFor(binding);
 }
 
 void Package::addModule(std::string_view file, std::string text) {
@@ -99,6 +98,11 @@ void Package::finish(std::string_view fingerprint) {
   const std::string start =
       banner_ + (implementation.empty() ? "" : fmt::format("#include \"{}\"\n\n", implementation));
   files.push_back({bindingSource.path, start + bindingSource.text + fmt::format(kFingerprint, fingerprint)});
+}
+
+std::string probeFor(std::string_view name) {
+  const std::string path = fmt::format("{}probes/{}_flags.py", kRuntime, name);
+  return std::string(std::ranges::find(embedded::pythonRuntime(), path, &EmbeddedFile::path)->text);
 }
 
 bool isPackageFile(std::string_view name) {

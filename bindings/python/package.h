@@ -1,6 +1,7 @@
 // A Python package around a module's library. Each binding fills one in; the driver writes and compiles it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,12 +24,15 @@ struct Package {
   // Two parts of `__init__.py`. The body loads the binary with `_FINGERPRINT`, which comes between them.
   std::string head;
   std::string body;
-  SourceText bindingSource;  // the one file of C++ that is not in runtime/python/; it needs no framework's headers
+  SourceText bindingSource;  // the one file of C++ that is not in runtime/python/
   // The header that defines what that file uses, the same for every module. Unless it is empty, the file includes it.
   std::string implementation;
   // A Python program that `opc build` runs with --python. It prints a line `compile FLAG` or `link FLAG` for each flag
   // that the binary needs, and `require REQUIREMENT` for what it can run with; or it exits with the reason why not.
   std::string probe;
+  // The one that goes with the implementation which python/native/ builds. Empty if that needs no flags, and absent if
+  // it cannot serve this package.
+  std::optional<std::string> prebuiltProbe;
 
   // Adds a file to the package's folder.
   void addModule(std::string_view file, std::string text);
@@ -41,6 +45,9 @@ struct Package {
  private:
   std::string banner_;
 };
+
+// The text of probes/<name>_flags.py.
+std::string probeFor(std::string_view name);
 
 // In the package's folder: the probe's requirements, for its wheel.
 inline constexpr std::string_view kRequirements = "_requirements.txt";

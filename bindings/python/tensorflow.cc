@@ -1,6 +1,8 @@
 // --for tensorflow. runtime/python/tensorflow/ registers the ops from their tables, and _tensorflow.py calls them.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "backend/quote.h"
 #include "bindings/python/forwarding.h"
 
@@ -14,6 +16,8 @@ std::vector<Parameter> keywords(const Signature& /*signature*/) { return {Parame
 
 // The OpDef has the default.
 std::string dtypeLiteral(Kind /*kind*/) { return ""; }
+
+bool hasRefs(const ir::Op& op) { return std::ranges::any_of(op.signature.inputs, &Argument::ref); }
 
 }  // namespace
 
@@ -39,7 +43,12 @@ Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics) 
                            .dtypeLiteral = dtypeLiteral,
                            .globals = {"_tensorflow"},
                            .locals = {"name"}};
-  return forwardingPackage(interface, {"tensorflow", dialect, keywords}, refusals);
+  Package package = forwardingPackage(interface, {"tensorflow", dialect, keywords}, refusals);
+  package.prebuiltProbe = probeFor("tensorflow_prebuilt");
+  // Only the C++ interface reaches a GPU's stream, and replaces the value of a locked variable.
+  if (interface.serves(Device::Cuda) || std::ranges::any_of(interface.module.ops, hasRefs))
+    package.prebuiltProbe.reset();
+  return package;
 }
 
 }  // namespace opc::bindings::python

@@ -34,6 +34,8 @@ endfunction()
 file(GLOB shared CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/call/*.cc" "${PROJECT_SOURCE_DIR}/runtime/cuda/*.cc")
 opc_prebuild(runtime ${shared})
 opc_prebuild(torch)
+opc_prebuild(jax)
+opc_prebuild(tensorflow)
 
 # Built with NumPy 2 and the limited API, it serves every release of NumPy and of Python that opc supports.
 find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module NumPy)

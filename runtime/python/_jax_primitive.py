@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Primitive
+from jax._src.core import Primitive  # jax.extend takes longer to import than a cached op takes to load
 from jax.interpreters import ad, batching, mlir
 
 from ._hosted import flat

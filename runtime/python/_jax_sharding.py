@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src.sharding_impls import GSPMDSharding
 from jax.experimental.custom_partitioning import ArrayMapping, SdyShardingRule, custom_partitioning
 from jax.export import is_symbolic_dim
-from jax.extend.sharding import GSPMDSharding
 from jax.interpreters import mlir
 from jaxlib.xla_client import OpSharding
 

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jax._src import core, dispatch, effects
 from jax._src.callback import _IOEffect
+from jax._src.core import Effect, Primitive
 from jax._src.interpreters import ad, partial_eval
 from jax._src.lax.control_flow import loops
-from jax.extend.core import Effect, Primitive
 from jax.interpreters import mlir
 
 

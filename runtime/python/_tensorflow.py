@@ -16,14 +16,30 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.distribute.values import DistributedVariable
 from tensorflow.python.eager import context, execute
-from tensorflow.python.framework import op_def_library, op_def_registry
+from tensorflow.python.framework import op_def_library, op_def_registry, tensor_util
 from tensorflow.python.ops import resource_variable_ops
 from tensorflow.python.ops.parallel_for.control_flow_ops import _pfor_impl
 from tensorflow.python.ops.parallel_for.pfor import RegisterPFor
 
 from ._binary import Binary, load_binary
 from ._hosted import BINARY, Described, NoDerivative, describe_all, flat, grouped
-from ._tables import COMPLEX, CPU, CUDA, FLOAT, LIST, REF, SHAPE, TYPE, UNSIGNED, WIDENED, unwanted
+from ._tables import (
+    COMPLEX,
+    CPU,
+    CUDA,
+    FLOAT,
+    LIST,
+    REF,
+    SETS_SIZES,
+    SHAPE,
+    TYPE,
+    UNSIGNED,
+    WIDENED,
+    Fault,
+    Spec,
+    elements,
+    unwanted,
+)
 from ._values import array_of, narrowed, parts_of
 
 __all__ = ["DTypeLike", "Name", "Sequence", "Tensor", "TensorLike", "builtins", "inf", "load", "nan"]
@@ -34,6 +50,7 @@ DTypeLike: TypeAlias = Any  # and tf.as_dtype
 Name: TypeAlias = str | None
 Values = dict[str, Any]  # attributes, by their names in the OpDef
 TYPED = (tf.Tensor, tf.Variable, np.ndarray, np.generic)
+LAST_COMMON_TYPE = 30  # as in runtime/python/tensorflow/definition.h
 # As made, as loaded from a SavedModel, and as `assign` returns them.
 PLAIN_VARIABLES = (
     resource_variable_ops.BaseResourceVariable,
@@ -112,6 +129,29 @@ def default_of(definition: Any) -> Any:
     return next((list(items) for _, items in value.list.ListFields()), [])
 
 
+def allowed_by(row: Any) -> list[Any]:
+    """The types that an attribute can be. An OpDef that the C interface has made may not tell."""
+    numbers = elements(TYPE, row.allowed) if row.of == TYPE else []
+    dtypes = [tf.as_dtype(number) for number in numbers if number <= LAST_COMMON_TYPE]
+    return [dtype for dtype in dtypes if dtype not in (tf.resource, tf.variant)]
+
+
+def decoded(row: Any, value: Any) -> list[Any]:
+    """The elements of an attribute, from its `plain` form."""
+    items = value if row.flags & LIST else [value]
+    if row.of == COMPLEX:
+        return [complex(*map(float, item.split(b","))) for item in items]
+    return list(map(float, items)) if row.of == FLOAT else items
+
+
+def spec_of(row: Any, tensor: Any) -> Spec:
+    """What a shape function would know of an input."""
+    shape = plain("shape", tensor.shape)
+    read = row.flags & SETS_SIZES and tensor.shape.rank == row.rank
+    value = tensor_util.try_evaluate_constant(tensor) if read else None
+    return Spec(type_number(tensor.dtype), shape, None if value is None else value.tobytes())
+
+
 def refused(tensors: Sequence[Any], operands: Sequence[Any], message: str) -> list[Any]:
     """Gradients that do not exist. In a graph TensorFlow also builds some that nobody needs, so they fail only if they
     are used. An Assert would always run, so what fails is the parsing of the message as a number."""
@@ -161,7 +201,8 @@ class Op(Described):
         self.kinds = {each.name: each.type for each in attributes}
         self.names = list(self.kinds)[: len(self.attributes)]
         self.defaults = {each.name: default_of(each) for each in attributes if each.HasField("default_value")}
-        self.allowed = {each.name: list(map(tf.as_dtype, each.allowed_values.list.type)) for each in attributes}
+        self.allowed = dict(zip(self.names, map(allowed_by, self.attributes), strict=True))
+        self.has_shape_function = bool(native.opc_hosted_has_shape_functions())
         self.arguments = list(zip(self.inputs, self.definition.input_arg, strict=True))
         self.wide_types = {
             described.type_attr: self.names[argument.type_attribute]
@@ -261,7 +302,7 @@ class Op(Described):
         hint = wanted or self.defaults.get(described.type_attr)
         tensor = tf.convert_to_tensor(value, dtype_hint=None if isinstance(value, TYPED) or not hint else hint)
         self.require_fit(row, value, tensor.dtype)
-        allowed = [wanted] if wanted else self.allowed[described.type_attr or described.type_list_attr]
+        allowed = [wanted] if wanted else self.allowed.get(described.type_attr or described.type_list_attr)
         if allowed and tensor.dtype not in allowed:
             names = " or ".join(dtype.name for dtype in allowed)
             raise TypeError(f"{self.name}: {described.name} has type {tensor.dtype.name}, but must be {names}")
@@ -305,16 +346,11 @@ class Op(Described):
         if handles:
             definition, tensors = self.assigning, [*tensors, *handles.values()]
             values |= {definition.attr[-2].name: len(handles), definition.attr[-1].name: list(handles)}
-        registered, pairs = definition.name, tuple(flat(values.items()))
+        registered, pairs = definition.name.encode(), tuple(flat(values.items()))
         if tf.executing_eagerly():
-            results = execute.execute(registered.encode(), sum(counts), tensors, pairs, context.context(), name) or []
+            results = execute.execute(registered, sum(counts), tensors, pairs, context.context(), name) or []
         else:
-            protos = {
-                each.name: op_def_library.value_to_attr_value(values[each.name], each.type, each.name)
-                for each in definition.attr
-            }
-            graph = tf.compat.v1.get_default_graph()
-            node = graph.create_op(registered, tensors, name=name or registered.split(">")[1], attrs=protos)
+            node = self.add_node(definition, tensors, values, name)
             tensors, results = list(node.inputs), list(node.outputs)
         if results and execute.must_record_gradient():
             # As the plain op, since forward mode cannot make up a tangent for a handle.
@@ -324,6 +360,30 @@ class Op(Described):
             if at in variables and at not in handles:
                 variables[at].assign(result)
         return grouped(results, counts)
+
+    def add_node(self, definition: Any, tensors: list[Any], values: Values, name: Name) -> Any:
+        protos = {
+            each.name: op_def_library.value_to_attr_value(values[each.name], each.type, each.name)
+            for each in definition.attr
+        }
+        graph, shapes = tf.compat.v1.get_default_graph(), []
+        if not self.has_shape_function:
+            tensors = list(map(graph.capture, tensors)) if graph.building_function else tensors
+            shapes = self.output_shapes(tensors, values)
+        node = graph.create_op(definition.name, tensors, name=name or definition.name.split(">")[1], attrs=protos)
+        for output, shape in zip(node.outputs, shapes, strict=False):
+            output.set_shape(shape)
+        return node
+
+    def output_shapes(self, tensors: list[Any], values: Values) -> list[Any]:
+        """Stands in for the shape function of a loaded op; see python/native/tensorflow.cc. Such an op has no refs."""
+        attributes = [decoded(row, values[name]) for row, name in zip(self.attributes, self.names, strict=True)]
+        groups = grouped(tensors, self.counts(self.definition.input_arg, values))
+        specs = [[spec_of(row, tensor) for tensor in group] for row, group in zip(self.inputs, groups, strict=True)]
+        try:
+            return [spec.shape for spec in flat(self.infer(attributes, specs))]
+        except Fault as fault:
+            raise ValueError(str(fault)) from None
 
     @staticmethod
     def counts(arguments: Any, values: Values) -> list[int]:

@@ -1,22 +1,14 @@
-// What the bindings for JAX and TensorFlow share. Include it in one file. A package defines the first four functions.
+// What the bindings for JAX and TensorFlow share.
 #ifndef OPC_RUNTIME_PYTHON_HOSTED_H
 #define OPC_RUNTIME_PYTHON_HOSTED_H
 
 #include <cstring>
-#include <new>
 #include <vector>
 
 #include "runtime/call/float_mode.h"
 #include "runtime/call/invocation.h"
 
 namespace opc::hosted {
-
-const opc_library* library();
-bool isStateful(size_t op);
-// Whether each element of the batch gives what it would give in a call of its own.
-bool isIndependent(size_t op);
-// Whether the values of one element can be a fault.
-bool canFault(size_t op);
 
 using rt::element, rt::has, rt::isList;
 
@@ -30,8 +22,10 @@ class Place {
   virtual void copy(void* to, const void* from, size_t bytes) const { std::memcpy(to, from, bytes); }
 };
 
-inline DLTensor tensorOf(const void* data, DLDevice device, opc_type type, int rank, const int64_t* shape) {
-  return {const_cast<void*>(data), device, rank, library()->types[type].dtype, const_cast<int64_t*>(shape), nullptr, 0};
+inline DLTensor tensorOf(const opc_op& op, const void* data, DLDevice device, opc_type type, int rank,
+                         const int64_t* shape) {
+  return {const_cast<void*>(data),     device,  rank, op.library->types[type].dtype,
+          const_cast<int64_t*>(shape), nullptr, 0};
 }
 
 // Splits the tensors of all inputs, or of all outputs, into those of each.
@@ -47,20 +41,5 @@ std::vector<Group> grouped(std::vector<Item>& items, const std::vector<size_t>& 
 }
 
 }  // namespace opc::hosted
-
-// For _hosted.py. Null after the last.
-extern "C" OPC_EXPORT const opc_op* opc_hosted_op(size_t op) {
-  return op < opc::hosted::library()->op_count ? &opc::hosted::library()->ops[op] : nullptr;
-}
-
-extern "C" OPC_EXPORT int opc_hosted_stateful(size_t op) { return opc::hosted::isStateful(op) ? 1 : 0; }
-extern "C" OPC_EXPORT int opc_hosted_independent(size_t op) { return opc::hosted::isIndependent(op) ? 1 : 0; }
-extern "C" OPC_EXPORT int opc_hosted_can_fault(size_t op) { return opc::hosted::canFault(op) ? 1 : 0; }
-
-// Between these two, the calling thread keeps subnormals.
-extern "C" OPC_EXPORT void* opc_hosted_enter_float_mode() { return new (std::nothrow) opc::rt::StandardFloatMode; }
-extern "C" OPC_EXPORT void opc_hosted_leave_float_mode(void* mode) {
-  delete static_cast<opc::rt::StandardFloatMode*>(mode);
-}
 
 #endif

@@ -1,5 +1,6 @@
 """`opc.load` with TensorFlow."""
 
+import opc
 import pytest
 import tensorflow as tf
 from frameworks.loaded import ops, quickly  # noqa: F401
@@ -25,3 +26,52 @@ def test_gradients_and_faults():
     assert tape.gradient(y, w).numpy().tolist() == [30, 60]
     with pytest.raises(tf.errors.InvalidArgumentError, match="Power: the rows are too long"):
         power(tf.ones(5), tf.ones(5))
+
+
+def test_an_op_is_not_stateful():
+    power = ops(3).power
+    assert tf.vectorized_map(lambda x: power(x, W), tf.constant(X)).numpy().tolist() == [[3, 120], [27, 480]]
+
+
+def test_shapes_and_checks_while_tracing():
+    stretch = opc.compile("""
+op Stretch[half float32 | float8_e5m2](x half[..., D], n int32[]) (y half[..., int64(D * factor) + n + steps[1]]) {
+    attr factor float64 = 1.5
+    attr steps []int64 = {1, -1}
+    attr turn complex64 = 1 - 2i
+    require D < 9 && imag(turn) < 0, "it will not do"
+    y = [x[0] for i in int64(D * factor) + n + steps[1]]
+}""").stretch
+
+    def shape_of(shape, more, **attributes):
+        traced = tf.function(lambda x: stretch(x, more(x), **attributes), autograph=False)
+        return traced.get_concrete_function(tf.TensorSpec(shape)).output_shapes
+
+    assert shape_of([None, 4], lambda _: 2).as_list() == [None, 7]
+    assert shape_of([3, 4], tf.rank, factor=0.5, steps=[0, 5]).as_list() == [3, 9]
+    assert shape_of([3, 4], lambda x: tf.cast(x[0, 0], tf.int32)).as_list() == [3, None]
+    assert shape_of(None, lambda _: 2).rank is None
+    assert stretch(tf.constant([3.0, 4]), 0).numpy().tolist() == [3, 3]
+    for shape, attributes in [([None, 9], {}), ([4], {"turn": 1j})]:
+        with pytest.raises(ValueError, match="Stretch: it will not do"):
+            shape_of(shape, lambda _: 2, **attributes)
+    with pytest.raises(TypeError, match="Stretch: x has type int32, but must be float8_e5m2 or float32"):
+        stretch(tf.constant([1]), 0)
+
+
+def test_an_empty_output_whose_other_sizes_overflow():
+    """TensorFlow would end the process if it were asked for one."""
+    text = "op Empty() (y float32[n, n, 0]) { attr n int64; y = [[[0 for k in 0] for j in n] for i in n] }"
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Empty: y has shape .* overflows"):
+        opc.compile(text, framework="tensorflow").empty(n=2**40)
+
+
+def test_an_op_with_strings_has_no_body():
+    with pytest.raises(opc.CompileError, match="Join has no body"):
+        opc.compile("op Join(x string[N]) (y string[])").join(tf.constant(["a", "b" * 99]))
+
+
+def test_a_variable_is_updated():
+    x = tf.Variable(W)
+    opc.compile("op Bump(ref x float32[...]) { x = x + 1 }").bump(x)
+    assert x.numpy().tolist() == [2, 11]

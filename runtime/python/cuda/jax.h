@@ -1,4 +1,4 @@
-// The handler for XLA's platform CUDA.
+// Runs calls on XLA's platform CUDA. Include it in one file.
 #ifndef OPC_RUNTIME_PYTHON_CUDA_JAX_H
 #define OPC_RUNTIME_PYTHON_CUDA_JAX_H
 
@@ -11,14 +11,13 @@ namespace opc::hosted {
 
 class CudaPlatform final : public Platform {
  public:
-  explicit CudaPlatform(const XLA_FFI_CallFrame& frame) : frame_(frame), place_(streamOf(frame)) {}
+  explicit CudaPlatform(const Frame& frame) : frame_(frame), place_(streamOf(frame)) {}
   CudaPlatform(const CudaPlatform&) = delete;
   CudaPlatform& operator=(const CudaPlatform&) = delete;
 
   // XLA's allocator follows the order of the stream, so the work may still be queued.
   ~CudaPlatform() override {
-    for (XLA_FFI_DeviceMemory_Free_Args& block : blocks_)
-      succeeded(frame_, frame_.api->XLA_FFI_DeviceMemory_Free(&block));
+    for (const auto& [bytes, memory] : blocks_) frame_.release(bytes, memory);
   }
 
   const Place& place() const override { return place_; }
@@ -45,9 +44,9 @@ class CudaPlatform final : public Platform {
     rt::cuda::readUnlessCapturing(host, data, bytes, stream());
   }
 
-  void widen(const XLA_FFI_Buffer& buffer, void* wide) override { convert(buffer, wide, nullptr); }
+  void widen(const Buffer& buffer, void* wide) override { convert(buffer, wide, nullptr); }
 
-  bool narrow(const XLA_FFI_Buffer& buffer, const void* wide) override {
+  bool narrow(const Buffer& buffer, const void* wide) override {
     uint32_t misfit = 0;
     void* flag = scratch(sizeof(misfit));
     driver::fill(driver::addressOf(flag), 0, sizeof(misfit), stream());
@@ -57,11 +56,10 @@ class CudaPlatform final : public Platform {
   }
 
  private:
-  static void* streamOf(const XLA_FFI_CallFrame& frame) {
-    XLA_FFI_Stream_Get_Args args = {XLA_FFI_Stream_Get_Args_STRUCT_SIZE, nullptr, frame.ctx, nullptr};
-    if (!succeeded(frame, frame.api->XLA_FFI_Stream_Get(&args)))
-      rt::cuda::fail(OPC_DEVICE_FAILED, "XLA gave no stream");
-    return args.stream;
+  static void* streamOf(const Frame& frame) {
+    void* stream = nullptr;
+    if (!frame.stream(stream)) rt::cuda::fail(OPC_DEVICE_FAILED, "XLA gave no stream");
+    return stream;
   }
 
   driver::Stream stream() const { return static_cast<driver::Stream>(place_.stream()); }
@@ -71,18 +69,17 @@ class CudaPlatform final : public Platform {
   void* allocate(size_t bytes) {
     constexpr size_t kAlignment = 256;
     blocks_.reserve(blocks_.size() + 1);
-    XLA_FFI_DeviceMemory_Allocate_Args args = {
-        XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, nullptr, frame_.ctx, bytes + kAlignment, 1, nullptr};
-    if (!succeeded(frame_, frame_.api->XLA_FFI_DeviceMemory_Allocate(&args))) return nullptr;
-    blocks_.push_back({XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE, nullptr, frame_.ctx, args.size, args.data});
-    return driver::pointerTo((driver::addressOf(args.data) + kAlignment - 1) / kAlignment * kAlignment);
+    void* memory = nullptr;
+    if (!frame_.allocate(bytes + kAlignment, memory)) return nullptr;
+    blocks_.emplace_back(bytes + kAlignment, memory);
+    return driver::pointerTo((driver::addressOf(memory) + kAlignment - 1) / kAlignment * kAlignment);
   }
 
-  void convert(const XLA_FFI_Buffer& buffer, const void* wide, void* misfit) const {
+  void convert(const Buffer& buffer, const void* wide, void* misfit) const {
     constexpr unsigned kThreads = 256;
     void* narrow = buffer.data;
     uint64_t count = countOf(buffer);
-    uint64_t mask = buffer.dtype == XLA_FFI_DataType_S32 ? UINT64_MAX : UINT32_MAX;
+    uint64_t mask = buffer.type == Buffer::Type::Int32 ? UINT64_MAX : UINT32_MAX;
     void* parameters[] = {&narrow, &wide, &count, &mask, &misfit};
     const auto blocks = static_cast<unsigned>((count + kThreads - 1) / kThreads);
     if (blocks == 0) return;
@@ -90,30 +87,26 @@ class CudaPlatform final : public Platform {
                    kThreads, 1, 1, 0, stream(), parameters, nullptr);
   }
 
-  const XLA_FFI_CallFrame& frame_;
+  const Frame& frame_;
   CudaPlace place_;
-  std::vector<XLA_FFI_DeviceMemory_Free_Args> blocks_;
+  std::vector<std::pair<size_t, void*>> blocks_;
 };
 
-}  // namespace opc::hosted
-
-extern "C" OPC_EXPORT XLA_FFI_Error* opc_hosted_cuda_handler(XLA_FFI_CallFrame* frame) {
-  return opc::hosted::handle(*frame, [&] {
-    opc::hosted::CudaPlatform platform(*frame);
-    return opc::hosted::serve(*frame, platform);
-  });
+opc_status serveOnCuda(const opc_library& library, const Frame& frame, opc_error& error) {
+  return serveOn<CudaPlatform>(library, frame, error);
 }
 
-// For the calls that _jax_direct.py queues on the default stream. The driver's result, or -1 if there is no driver.
-extern "C" OPC_EXPORT int opc_hosted_wait(int ordinal) {
+int waitForCuda(int ordinal) {
   try {
-    opc::rt::cuda::pushPrimaryContext(ordinal);
-    const int result = opc::hosted::driver::wait.attempt(nullptr);
-    opc::rt::cuda::popContext();
+    rt::cuda::pushPrimaryContext(ordinal);
+    const int result = driver::wait.attempt(nullptr);
+    rt::cuda::popContext();
     return result;
   } catch (...) {
     return -1;
   }
 }
+
+}  // namespace opc::hosted
 
 #endif

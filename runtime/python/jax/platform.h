@@ -7,9 +7,9 @@
 
 namespace opc::hosted {
 
-inline size_t countOf(const XLA_FFI_Buffer& buffer) {
+inline size_t countOf(const Buffer& buffer) {
   size_t count = 1;
-  for (int64_t d = 0; d < buffer.rank; ++d) count *= buffer.dims[d];
+  for (int d = 0; d < buffer.rank; ++d) count *= buffer.sizes[d];
   return count;
 }
 
@@ -27,14 +27,14 @@ class Platform {
   virtual void read(void* host, const void* data, size_t bytes) = 0;
 
   // Between a buffer of 32-bit integers and as many 64-bit ones. The second returns whether they all fit.
-  virtual void widen(const XLA_FFI_Buffer& buffer, void* wide) = 0;
-  virtual bool narrow(const XLA_FFI_Buffer& buffer, const void* wide) = 0;
+  virtual void widen(const Buffer& buffer, void* wide) = 0;
+  virtual bool narrow(const Buffer& buffer, const void* wide) = 0;
 };
 
 // Here XLA lends no scratch memory.
 class CpuPlatform final : public Platform {
  public:
-  explicit CpuPlatform(const XLA_FFI_CallFrame& frame) : threads_(frame) {}
+  explicit CpuPlatform(const Frame& frame) : threads_(frame) {}
 
   const Place& place() const override { return place_; }
   void lendTo(opc_context& context) override { threads_.lendTo(context); }
@@ -42,11 +42,11 @@ class CpuPlatform final : public Platform {
   void write(void* data, const void* host, size_t bytes) override { std::memcpy(data, host, bytes); }
   void read(void* host, const void* data, size_t bytes) override { std::memcpy(host, data, bytes); }
 
-  void widen(const XLA_FFI_Buffer& buffer, void* wide) override {
+  void widen(const Buffer& buffer, void* wide) override {
     for (size_t i = 0, count = countOf(buffer); i < count; ++i) static_cast<int64_t*>(wide)[i] = widened(buffer, i);
   }
 
-  bool narrow(const XLA_FFI_Buffer& buffer, const void* wide) override {
+  bool narrow(const Buffer& buffer, const void* wide) override {
     const auto* values = static_cast<const int64_t*>(wide);
     for (size_t i = 0, count = countOf(buffer); i < count; ++i) {
       static_cast<uint32_t*>(buffer.data)[i] = static_cast<uint32_t>(values[i]);
@@ -56,9 +56,9 @@ class CpuPlatform final : public Platform {
   }
 
  private:
-  static int64_t widened(const XLA_FFI_Buffer& buffer, size_t i) {
+  static int64_t widened(const Buffer& buffer, size_t i) {
     const uint32_t bits = static_cast<const uint32_t*>(buffer.data)[i];
-    return buffer.dtype == XLA_FFI_DataType_S32 ? int64_t{static_cast<int32_t>(bits)} : int64_t{bits};
+    return buffer.type == Buffer::Type::Int32 ? int64_t{static_cast<int32_t>(bits)} : int64_t{bits};
   }
 
   Place place_;

@@ -7,27 +7,14 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/context.h"
-#include "xla/ffi/api/c_api.h"
+#include "runtime/python/jax/frame.h"
 
 namespace opc::hosted {
-
-// Takes over what one of XLA's functions returned.
-inline bool succeeded(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error) {
-  if (error == nullptr) return true;
-  XLA_FFI_Error_Destroy_Args args = {XLA_FFI_Error_Destroy_Args_STRUCT_SIZE, nullptr, error};
-  frame.api->XLA_FFI_Error_Destroy(&args);
-  return false;
-}
 
 // The caller may be one of the pool's own threads, so it works too, and waits only for tasks that have begun.
 class Threads {
  public:
-  explicit Threads(const XLA_FFI_CallFrame& frame) : frame_(frame) {
-    XLA_FFI_ThreadPool_NumThreads_Args args = {XLA_FFI_ThreadPool_NumThreads_Args_STRUCT_SIZE, nullptr, frame.ctx,
-                                               &count_};
-    if (!succeeded(frame, frame.api->XLA_FFI_ThreadPool_NumThreads(&args))) count_ = 1;
-  }
+  explicit Threads(const Frame& frame) : frame_(frame), count_(frame.threads()) {}
 
   void lendTo(opc_context& context) {
     context.user = this;
@@ -71,17 +58,15 @@ class Threads {
     for (int64_t helper = 1; helper < count && helper < count_; ++helper) {
       auto* share = new (std::nothrow) Share(loop);
       if (share == nullptr) break;
-      XLA_FFI_ThreadPool_Schedule_Args args = {XLA_FFI_ThreadPool_Schedule_Args_STRUCT_SIZE, nullptr, frame_.ctx, help,
-                                               share};
-      if (!succeeded(frame_, frame_.api->XLA_FFI_ThreadPool_Schedule(&args))) delete share;
+      if (!frame_.schedule(help, share)) delete share;
     }
     loop->work();
     std::unique_lock<std::mutex> lock(loop->mutex);
     loop->over.wait(lock, [&] { return loop->finished == count; });
   }
 
-  const XLA_FFI_CallFrame& frame_;
-  int64_t count_ = 1;
+  const Frame& frame_;
+  int64_t count_;
 };
 
 }  // namespace opc::hosted

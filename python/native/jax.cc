@@ -1,0 +1,2 @@
+// The binding that all ops of `opc.load` share.
+#include "runtime/python/cuda/jax.h"

@@ -1,0 +1,31 @@
+// The binding without runtime/python/tensorflow/internals/, for the ops of `opc.load` that have no refs and no GPU.
+// Their kernels run on opc's threads, and _tensorflow.py infers their shapes. Strings they never read, since only an op
+// without a body can have any.
+#include "runtime/python/tensorflow/call.h"
+#include "runtime/python/tensorflow/kernel.h"
+
+namespace opc::hosted {
+namespace {
+
+void runOnCpu(const Node& node, TF_OpKernelContext* context) { Call(node, context, Place()).run(); }
+
+void registerOp(const Definition& definition) {
+  TF_OpDefinitionBuilder* builder = TF_NewOpDefinitionBuilder(definition.name.c_str());
+  for (const auto& each : definition.attributes) TF_OpDefinitionBuilderAddAttr(builder, definition.spec(each).c_str());
+  for (const auto& each : definition.inputs) TF_OpDefinitionBuilderAddInput(builder, definition.spec(each).c_str());
+  for (const auto& each : definition.outputs) TF_OpDefinitionBuilderAddOutput(builder, definition.spec(each).c_str());
+  if (definition.stateful) TF_OpDefinitionBuilderSetIsStateful(builder, true);  // it takes false for true
+  TF_OpDefinitionBuilderSetShapeInferenceFunction(builder, TF_ShapeInferenceContextSetUnknownShape);
+  TF_RegisterOpDefinition(builder, Status().get());
+  TF_RegisterKernelBuilder("opc", kernelFor<runOnCpu>(definition, "CPU"), Status().get());
+}
+
+}  // namespace
+
+const char* const* registerOps(const opc_library& library, bool (*isStateful)(size_t)) {
+  return defineOps(library, isStateful, registerOp);
+}
+
+bool hasShapeFunctions() { return false; }
+
+}  // namespace opc::hosted

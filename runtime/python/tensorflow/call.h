@@ -1,0 +1,97 @@
+// Runs an op on TensorFlow's tensors, as far as its C interface goes. internals/call.h adds the rest.
+#ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_CALL_H
+#define OPC_RUNTIME_PYTHON_TENSORFLOW_CALL_H
+
+#include <list>
+#include <numeric>
+
+#include "runtime/python/tensorflow/node.h"
+#include "runtime/python/tensorflow/status.h"
+
+namespace opc::hosted {
+
+class Call {
+ public:
+  Call(const Node& node, TF_OpKernelContext* context, const Place& place)
+      : node_(node), place_(place), context_(context) {}
+  virtual ~Call() = default;
+
+  void run() {
+    std::vector<DLTensor> inputs;
+    for (int i = 0; static_cast<size_t>(i) < node_.inputs.size(); ++i) {
+      std::vector<int64_t>& shape = shapes_.emplace_back();
+      const void* data = input(i, shape);
+      inputs.push_back(tensorOf(node_.op, data, place_.device(), node_.inputs[i].type, static_cast<int>(shape.size()),
+                                shape.data()));
+      refs_ += has(*node_.inputs[i].argument, OPC_ARGUMENT_REF) ? 1 : 0;
+    }
+    std::vector<DLTensor> outputs(node_.outputTensors);
+    for (DLTensor& output : outputs) output.device = place_.device();
+    opc_context lent = {};
+    lent.size = sizeof(lent);
+    lent.user = this;
+    lend(lent);
+    opc_error error;
+    const opc_status status = node_.op.library->run(&node_.op, &lent, node_.attributes.data(),
+                                                    grouped<opc_inputs>(inputs, node_.inputCounts).data(),
+                                                    grouped<opc_outputs>(outputs, node_.outputCounts).data(), &error);
+    if (allocation_) throw *allocation_;
+    if (status != OPC_OK) throw faultOf(status, error.message);
+  }
+
+ protected:
+  // Gives the data, and fills in the shape.
+  virtual void* input(int position, std::vector<int64_t>& shape) {
+    TF_Tensor* handle = nullptr;
+    TF_GetInput(context_, position, &handle, status_.get());
+    status_.check();
+    const Handle tensor(handle, TF_DeleteTensor);
+    for (int d = 0; d < TF_NumDims(handle); ++d) shape.push_back(TF_Dim(handle, d));
+    return TF_TensorData(handle);
+  }
+
+  virtual void* output(int position, opc_type type, int rank, const int64_t* sizes, size_t bytes) {
+    const Handle tensor(
+        TF_AllocateOutput(context_, position, static_cast<TF_DataType>(type), sizes, rank, bytes, status_.get()),
+        TF_DeleteTensor);
+    status_.check();
+    return TF_TensorData(tensor.get());
+  }
+
+  virtual void lend(opc_context& lent) { lent.allocate_output = allocateOutput; }
+
+  static void* allocateOutput(void* user, size_t output, size_t item, int32_t type, int32_t rank, const int64_t* sizes,
+                              size_t bytes) {
+    Call& call = *static_cast<Call*>(user);
+    void* data = nullptr;
+    auto fault = guarded(call.node_.op.name, [&] { data = call.allocate(output, item, type, rank, sizes, bytes); });
+    if (!call.allocation_) call.allocation_ = std::move(fault);
+    return data;
+  }
+
+  const Node& node_;
+  const Place& place_;
+  int refs_ = 0;  // among the inputs so far
+
+ private:
+  using Handle = std::unique_ptr<TF_Tensor, void (*)(TF_Tensor*)>;  // the context keeps the memory
+
+  void* allocate(size_t index, size_t item, opc_type type, int rank, const int64_t* sizes, size_t bytes) {
+    const size_t* counts = node_.outputCounts.data();
+    const int position = refs_ + static_cast<int>(std::accumulate(counts, counts + index, item));
+    if (static_cast<opc_type>(TF_ExpectedOutputDataType(context_, position)) != type) {
+      throw std::invalid_argument(std::string(node_.op.outputs[index].name) + " must have type " +
+                                  node_.op.library->types[type].name);
+    }
+    return output(position, type, rank, sizes, bytes);
+  }
+
+  TF_OpKernelContext* context_;
+  Status status_;
+  std::optional<Fault> allocation_;
+  std::list<std::vector<int64_t>> shapes_;
+};
+
+}  // namespace opc::hosted
+
+#endif

@@ -1,0 +1,75 @@
+// The part of TensorFlow's C interface that the binding uses, so that opc can be built without TensorFlow. Where its
+// headers are at hand, the compiler checks these declarations against them.
+#ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_STABLE_H
+#define OPC_RUNTIME_PYTHON_TENSORFLOW_STABLE_H
+
+#include <cstddef>
+#include <cstdint>
+
+// NOLINTBEGIN(readability-identifier-naming): the names are TensorFlow's
+#ifdef OPC_TENSORFLOW_INTERNALS
+#include "tensorflow/c/kernels.h"
+#include "tensorflow/c/ops.h"
+#else
+enum TF_Code : int {
+  TF_OK = 0,
+  TF_INVALID_ARGUMENT = 3,
+  TF_RESOURCE_EXHAUSTED = 8,
+  TF_UNIMPLEMENTED = 12,
+  TF_INTERNAL = 13
+};
+enum TF_DataType : int { TF_DOUBLE = 2, TF_STRING = 7, TF_RESOURCE = 20 };
+
+struct TF_Buffer {
+  const void* data;
+  size_t length;
+  void (*data_deallocator)(void* data, size_t length);
+};
+struct TF_KernelBuilder;
+struct TF_OpDefinitionBuilder;
+struct TF_OpKernelConstruction;
+struct TF_OpKernelContext;
+struct TF_ShapeInferenceContext;
+struct TF_Status;
+struct TF_Tensor;
+#endif
+
+extern "C" {
+
+TF_Status* TF_NewStatus();
+void TF_DeleteStatus(TF_Status* status);
+void TF_SetStatus(TF_Status* status, TF_Code code, const char* message);
+TF_Code TF_GetCode(const TF_Status* status);
+const char* TF_Message(const TF_Status* status);
+void TF_DeleteBuffer(TF_Buffer* buffer);
+
+void TF_DeleteTensor(TF_Tensor* tensor);
+int TF_NumDims(const TF_Tensor* tensor);
+int64_t TF_Dim(const TF_Tensor* tensor, int dimension);
+void* TF_TensorData(const TF_Tensor* tensor);
+
+TF_OpDefinitionBuilder* TF_NewOpDefinitionBuilder(const char* name);
+void TF_OpDefinitionBuilderAddAttr(TF_OpDefinitionBuilder* builder, const char* spec);
+void TF_OpDefinitionBuilderAddInput(TF_OpDefinitionBuilder* builder, const char* spec);
+void TF_OpDefinitionBuilderAddOutput(TF_OpDefinitionBuilder* builder, const char* spec);
+void TF_OpDefinitionBuilderSetIsStateful(TF_OpDefinitionBuilder* builder, bool stateful);
+void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder* builder,
+                                                     void (*infer)(TF_ShapeInferenceContext*, TF_Status*));
+void TF_ShapeInferenceContextSetUnknownShape(TF_ShapeInferenceContext* context, TF_Status* status);
+void TF_RegisterOpDefinition(TF_OpDefinitionBuilder* builder, TF_Status* status);
+
+TF_KernelBuilder* TF_NewKernelBuilder(const char* op, const char* device, void* (*create)(TF_OpKernelConstruction*),
+                                      void (*compute)(void*, TF_OpKernelContext*), void (*destroy)(void*));
+void TF_RegisterKernelBuilder(const char* name, TF_KernelBuilder* builder, TF_Status* status);
+TF_Buffer* TF_OpKernelConstruction_GetNodeDef(TF_OpKernelConstruction* construction, TF_Status* status);
+void TF_OpKernelConstruction_Failure(TF_OpKernelConstruction* construction, TF_Status* status);
+
+void TF_GetInput(TF_OpKernelContext* context, int position, TF_Tensor** tensor, TF_Status* status);
+TF_DataType TF_ExpectedOutputDataType(TF_OpKernelContext* context, int position);
+TF_Tensor* TF_AllocateOutput(TF_OpKernelContext* context, int position, TF_DataType type, const int64_t* sizes,
+                             int rank, size_t bytes, TF_Status* status);
+void TF_OpKernelContext_Failure(TF_OpKernelContext* context, TF_Status* status);
+}
+// NOLINTEND(readability-identifier-naming)
+
+#endif
