@@ -158,7 +158,9 @@ def test_ctrl_c_during_a_compilation(compiler):
     assert scale(np.int32(1)) == 9
 
 
-def test_what_cannot_be_called():
+def test_what_cannot_be_called(monkeypatch):
+    with open(os.devnull, "w") as closed:  # as a daemon leaves it
+        monkeypatch.setattr(sys, "stderr", closed)
     ops = opc.compile("op ByHand(x float32[]) (y float32[])\nop Lookup(table resource[]) (y int32[])")
     with pytest.raises(opc.CompileError, match=r"error\[no-body\]: ByHand has no body"):
         ops.by_hand(1)

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import signal
 import subprocess
 import sys
 from fractions import Fraction
@@ -121,6 +122,18 @@ def test_a_path_may_name_registrations():
 def test_standard_input_is_read_once():
     assert "not both" in support.opc("eval", "-f", "-", "-", input="1", status=2).stderr
     assert support.opc("eval", "-f", "-", "A + 1", input="const A = 1").stdout == "2  (untyped int)\n"
+
+
+def test_a_process_that_ignores_its_children_gets_the_same_errors():
+    usual = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert opc.eval("1 + 1") == 2
+        with pytest.raises(opc.CompileError, match="undefined-name"):
+            opc.eval("z")
+        with pytest.raises(OSError, match="^cannot read gone.op"):
+            opc.check(Path("gone.op"))
+    finally:
+        signal.signal(signal.SIGCHLD, usual)
 
 
 def test_no_framework_is_imported():

@@ -22,11 +22,12 @@ def run(command: str, *arguments: str, text: str = "", check: bool = True) -> di
         input=text.encode("utf-8", "surrogatepass"),  # so that opc reports a lone surrogate, with its place
         capture_output=True,
     )
-    if done.returncode not in (0, _INPUT_AT_FAULT) or not done.stdout:
+    # The report decides, since the status is always 0 in a process that ignores SIGCHLD.
+    report: dict[str, Any] = json.loads(done.stdout) if done.returncode in (0, _INPUT_AT_FAULT) and done.stdout else {}
+    if not report or "error" in report:
         reason = done.stderr.decode("utf-8", "replace").removeprefix("opc: ").rstrip()
         raise OSError(reason or f"`opc {command}` ended with status {done.returncode}")
-    report: dict[str, Any] = json.loads(done.stdout)
-    if check and done.returncode == _INPUT_AT_FAULT:
+    if check and any(found["severity"] == "error" for found in report["diagnostics"]):
         raise CompileError(report["rendered"].rstrip(), diagnostics_in(report))
     return report
 

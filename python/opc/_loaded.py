@@ -165,7 +165,7 @@ def _file_of(report: dict[str, Any]) -> Iterator[str]:
 def _progress(op: str) -> Iterator[None]:
     """One line on a terminal, from the second second."""
     stream = sys.stderr
-    if not getattr(stream, "isatty", bool)() or os.environ.get("TERM") == "dumb":
+    if getattr(stream, "closed", False) or not getattr(stream, "isatty", bool)() or os.environ.get("TERM") == "dumb":
         yield
         return
     done, start = threading.Event(), time.monotonic()
