@@ -44,7 +44,18 @@ inline constexpr int kGather = 60;
 inline constexpr int kPolynomial = 14;  // the cost of an operation that counts as one
 inline constexpr int kMostForFourVectors = 48;
 inline constexpr int kMostForTwoVectors = 80;
-inline constexpr int kShareGranule = 256;  // steps; threads cut a vector loop at multiples of it
+inline constexpr int kShareGranule = 256;           // steps; threads cut a vector loop at multiples of it
+inline constexpr size_t kMostReductionsInPass = 8;  // more accumulators would not stay in registers
+
+// The length of a CPU's code, in loads of vectors. Past either limit it is compiled in pieces; see cpu/outline.cc.
+inline constexpr size_t kLongestFunction = 192;
+inline constexpr size_t kLongestLoop = 64;
+inline constexpr size_t kLongestInlined = 32;    // then a longer loop calls the accesses that would branch
+inline constexpr size_t kLengthOfBranching = 2;  // a loop, a reduction or a store
+// A loop whose values cost more than the first has them computed by functions, each of which costs about the second.
+inline constexpr int kCostliestLoop = 1024;
+inline constexpr int kCostOfStretch = 256;
+inline constexpr size_t kMostResultsOfStretch = 16;
 
 // A thread of a GPU. Its lanes and its held elements are unrolled, so these also bound the length of the code.
 inline constexpr int kWidestAccess = 16;  // bytes

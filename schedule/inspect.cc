@@ -19,6 +19,7 @@ class Inspector {
       : schedule_(schedule), printing_(printing), computed_(schedule.values.size()), open_(schedule.loops.size()) {}
 
   std::string run() && {
+    if (schedule_.callsViews) say("\nviews are calls");
     open(Schedule::kOnce);
     open(Schedule::kOuter);
     return std::move(text_);
@@ -53,6 +54,7 @@ class Inspector {
     }
     if (loop.isVector()) say(", vectors of {}", name(loop.laneKind));
     if (loop.unroll != 1) say(", unroll {}", loop.unroll);
+    if (loop.callsAccesses) say(", accesses are calls");
     if (loop.granule > 0) say(", shared by {}", loop.granule);
     if (loop.aligned) sayBuffers("aligned to", {loop.aligned});
     for (const ValueId index : loop.alignedRow) use(index);
@@ -60,7 +62,17 @@ class Inspector {
     sayBuffers("prefetch", loop.prefetched);
     open_[id.index] = true;
     vectors_ += loop.isVector() ? 1 : 0;
-    for (const Item& item : loop.items) item.value ? visit(item.value) : visit(schedule_.nests[item.nest]);
+    for (size_t i = 0; const Item& item : loop.items) {
+      if (const auto found = loop.stretches.find(i++); found != loop.stretches.end())
+        visit(found->second.parameters, fmt::format("the next {} are a function", found->second.count));
+      item.value ? visit(item.value) : visit(schedule_.nests[item.nest]);
+    }
+  }
+
+  void visit(const Parameters& parameters, std::string_view what) {
+    say("\n{:{}}{} of", "", 2 * depth_, what);
+    for (const ValueId value : parameters.values) use(value);
+    sayBuffers("with", parameters.buffers);
   }
 
   void visit(ValueId id) {
@@ -100,6 +112,7 @@ class Inspector {
           nest.isCut ? ", cut" : "", nest.countsPoints ? ", counts points" : "", nest.meets ? ", meets" : "");
     }
     if (nest.onlyFor != ir::kAlways) say("\n{:{}}only for outputs {:#x}:", "", 2 * depth_, nest.onlyFor);
+    if (nest.outlined) visit(*nest.outlined, "a function");
     for (const LoopId loop : nest.loops) open(loop);
     if (nest.stop) {
       say("\n{:{}}stop if", "", 2 * depth_);

@@ -23,7 +23,9 @@ std::vector<std::span<const ir::Stage>> launchesOf(const ir::Kernel& kernel);
 enum class Hoisting : uint8_t { All, OnlyValues };
 
 // Puts each node in the outermost loop that binds its Indexes. The stages that start with the loops `outer` share them.
-Schedule place(const Usage& usage, std::span<const ir::NodeId> outer, Hoisting hoisting = Hoisting::All);
+// Up to `mostReductions` Reduces over the same loops share a nest.
+Schedule place(const Usage& usage, std::span<const ir::NodeId> outer, Hoisting hoisting,
+               size_t mostReductions = SIZE_MAX);
 
 // The host's code for the preconditions and the nodes, which need no loop.
 Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const ir::NodeId> nodes);

@@ -27,8 +27,9 @@ bool dividesByConstant(const Usage& usage, const ir::Node& node) {
 
 class Placer {
  public:
-  Placer(const Usage& usage, std::span<const NodeId> outer, Hoisting hoisting = Hoisting::All)
-      : usage_(usage), outer_(outer), hoisting_(hoisting), schedule_{&usage.kernel()} {
+  Placer(const Usage& usage, std::span<const NodeId> outer, Hoisting hoisting = Hoisting::All,
+         size_t mostReductions = SIZE_MAX)
+      : usage_(usage), outer_(outer), hoisting_(hoisting), mostReductions_(mostReductions), schedule_{&usage.kernel()} {
     schedule_.loops.add({});
     schedule_.loops.add({.parent = Schedule::kOnce});
   }
@@ -202,7 +203,7 @@ class Placer {
     const uint32_t stage = schedule_.values[reduce].stage;
     const uint32_t level = usage_.of(schedule_.values[reduce].node).level;
     NestId& nest = reducing_[{home, stage, level, {loops.begin(), loops.end()}}];
-    if (!nest) nest = openNest(home, loops, stage);
+    if (!nest || schedule_.nests[nest].reductions.size() == mostReductions_) nest = openNest(home, loops, stage);
     schedule_.nests[nest].reductions.push_back(reduce);
     return schedule_.nests[nest].innermost();
   }
@@ -247,6 +248,7 @@ class Placer {
   const Usage& usage_;
   std::span<const NodeId> outer_;
   Hoisting hoisting_;
+  size_t mostReductions_;
   Schedule schedule_;
   std::map<std::tuple<LoopId, NodeId, uint32_t>, ValueId> placed_;
   std::map<std::tuple<LoopId, uint32_t, uint32_t, std::vector<NodeId>>, NestId> reducing_;
@@ -275,8 +277,8 @@ std::vector<std::vector<uint32_t>> inputsOfSizes(const Usage& usage) {
 
 }  // namespace
 
-Schedule place(const Usage& usage, std::span<const NodeId> outer, Hoisting hoisting) {
-  Placer placer(usage, outer, hoisting);
+Schedule place(const Usage& usage, std::span<const NodeId> outer, Hoisting hoisting, size_t mostReductions) {
+  Placer placer(usage, outer, hoisting, mostReductions);
   for (const ir::Stage& stage : usage.stages()) placer.addStage(stage);
   Schedule schedule = std::move(placer).finish();
   after("place", schedule);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -109,6 +110,20 @@ struct PlacedCheck {
   std::vector<ValueId> values;
 };
 
+// What a nest or a stretch that is a function of its own takes from the code around it.
+struct Parameters {
+  std::vector<ir::BufferId> buffers;
+  std::vector<ValueId> values;
+  bool lanes = false;  // it lies in a vector loop
+};
+
+// Neighbouring values among a loop's items that a function computes.
+struct Stretch {
+  size_t count = 0;
+  Parameters parameters;
+  std::vector<ValueId> results;  // those that are used after it
+};
+
 struct Loop {
   LoopId parent;
   NestId nest;
@@ -119,10 +134,12 @@ struct Loop {
   int unroll = 1;                   // how many steps it takes at once; 0 means only partial vectors
   int granule = 0;                  // if threads share the loop, they cut it at multiples of this
   bool fails = false;               // it holds a check
+  bool callsAccesses = false;       // its loads and stores that would branch are calls
   ir::BufferId aligned;             // whole vectors start where a row of this buffer is aligned
   std::vector<ValueId> alignedRow;  // the subscripts of that row, without the batch
   std::vector<ir::BufferId> dense;  // whole vectors are used only if these have a last stride of 1
   std::vector<ir::BufferId> prefetched;  // it asks for their next batch element
+  std::map<size_t, Stretch> stretches;   // by the position of the first item
 
   bool isVector() const { return laneKind != Kind::Invalid; }
 };
@@ -150,6 +167,7 @@ struct Nest {
   std::vector<PlacedCheck> checks;
   std::vector<PlacedWrite> writes;
   ir::Outputs onlyFor = ir::kAlways;  // as of a write
+  std::optional<Parameters> outlined;
 
   // On a GPU.
   uint32_t dealt = 0;       // threads share this many of its loops; each thread runs the rest itself
@@ -177,6 +195,7 @@ struct Schedule {
   Store<Nest> nests;
   std::vector<NestId> stages;
   std::map<ir::BufferId, bool> buffers;  // those in use, and whether each is written
+  bool callsViews = false;               // calls make them, so that the code stays short
 
   const ir::Node& nodeOf(ValueId id) const { return kernel->nodes[values[id].node]; }
   // Whether one of its reductions is an argmax or an argmin.

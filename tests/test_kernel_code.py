@@ -10,13 +10,13 @@ from support import ROOT, assert_snapshot, opc
 
 @pytest.fixture
 def loops_of(tmp_path):
-    """The main function of a one-op file's loops."""
+    """The main function of a one-op file's loops, after those that it calls."""
 
     def generate(source, name="case.op"):
         (tmp_path / name).write_text(f"package case\n{source}\n", encoding="utf-8")
         opc("gen", tmp_path / name, "-o", tmp_path / "out", env={"OPC_ISA": ""})
         text = (tmp_path / "out" / "case_loops.inc").read_text(encoding="utf-8")
-        return text[: text.index("\n}\n") + 3]
+        return text[: text.index("\n}\n", text.index("\nbool ")) + 3]
 
     return generate
 
@@ -86,7 +86,10 @@ def test_long_bodies_are_generated_without_recursion(loops_of, step):
     count = 5_000
     steps = "".join(f"v{i + 1} := {step.format(i)}\n" for i in range(count))
     code = loops_of(f"op F(x float32[..., D]) (y float32[..., D]) {{\nv0 := x\n{steps}y = x + v{count}\n}}")
-    assert f" v{count}_ = " in code
+    *called, main = code.split("\n}\n")[:-1]
+    times = [main.count(re.search(r"auto (\w+\()", function)[1]) for function in called]
+    written = [len(re.findall(r" v[1-9]\d*_ = (?!\w+given)", function)) for function in [*called, main]]
+    assert np.dot([*times, 1], written) == count
     assert max(map(len, code.splitlines())) < 200
 
 

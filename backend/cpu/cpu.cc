@@ -136,11 +136,11 @@ class CpuBackend : public Backend {
   // Returns the expression that picks the function for this processor.
   std::string addLoops(const Signature& signature, const Schedule& schedule, Traversal traversal,
                        const std::string& function, const std::string& comment) {
-    Listing code(names_.source);
-    writeLoops(signature, schedule, traversal, function, code);
     // A build is not to take much longer for derivatives that few call, so they get only the first instruction set.
     const bool isRare = isFurther(signature.derivation);
-    (isRare ? op_.runs : op_.loops) += comment + code.take();
+    std::string& text = isRare ? op_.runs : op_.loops;
+    if (schedule.callsViews) text += "\n#include \"runtime/cpu/called.inc\"\n";
+    text += comment + writeLoops(signature, schedule, traversal, function, names_.source);
     if (sets_.size() == 1 || isRare) return function;
     op_.declarations += fmt::format("bool {}(rt::Task& task);\n", function);
     return fmt::format("rt::forThisProcessor({0}, avx2::{0}, {1}::{0})", function, sets_.back().name);

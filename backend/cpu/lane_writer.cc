@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "backend/cpu/writers.h"
+#include "support/mapped.h"
 
 namespace opc::backend::cpu {
 
@@ -11,6 +14,40 @@ void LaneWriter::write(ValueId id) {
   const ir::Node& node = schedule_.nodeOf(id);
   divisors_[id] = code_.declare(node.name.empty() ? "divisor" : "by_" + node.name);
   code_.line(fmt::format("const Divisor<{}> {}({});", cppType(node.kind), divisors_[id], (*this)[id].text));
+}
+
+void LaneWriter::within(Listing& inner, const Parameters& parameters,
+                        const std::function<void(std::span<const Argument>)>& write) {
+  std::vector<Argument> arguments;
+  std::vector<std::pair<std::string*, std::string>> outer;
+  const auto pass = [&](std::string& text, std::string_view name, bool byReference) {
+    arguments.push_back({text, name.empty() ? inner.declareTemporary() : inner.declare(name), byReference});
+    outer.emplace_back(&text, std::exchange(text, arguments.back().parameter));
+  };
+  for (const ir::BufferId id : parameters.buffers) pass(views_.at(id), bufferOf(id).name, true);
+  for (const ValueId id : parameters.values) {
+    const Value& value = schedule_.values[id];
+    pass(texts_[id.index].text, nameOf(schedule_.nodeOf(id)), value.spread == Spread::Varying);
+    if (value.divisor) pass(divisors_.at(id), "divisor", true);
+  }
+  const auto bindings = mapped<Expression::Binding>(parameters.values, [&](ValueId id) {
+    return std::exchange(texts_[id.index].binding, Expression::Binding::Atom);
+  });
+  auto around = std::exchange(parameters_, {parameters.values.begin(), parameters.values.end()});
+  std::swap(code_, inner);
+  write(arguments);
+  std::swap(code_, inner);
+  parameters_ = std::move(around);
+  for (auto& [text, before] : outer) *text = std::move(before);
+  for (size_t i = 0; i < bindings.size(); ++i) texts_[parameters.values[i].index].binding = bindings[i];
+}
+
+void LaneWriter::rename(ValueId id, std::string name) {
+  texts_[id.index] = {.text = std::move(name), .plain = texts_[id.index].plain};
+}
+
+std::string LaneWriter::subscript(ValueId id) const {
+  return parameters_.contains(id) ? (*this)[id].text : ValueWriter::subscript(id);
 }
 
 template <class Spell, class SpellLane>

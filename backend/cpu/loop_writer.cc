@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "backend/cpu/writers.h"
 #include "backend/cxx/routines.h"
@@ -15,14 +16,19 @@ using ir::BufferId;
 
 class LoopWriter {
  public:
-  LoopWriter(const Signature& signature, const Schedule& schedule, Listing& code)
-      : schedule_(schedule), code_(code), values_(signature, schedule, code) {}
+  LoopWriter(const Signature& signature, const Schedule& schedule, std::string_view function,
+             std::string_view sourceName)
+      : schedule_(schedule),
+        function_(function),
+        sourceName_(sourceName),
+        code_(sourceName),
+        values_(signature, schedule, code_),
+        skips_(std::ranges::any_of(schedule.kernel->buffers,
+                                   [](const ir::Buffer& b) { return b.serves != ir::kAlways; })) {}
 
-  void write(Traversal traversal, std::string_view function) {
-    code_.open(fmt::format("bool {}(rt::Task& task) {{", function));
-    code_.line("[[maybe_unused]] const rt::Launch& launch = task.launch();");
-    if (std::ranges::any_of(schedule_.kernel->buffers, [](const ir::Buffer& b) { return b.serves != ir::kAlways; }))
-      code_.line("[[maybe_unused]] const rt::Wanted wanted = launch.wanted;");
+  std::string write(Traversal traversal) && {
+    code_.open(fmt::format("bool {}(rt::Task& task) {{", function_));
+    writeLaunch();
     for (const auto& [id, written] : schedule_.buffers) {
       const ir::Buffer& buffer = values_.bufferOf(id);
       const std::string& view = values_.declareView(id);
@@ -30,9 +36,10 @@ class LoopWriter {
         moving_.push_back(id);
         continue;
       }
-      code_.line(fmt::format(
-          "const auto {} = task.{}<{}{}>({});", view, buffer.isArgument() ? "shared" : "local", viewArguments(id),
-          values_.hasLanes(id) ? fmt::format(", kWidth<{}>", widths(Schedule::kOuter)) : "", id.index));
+      code_.line(fmt::format("const auto {} = {}.{}<{}{}>({});", view, viewer(),
+                             buffer.isArgument() ? "shared" : "local", viewArguments(id),
+                             values_.hasLanes(id) ? fmt::format(", kWidth<{}>", widths(Schedule::kOuter)) : "",
+                             id.index));
     }
     writeItems(Schedule::kOnce);
     if (schedule_.loops[Schedule::kOuter].isVector()) {
@@ -42,9 +49,17 @@ class LoopWriter {
     }
     code_.line("return true;");
     code_.close();
+    return outlined_ + code_.take();
   }
 
  private:
+  void writeLaunch() {
+    code_.line("[[maybe_unused]] const rt::Launch& launch = task.launch();");
+    if (skips_) code_.line("[[maybe_unused]] const rt::Wanted wanted = launch.wanted;");
+  }
+
+  std::string_view viewer() const { return schedule_.callsViews ? "CalledViews{task}" : "task"; }
+
   std::string elementType(BufferId id) const {
     return fmt::format("{}{}", schedule_.buffers.at(id) ? "" : "const ", cppType(values_.bufferOf(id).kind));
   }
@@ -60,7 +75,8 @@ class LoopWriter {
 
   void writeMovingViews(std::string_view method) {
     for (const BufferId id : moving_) {
-      code_.line(fmt::format("auto {} = task.{}<{}>({});", values_.view(id), method, viewArguments(id), id.index));
+      code_.line(
+          fmt::format("auto {} = {}.{}<{}>({});", values_.view(id), viewer(), method, viewArguments(id), id.index));
     }
   }
 
@@ -80,7 +96,8 @@ class LoopWriter {
     for (size_t i = 0; traversal == Traversal::Blocks && i < moving_.size(); ++i) {
       const BufferId id = moving_[i];
       blocks.emplace_back(id, code_.declare(values_.bufferOf(id).name + "_blocks"));
-      code_.line(fmt::format("rt::Blocks<{}> {}(task, {});", elementType(id), blocks.back().second, id.index));
+      code_.line(fmt::format("{}Blocks<{}> {}(task, {});", schedule_.callsViews ? "Called" : "rt::", elementType(id),
+                             blocks.back().second, id.index));
     }
     code_.open("while (task.nextRun()) {");
     if (traversal == Traversal::Runs) writeMovingViews("run");
@@ -97,25 +114,120 @@ class LoopWriter {
     code_.close();
   }
 
-  void writeItems(LoopId loop) {
-    for (const Item& item : schedule_.loops[loop].items) {
-      item.value ? values_.write(item.value) : writeNest(schedule_.nests[item.nest]);
+  void writeItems(LoopId id) {
+    const Loop& loop = schedule_.loops[id];
+    for (size_t i = 0; i < loop.items.size(); ++i) {
+      if (const auto found = loop.stretches.find(i); found != loop.stretches.end()) {
+        writeCall(found->second, std::span(loop.items).subspan(i, found->second.count));
+        i += found->second.count - 1;
+      } else if (loop.items[i].value) {
+        values_.write(loop.items[i].value);
+      } else {
+        const Nest& nest = schedule_.nests[loop.items[i].nest];
+        values_.cite(nest);
+        nest.outlined ? writeCall(nest, *nest.outlined) : writeNest(nest, nest.onlyFor);
+      }
     }
   }
 
-  void writeNest(const Nest& nest) {
+  void writeCall(const Stretch& stretch, std::span<const Item> items) {
+    const std::string call = outline(stretch.parameters, [&] {
+      for (const Item& item : items) values_.write(item.value);
+      std::string members;
+      std::string results;
+      for (size_t i = 0; const ValueId id : stretch.results) {
+        members += fmt::format("decltype({}) of{}; ", values_[id].text, i++);
+        results += values_[id].text + ", ";
+      }
+      // The last member keeps a vector out of the registers, whose use in a call depends on the instruction set.
+      code_.line(fmt::format("struct Results {{ {}bool inMemory; }};", members));
+      code_.line(fmt::format("return Results{{{}true}};", results));
+    });
+    const std::string results = code_.declareTemporary();
+    code_.line(fmt::format("const auto {} = {});", results, call));
+    for (size_t i = 0; const ValueId id : stretch.results) values_.rename(id, fmt::format("{}.of{}", results, i++));
+  }
+
+  void writeCall(const Nest& nest, const Parameters& parameters) {
+    std::string call = outline(
+        parameters,
+        [&] {
+          values_.cite(nest);
+          writeNest(nest, ir::kAlways);
+          for (size_t i = 0; const ValueId reduce : nest.reductions)
+            code_.line(fmt::format("result{} = {};", i++, values_[reduce].text));
+          code_.line("return true;");
+        },
+        nest.reductions.size());
+    for (const ValueId reduce : nest.reductions) {
+      const ir::Node& node = schedule_.nodeOf(reduce);
+      const std::string result = code_.declare(info(node.reduction).spelling);
+      code_.line(fmt::format("Vec<{}, {}> {}{{}};", cppType(node.kind), lanesOf(reduce), result));
+      values_.setResult(reduce, result);
+      call += ", " + result;
+    }
+    code_.line(ifWanted(nest.onlyFor) +
+               (nest.checks.empty() ? call + ");" : fmt::format("if (!{})) return false;", call)));
+  }
+
+  // Defines a function whose statements `body` writes, and returns the start of its call, up to the `results` that it
+  // sets. Functions that would differ only in their names, as those for the taps of a filter do, are one.
+  std::string outline(const Parameters& parameters, const std::function<void()>& body, size_t results = 0) {
+    std::string arguments;
+    const auto define = [&](std::string_view name, Listing code) {
+      values_.within(code, parameters, [&](std::span<const LaneWriter::Argument> passed) {
+        arguments = parameters.lanes ? "task, lanes" : "task";
+        for (const LaneWriter::Argument& argument : passed) arguments += ", " + argument.text;
+        openFunction(name, parameters.lanes, passed, results);
+        body();
+        code_.close();
+      });
+      return code.take();
+    };
+    std::string& name = functions_[define("", Listing())];
+    if (name.empty()) {
+      name = fmt::format("{}_part{}", function_, functions_.size());
+      outlined_ += define(name, Listing(sourceName_)) + "\n";
+    }
+    return fmt::format("{}({}", name, arguments);
+  }
+
+  void openFunction(std::string_view name, bool lanes, std::span<const LaneWriter::Argument> passed, size_t results) {
+    std::vector<std::string> types;
+    std::string parameters = "rt::Task& task";
+    const auto add = [&](std::string_view before, std::string_view after, std::string_view parameter) {
+      types.push_back(fmt::format("class T{}", types.size() + 1));
+      parameters += fmt::format(",\n    [[maybe_unused]] {}T{}{} {}", before, types.size(), after, parameter);
+    };
+    if (lanes) add("", "", "lanes");
+    for (const auto& [text, parameter, byReference] : passed)
+      add("const ", byReference ? "&" : "", byReference ? parameter + "given" : parameter);
+    for (size_t i = 0; i < results; ++i) add("", "&", fmt::format("result{}", i));
+    if (!types.empty()) code_.line(fmt::format("template <{}>", fmt::join(types, ", ")));
+    code_.open(fmt::format("static __attribute__((noinline)) auto {}({}) {{", name, parameters));
+    writeLaunch();
+    // What lies behind a reference would be read again after each store.
+    for (const auto& [text, parameter, byReference] : passed) {
+      if (byReference) code_.line(fmt::format("[[maybe_unused]] const auto {0} = {0}given;", parameter));
+    }
+  }
+
+  std::string_view lanesOf(ValueId reduce) const {
+    return schedule_.values[reduce].spread == Spread::Uniform ? "1" : "decltype(lanes)::kSize";
+  }
+
+  void writeNest(const Nest& nest, ir::Outputs onlyFor) {
     const LoopId innermost = nest.innermost();
     const Loop& loop = schedule_.loops[innermost];
-    values_.cite(nest);
     std::vector<std::string> accumulators;
     for (const ValueId reduce : nest.reductions) {
-      std::string lanes = schedule_.values[reduce].spread == Spread::Uniform ? ", 1" : ", decltype(lanes)::kSize";
+      std::string lanes = fmt::format(", {}", lanesOf(reduce));
       if (loop.isVector()) lanes = fmt::format(", kWidth<{}>, kWidth<{}>", widths(innermost), cppType(loop.laneKind));
       accumulators.push_back(values_.defineAccumulator(reduce, lanes));
     }
     const std::string passed = schedule_.findsPosition(nest) && nest.loops.size() > 1 ? code_.declare("passed") : "";
     if (!passed.empty()) code_.line(fmt::format("int64_t {} = 0;", passed));
-    if (nest.onlyFor != ir::kAlways) code_.open(ifWanted(nest.onlyFor) + "{");
+    if (onlyFor != ir::kAlways) code_.open(ifWanted(onlyFor) + "{");
     for (const LoopId id : nest.loops) openLoop(id);
     writeEffects(schedule_, nest, values_, code_);
     for (size_t i = 0; i < accumulators.size(); ++i) {
@@ -130,7 +242,7 @@ class LoopWriter {
         code_.line(fmt::format("{} += {};", passed, values_[loop.extent].text));
       if (!nest.writes.empty() && nest.writes.front().write->hasRoutine()) writeRoutine(nest, i);
     }
-    if (nest.onlyFor != ir::kAlways) code_.close();
+    if (onlyFor != ir::kAlways) code_.close();
   }
 
   // After the nest's loop number `closed`, if that has filled a row. It is as long as the loop, unless a pass has cut
@@ -172,8 +284,9 @@ class LoopWriter {
 
   void openVectorLoop(LoopId id, ir::NodeId index, std::string_view range, std::string_view dense) {
     const std::string& counter = values_.declareCounter(id, index);
-    code_.open(fmt::format("{}forLanes<{}>({}, {}, [&](int64_t {}, auto lanes) OPC_INLINE_LAMBDA {{",
-                           schedule_.loops[id].fails ? "if (!" : "", widths(id), range, dense, counter));
+    code_.open(fmt::format("{}forLanes<{}{}>({}, {}, [&](int64_t {}, auto lanes) OPC_INLINE_LAMBDA {{",
+                           schedule_.loops[id].fails ? "if (!" : "", widths(id),
+                           schedule_.loops[id].callsAccesses ? ", CalledLanes" : "", range, dense, counter));
     for (const BufferId buffer : schedule_.loops[id].prefetched) {
       code_.line(fmt::format("lanes.readAhead({}, {{{}}});", values_.view(buffer), counter));
     }
@@ -193,16 +306,21 @@ class LoopWriter {
   }
 
   const Schedule& schedule_;
-  Listing& code_;
+  std::string_view function_;
+  std::string_view sourceName_;
+  Listing code_;
   LaneWriter values_;
-  std::vector<BufferId> moving_;  // the arguments whose views follow the batch
+  bool skips_;  // what a call does not want
+  std::string outlined_;
+  std::unordered_map<std::string, std::string> functions_;  // the names of those, by their anonymous text
+  std::vector<BufferId> moving_;                            // the arguments whose views follow the batch
 };
 
 }  // namespace
 
-void writeLoops(const Signature& signature, const Schedule& schedule, Traversal traversal, std::string_view function,
-                Listing& code) {
-  LoopWriter(signature, schedule, code).write(traversal, function);
+std::string writeLoops(const Signature& signature, const Schedule& schedule, Traversal traversal,
+                       std::string_view function, std::string_view sourceName) {
+  return LoopWriter(signature, schedule, function, sourceName).write(traversal);
 }
 
 }  // namespace opc::backend::cpu

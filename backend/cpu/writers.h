@@ -24,7 +24,21 @@ class LaneWriter : public ValueWriter {
 
   bool hasLanes(ir::BufferId id) const { return bufferOf(id).batched && schedule_.loops[Schedule::kOuter].isVector(); }
 
+  // How a call passes a value or a view to a nest or a stretch.
+  struct Argument {
+    std::string text;
+    std::string parameter;
+    bool byReference = false;
+  };
+
+  // While `write` runs, the listing is `inner`, and these values and views go by the names of its parameters.
+  void within(Listing& inner, const Parameters& parameters,
+              const std::function<void(std::span<const Argument>)>& write);
+  // For a value that a function has computed.
+  void rename(ValueId id, std::string name);
+
  private:
+  std::string subscript(ValueId id) const override;
   Expression compute(ValueId id) const override;
   std::string tableView(Kind kind) const override;
   std::string stepOf(ValueId id) const;
@@ -33,13 +47,15 @@ class LaneWriter : public ValueWriter {
   std::string subscripts(ir::BufferId buffer, std::span<const ValueId> indices, Spell spell, SpellLane spellLane) const;
 
   std::unordered_map<ValueId, std::string> divisors_;
+  std::unordered_set<ValueId> parameters_;
 };
 
 // The checks and writes at the end of the nest's innermost loop.
 void writeEffects(const Schedule& schedule, const Nest& stage, const LaneWriter& values, Listing& code);
 
-// The rt::TaskFunction `function`, which runs a launch on one task's share of the batch.
-void writeLoops(const Signature& signature, const Schedule& schedule, Traversal traversal, std::string_view function,
-                Listing& code);
+// The rt::TaskFunction `function`, which runs a launch on one task's share of the batch, after the functions that it
+// calls.
+std::string writeLoops(const Signature& signature, const Schedule& schedule, Traversal traversal,
+                       std::string_view function, std::string_view sourceName);
 
 }  // namespace opc::backend::cpu

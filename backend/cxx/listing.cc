@@ -33,7 +33,7 @@ void Listing::close(std::string_view text) {
 }
 
 void Listing::cite(uint32_t sourceLine) {
-  if (sourceLine == 0 || sourceLine == citedLine_) return;
+  if (anonymous_ || sourceLine == 0 || sourceLine == citedLine_) return;
   citedLine_ = sourceLine;
   std::string comment = cppComment(fmt::format("{}:{}", sourceName_, sourceLine));
   comment.pop_back();
@@ -41,7 +41,7 @@ void Listing::cite(uint32_t sourceLine) {
 }
 
 std::string Listing::declare(std::string_view name) {
-  std::string stem = asciiName(name);
+  std::string stem = anonymous_ ? "v" : asciiName(name);
   if (stem.starts_with('_')) stem.insert(0, "x");
   stem.erase(stem.find_last_not_of('_') + 1);
   uint32_t& number = lastNumber_[stem];

@@ -14,6 +14,8 @@ namespace opc::backend {
 class Listing {
  public:
   explicit Listing(std::string_view sourceName) : sourceName_(sourceName) {}
+  // One without the author's names and lines, so that two functions that do the same have the same text.
+  Listing() : anonymous_(true) {}
 
   void line(std::string_view text);
   // `text` ends in {, and names declared from here on last until `close`.
@@ -44,6 +46,7 @@ class Listing {
   };
 
   std::string_view sourceName_;
+  bool anonymous_ = false;
   std::string text_;
   uint32_t citedLine_ = 0;
   uint32_t temporaries_ = 0;

@@ -54,18 +54,18 @@ class ValueWriter {
   // A view of a constant table, and the type of one with such elements.
   std::string tableItems(const ir::Node& table) const;
   virtual std::string tableView(Kind kind) const;
-  std::string subscript(ValueId id) const;
+  virtual std::string subscript(ValueId id) const;
+  std::string nameOf(const ir::Node& node) const;
 
   const Signature& signature_;
   const Schedule& schedule_;
   Listing& code_;
+  std::vector<Expression> texts_;
+  std::unordered_map<ir::BufferId, std::string> views_;
 
  private:
   Expression attribute(ValueId id) const;
-  std::string nameOf(const ir::Node& node) const;
 
-  std::vector<Expression> texts_;
-  std::unordered_map<ir::BufferId, std::string> views_;
   std::unordered_set<std::string_view> tensors_;  // the names that views have taken
   std::map<std::pair<LoopId, ir::NodeId>, std::string> counters_;
 };

@@ -197,7 +197,6 @@ class Lanes {
     }
   }
 
- private:
   template <class T>
   OPC_INLINE auto readEvery(const T* first, int64_t stride) const {
     if (__builtin_expect(stride == 1, true)) return Whole ? load<N>(first) : load<N>(first, count());
@@ -208,6 +207,7 @@ class Lanes {
     return loadStrided<N>(first, stride, count());
   }
 
+ private:
   template <class M>
   OPC_INLINE static void addSubscript(Vec<int64_t, N>& offsets, M& inRange, Vec<int64_t, N> subscript, int64_t size,
                                       int64_t stride) {
@@ -249,7 +249,7 @@ OPC_INLINE bool iterate(Body& body, int64_t index, L lanes) {
 // Calls body(index, lanes) through the range, in order, until it returns false. The body is compiled twice: for whole
 // unrolled vectors of dense views, and for one partial vector, which serves for both ends and for any strides.
 // An `Unroll` of 0 leaves out the first.
-template <class T, int Unroll, class Body>
+template <class T, int Unroll, template <int, bool> class L = Lanes, class Body>
 OPC_INLINE bool forLanes(rt::Range range, bool dense, Body body) {
   constexpr int kWide = kWidth<T, Unroll>;
   constexpr int kNarrow = kWidth<T>;
@@ -258,12 +258,12 @@ OPC_INLINE bool forLanes(rt::Range range, bool dense, Body body) {
     const bool inHead = range.aligned > 0 && index < range.aligned;
     if constexpr (Unroll > 0) {
       for (const int64_t last = dense && !inHead ? range.end - kWide : -1; index <= last; index += kWide) {
-        if (!iterate(body, index, Lanes<kWide, true>())) return false;
+        if (!iterate(body, index, L<kWide, true>())) return false;
       }
     }
     for (const int64_t end = inHead ? range.aligned : range.end; index < end;) {
       const int count = end - index < kNarrow ? static_cast<int>(end - index) : kNarrow;
-      if (!iterate(body, index, Lanes<kNarrow, false>(count))) return false;
+      if (!iterate(body, index, L<kNarrow, false>(count))) return false;
       index += count;
     }
     if (!inHead) break;

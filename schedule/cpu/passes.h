@@ -27,6 +27,9 @@ bool takesEveryOther(const Schedule& schedule, std::span<const ValueId> indices)
 // How each write stores, what each vector loop asks of its buffers, and which short loops are unrolled.
 void chooseAccesses(const Usage& usage, Schedule& schedule);
 
+// Makes functions of the nests of a long schedule, and of stretches of a costly loop.
+void outline(Schedule& schedule);
+
 // Says which nests and writes serve only some outputs of a gradient, so that a call can leave them out.
 void skipUnwanted(Plan& plan);
 

@@ -131,7 +131,7 @@ void dropCopies(Launch& launch) {
 
 Launch planLaunch(const Usage& usage, const Signature& signature) {
   Launch launch{usage.writesShared() ? Traversal::InOrder : Traversal::Elements,
-                place(usage, {&usage.kernel().batch, 1})};
+                place(usage, {&usage.kernel().batch, 1}, Hoisting::All, cost::kMostReductionsInPass)};
   if (launch.main.loops[Schedule::kOuter].items.empty()) {
     vectorizeLoops(usage, launch.main);
   } else {
@@ -146,6 +146,8 @@ Launch planLaunch(const Usage& usage, const Signature& signature) {
     chooseAccesses(usage, *schedule);
     chooseVariables(*schedule);
     after("schedule", *schedule);
+    outline(*schedule);
+    after("outline", *schedule);
   }
   return launch;
 }
