@@ -34,7 +34,7 @@ def watchdog(ops):
 
 
 # The slow tests of these files share nothing, and are too many for one worker.
-SPREAD = {"test_docs.py", "test_kernel_builds.py", "test_simd.py", "test_test_command.py"}
+SPREAD = {"test_cuda_kernels.py", "test_docs.py", "test_kernel_builds.py", "test_simd.py", "test_test_command.py"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,4 @@
-"""The wheel that `./dev test --all` leaves in $OPC_WHEEL_FOLDER, in a new environment of the system's Python."""
+"""The wheel that `./dev test --most` leaves in $OPC_WHEEL_FOLDER, in a new environment of the system's Python."""
 
 import os
 import re

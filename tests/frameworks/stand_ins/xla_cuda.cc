@@ -106,8 +106,9 @@ XLA_FFI_Error* wrapped(XLA_FFI_CallFrame* frame) {
 
 }  // namespace
 
-// A handler for the CPU. There is room for three.
+// A handler for the CPU. There is room for five.
 extern "C" XLA_FFI_Handler* wrap(XLA_FFI_Handler* handler) {
   handlers.push_back(handler);
-  return std::vector<XLA_FFI_Handler*>{wrapped<0>, wrapped<1>, wrapped<2>}.at(handlers.size() - 1);
+  return std::vector<XLA_FFI_Handler*>{wrapped<0>, wrapped<1>, wrapped<2>, wrapped<3>, wrapped<4>}.at(handlers.size() -
+                                                                                                      1);
 }
