@@ -320,7 +320,7 @@ def test_definition_in_a_file_with_a_byte_order_mark_and_crlf(at, client, folder
         (IMPORT + OP % "y = lib.Sc$", "Third Small Scale"),
         ("const a = int8.$", "min max bits"),
         (OP % "y = x + T.$", "min max eps tiny bits"),
-        ("@$\nop F()", "grad stateful commutative aggregate deprecated tf"),
+        ("@$\nop F()", "grad stateful commutative aggregate deprecated tf torch"),
         ("const a = 1\nco$", "package import const type func op assert"),
         ("// lib.$", ""),
         ('const a = "lib.$"', ""),

@@ -1,8 +1,8 @@
 """What the marked cases of cases/torch cannot show: columns, several files, conversion, and sizes."""
 
 import json
-import os
 import subprocess
+import sys
 
 import pytest
 from test_tensorflow_sources import check, codes
@@ -187,6 +187,9 @@ def test_a_chain_of_constants_takes_linear_memory(tmp_path):
     chain = "".join(f'const std::string k{i + 1} = k{i} + "int a{i}, ";\n' for i in range(10_000))
     use = 'TORCH_LIBRARY(a, m) { m.def((k10000 + "double last) -> int").c_str()); }'
     (tmp_path / "a.cpp").write_text(f'const std::string k0 = "f(";\n{chain}{use}')
-    process = subprocess.Popen([OPC, "check", tmp_path], stderr=subprocess.PIPE, text=True)
-    assert "float last" in process.stderr.read()
-    assert os.wait4(process.pid, 0)[2].ru_maxrss < 200 * 1024
+    # A child starts with its parent's peak, so a small process stands between.
+    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]);"
+    script += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    done = subprocess.run([sys.executable, "-c", script, OPC, "check", tmp_path], capture_output=True, text=True)
+    assert "float last" in done.stderr
+    assert int(done.stdout) < 200 * 1024

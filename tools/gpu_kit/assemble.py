@@ -26,7 +26,7 @@ def copy(source: Path, folder: Path) -> None:
 
 def add_opc(build: Path, prefix: Path) -> None:
     """The program and its shared libraries, without what only CMake projects and editors use."""
-    subprocess.run(["cmake", "--install", build, "--prefix", prefix], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["cmake", "--install", build, "--strip", "--prefix", prefix], check=True, stdout=subprocess.DEVNULL)
     for folder in (prefix / "include", prefix / "share", *prefix.glob("lib*/**/cmake")):
         shutil.rmtree(folder)
     for archive in list(prefix.rglob("*.a")):
@@ -35,7 +35,7 @@ def add_opc(build: Path, prefix: Path) -> None:
 
 def add_package(build: Path, package: Path) -> None:
     """The Python package, which shares that program."""
-    command = ["cmake", "--install", str(build), "--prefix", str(package), "--component", "python"]
+    command = ["cmake", "--install", str(build), "--strip", "--prefix", str(package), "--component", "python"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     (package / "bin").symlink_to("../../opc/bin")
 
