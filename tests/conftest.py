@@ -35,11 +35,16 @@ def watchdog(ops):
 
 # The slow tests of these files share nothing, and are too many for one worker.
 SPREAD = {"test_cuda_kernels.py", "test_docs.py", "test_kernel_builds.py", "test_simd.py", "test_test_command.py"}
+# What users install, read and have stored. The conformance scripts stand in for the slow tests of kernels.
+MOST = {"test_docs.py", "test_release.py", "test_wheel.py"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """For `--dist loadgroup`: a file stays on one worker, so that its fixtures are built once."""
+    for item in items:
+        if item.path.name in MOST:
+            item.add_marker(pytest.mark.most)
     if config.pluginmanager.hasplugin("xdist"):
         for item in items:
             if not (item.path.name in SPREAD and item.get_closest_marker("slow")):

@@ -6,13 +6,13 @@ import subprocess
 import numpy as np
 import pytest
 import simulated
-from op_files import op_files
 
 from support import ROOT, opc
 
 pytestmark = simulated.needs_cuda
 
 SCHEDULES = ROOT / "tests" / "cuda" / "schedules.op"
+FILES = sorted([*(ROOT / "examples").glob("*.op"), *(ROOT / "tests" / "ops").glob("*.op"), SCHEDULES])
 
 WINDOWS = """op Windows(a int64[N], x int64[M, N]) (y int64[max((N - width + step) / step, 0)]) {
     attr width int64 >= 1 = 2
@@ -84,7 +84,7 @@ def softmax(x):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", op_files(SCHEDULES))
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_kernels_agree_with_the_reference(path):
     derivatives = [] if path.stem in ("softmax", "embedding") else ["--gradient-only"]
     report = opc("test", path, "--device", "cuda", "--quick", *derivatives, env=simulated.environment()).stdout

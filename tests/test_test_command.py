@@ -5,12 +5,12 @@ import re
 import shlex
 
 import pytest
-from op_files import op_files
 from saboteur import sabotaged
 
 from support import ROOT, opc
 
 BASELINE = {"OPC_ISA": "baseline"}
+FILES = sorted([*(ROOT / "tests" / "ops").glob("*.op"), *(ROOT / "examples").glob("*.op")])
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_it_meets_requirements_and_reports_each_op(case):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", op_files())
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_right_kernels_pass(path):
     assert "\nok    " in opc("test", path, "--gradient-only").stdout
 
