@@ -55,6 +55,7 @@ class RunnerBuild {
     const fs::path folder = workshop_.folder() / "sources";
     for (const SourceText& file : library_.files) writeFile(folder / file.path, file.text);
     std::vector<Compilation> compilations;
+    compilations.reserve(library_.units.size());
     for (const Unit& unit : library_.units) compilations.push_back({unit, flagsOf(unit, folder)});
     const Objects objects = workshop_.compile(compilations, folder, library_.files, "runner");
     // Statically linked, a program needs none of its target's libraries under qemu.

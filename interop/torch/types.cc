@@ -30,6 +30,7 @@ Type listOf(Type element) { return {std::string(kList), {std::move(element)}}; }
 
 Type optionalOf(Type value) { return value.is(kOptional) ? value : Type{std::string(kOptional), {std::move(value)}}; }
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it gives a part of a type that the caller keeps
 const Type& withoutOptional(const Type& type) { return type.is(kOptional) ? type.parts[0] : type; }
 
 bool holds(const Type& type, std::string_view name) {

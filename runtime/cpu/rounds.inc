@@ -77,14 +77,15 @@ class RoundExecution {
 };
 
 bool runRounds(Rounds& rounds) {
-  return rounds.prepare(/*compensates=*/true) && withScratch(rounds.call(), rounds.bytes(), [&](char* memory) {
-           rounds.place(memory);
-           rounds.clearRoundingErrors();
-           for (int number = 0; number < rounds.size(); ++number) {
-             if (!RoundExecution(rounds, number).run()) return false;
-           }
-           return true;
-         });
+  if (!rounds.prepare(/*compensates=*/true)) return false;
+  return withScratch(rounds.call(), rounds.bytes(), [&](char* memory) {
+    rounds.place(memory);
+    rounds.clearRoundingErrors();
+    for (int number = 0; number < rounds.size(); ++number) {
+      if (!RoundExecution(rounds, number).run()) return false;
+    }
+    return true;
+  });
 }
 
 }  // namespace opc::rt

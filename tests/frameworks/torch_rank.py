@@ -1,6 +1,7 @@
 """One of the two processes of test_torch_transforms.py: `torch_rank.py RANK STORE`. It names each check passed."""
 
 import datetime
+import os
 import sys
 
 import pytest
@@ -132,3 +133,4 @@ if __name__ == "__main__":
         check()
         print(check.__name__, flush=True)
     distributed.destroy_process_group()
+    os._exit(0)  # a thread of Gloo may abort a process whose interpreter is finalizing (pytorch/pytorch#190489)
