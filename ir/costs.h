@@ -47,6 +47,17 @@ inline constexpr int kMostForTwoVectors = 80;
 inline constexpr int kShareGranule = 256;           // steps; threads cut a vector loop at multiples of it
 inline constexpr size_t kMostReductionsInPass = 8;  // more accumulators would not stay in registers
 
+// A CPU's tiles.
+inline constexpr int kShortestTiled = 8;    // steps of the rows, the columns and the terms, where they are constant
+inline constexpr int kCostliestTiled = 64;  // a term; a costlier one would not notice its loads
+inline constexpr size_t kMostTiledOperands = 6;
+inline constexpr size_t kMostTilings = 24;  // in a kernel; each takes a third of a second to compile
+inline constexpr int kTermGranule = 16;     // blocks of terms are filled by whole vectors
+
+// What an alternative plan must save, and the most subscripts for which it keeps the rows of one temporary.
+inline constexpr double kLeastAdvantage = 2048;
+inline constexpr size_t kMostPicks = 4;
+
 // The length of a CPU's code, in loads of vectors. Past either limit it is compiled in pieces; see cpu/outline.cc.
 inline constexpr size_t kLongestFunction = 192;
 inline constexpr size_t kLongestLoop = 64;

@@ -23,13 +23,18 @@ void takeSnapshots(ir::Kernel& kernel) {
     for (uint32_t d = 0; d < loops.size(); ++d) loops[d] = build.index(loops[d], d + 1);
     copies.push_back({.loops = loops, .writes = {{id, loops, build.load({buffer.argument}, loops, true)}}});
   }
-  for (ir::Stage& stage : kernel.stages) stage.launch = copies.empty() ? 0 : 1;
+  for (ir::Stage& stage : kernel.stages) stage.launch += copies.empty() ? 0 : 1;
   kernel.stages.insert(kernel.stages.begin(), copies.begin(), copies.end());
 }
 
 }  // namespace
 
-void loopOverBatch(ir::Kernel& kernel, bool byRuns) {
+bool hasBatch(const ir::Kernel& kernel) {
+  return std::ranges::any_of(kernel.buffers, [](const ir::Buffer& b) { return b.batched && b.role == Role::Input; });
+}
+
+std::vector<NodeId> loopOverBatch(ir::Kernel& kernel, bool byRuns) {
+  std::vector<NodeId> moved;
   NodeId batch;
   const auto addSubscript = [&](ir::BufferId buffer, std::vector<NodeId>& indices) {
     if (buffer && kernel.buffers[buffer].batched) indices.insert(indices.begin(), batch);
@@ -41,23 +46,21 @@ void loopOverBatch(ir::Kernel& kernel, bool byRuns) {
   };
   ir::rewrite(kernel, [&](NodeId, ir::Node node, std::span<const NodeId>) {
     if (!batch) addBatch();
-    if (node.form == ir::Form::Position && !byRuns) return batch;
+    if (node.form == ir::Form::Position && !byRuns) return moved.emplace_back(batch);
     if (node.form == ir::Form::Position) node.operands = {batch};
     if (node.form == ir::Form::Index) ++node.number;
     addSubscript(node.buffer, node.operands);
-    return kernel.nodes.add(std::move(node));
+    return moved.emplace_back(kernel.nodes.add(std::move(node)));
   });
   if (!batch) addBatch();
   kernel.batch = batch;
   if (kernel.stages.empty()) kernel.stages.emplace_back();  // so that there is a launch
   for (ir::Stage& stage : kernel.stages) {
     for (ir::Write& write : stage.writes) addSubscript(write.buffer, write.indices);
-    const bool fillsTable = std::ranges::any_of(stage.writes, [&](const ir::Write& write) {
-      return kernel.buffers[write.buffer].role == Role::Temporary && !kernel.buffers[write.buffer].batched;
-    });
-    if (!fillsTable) stage.loops.insert(stage.loops.begin(), batch);
+    if (!fillsTable(kernel, stage)) stage.loops.insert(stage.loops.begin(), batch);
   }
   takeSnapshots(kernel);
+  return moved;
 }
 
 std::vector<std::span<const ir::Stage>> launchesOf(const ir::Kernel& kernel) {

@@ -56,6 +56,8 @@ class Inspector {
     if (loop.unroll != 1) say(", unroll {}", loop.unroll);
     if (loop.callsAccesses) say(", accesses are calls");
     if (loop.granule > 0) say(", shared by {}", loop.granule);
+    if (loop.overlaps) say(", overlaps");
+    if (!loop.interior.empty()) say(", an interior of {} bounds", loop.interior.size());
     if (loop.aligned) sayBuffers("aligned to", {loop.aligned});
     for (const ValueId index : loop.alignedRow) use(index);
     sayBuffers("dense", loop.dense);
@@ -78,8 +80,8 @@ class Inspector {
   void visit(ValueId id) {
     constexpr std::string_view kSpreads[] = {"", " affine", " varying"};
     constexpr std::string_view kMethods[] = {
-        "",         " fused",       " by constant", " by divisor", " rounded by divisor", " below bound", " contiguous",
-        " strided", " every other", " gathered",    " held"};
+        "", " fused", " for any lane", " by constant", " by divisor", " rounded by divisor", " below bound", " contiguous",
+        " strided", " spaced", " gathered", " held"};
     const Value& value = schedule_.values[id];
     const bool reduces = schedule_.nodeOf(id).form == ir::Form::Reduce;
     say("\n{:{}}{}%{}{}{}{}", "", 2 * depth_, value.variable ? "let " : "", value.node.index,
@@ -112,6 +114,7 @@ class Inspector {
           nest.isCut ? ", cut" : "", nest.countsPoints ? ", counts points" : "", nest.meets ? ", meets" : "");
     }
     if (nest.onlyFor != ir::kAlways) say("\n{:{}}only for outputs {:#x}:", "", 2 * depth_, nest.onlyFor);
+    if (nest.tile) say("\n{:{}}in tiles:", "", 2 * depth_);
     if (nest.outlined) visit(*nest.outlined, "a function");
     for (const LoopId loop : nest.loops) open(loop);
     if (nest.stop) {

@@ -12,9 +12,12 @@ namespace opc::schedule {
 // the same for all, such as the frequencies of a rotary embedding, becomes one.
 void makeTables(ir::Kernel& kernel);
 
+bool fillsTable(const ir::Kernel& kernel, const ir::Stage& stage);
+bool hasBatch(const ir::Kernel& kernel);
+
 // Makes the batch a loop and a subscript, and puts a launch in front that fills the Snapshots. With `byRuns`,
-// the loop starts again at each run, and otherwise its Index is the Position.
-void loopOverBatch(ir::Kernel& kernel, bool byRuns = false);
+// the loop starts again at each run, and otherwise its Index is the Position. Returns each node's new id.
+std::vector<ir::NodeId> loopOverBatch(ir::Kernel& kernel, bool byRuns = false);
 
 // The stages of each launch.
 std::vector<std::span<const ir::Stage>> launchesOf(const ir::Kernel& kernel);

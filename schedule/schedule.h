@@ -32,19 +32,21 @@ struct Step {
   ValueId factor;
 
   bool isOne() const { return constant == 1 && !factor; }
+  bool operator==(const Step&) const = default;
 };
 
 // How a value is computed, where its node allows several ways.
 enum class Method : uint8_t {
   Plain,
   Fused,             // a Reduce that adds the product of its first two operands unrounded
+  ForAnyLane,        // the extent of a loop whose result only some lanes may use
   ByConstant,        // an integer / or % by multiplication
   ByDivisor,         // a division of a vector by a scalar that was prepared outside the loop
   RoundedByDivisor,  // round(a / b) likewise; its operands are a and b
-  BelowBound,        // `i < n` or `i >= n` for the vector loop's own index, which needs no vector of indices
+  BelowBound,        // an ordering of an affine index and a uniform bound, which needs no vector of int64
   Contiguous,        // a Load whose lanes are neighbours
   Strided,           // a Load whose lanes are evenly spaced and in range
-  EveryOther,        // a Load whose lanes are two apart in a row, and may be out of range
+  Spaced,            // a Load whose lanes are evenly spaced in one row, most likely closely
   Gathered,          // any other Load of a vector, or items of a list attribute
   Held,              // a Load from a row that a GPU's thread has in registers
 };
@@ -72,6 +74,7 @@ struct Value {
   Method method = Method::Plain;
   Spread spread = Spread::Uniform;
   Step step;
+  std::optional<bool> inInterior;  // what a test gives there, or true for a Load that is in range; see Loop::interior
   Along along;
 };
 
@@ -124,6 +127,22 @@ struct Stretch {
   std::vector<ValueId> results;  // those that are used after it
 };
 
+// A condition on the index i of a vector loop: for all values of the inner loops' indices, the sum of the terms, of i
+// times each step, of each inner index times its scale, and of any dimension's size is at least `least`.
+struct Bound {
+  struct Scaled {
+    Step scale;
+    ValueId value;
+  };
+
+  int64_t least = 0;
+  ir::BufferId buffer;
+  uint32_t dimension = 0;
+  std::vector<Scaled> terms;
+  std::vector<Step> steps;
+  std::vector<Scaled> taps;  // each with the extent of its loop
+};
+
 struct Loop {
   LoopId parent;
   NestId nest;
@@ -135,6 +154,8 @@ struct Loop {
   int granule = 0;                  // if threads share the loop, they cut it at multiples of this
   bool fails = false;               // it holds a check
   bool callsAccesses = false;       // its loads and stores that would branch are calls
+  bool overlaps = false;            // its last whole vectors may repeat some steps, in place of several partial ones
+  std::vector<Bound> interior;      // whole vectors are used only where all these hold
   ir::BufferId aligned;             // whole vectors start where a row of this buffer is aligned
   std::vector<ValueId> alignedRow;  // the subscripts of that row, without the batch
   std::vector<ir::BufferId> dense;  // whole vectors are used only if these have a last stride of 1
@@ -155,6 +176,19 @@ enum class Actors : uint8_t {
 // On a GPU, whose results a nest's reductions merge.
 enum class Joining : uint8_t { Nobody, Team, Blocks };
 
+// On a CPU, a stage that adds a Reduce over panels to another panel, which runtime/cpu/tiles.inc does for it.
+struct Tile {
+  struct Operand {
+    ValueId load;
+    bool ofColumns;  // or else of rows
+    bool turned;     // its panel must be transposed first
+  };
+
+  LoopId terms;
+  std::vector<Operand> operands;
+  bool products = false;  // as the Contraction says
+};
+
 // The loops of a stage, of Reduces that share them, or of both. Or one serial loop, among whose items are stages.
 struct Nest {
   LoopId home;
@@ -168,6 +202,7 @@ struct Nest {
   std::vector<PlacedWrite> writes;
   ir::Outputs onlyFor = ir::kAlways;  // as of a write
   std::optional<Parameters> outlined;
+  std::optional<Tile> tile;
 
   // On a GPU.
   uint32_t dealt = 0;       // threads share this many of its loops; each thread runs the rest itself
@@ -195,6 +230,9 @@ struct Schedule {
   Store<Nest> nests;
   std::vector<NestId> stages;
   std::map<ir::BufferId, bool> buffers;  // those in use, and whether each is written
+  std::map<ir::BufferId, size_t> panels;  // those of them that tiles use: where each starts in `panelMemory`
+  ir::BufferId panelMemory;
+  bool byGroups = false;  // its one batch element is a group of the call's
   bool callsViews = false;               // calls make them, so that the code stays short
 
   const ir::Node& nodeOf(ValueId id) const { return kernel->nodes[values[id].node]; }

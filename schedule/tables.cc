@@ -65,10 +65,15 @@ std::vector<NodeId> chooseRows(const Usage& usage) {
 
 }  // namespace
 
+bool fillsTable(const ir::Kernel& kernel, const ir::Stage& stage) {
+  return std::ranges::any_of(stage.writes, [&](const ir::Write& write) {
+    return kernel.buffers[write.buffer].role == Role::Temporary && !kernel.buffers[write.buffer].batched;
+  });
+}
+
 void makeTables(ir::Kernel& kernel) {
   markBatchedTemporaries(kernel);
-  if (std::ranges::none_of(kernel.buffers, [](const ir::Buffer& b) { return b.batched && b.role == Role::Input; }))
-    return;
+  if (!hasBatch(kernel)) return;
   const std::vector<NodeId> rows = chooseRows(Usage(kernel, kernel.stages));
   std::vector<ir::Stage> stages;
   std::vector<ir::Buffer> tables;

@@ -9,35 +9,71 @@
 #include "backend/instruction_sets.h"
 #include "backend/parts.h"
 #include "backend/quote.h"
+#include "ir/costs.h"
 #include "signature/gradient.h"
+#include "support/mapped.h"
 
 namespace opc::backend::cpu {
 namespace {
 
-std::string workText(const Work& work, const HostWriter& host) {
+// `group` is what stands for the length of a group.
+std::string productText(std::span<const ir::NodeId> sizes, const Plan& plan, const HostWriter& host,
+                        std::string_view group) {
+  const auto factors = mapped<std::string>(sizes, [&](ir::NodeId size) {
+    return isGroupLength(plan.kernel->nodes[size]) ? std::string(group) : fmt::format("double({})", host[size]);
+  });
+  return fmt::format("{}", fmt::join(factors, " * "));
+}
+
+std::string workText(const Work& work, const Plan& plan, const HostWriter& host, std::string_view group = "1") {
   std::vector<std::string> terms;
-  for (const auto& [extents, cost] : work) {
-    terms.push_back(cppDouble(cost));
-    for (const ir::NodeId extent : extents) terms.back() += fmt::format(" * double({})", host[extent]);
-  }
+  for (const auto& [sizes, cost] : work)
+    terms.push_back(cppDouble(cost) + (sizes.empty() ? "" : " * " + productText(sizes, plan, host, group)));
   return terms.empty() ? "0.0" : fmt::format("{}", fmt::join(terms, " + "));
 }
 
-void writeBuffers(const ir::Kernel& kernel, HostWriter& host, Listing& code) {
+void writeBuffers(const Plan& plan, HostWriter& host, Listing& code) {
   constexpr std::string_view kRoles[] = {"Input", "Output", "Temporary", "Scratch"};
   std::vector<std::string> rows;
-  for (const ir::Buffer& buffer : kernel.buffers) {
+  for (ir::BufferId id{0}; id.index < plan.kernel->buffers.size(); ++id.index) {
+    ir::Buffer buffer = plan.kernel->buffers[id];
+    if (!buffer.present || plan.launches.back().main.panels.contains(id)) {
+      rows.emplace_back("{rt::Role::Absent},");
+      continue;
+    }
+    if (isGrouped(*plan.kernel, buffer)) buffer.shape.erase(buffer.shape.begin());
     const bool isTable = buffer.role == ir::Buffer::Role::Temporary && !buffer.batched;
-    rows.push_back(!buffer.present ? "{rt::Role::Absent},"
-                                   : fmt::format("{{rt::Role::{}, /*batched=*/{}, sizeof({}), /*rank=*/{}, {}}},",
-                                                 isTable ? "Table" : kRoles[static_cast<size_t>(buffer.role)],
-                                                 buffer.isArgument() && buffer.batched, cppType(buffer.kind),
-                                                 buffer.shape.size(), host.defineShape(buffer)));
+    const std::string_view role =
+        plan.passed.contains(id) ? "Scratch" : isTable ? "Table" : kRoles[static_cast<size_t>(buffer.role)];
+    rows.push_back(fmt::format("{{rt::Role::{}, /*batched=*/{}, sizeof({}), /*rank=*/{}, {}}},", role,
+                               buffer.isArgument() && buffer.batched, cppType(buffer.kind), buffer.shape.size(),
+                               host.defineShape(buffer)));
   }
   code.open("rt::Buffer buffers[] = {");
   for (const std::string& row : rows) code.line(row);
   if (rows.empty()) code.line("{rt::Role::Absent},");
   code.close("};");
+}
+
+// Leaves the call to the function `otherwise` unless the alternative suits it.
+void writeChoice(const Plan& plan, const HostWriter& host, std::string_view otherwise, Listing& code) {
+  const Advantage& advantage = *plan.advantage;
+  code.line("const rt::Choice choice(launch, plan);");
+  code.line(fmt::format("double saved = {} + choice.count * ({});", workText(advantage.once, plan, host),
+                        workText(advantage.each, plan, host)));
+  for (const Tiling& tiling : plan.tilings) {
+    const auto product = [&](std::span<const ir::NodeId> sizes) { return productText(sizes, plan, host, "choice.group"); };
+    code.line(fmt::format("saved += {}{} * choice.savedByTiles({}, {}, {}, {});",
+                          tiling.once ? "" : "choice.count / choice.group * ",
+                          workText(tiling.times, plan, host, "choice.group"), product(tiling.rows),
+                          product(tiling.columns), product(tiling.depth), tiling.cost));
+  }
+  std::string shared = "0";
+  std::string each = "0";
+  for (const ir::BufferId id : advantage.added)
+    (plan.passed.contains(id) ? shared : each) += fmt::format(" + rt::bytesOf(buffers[{}])", id.index);
+  code.line(fmt::format("if (!(saved > {}) || !choice.hasRoom({}, {})) return {}(launch);",
+                        cppDouble(cost::kLeastAdvantage), shared, each, otherwise));
 }
 
 void writeSums(const Plan& plan, Listing& code) {
@@ -58,40 +94,15 @@ class CpuBackend : public Backend {
 
   std::string add(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) override {
     const Plan plan = planKernel(kernel, signature);
-    const uint32_t count = plan.kernel->buffers.size();
-    Listing code(names_.source);
-    code.open(fmt::format("bool {}(const rt::Launch& launch) {{", names.function("run")));
-    returnUnlessWanted(plan.onlyFor, "launch", code);
-    HostWriter host(signature, plan.sizes, code);
-    writeBuffers(*plan.kernel, host, code);
-    if (!plan.sums.empty()) writeSums(plan, code);
-    std::vector<std::string> calls;
-    for (const Launch& launch : plan.launches) {
-      const bool last = &launch == &plan.launches.back();
-      const std::string suffix = last ? "" : fmt::format("_step{}", calls.size());
-      std::string tasks =
-          addLoops(signature, launch.main, launch.traversal, names.function("loops") + suffix, names.comment);
-      if (launch.across) {
-        tasks += ", " + addLoops(signature, *launch.across, Traversal::Runs, names.function("across") + suffix,
-                                 names.comment + "// For short or strided rows, with vectors across the batch.\n");
-      }
-      code.line(fmt::format("const rt::Plan plan{}{{buffers, /*bufferCount=*/{}, rt::Traversal::{}, /*work=*/{},",
-                            suffix, count, name(launch.traversal), workText(launch.work, host)));
-      code.line(fmt::format("    /*divisibleWork=*/{}, /*revisitsRows=*/{}}};", workText(launch.divisibleWork, host),
-                            launch.revisitsRows));
-      calls.push_back(last && !plan.sums.empty()
-                          ? fmt::format("rt::executeSums<{}>(launch, plan, /*arguments=*/{}, sums, {})", count,
-                                        signature.inputs.size() + signature.outputs.size(), tasks)
-                          : fmt::format("rt::execute(launch, plan{}, {})", suffix, tasks));
-    }
-    code.line(calls.size() > 1
-                  ? fmt::format("return rt::inSequence(launch, plan, [&] {{ return {}; }});", fmt::join(calls, " && "))
-                  : fmt::format("return {};", calls.front()));
-    code.close();
-    op_.runs += names.comment + code.take();
+    // Each function passes on the calls that its plan does not suit.
+    const std::string ordinary = addPlan(signature, plan, names, "", "", "");
+    std::string function = ordinary;
+    for (size_t at = plan.alternatives.size(); at-- > 0;)
+      function = addPlan(signature, plan.alternatives[at], names, fmt::format("_plan{}", at + 1), function, ordinary);
     op_.hasSums = op_.hasSums || !plan.sums.empty();
     op_.hasRoutines = op_.hasRoutines || std::ranges::any_of(kernel.stages, ir::hasRoutine);
-    return names.function("run");
+    op_.hasAlternatives = op_.hasAlternatives || !plan.alternatives.empty();
+    return function;
   }
 
   HostCode finishOp(const std::string& part) override {
@@ -102,6 +113,7 @@ class CpuBackend : public Backend {
     const std::string head = op.hasRoutines ? "#include \"runtime/rows/serial.h\"\n" : "";
     if (op.hasRoutines) (op.loops.empty() ? op.runs : op.loops).insert(0, "#include \"runtime/cpu/routines.inc\"\n");
     HostCode host{fmt::format("#include \"runtime/cpu/{}.h\"\n{}", op.hasSums ? "sums" : "execute", head), op.runs};
+    if (op.hasAlternatives) host.head += "#include \"runtime/cpu/alternatives.h\"\n";
     if (op.loops.empty()) return host;
     parts_.insert(part);
     heads_ += sectionOf(part, head);
@@ -131,7 +143,49 @@ class CpuBackend : public Backend {
     std::string runs;
     bool hasSums = false;
     bool hasRoutines = false;
+    bool hasAlternatives = false;
   };
+
+  // Returns the name of its function. An alternative has the names of the next one to try, and of the ordinary one.
+  std::string addPlan(const Signature& signature, const Plan& plan, const KernelNames& names, const std::string& variant,
+                      std::string_view next, std::string_view ordinary) {
+    const uint32_t count = plan.kernel->buffers.size();
+    Listing code(names_.source);
+    code.open(fmt::format("bool {}{}(const rt::Launch& launch) {{", names.function("run"), variant));
+    returnUnlessWanted(plan.onlyFor, "launch", code);
+    HostWriter host(signature, plan.sizes, code);
+    writeBuffers(plan, host, code);
+    if (!plan.sums.empty()) writeSums(plan, code);
+    std::vector<std::string> calls;
+    for (const Launch& launch : plan.launches) {
+      const bool last = &launch == &plan.launches.back();
+      const std::string suffix = last ? "" : fmt::format("_step{}", calls.size());
+      std::string tasks = addLoops(signature, launch.main, launch.traversal,
+                                   fmt::format("{}{}{}", names.function("loops"), variant, suffix), names.comment);
+      if (launch.across) {
+        tasks += ", " + addLoops(signature, *launch.across, Traversal::Runs, names.function("across") + suffix,
+                                 names.comment + "// For short or strided rows, with vectors across the batch.\n");
+      }
+      code.line(fmt::format("const rt::Plan plan{}{{buffers, /*bufferCount=*/{}, rt::Traversal::{}, /*work=*/{},",
+                            suffix, count, name(launch.traversal), workText(launch.work, plan, host)));
+      code.line(fmt::format("    /*divisibleWork=*/{}, /*revisitsRows=*/{}{}}};", workText(launch.divisibleWork, plan, host),
+                            launch.revisitsRows, launch.main.byGroups ? ", /*byGroups=*/true" : ""));
+      calls.push_back(last && !plan.sums.empty()
+                          ? fmt::format("rt::executeSums<{}>(launch, plan, /*arguments=*/{}, sums, {})", count,
+                                        signature.inputs.size() + signature.outputs.size(), tasks)
+                          : fmt::format("rt::execute({}, plan{}, {})", launch.once ? "rt::once(launch)" : "launch", suffix, tasks));
+    }
+    if (plan.advantage) writeChoice(plan, host, next, code);
+    const std::string call = calls.size() == 1 ? calls.front()
+                                               : fmt::format("rt::inSequence(launch, plan, [&] {{ return {}; }})",
+                                                             fmt::join(calls, " && "));
+    code.line(plan.reordersFaults
+                  ? fmt::format("return {} || (!launch.fault->outOfMemory && {}(launch));", call, ordinary)
+                  : fmt::format("return {};", call));
+    code.close();
+    op_.runs += names.comment + code.take();
+    return names.function("run") + variant;
+  }
 
   // Returns the expression that picks the function for this processor.
   std::string addLoops(const Signature& signature, const Schedule& schedule, Traversal traversal,
@@ -140,6 +194,7 @@ class CpuBackend : public Backend {
     const bool isRare = isFurther(signature.derivation);
     std::string& text = isRare ? op_.runs : op_.loops;
     if (schedule.callsViews) text += "\n#include \"runtime/cpu/called.inc\"\n";
+    if (!schedule.panels.empty()) text += "\n#include \"runtime/cpu/tiles.inc\"\n";
     text += comment + writeLoops(signature, schedule, traversal, function, names_.source);
     if (sets_.size() == 1 || isRare) return function;
     op_.declarations += fmt::format("bool {}(rt::Task& task);\n", function);

@@ -72,29 +72,48 @@ std::string LaneWriter::elementInLane(ir::BufferId buffer, std::span<const Value
 }
 
 Expression LaneWriter::compute(ValueId id) const {
+  Expression found = computeAnywhere(id);
+  const std::optional<bool> known = schedule_.values[id].inInterior;
+  if (!known || schedule_.nodeOf(id).form == ir::Form::Load) return found;
+  return {fmt::format("lanes.testAtEdge({}, {})", *known, found.asVec().text)};
+}
+
+Expression LaneWriter::computeAnywhere(ValueId id) const {
   const Value& value = schedule_.values[id];
   const ir::Node& node = schedule_.nodeOf(id);
   const std::vector<ValueId>& operands = value.operands;
   if (node.form == ir::Form::Position)
     return {.text = fmt::format("task.position({})", (*this)[operands[0]].text), .plain = true};
+  if (isGroupLength(node)) return {.text = "task.count()", .plain = true};
   switch (value.method) {
     case Method::ByDivisor:
       return operation(node, std::array{lanes(operands[0]), Expression{divisors_.at(operands[1])}});
     case Method::RoundedByDivisor:
       return {fmt::format("roundQuotient({}, {})", lanes(operands[0]).text, divisors_.at(operands[1]))};
-    case Method::BelowBound:
-      return {fmt::format("{}below<{}>(lanes, {}, {})", node.op == Operator::Ge ? "!" : "",
-                          cppType(schedule_.loops[schedule_.values[operands[0]].loop].laneKind),
-                          (*this)[operands[0]].text, (*this)[operands[1]].text)};
+    case Method::ForAnyLane:
+      return {.text = fmt::format("(any({}) ? int64_t({}) : int64_t({}))", (*this)[operands[0]].text,
+                                  (*this)[operands[1]].asPlain(), (*this)[operands[2]].asPlain()),
+              .plain = true};
+    case Method::BelowBound: {
+      // As index < bound, or index <= bound.
+      const bool indexFirst = schedule_.values[operands[0]].spread == Spread::Affine;
+      const ValueId index = operands[indexFirst ? 0 : 1];
+      const bool negated = (node.op == Operator::Gt || node.op == Operator::Ge) == indexFirst;
+      const bool orEqual = (node.op == Operator::Le || node.op == Operator::Ge) != negated;
+      return {fmt::format("{}below<{}>(lanes, {}, {}, {})", negated ? "!" : "", orEqual, (*this)[index].text,
+                          stepOf(index), (*this)[operands[indexFirst ? 1 : 0]].text)};
+    }
     case Method::Contiguous:
+      if (value.inInterior) return {fmt::format("lanes.readInInterior({})", element(node.buffer, operands))};
       return {"lanes." + ValueWriter::compute(id).text};
     case Method::Strided:
       return {fmt::format("lanes.readStrided({}, {{{}}})", element(node.buffer, operands),
                           subscripts(
                               node.buffer, operands, [&](ValueId index) { return stepOf(index); },
                               [](const std::string&) { return "1"; }))};
-    case Method::EveryOther:
-      return {fmt::format("lanes.readEveryOther({})", element(node.buffer, operands))};
+    case Method::Spaced:
+      return {fmt::format("lanes.{}({}, {})", node.proven ? "readSpaced" : value.inInterior ? "readInInterior" : "readSpacedOrZero",
+                          element(node.buffer, operands), stepOf(operands.back()))};
     case Method::Gathered:
       if (node.form == ir::Form::Table)
         return {fmt::format("lanes.readEach({}, {})", tableItems(node), lanes(operands[0]).text)};
@@ -120,6 +139,18 @@ std::string LaneWriter::stepOf(ValueId id) const {
   if (!value.step.factor) return constant;
   const Expression& factor = (*this)[value.step.factor];
   return value.step.constant == 1 ? factor.text : fmt::format("{} * int64_t{{{}}}", factor.asVec().atom(), constant);
+}
+
+std::string LaneWriter::textOf(const Bound& bound) const {
+  const auto scaled = [&](Step scale) {
+    return fmt::format("{}, {}", scale.constant, scale.factor ? (*this)[scale.factor].asPlain() : "1");
+  };
+  std::string text = fmt::format("rt::Bound({})", bound.least);
+  if (bound.buffer) text += fmt::format(".term(1, 1, {}.sizes.of[{}])", view(bound.buffer), bound.dimension);
+  for (const auto& [scale, value] : bound.terms) text += fmt::format(".term({}, {})", scaled(scale), (*this)[value].asPlain());
+  for (const auto& [scale, extent] : bound.taps) text += fmt::format(".tap({}, {})", scaled(scale), (*this)[extent].asPlain());
+  for (const Step& step : bound.steps) text += fmt::format(".step({})", scaled(step));
+  return text;
 }
 
 Expression LaneWriter::lanes(ValueId id) const {

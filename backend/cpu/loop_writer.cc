@@ -36,6 +36,15 @@ class LoopWriter {
         moving_.push_back(id);
         continue;
       }
+      if (const auto panel = schedule_.panels.find(id); panel != schedule_.panels.end()) {
+        code_.line(fmt::format("const auto {} = tiles::panel<{}>(task, {}, {});", view, cppType(buffer.kind),
+                               schedule_.panelMemory.index, panel->second));
+        continue;
+      }
+      if (isGrouped(*schedule_.kernel, buffer)) {
+        code_.line(fmt::format("const auto {} = tiles::localGroup<{}>(task, {});", view, viewArguments(id), id.index));
+        continue;
+      }
       code_.line(fmt::format("const auto {} = {}.{}<{}{}>({});", view, viewer(),
                              buffer.isArgument() ? "shared" : "local", viewArguments(id),
                              values_.hasLanes(id) ? fmt::format(", kWidth<{}>", widths(Schedule::kOuter)) : "",
@@ -44,6 +53,8 @@ class LoopWriter {
     writeItems(Schedule::kOnce);
     if (schedule_.loops[Schedule::kOuter].isVector()) {
       writeRuns(traversal);
+    } else if (schedule_.byGroups) {
+      writeGroup();
     } else {
       writeElements();
     }
@@ -89,6 +100,14 @@ class LoopWriter {
     for (const BufferId id : moving_) code_.line(values_.view(id) + ".advance();");
     code_.close();
     code_.close();
+  }
+
+  void writeGroup() {
+    for (const BufferId id : moving_)
+      code_.line(fmt::format("const auto {} = tiles::group<{}>(task, {});", values_.view(id), viewArguments(id), id.index));
+    code_.line(fmt::format("[[maybe_unused]] const int64_t {} = 0;",
+                           values_.declareCounter(Schedule::kOuter, schedule_.kernel->batch, /*ahead=*/false)));
+    writeItems(Schedule::kOuter);
   }
 
   void writeRuns(Traversal traversal) {
@@ -217,6 +236,7 @@ class LoopWriter {
   }
 
   void writeNest(const Nest& nest, ir::Outputs onlyFor) {
+    if (nest.tile) return writeTile(schedule_, nest, ifWanted(onlyFor), values_, code_);
     const LoopId innermost = nest.innermost();
     const Loop& loop = schedule_.loops[innermost];
     std::vector<std::string> accumulators;
@@ -266,8 +286,14 @@ class LoopWriter {
 
   void openLoop(LoopId id) {
     const Loop& loop = schedule_.loops[id];
-    const std::string range =
-        loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
+    std::string range = loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
+    if (loop.overlaps || !loop.interior.empty()) {
+      const std::string name = code_.declare("range");
+      code_.line(fmt::format("rt::Range {} = {};", name, range));
+      range = name;
+      for (const Bound& bound : loop.interior) code_.line(fmt::format("{}.narrow({});", values_.textOf(bound), name));
+      if (loop.overlaps) code_.line(name + ".overlaps = true;");
+    }
     if (loop.isVector()) {
       const auto dense =
           mapped<std::string>(loop.dense, [&](BufferId each) { return values_.view(each) + ".dense()"; });

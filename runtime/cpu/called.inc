@@ -33,6 +33,11 @@ class CalledLanes : public Lanes<N, Whole> {
   }
 
   template <class V>
+  OPC_INLINE Values<V> readSpaced(const V& view, const typename V::Index& index, int64_t step) const {
+    return readEvery(view.at(index), view.times(step));
+  }
+
+  template <class V>
   OPC_INLINE Values<V> readOrZero(const V& view, const typename V::Index& index) const {
     if constexpr (Whole) {
       const int64_t first = index.of[V::kLast];
@@ -45,9 +50,9 @@ class CalledLanes : public Lanes<N, Whole> {
   }
 
   template <class V>
-  OPC_INLINE Values<V> readEveryOther(const V& view, const typename V::Index& index) const {
+  OPC_INLINE Values<V> readSpacedOrZero(const V& view, const typename V::Index& index, int64_t step) const {
     Values<V> values;
-    callReadEveryOther(values, *this, view, index);
+    callReadSpacedOrZero(values, *this, view, index, step);
     return values;
   }
 
@@ -86,8 +91,8 @@ class CalledLanes : public Lanes<N, Whole> {
   }
 
   template <class V>
-  static OPC_CALLED void callReadEveryOther(Values<V>& values, Inlined lanes, V view, typename V::Index index) {
-    values = lanes.readEveryOther(view, index);
+  static OPC_CALLED void callReadSpacedOrZero(Values<V>& values, Inlined lanes, V view, typename V::Index index, int64_t step) {
+    values = lanes.readSpacedOrZero(view, index, step);
   }
 
   template <class V, class... Subscripts>

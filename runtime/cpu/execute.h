@@ -18,6 +18,20 @@ inline double bytesOf(const Buffer& buffer) {
 
 inline size_t inLines(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
+// The most batch elements in a group: as many as a block has rows, if their temporaries stay in proportion.
+inline int64_t groupLength(const Batch& batch, const Plan& plan) {
+  double room = 4 << 20;
+  double each = 1;
+  for (int i = 0; i < plan.bufferCount; ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    if (buffer.role == Role::Temporary) each += bytesOf(buffer);
+    if (buffer.role == Role::Input && !buffer.batched) room += bytesOf(buffer);
+  }
+  const int64_t most = room / each < kPanelTerms ? 1 + static_cast<int64_t>(room / each) : kPanelTerms;
+  const int64_t groups = (batch.sizes[0] - 1) / most + 1;
+  return (batch.sizes[0] - 1) / groups + 1;
+}
+
 // Returns what `use` does with that much memory.
 template <class Use>
 bool withScratch(const Launch& launch, double bytes, const Use& use) {

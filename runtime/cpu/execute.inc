@@ -32,6 +32,7 @@ class Execution {
       function_ = across;
     }
     if (acrossBatch()) chooseRuns();
+    if (division_.plan.byGroups) division_.longestRun = groupLength(division_.batch, division_.plan);
     chooseTasks();
     return withScratch(division_.launch, layOutScratch(), [&](char* memory) { return runWith(memory); });
   }
@@ -100,10 +101,15 @@ class Execution {
     if (worthwhile < tasks_) tasks_ = static_cast<int>(worthwhile);
     // With few batch elements, several tasks share each one's divisible loop. Each repeats the rest of the element's
     // work, so that loop must be at least half of it.
-    if (count < tasks_ && !acrossBatch() && 2 * plan.divisibleWork >= plan.work) {
-      division_.parts = (tasks_ - 1) / static_cast<int>(count) + 1;
-    }
-    granules_ = (count * division_.parts - 1) / division_.granule + 1;
+    // Likewise with groups, which would otherwise be too short for their tiles.
+    constexpr int64_t kShortGroup = 32;
+    if (plan.byGroups && division_.batch.rank == 1 && count < kShortGroup * tasks_)
+      division_.elementsInPart = division_.longestRun;
+    const int64_t wholes = (count - 1) / division_.elementsInPart + 1;
+    if (wholes < tasks_ && !acrossBatch() && 2 * plan.divisibleWork >= plan.work)
+      division_.parts = (tasks_ - 1) / static_cast<int>(wholes) + 1;
+    units_ = division_.parts == 1 ? count : wholes * division_.parts;
+    granules_ = (units_ - 1) / division_.granule + 1;
     if (granules_ < tasks_) tasks_ = static_cast<int>(granules_);
   }
 
@@ -117,7 +123,7 @@ class Execution {
       if (isCopied(i)) {
         bytes *= static_cast<double>(kCopiedBlock + kFillStep + (division_.joinsRuns ? division_.batch.sizes[0] : 0));
       } else if (buffer.role == Role::Temporary) {
-        bytes *= acrossBatch() ? kMaxLanes : 1;
+        bytes *= static_cast<double>(division_.plan.byGroups ? division_.longestRun : acrossBatch() ? kMaxLanes : 1);
       } else if (buffer.role != Role::Table) {
         continue;
       }
@@ -140,7 +146,7 @@ class Execution {
     const auto& self = *static_cast<const Execution*>(closure);
     const Division& division = self.division_;
     const auto start = [&](int64_t number) {
-      if (number == self.tasks_) return division.batch.count * division.parts;
+      if (number == self.tasks_) return self.units_;
       return shareStart(self.granules_, number, self.tasks_) * division.granule;
     };
     auto& outcome = *reinterpret_cast<Outcome*>(self.scratchOf(task));
@@ -149,7 +155,8 @@ class Execution {
 
   __attribute__((noinline)) bool runTask(int64_t begin, int64_t end, char* scratch, Fault& fault) const {
     Task task(division_, begin, end, scratch);
-    const bool succeeded = function_(task);
+    bool succeeded = division_.plan.byGroups || function_(task);
+    while (division_.plan.byGroups && succeeded && task.nextRun()) succeeded = function_(task);
 #if defined(__x86_64__) || defined(__i386__)
     if (division_.large) __builtin_ia32_sfence();  // orders the stores that bypassed the cache
 #endif
@@ -161,6 +168,7 @@ class Execution {
   Traversal traversal_;
   TaskFunction function_;
   int tasks_ = 1;
+  int64_t units_ = 1;  // elements, or parts of them
   int64_t granules_ = 1;
   char* memory_ = nullptr;
   size_t taskBytes_ = 0;

@@ -114,18 +114,54 @@ class Lanes {
     return readEvery(view.at(index), view.offset(steps));
   }
 
-  // The last subscript grows by two. A lane that is out of range gets zero.
+  // The last subscript grows by `step`.
   template <class V>
-  OPC_INLINE Values<V> readEveryOther(const V& view, const typename V::Index& index) const {
+  OPC_INLINE Values<V> readSpaced(const V& view, const typename V::Index& index, int64_t step) const {
+    return readEvery(view.at(index), view.times(step));
+  }
+
+  // A lane that is out of range gets zero.
+  template <class V>
+  OPC_INLINE Values<V> readSpacedOrZero(const V& view, const typename V::Index& index, int64_t step) const {
     if (!view.template contains<V::kLast>(index)) return {};
     const int64_t first = index.of[V::kLast];
     const int64_t size = view.sizes.of[V::kLast];
-    if (first >= 0 && first < size - 2 * (count() - 1)) return readEvery(view.at(index), 2 * view.step());
+    if (step == 1 || step == 2) {
+      if (first >= 0 && first < size - step * (count() - 1)) return readSpaced(view, index, step);
+      if constexpr (N > 1) {
+        if (view.dense() && first < size && first > -2 * N) {
+          const auto* const start = view.denseAt(index);
+          const Values<V> front = readBetween(start, -first, size - first);
+          if (step == 1) return front;
+          return join(evenLanes(front), evenLanes(readBetween(start + N, -first - N, size - first - N)));
+        }
+      }
+    }
     Vec<int64_t, N> offsets{};
     auto inRange = firstLanes<int64_t, N>(count());
-    addSubscript(offsets, inRange, ramp(first, 2), size, view.step());
+    addSubscript(offsets, inRange, ramp(first, step), size, view.step());
     return gather(static_cast<const typename V::Element*>(view.data) + view.template offset<V::kLast>(index), offsets,
                   inRange);
+  }
+
+  // In a loop that keeps its whole vectors to where this is in range, and where the test gives `inInterior`.
+  template <class V>
+  OPC_INLINE Values<V> readInInterior(const V& view, const typename V::Index& index) const {
+    return Whole ? read(view, index) : readOrZero(view, index);
+  }
+
+  template <class V>
+  OPC_INLINE Values<V> readInInterior(const V& view, const typename V::Index& index, int64_t step) const {
+    return Whole ? readSpaced(view, index, step) : readSpacedOrZero(view, index, step);
+  }
+
+  template <class M>
+  OPC_INLINE auto testAtEdge(bool inInterior, M test) const {
+    if constexpr (Whole) {
+      return scalar(inInterior);
+    } else {
+      return test;
+    }
   }
 
   // Each subscript is a scalar or a vector. A lane that is out of range gets zero.
@@ -204,10 +240,23 @@ class Lanes {
       // The two loads overlap by one, so that neither goes past the last element.
       if (stride == 2) return join(evenLanes(load<N>(first)), oddLanes(load<N>(first + N - 1)));
     }
+    if constexpr (!Whole && N > 1) {
+      if (stride == 2) {
+        const int64_t span = 2 * count_ - 1;
+        return join(evenLanes(readBetween(first, 0, span)), evenLanes(readBetween(first + N, 0, span - N)));
+      }
+    }
     return loadStrided<N>(first, stride, count());
   }
 
  private:
+  // The lanes from `begin` to below `end`.
+  template <class T>
+  OPC_INLINE static auto readBetween(const T* first, int64_t begin, int64_t end) {
+    const auto upTo = [](int64_t lane) OPC_INLINE_LAMBDA { return firstLanes<T, N>(lane < 0 ? 0 : lane < N ? lane : N); };
+    return loadWhere(first, upTo(end) && !upTo(begin));
+  }
+
   template <class M>
   OPC_INLINE static void addSubscript(Vec<int64_t, N>& offsets, M& inRange, Vec<int64_t, N> subscript, int64_t size,
                                       int64_t stride) {
@@ -218,10 +267,30 @@ class Lanes {
   int count_;
 };
 
-// The lanes in which an index that counts up from `first`, which is not negative, is below `bound`.
-template <class T, class L>
-OPC_INLINE auto below(L /*lanes*/, int64_t first, int64_t bound) {
-  return firstLanes<T, L::kSize>(bound <= first ? 0 : bound - first < L::kSize ? bound - first : L::kSize);
+template <int N>
+OPC_COLD void compareInFull(int32_t* below, int64_t first, int64_t step, int64_t bound, bool orEqual) {
+  for (int lane = 0; lane < N; ++lane) {
+    const auto index = static_cast<int64_t>(static_cast<uint64_t>(first) + static_cast<uint64_t>(step) * lane);
+    below[lane] = index < bound || (orEqual && index == bound) ? 1 : 0;
+  }
+}
+
+// The lanes in which an index that starts at `first` is below `bound`. Nearly always their difference fits 32 bits.
+template <bool OrEqual, class L>
+OPC_INLINE Mask<int32_t, L::kSize> below(L /*lanes*/, int64_t first, int64_t step, int64_t bound) {
+  constexpr int N = L::kSize;
+  const auto isWithin = [](int64_t x, int bits) OPC_INLINE_LAMBDA {
+    return static_cast<uint64_t>(x) + (uint64_t{1} << bits) < uint64_t{2} << bits;
+  };
+  int64_t distance = 0;
+  if (OPC_UNLIKELY(!isWithin(first, 62) || !isWithin(step, 24) || __builtin_sub_overflow(bound, first, &distance))) {
+    int32_t lanes[N];
+    compareInFull<N>(lanes, first, step, bound, OrEqual);
+    return load<N>(lanes) != 0;
+  }
+  constexpr int64_t kFar = 1 << 30;
+  const auto near = static_cast<int32_t>(distance < -kFar ? -kFar : distance < kFar ? distance : kFar);
+  return iota<int32_t, N>() * static_cast<int32_t>(step) < near + (OrEqual ? 1 : 0);
 }
 
 // The math of AVX2 has the longest chains of dependent instructions, and eight at once make it a tenth faster.
@@ -257,8 +326,11 @@ OPC_INLINE bool forLanes(rt::Range range, bool dense, Body body) {
   while (index < range.end) {
     const bool inHead = range.aligned > 0 && index < range.aligned;
     if constexpr (Unroll > 0) {
-      for (const int64_t last = dense && !inHead ? range.end - kWide : -1; index <= last; index += kWide) {
+      const int64_t wholeEnd = range.wholeEnd < range.end ? range.wholeEnd : range.end;
+      for (const int64_t last = dense && !inHead ? wholeEnd - kWide : -1; index <= last;) {
         if (!iterate(body, index, L<kWide, true>())) return false;
+        index += kWide;
+        if (range.overlaps && index > last && index + kNarrow < wholeEnd) index = last;
       }
     }
     for (const int64_t end = inHead ? range.aligned : range.end; index < end;) {

@@ -41,7 +41,19 @@ struct Plan {
   double work;           // for one batch element, in simple operations
   double divisibleWork;  // how much of that is in a loop that tasks can share
   bool revisitsRows;     // it makes several passes over a row
+  bool byGroups = false;  // its function takes a whole run of batch elements at once, and is called for each
 };
+
+// A panel holds a block of a reduction's operand or totals; see tiles.inc. A block has at most kPanelSide rows, and
+// kPanelTerms columns and terms, each of which are a whole number of the largest tiles.
+inline constexpr int64_t kPanelSide = 264;
+inline constexpr int64_t kPanelTerms = 256;
+inline constexpr int64_t kMostTileRows = 24;
+inline constexpr int64_t kMostTileColumns = 32;
+
+// The distance between its rows is an odd number of cache lines, so that a column spreads over all sets of the cache.
+constexpr int64_t panelPitch(size_t elementBytes) { return elementBytes == 4 ? kPanelSide + 8 : kPanelSide; }
+constexpr size_t panelBytes(size_t elementBytes) { return kPanelSide * panelPitch(elementBytes) * elementBytes; }
 
 // With vectors across the batch, a temporary has one more dimension, of this size.
 inline constexpr int kMaxLanes = 64;

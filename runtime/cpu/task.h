@@ -24,6 +24,7 @@ struct Division {
   int64_t longestRun = INT64_MAX;
   bool joinsRuns = false;  // the innermost batch dimension is so short that a block holds several of its runs
   int parts = 1;           // how many tasks share each element's divisible loop
+  int64_t elementsInPart = 1;  // or each group's, of so many
   bool large = false;      // it moves more data than the caches hold
   bool prefetches = false;
 };
@@ -39,7 +40,7 @@ class Task {
   // It visits the elements, or parts of elements, from `begin` to below `end`.
   Task(const Division& division, int64_t begin, int64_t end, char* scratch)
       : division_(division),
-        cursor_(division.batch, division.parts == 1 ? begin : begin / division.parts),
+        cursor_(division.batch, division.parts == 1 ? begin : begin / division.parts * division.elementsInPart),
         left_(end - begin),
         part_(division.parts == 1 ? -1 : static_cast<int>(begin % division.parts) - 1),
         scratch_(scratch) {}
@@ -138,10 +139,10 @@ class Task {
   bool nextPart() {
     if (++part_ == division_.parts) {
       part_ = 0;
-      cursor_.advance(1);
+      cursor_.advance(division_.elementsInPart);
     }
     --left_;
-    count_ = 1;
+    count_ = lesser(division_.elementsInPart, cursor_.leftInRun());
     return true;
   }
 

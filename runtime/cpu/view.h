@@ -14,14 +14,64 @@ inline constexpr int64_t kPrefetchBytes = 2048;
 // A row this long hardly notices the cache lines that it shares with its neighbours.
 inline constexpr int64_t kLongRowBytes = 8192;
 
-// The iterations of a loop. Whole vectors start at `aligned`.
+// The iterations of a loop. Whole vectors start at `aligned`, and stay below `wholeEnd`.
 struct Range {
   int64_t begin;
   int64_t end;
   int64_t aligned;
+  int64_t wholeEnd = INT64_MAX;
+  bool overlaps = false;  // iterations may be repeated
 };
 
 OPC_INLINE Range upTo(int64_t end) { return {0, end, 0}; }
+
+// The condition that a sum, which is linear in the index of a loop, is at least some number for all taps of a window.
+// Each addend has the factor `sign * scale`. Doubles cannot wrap, and are exact as far as they are trusted.
+class Bound {
+ public:
+  OPC_INLINE explicit Bound(int least) : lowest_(-least) {}
+
+  OPC_INLINE Bound term(int sign, int64_t scale, int64_t value) const {
+    return plus(sign * static_cast<double>(scale) * static_cast<double>(value), /*always=*/true);
+  }
+  // An index below `count`.
+  OPC_INLINE Bound tap(int sign, int64_t scale, int64_t count) const {
+    return plus(sign * static_cast<double>(scale) * (static_cast<double>(count) - 1), /*always=*/false);
+  }
+  OPC_INLINE Bound step(int sign, int64_t scale) const {
+    Bound more = *this;
+    more.step_ += sign * static_cast<double>(scale);
+    more.steps_ += __builtin_fabs(static_cast<double>(scale));
+    return more;
+  }
+
+  // Keeps the whole vectors of the range to where it holds.
+  OPC_INLINE void narrow(Range& range) const {
+    if (magnitude_ + steps_ * static_cast<double>(range.end) >= 0x1p50 || (lowest_ < 0 && step_ <= 0)) {
+      range.wholeEnd = 0;
+    } else if (step_ < 0) {
+      const int64_t end = static_cast<int64_t>(lowest_ / -step_) + 1;
+      if (end < range.wholeEnd) range.wholeEnd = end;
+    } else if (lowest_ < 0) {
+      const auto begin = static_cast<int64_t>((step_ - 1 - lowest_) / step_);
+      if (begin > range.aligned) range.aligned = begin < range.end ? begin : range.end;
+    }
+  }
+
+ private:
+  OPC_INLINE Bound plus(double addend, bool always) const {
+    Bound more = *this;
+    more.lowest_ += always || addend < 0 ? addend : 0;
+    more.magnitude_ += __builtin_fabs(addend);
+    return more;
+  }
+
+  double lowest_;  // at index 0
+  double step_ = 0;
+  // Sums of absolute values.
+  double magnitude_ = 0;
+  double steps_ = 0;
+};
 
 template <int Rank>
 struct Subscripts {
@@ -46,6 +96,10 @@ struct View {
   OPC_INLINE void advance() { data += next; }
 
   OPC_INLINE int64_t step() const { return Dense ? 1 : strides.of[kLast]; }
+  // The distance between elements that are so far apart in a row. It wraps, as `offset` does.
+  OPC_INLINE int64_t times(int64_t steps) const {
+    return static_cast<int64_t>(static_cast<uint64_t>(steps) * static_cast<uint64_t>(step()));
+  }
   OPC_INLINE bool dense() const { return step() == 1; }
 
   // Whether the first `Count` subscripts are in range.

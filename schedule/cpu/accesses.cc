@@ -16,7 +16,7 @@ bool arePair(const Schedule& schedule, const Nest& stage, const PlacedWrite& eve
   const auto isOwn = [&](const PlacedWrite& each) { return each.write->buffer == even.write->buffer; };
   const auto isPlain = [](const PlacedWrite& each) { return !each.guard && !each.write->accumulate; };
   if (!isOwn(odd) || std::ranges::count_if(stage.writes, isOwn) != 2 || !isPlain(even) || !isPlain(odd)) return false;
-  if (!takesEveryOther(schedule, even.indices)) return false;
+  if (spacingOf(schedule, even.indices) != Step{2}) return false;
   const ir::Node& next = schedule.nodeOf(odd.indices.back());
   if (next.form != ir::Form::Apply || next.op != Operator::Add || next.operands[0] != even.write->indices.back())
     return false;
@@ -27,7 +27,7 @@ bool arePair(const Schedule& schedule, const Nest& stage, const PlacedWrite& eve
 
 void chooseStoring(const Usage& usage, Schedule& schedule, Nest& stage) {
   const bool acrossBatch = schedule.isAcrossBatch(stage);
-  if (!acrossBatch && !schedule.loops[stage.innermost()].isVector()) return;
+  if (stage.tile || (!acrossBatch && !schedule.loops[stage.innermost()].isVector())) return;
   // Two writes to one buffer may meet at an element, and must then keep the order of their lanes.
   std::set<ir::BufferId> seen;
   std::set<ir::BufferId> byLane;

@@ -176,7 +176,7 @@ void outlineNests(Schedule& schedule, LoopId home, size_t most) {
   const bool inLanes = isInLanes(schedule, home);
   const auto isCompensated = [](const PlacedWrite& placed) { return static_cast<bool>(placed.write->excess); };
   for (const Item& item : schedule.loops[home].items) {
-    if (!item.nest) continue;
+    if (!item.nest || schedule.nests[item.nest].tile) continue;
     Nest& nest = schedule.nests[item.nest];
     const std::vector<LoopId> loops = loopsOf(schedule, nest);
     const bool holdsNests = loops.size() > nest.loops.size();

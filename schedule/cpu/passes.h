@@ -9,11 +9,42 @@ namespace opc::schedule::cpu {
 // Turns summed outputs into the ordinary buffers that runtime/cpu/sums.h supplies, and keeps long sums accurate.
 std::vector<Sum> placeSums(ir::Kernel& kernel);
 
-// Gives a stage that flattens an array the loops of that array.
-void splitDigits(ir::Kernel& kernel);
+// Cuts a loop whose Index is divided, as where an array is flattened, into the loops of its digits. `onlyWhole` keeps
+// to those whose extents then stay uniform.
+void splitDigits(ir::Kernel& kernel, bool onlyWhole);
+// The `number` of the Add that then stands for the old Index: it differs in each iteration of the new loops.
+inline constexpr uint32_t kDistinct = 2;
+
+// Gives a loop no steps where its result is discarded.
+void gateLoops(ir::Kernel& kernel);
+// The `number` of the Select that is then its extent. Its first side is right in any case.
+inline constexpr uint32_t kGate = 2;
+// The node that such an extent, or that of a piece of a cut loop, is at most. Any other is its own.
+ir::NodeId boundOf(const Usage& usage, ir::NodeId extent);
 
 // Gives each costly part of a concat a stage of its own.
 void splitParts(ir::Kernel& kernel);
+
+class Editor;
+
+// Has the kernel compute only the rows that data picks from a temporary. False if there is none such.
+bool keepGatheredRows(Editor& editor, Advantage& advantage);
+
+// Makes a batch element of a group of the old ones. False, with nothing changed, if they cannot go together.
+bool groupBatch(ir::Kernel& kernel);
+bool writesInput(const ir::Kernel& kernel);
+
+// Puts the tables, and the costly matrices that the batch shares, in launch 0 and the rest in launch 1. Returns the
+// work of those matrices.
+Work shareMatrices(Editor& editor);
+
+// Computes in tiles the reductions that can be.
+std::vector<Tiling> makeTiles(Editor& editor);
+// Says how the stages that combine their panels do that.
+void markTiles(std::span<const Tiling> tilings, Schedule& schedule);
+
+// The alternatives to a kernel that the passes up to `tables` have left. They have no launches yet.
+std::vector<Plan> findAlternatives(const ir::Kernel& kernel, bool hasSums);
 
 // Of each nest, the innermost loop, unless the Reduces within it have the contiguous loads.
 void vectorizeLoops(const Usage& usage, Schedule& schedule);
@@ -21,11 +52,14 @@ void vectorizeLoops(const Usage& usage, Schedule& schedule);
 bool vectorizeBatch(const Usage& usage, Schedule& schedule);
 // How lanes reach a buffer at these subscripts: Plain, Contiguous, Strided or Gathered.
 Method accessOf(const Schedule& schedule, ir::BufferId buffer, std::span<const ValueId> indices);
-// Whether lanes at these subscripts lie two apart in one row.
-bool takesEveryOther(const Schedule& schedule, std::span<const ValueId> indices);
+// The distance between lanes at these subscripts, if they are evenly spaced in one row.
+std::optional<Step> spacingOf(const Schedule& schedule, std::span<const ValueId> indices);
 
 // How each write stores, what each vector loop asks of its buffers, and which short loops are unrolled.
 void chooseAccesses(const Usage& usage, Schedule& schedule);
+
+// Keeps the whole vectors of a sliding window to where it needs no test.
+void findInteriors(Schedule& schedule);
 
 // Makes functions of the nests of a long schedule, and of stretches of a costly loop.
 void outline(Schedule& schedule);

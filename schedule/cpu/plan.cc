@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "ir/costs.h"
+#include "runtime/cpu/plan.h"
 #include "schedule/cpu/passes.h"
 #include "schedule/needs.h"
 #include "signature/gradient.h"
@@ -35,12 +37,43 @@ LoopId divisibleLoop(const Usage& usage, const Schedule& schedule) {
   }
   std::unordered_map<ir::BufferId, ptrdiff_t> positions;
   for (const ir::Write& write : stages.back().writes) {
-    const auto found = std::ranges::find(write.indices, schedule.loops[last.loops.front()].index);
+    const ir::NodeId index = schedule.loops[last.loops.front()].index;
+    // Only the last loop is ever cut, into two unless it is shifted.
+    const auto isFirstOfCut = [&](const ir::Node& position) {
+      const ir::Node& start = usage.node(position.operands[0]);
+      return start.form == ir::Form::Apply && start.op == Operator::Mul && start.operands[0] == index;
+    };
+    const auto found = std::ranges::find_if(write.indices, [&](ir::NodeId id) {
+      const ir::Node& node = usage.node(id);
+      const bool isCut = node.form == ir::Form::Apply && node.number == kDistinct;
+      return id == index || (isCut && isFirstOfCut(node));
+    });
     if (found == write.indices.end() || (usage.of(write.buffer).read && stages.size() > 1)) return {};
     const ptrdiff_t position = found - write.indices.begin();
     if (positions.try_emplace(write.buffer, position).first->second != position) return {};
   }
   return last.loops.front();
+}
+
+// The Tiling whose blocks are the steps of this loop, if there is one.
+const Tiling* tilingOf(const Plan& plan, const Loop& loop) {
+  if (!loop.index || plan.kernel->nodes[loop.index].form != ir::Form::Step) return nullptr;
+  const auto found = std::ranges::find(plan.tilings, plan.kernel->nodes[loop.index].number, &Tiling::step);
+  return found == plan.tilings.end() ? nullptr : &*found;
+}
+
+// As divisibleLoop, where the last stage is cut into blocks.
+LoopId divisibleBlocks(const Plan& plan, const Usage& usage, const Schedule& schedule) {
+  const ir::Stage& last = usage.stages().back();
+  const LoopId loop = schedule.nests[schedule.stages.back()].home;
+  const Tiling* tiling = tilingOf(plan, schedule.loops[loop]);
+  if (tiling == nullptr || !tiling->disjoint || last.steps.size() > 1) return {};
+  for (const ir::Stage& stage : usage.stages()) {
+    for (const ir::Write& write : stage.writes) {
+      if (&stage == &last ? usage.of(write.buffer).read : usage.buffer(write.buffer).isArgument()) return {};
+    }
+  }
+  return loop;
 }
 
 double ownCost(const Schedule& schedule, LoopId loop) {
@@ -70,19 +103,26 @@ void prefetchRows(const Usage& usage, Schedule& schedule) {
   Loop& loop = schedule.loops[best];
   for (const auto& [id, written] : schedule.buffers) {
     const ir::Buffer& buffer = usage.buffer(id);
-    const bool isRow = buffer.shape == usage.node(loop.index).operands;
+    const bool isRow = buffer.shape == std::vector{boundOf(usage, usage.node(loop.index).operands[0])};
     if (buffer.batched && buffer.role == ir::Buffer::Role::Input && isRow) loop.prefetched.push_back(id);
   }
 }
 
-Work workWithin(const Usage& usage, const Schedule& schedule, LoopId outermost) {
+Work workWithin(const Plan& plan, const Usage& usage, const Schedule& schedule, LoopId outermost) {
   Work work;
+  std::set<LoopId> tiled;
   for (const LoopId inner : schedule.loopsWithin(outermost)) {
+    const Tiling* tiling = tilingOf(plan, schedule.loops[inner]);
+    if (tiling != nullptr) add(work, tiling->work);
+    if (tiling != nullptr || tiled.contains(schedule.loops[inner].parent)) {
+      tiled.insert(inner);
+      continue;
+    }
     std::vector<ir::NodeId> sizes;
     double total = ownCost(schedule, inner);
     bool inLanes = schedule.loops[Schedule::kOuter].isVector();
     for (LoopId loop = inner; loop != Schedule::kOuter; loop = schedule.loops[loop].parent) {
-      const ir::NodeId extent = schedule.values[schedule.loops[loop].extent].node;
+      const ir::NodeId extent = boundOf(usage, schedule.values[schedule.loops[loop].extent].node);
       inLanes = inLanes || schedule.loops[loop].isVector();
       if (usage.isSize(extent)) {
         sizes.push_back(extent);
@@ -96,9 +136,9 @@ Work workWithin(const Usage& usage, const Schedule& schedule, LoopId outermost) 
   return work;
 }
 
-void chooseTraversal(const Usage& usage, Launch& launch) {
+void chooseTraversal(const Plan& plan, const Usage& usage, Launch& launch) {
   Schedule& main = launch.main;
-  const std::optional<size_t> rank = batchedRank(usage);
+  const std::optional<size_t> rank = plan.advantage ? std::nullopt : batchedRank(usage);
   if (rank == 0 && vectorizeBatch(usage, main)) {
     launch.traversal = Traversal::Blocks;
     vectorizeLoops(usage, main);
@@ -114,11 +154,12 @@ void chooseTraversal(const Usage& usage, Launch& launch) {
     launch.across = std::move(across);
   }
   vectorizeLoops(usage, main);
-  if (const LoopId loop = divisibleLoop(usage, main)) {
+  const bool inSteps = !usage.stages().back().steps.empty();
+  if (const LoopId loop = inSteps ? divisibleBlocks(plan, usage, main) : divisibleLoop(usage, main)) {
     main.loops[loop].granule = main.loops[loop].isVector() ? cost::kShareGranule : 1;
-    launch.divisibleWork = workWithin(usage, main, loop);
+    launch.divisibleWork = workWithin(plan, usage, main, loop);
   }
-  prefetchRows(usage, main);
+  if (!plan.byGroups) prefetchRows(usage, main);
   const auto loops = [&](const Item& item) { return item.nest && !main.nests[item.nest].loops.empty(); };
   launch.revisitsRows = std::ranges::count_if(main.loops[Schedule::kOuter].items, loops) > 1;
 }
@@ -129,14 +170,15 @@ void dropCopies(Launch& launch) {
   for (LoopId id{0}; id.index < launch.main.loops.size(); ++id.index) launch.main.loops[id].unroll = 0;
 }
 
-Launch planLaunch(const Usage& usage, const Signature& signature) {
+Launch planLaunch(const Plan& plan, const Usage& usage, const Signature& signature) {
   Launch launch{usage.writesShared() ? Traversal::InOrder : Traversal::Elements,
                 place(usage, {&usage.kernel().batch, 1}, Hoisting::All, cost::kMostReductionsInPass)};
+  markTiles(plan.tilings, launch.main);
   if (launch.main.loops[Schedule::kOuter].items.empty()) {
     vectorizeLoops(usage, launch.main);
   } else {
-    chooseTraversal(usage, launch);
-    launch.work = workWithin(usage, launch.main, Schedule::kOuter);
+    chooseTraversal(plan, usage, launch);
+    launch.work = workWithin(plan, usage, launch.main, Schedule::kOuter);
   }
   if (isFurther(signature.derivation)) dropCopies(launch);
   dump("traverse", launch);
@@ -148,8 +190,95 @@ Launch planLaunch(const Usage& usage, const Signature& signature) {
     after("schedule", *schedule);
     outline(*schedule);
     after("outline", *schedule);
+    findInteriors(*schedule);
+    after("interior", *schedule);
   }
   return launch;
+}
+
+void renumber(Plan& plan, std::span<const ir::NodeId> moved) {
+  const auto inList = [&](std::vector<ir::NodeId>& nodes) {
+    for (ir::NodeId& id : nodes) id = moved[id.index];
+  };
+  const auto inWork = [&](Work& work) {
+    for (auto [sizes, cost] : std::exchange(work, {})) {
+      std::vector<ir::NodeId> nodes = sizes;
+      inList(nodes);
+      work[nodes] = cost;
+    }
+  };
+  for (Tiling& tiling : plan.tilings) {
+    for (Work* work : {&tiling.work, &tiling.times}) inWork(*work);
+    for (std::vector<ir::NodeId>* extents : {&tiling.rows, &tiling.columns, &tiling.depth}) inList(*extents);
+  }
+  if (!plan.advantage) return;
+  for (Work* work : {&plan.advantage->once, &plan.advantage->each}) inWork(*work);
+}
+
+// One Tiling is done before the next begins, so all use the same memory.
+void placePanels(Plan& plan) {
+  if (plan.tilings.empty()) return;
+  std::map<ir::BufferId, size_t> offsets;
+  size_t most = 0;
+  for (const Tiling& tiling : plan.tilings) {
+    size_t bytes = 0;
+    for (const ir::BufferId panel : tiling.panels) {
+      offsets[panel] = bytes;
+      bytes += rt::panelBytes(bytesOf(plan.kernel->buffers[panel].kind));
+    }
+    most = std::max(most, bytes);
+  }
+  const ir::NodeId size = plan.kernel->nodes.add({.form = ir::Form::Constant, .kind = Kind::Int64, .bits = {most}});
+  const ir::BufferId memory =
+      plan.kernel->buffers.add({.role = ir::Buffer::Role::Temporary, .name = "panels", .kind = Kind::Uint8, .shape = {size}});
+  for (Launch& launch : plan.launches) {
+    launch.main.panels = offsets;
+    launch.main.panelMemory = memory;
+  }
+}
+
+// What the host must know.
+std::vector<ir::NodeId> sizesOf(const Plan& plan) {
+  std::vector<ir::NodeId> sizes = dimensionsOf(*plan.kernel, false);
+  const auto addList = [&](const std::vector<ir::NodeId>& nodes) { sizes.insert(sizes.end(), nodes.begin(), nodes.end()); };
+  const auto addWork = [&](const Work& work) { std::ranges::for_each(work | std::views::keys, addList); };
+  for (const Launch& launch : plan.launches) addWork(launch.work);
+  for (const Tiling& tiling : plan.tilings) {
+    addWork(tiling.work);
+    addWork(tiling.times);
+  }
+  if (plan.advantage) {
+    addWork(plan.advantage->once);
+    addWork(plan.advantage->each);
+  }
+  std::erase_if(sizes, [&](ir::NodeId id) { return isGroupLength(plan.kernel->nodes[id]); });
+  return sizes;
+}
+
+void planLaunches(Plan& plan, const Signature& signature) {
+  ir::Kernel& kernel = *plan.kernel;
+  splitDigits(kernel, /*onlyWhole=*/false);
+  after("pieces", kernel, signature);
+  gateLoops(kernel);
+  after("gates", kernel, signature);
+  renumber(plan, loopOverBatch(kernel, /*byRuns=*/true));
+  after("batch", kernel, signature);
+  std::set<ir::BufferId> seen;
+  for (const std::span<const ir::Stage> stages : launchesOf(kernel)) {
+    Launch& launch = plan.launches.emplace_back(planLaunch(plan, Usage(kernel, stages), signature));
+    launch.once = plan.advantage && &stages.back() != &kernel.stages.back();
+    launch.main.byGroups = plan.byGroups && !launch.once;
+    for (const auto& [id, written] : launch.main.buffers) {
+      if (!seen.insert(id).second && !kernel.buffers[id].isArgument()) plan.passed.insert(id);
+    }
+  }
+  plan.onlyFor = servedBy(kernel);
+  if (servesSeveral(kernel)) {
+    skipUnwanted(plan);
+    for (const Launch& launch : plan.launches) after("unwanted", launch.main);
+  }
+  placePanels(plan);
+  plan.sizes = placeSizes(kernel, {}, sizesOf(plan));
 }
 
 }  // namespace
@@ -174,24 +303,18 @@ Plan planKernel(const ir::Kernel& lowered, const Signature& signature) {
   ir::Kernel& kernel = *plan.kernel;
   plan.sums = placeSums(kernel);
   after("sums", kernel, signature);
-  splitDigits(kernel);
+  splitDigits(kernel, /*onlyWhole=*/true);
   after("digits", kernel, signature);
   splitParts(kernel);
   after("parts", kernel, signature);
   makeTables(kernel);
   after("tables", kernel, signature);
-  loopOverBatch(kernel, /*byRuns=*/true);
-  after("batch", kernel, signature);
-  std::vector<ir::NodeId> sizes = dimensionsOf(kernel, false);
-  for (const std::span<const ir::Stage> stages : launchesOf(kernel)) {
-    const Launch& launch = plan.launches.emplace_back(planLaunch(Usage(kernel, stages), signature));
-    for (const auto& [extents, cost] : launch.work) sizes.insert(sizes.end(), extents.begin(), extents.end());
-  }
-  plan.sizes = placeSizes(kernel, {}, sizes);
-  plan.onlyFor = servedBy(kernel);
-  if (servesSeveral(kernel)) {
-    skipUnwanted(plan);
-    for (const Launch& launch : plan.launches) after("unwanted", launch.main);
+  if (!isFurther(signature.derivation)) plan.alternatives = findAlternatives(kernel, !plan.sums.empty());
+  planLaunches(plan, signature);
+  for (Plan& alternative : plan.alternatives) {
+    alternative.sums = plan.sums;
+    after("alternative", *alternative.kernel, signature);
+    planLaunches(alternative, signature);
   }
   return plan;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "schedule/schedule.h"
@@ -26,6 +27,41 @@ struct Sum {
 // The cost of one batch element: the sum of each number times the product of its sizes.
 using Work = std::map<std::vector<ir::NodeId>, double>;
 
+inline void add(Work& total, const Work& work, double times = 1) {
+  for (const auto& [sizes, cost] : work) total[sizes] += cost * times;
+}
+
+// The `number` of the Size that counts the members of a group; see groups.cc. The host does not know it.
+inline constexpr uint32_t kGroupLength = ir::kBatchCount - 1;
+inline bool isGroupLength(const ir::Node& node) { return node.form == ir::Form::Size && node.number == kGroupLength; }
+inline bool isGrouped(const ir::Kernel& kernel, const ir::Buffer& buffer) {
+  return !buffer.shape.empty() && buffer.shape[0] && isGroupLength(kernel.nodes[buffer.shape[0]]);
+}
+
+// A reduction that is computed in tiles; see blocks.h.
+struct Tiling {
+  uint32_t step = 0;      // the number of its outer serial loop
+  bool disjoint = false;  // the steps of that write different elements
+  bool once = false;      // it serves the whole batch
+  ir::BufferId totals;
+  std::vector<ir::BufferId> panels;  // with that one
+  bool product = false;
+  int cost = 0;  // of a term
+  Work work;
+  // It is so many reductions, with the products of these extents.
+  Work times;
+  std::vector<ir::NodeId> rows;
+  std::vector<ir::NodeId> columns;
+  std::vector<ir::NodeId> depth;
+};
+
+// The work that an alternative plan saves, beside what its tiles do. It may be negative.
+struct Advantage {
+  Work once;
+  Work each;                        // for each batch element
+  std::vector<ir::BufferId> added;  // the temporaries that it takes for that
+};
+
 struct Launch {
   Traversal traversal;
   Schedule main;
@@ -33,6 +69,7 @@ struct Launch {
   Work work;
   Work divisibleWork;  // the part of it in the loop that has a granule
   bool revisitsRows = false;
+  bool once = false;  // it runs for one batch element, and serves all
 };
 
 struct Plan {
@@ -41,6 +78,15 @@ struct Plan {
   std::vector<Launch> launches;
   Sizes sizes;
   ir::Outputs onlyFor = ir::kAlways;  // a call that wants none of these has nothing to do
+  std::set<ir::BufferId> passed;      // the temporaries that one launch leaves to another
+
+  // A call takes the first of these that has an advantage at its sizes, and room for its temporaries.
+  std::vector<Plan> alternatives;
+  // Of an alternative.
+  std::optional<Advantage> advantage;
+  std::vector<Tiling> tilings;
+  bool byGroups = false;
+  bool reordersFaults = false;  // so a call that fails runs the ordinary plan, to find the first
 };
 
 Plan planKernel(const ir::Kernel& lowered, const Signature& signature);

@@ -8,7 +8,7 @@
 
 #include "ir/costs.h"
 #include "ir/in_order.h"
-#include "schedule/cpu/plan.h"
+#include "schedule/cpu/passes.h"
 
 namespace opc::schedule::cpu {
 namespace {
@@ -149,11 +149,11 @@ class Remarker {
       steps.push_back(steps[loop.parent.index] * std::max(0.0, numbers.of(extent).value_or(cost::kUnknownExtent)));
       // Short rows go through the launch's other schedule, whose vectors lie across the batch.
       inLanes.push_back(inLanes[loop.parent.index] || loop.isVector() || launch.across.has_value());
-      addLoop(launch, id, steps.back(), inLanes.back());
+      addLoop(launch, id, steps.back(), inLanes.back(), numbers);
     }
   }
 
-  void addLoop(const Launch& launch, LoopId id, double steps, bool inLanes) {
+  void addLoop(const Launch& launch, LoopId id, double steps, bool inLanes, const Numbers& numbers) {
     const Schedule& schedule = launch.main;
     const Loop& loop = schedule.loops[id];
     const auto suspect = [&](uint32_t line, double cost, std::string text) {
@@ -166,7 +166,10 @@ class Remarker {
       const ir::Node& node = schedule.nodeOf(item.value);
       const Method method = schedule.values[item.value].method;
       own += cost::of(node);
-      if (method != Method::Gathered && method != Method::Strided) continue;
+      const Step step = method == Method::Spaced ? *spacingOf(schedule, schedule.values[item.value].operands) : Step{};
+      const double distance =
+          static_cast<double>(step.constant) * (step.factor ? numbers.of(schedule.values[step.factor].node).value_or(1) : 1);
+      if (method != Method::Gathered && method != Method::Strided && distance >= 0 && distance <= 2) continue;
       const std::string& name = node.buffer ? schedule.kernel->buffers[node.buffer].name : node.name;
       suspect(lineOf(schedule, id, item.value), cost::kGather,
               fmt::format("a gather: neighbouring steps do not read neighbouring elements of `{}`", name));

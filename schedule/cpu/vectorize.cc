@@ -17,6 +17,8 @@ int64_t wrappingProduct(int64_t a, int64_t b) {
 
 int laneBits(Kind kind) { return 8 * bytesOf(is(kind, kComplex) ? partOf(kind) : kind); }
 
+bool isGate(const ir::Node& node) { return node.form == Form::Select && node.number == kGate; }
+
 class Vectorizer {
  public:
   Vectorizer(const Usage& usage, Schedule& schedule, LoopId loop)
@@ -46,6 +48,8 @@ class Vectorizer {
     if (node.form == Form::Index && value.loop == loop_) {
       value.spread = Spread::Affine;
       value.step = {.constant = 1};
+    } else if (isGate(node) && isUniform(value.operands[1])) {
+      return;
     } else if (!std::ranges::all_of(value.operands, [&](ValueId id) { return isUniform(id); })) {
       const std::optional<Step> step = affineStep(value);
       value.spread = step ? Spread::Affine : Spread::Varying;
@@ -103,6 +107,7 @@ class Vectorizer {
       if (node.form != Form::Load || value.loop == loop_ || !leavesRow(value)) return false;
       const Loop& inner = schedule_.loops[value.loop];
       const ValueId last = value.operands.back();
+      if (const std::optional<Step> step = spacingOf(schedule_, value.operands); step && isClose(*step)) return false;
       const bool walksRow = isUniform(last) || schedule_.values[last].spread == Spread::Affine;
       return walksRow && ir::contains(usage_.freeIndexes(node.operands.back()), inner.index) && mayBeLong(inner.extent);
     });
@@ -115,9 +120,17 @@ class Vectorizer {
 
   // An attribute or a small constant is taken for a window.
   bool mayBeLong(ValueId extent) const {
-    const ir::Node& node = nodeOf(extent);
-    if (node.form == Form::Convert) return usage_.node(node.operands[0]).form != Form::Attribute;
-    return node.form == Form::Constant ? node.bits.real > cost::kLongestWindow : node.form != Form::Attribute;
+    const ir::Node& node = usage_.node(boundOf(usage_, schedule_.values[extent].node));
+    return node.form == Form::Constant ? node.bits.real > cost::kLongestWindow : !isAttribute(node);
+  }
+
+  bool isAttribute(const ir::Node& node) const {
+    return (node.form == Form::Convert ? usage_.node(node.operands[0]) : node).form == Form::Attribute;
+  }
+
+  // Whether lanes so far apart are likely to come from whole vectors. An attribute is taken for a window's stride.
+  bool isClose(Step step) const {
+    return step.factor ? step.constant == 1 && isAttribute(nodeOf(step.factor)) : step.constant == 2;
   }
 
   bool usesRamp(const Value& value) const {
@@ -156,7 +169,8 @@ class Vectorizer {
       const Value& value = schedule_.values[id];
       const ir::Node& node = usage_.node(value.node);
       if (value.spread != Spread::Varying) continue;
-      const bool gathers = value.method == Method::Strided || value.method == Method::Gathered;
+      const bool gathers = value.method == Method::Strided || value.method == Method::Gathered ||
+                           (value.method == Method::Spaced && !isClose(*spacingOf(schedule_, value.operands)));
       const int widest = usesRamp(value) ? 64 : laneBits(node.kind);
       total += int64_t{gathers ? cost::kGather : cost::of(node)} * std::max(1, widest / bits);
       hasLongChain = hasLongChain || (is(node.kind, kFloat) && cost::of(node) >= cost::kPolynomial);
@@ -180,18 +194,20 @@ class Vectorizer {
 
   bool boundsIndex(const Value& value) const {
     const Operator op = usage_.node(value.node).op;
-    return (op == Operator::Lt || op == Operator::Ge) && nodeOf(value.operands[0]).form == Form::Index &&
-           !isUniform(value.operands[0]) && isUniform(value.operands[1]);
+    if (op != Operator::Lt && op != Operator::Le && op != Operator::Gt && op != Operator::Ge) return false;
+    const auto spreadOf = [&](size_t side) { return schedule_.values[value.operands[side]].spread; };
+    return std::minmax({spreadOf(0), spreadOf(1)}) == std::pair(Spread::Uniform, Spread::Affine);
   }
 
   void chooseMethod(Value& value) {
     const ir::Node& node = usage_.node(value.node);
     if (value.spread == Spread::Affine && value.step.factor) schedule_.values[value.step.factor].variable = true;
+    if (isGate(node) && value.spread == Spread::Uniform && !isUniform(value.operands[0])) value.method = Method::ForAnyLane;
     if (value.spread != Spread::Varying) return;
     if (node.form == Form::Load) {
       value.method = accessOf(schedule_, node.buffer, value.operands);
-      if (value.method == Method::Strided && !node.proven)
-        value.method = takesEveryOther(schedule_, value.operands) ? Method::EveryOther : Method::Gathered;
+      if (value.method == Method::Strided && spacingOf(schedule_, value.operands)) value.method = Method::Spaced;
+      if (value.method == Method::Strided && !node.proven) value.method = Method::Gathered;
     } else if (node.form == Form::Table) {
       const Value& index = schedule_.values[value.operands[0]];
       value.method = index.spread == Spread::Affine && index.step.isOne() ? Method::Contiguous : Method::Gathered;
@@ -247,7 +263,7 @@ void vectorizeLoops(const Usage& usage, Schedule& schedule) {
     const Loop& loop = schedule.loops[{i}];
     const Nest& nest = schedule.nests[loop.nest];
     const auto varies = [&](ValueId id) { return schedule.values[id].spread != Spread::Uniform; };
-    if (nest.innermost().index != i || std::ranges::any_of(nest.reductions, varies)) continue;
+    if (nest.innermost().index != i || nest.tile || std::ranges::any_of(nest.reductions, varies)) continue;
     const auto inOrder = [&](ValueId id) { return schedule.nodeOf(id).number == ir::kInOrder; };
     if (std::ranges::any_of(nest.reductions, inOrder)) continue;
     if (nest.isSerial || (nest.isStage && schedule.isAcrossBatch(nest))) continue;
@@ -264,11 +280,18 @@ bool vectorizeBatch(const Usage& usage, Schedule& schedule) {
   return true;
 }
 
-bool takesEveryOther(const Schedule& schedule, std::span<const ValueId> indices) {
+ir::NodeId boundOf(const Usage& usage, ir::NodeId extent) {
+  if (isGate(usage.node(extent))) extent = usage.node(extent).operands[1];
+  const ir::Node& node = usage.node(extent);
+  const bool isCut = node.form == Form::Apply && node.op == Operator::Min && !usage.isSize(extent);
+  return isCut && usage.isSize(node.operands[0]) ? node.operands[0] : extent;
+}
+
+std::optional<Step> spacingOf(const Schedule& schedule, std::span<const ValueId> indices) {
   const auto varies = [&](ValueId id) { return schedule.values[id].spread != Spread::Uniform; };
-  if (std::ranges::count_if(indices, varies) != 1) return false;
+  if (std::ranges::count_if(indices, varies) != 1) return {};
   const Value& last = schedule.values[indices.back()];
-  return last.spread == Spread::Affine && last.step.constant == 2 && !last.step.factor;
+  return last.spread == Spread::Affine ? std::optional(last.step) : std::nullopt;
 }
 
 Method accessOf(const Schedule& schedule, ir::BufferId buffer, std::span<const ValueId> indices) {

@@ -1,0 +1,157 @@
+#include "schedule/cpu/editor.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/costs.h"
+#include "ir/walk.h"
+#include "support/mapped.h"
+
+namespace opc::schedule::cpu {
+
+using ir::Form;
+using ir::NodeId;
+
+ir::Copier Editor::copier(std::function<NodeId(NodeId, const ir::Renaming&)> replace) {
+  ir::Copier copier(kernel, dependence, build, dependence);
+  copier.replace = [this, replace = std::move(replace)](NodeId id, const ir::Renaming& renaming) {
+    return build[id].form == Form::Step ? id : replace ? replace(id, renaming) : NodeId{};
+  };
+  return copier;
+}
+
+NodeIds Editor::extentsOf(std::span<const NodeId> loops) const {
+  return mapped<NodeId>(loops, [&](NodeId loop) { return extentOf(loop); });
+}
+
+bool Editor::haveFixedExtents(std::span<const NodeId> loops) {
+  return std::ranges::all_of(loops, [&](NodeId loop) { return dependence.isUniform(extentOf(loop)); });
+}
+
+NodeIds Editor::loopsOf(NodeId node) {
+  NodeIds loops = dependence.freeIndexes(node);
+  std::ranges::stable_sort(loops, {}, [&](NodeId loop) { return build[loop].number; });
+  return loops;
+}
+
+NodeIds Editor::nodesUnder(std::span<const NodeId> roots) const {
+  NodeIds found;
+  ir::Reach reach(kernel);
+  for (const NodeId root : roots) reach.from(root, [&](NodeId id) { found.push_back(id); });
+  std::ranges::sort(found);
+  return found;
+}
+
+NodeIds Editor::nodesOf(const ir::Stage& stage) const {
+  NodeIds roots;
+  ir::forEachNodeOfStage(stage, [&](NodeId id) { roots.push_back(id); });
+  return nodesUnder(roots);
+}
+
+NodeId Editor::rowLoopOf(NodeId node, std::span<const NodeId> loops) {
+  std::map<NodeId, int> votes;
+  for (const NodeId id : nodesUnder({&node, 1})) {
+    if (build[id].form != Form::Load || build[id].operands.empty()) continue;
+    const NodeId length = kernel.buffers[build[id].buffer].shape.back();
+    // In x[j + tap], j is the loop whose extent follows from the length of the row.
+    for (const NodeId loop : ir::IndexSet(dependence.freeIndexes(build[id].operands.back())))
+      votes[loop] += std::ranges::binary_search(nodesUnder({&loop, 1}), length) ? 3 : 2;
+  }
+  NodeId best;
+  for (const NodeId loop : loops) {
+    if (votes[loop] > votes[best]) best = loop;
+  }
+  return best;
+}
+
+Work Editor::workOf(std::span<const NodeId> loops, double cost) {
+  NodeIds sizes;
+  for (const NodeId extent : extentsOf(loops)) {
+    if (dependence.isUniform(extent)) {
+      sizes.push_back(extent);
+    } else {
+      cost *= cost::kUnknownExtent;
+    }
+  }
+  std::ranges::sort(sizes);
+  return {{sizes, cost}};
+}
+
+Work Editor::workOf(NodeId node, std::span<const NodeId> loops) {
+  Work work = workOf(loops, cost::kIteration);
+  for (const NodeId id : nodesUnder({&node, 1})) {
+    if (!dependence.freeIndexes(id).empty()) add(work, workOf(loopsOf(id), cost::of(build[id])));
+  }
+  return work;
+}
+
+ir::BufferId Editor::addTemporary(std::string name, Kind kind, NodeIds shape, std::span<const NodeId> steps) {
+  return kernel.buffers.add({.role = ir::Buffer::Role::Temporary,
+                             .name = std::move(name),
+                             .kind = kind,
+                             .batched = true,
+                             .shape = std::move(shape),
+                             .step = steps.empty() ? 0 : build[steps.back()].number});
+}
+
+ir::Stage Editor::store(NodeId node, Stored& stored, std::span<const NodeId> steps, bool ahead) {
+  const ir::Node own = build[node];
+  stored.buffer = addTemporary(own.name.empty() ? "kept" : own.name, own.kind, extentsOf(stored.loops), steps);
+  ir::Copier copies = copier();
+  if (ahead) copies.adjust = [&](ir::Node& copy) { distrust(copy); };
+  ir::Renaming renaming;
+  const NodeIds loops = copies.copyLoops(stored.loops, 0, renaming);
+  return {.loops = loops,
+          .writes = {{.buffer = stored.buffer, .indices = loops, .value = copies.copy(node, renaming), .line = own.line}},
+          .steps = {steps.begin(), steps.end()}};
+}
+
+void Editor::load(ir::Stage& stage, const std::map<NodeId, Stored>& stored) {
+  if (std::ranges::none_of(nodesOf(stage), [&](NodeId id) { return stored.contains(id); })) return;
+  ir::Copier copies = copier([&](NodeId id, const ir::Renaming& renaming) {
+    const auto found = stored.find(id);
+    if (found == stored.end()) return NodeId{};
+    const auto renamed = [&](NodeId loop) { return ir::renamed(loop, renaming); };
+    return build.load(found->second.buffer, mapped<NodeId>(found->second.loops, renamed), true);
+  });
+  rewrite(stage, copies);
+}
+
+ir::Copier Editor::substituting(const Substitutes& substitutes) {
+  return copier([&substitutes, plain = std::make_shared<ir::Copier>(copier())](NodeId id, const ir::Renaming& renaming) {
+    const auto found = substitutes.find(id);
+    return found == substitutes.end() ? NodeId{} : plain->copy(found->second, renaming);
+  });
+}
+
+Editor::Substitutes Editor::remakeReduces(const std::function<NodeId(NodeId, NodeId, ir::Copier&)>& remake) {
+  NodeIds roots;
+  for (const ir::Stage& stage : kernel.stages) ir::forEachNodeOfStage(stage, [&](NodeId id) { roots.push_back(id); });
+  Substitutes made;
+  for (const NodeId id : nodesUnder(roots)) {
+    if (build[id].form != Form::Reduce) continue;
+    ir::Copier current = substituting(made);
+    const NodeId copy = made.empty() ? id : current.copy(id, {});
+    if (const NodeId other = remake(id, copy, current); other != copy) made[id] = other;
+  }
+  if (made.empty()) return made;
+  ir::Copier current = substituting(made);
+  for (ir::Stage& stage : kernel.stages) rewrite(stage, current);
+  return made;
+}
+
+void Editor::rewrite(ir::Stage& stage, ir::Copier& copies) const {
+  NodeIds loops = std::exchange(stage.loops, {});
+  ir::Renaming renaming;
+  if (!loops.empty()) loops = copies.copyLoops(loops, build[loops[0]].number, renaming);
+  ir::forEachNodeOfStage(stage, [&](NodeId& id) { id = copies.copy(id, renaming); });
+  stage.loops = std::move(loops);
+}
+
+void Editor::distrust(ir::Node& node) const {
+  if (node.form != Form::Load) return;
+  const auto spans = [&](NodeId index, NodeId size) { return build[index].form == Form::Index && extentOf(index) == size; };
+  node.proven = node.proven && std::ranges::equal(node.operands, kernel.buffers[node.buffer].shape, spans);
+}
+
+}  // namespace opc::schedule::cpu

@@ -1,0 +1,70 @@
+// What the passes share that move values of a kernel into temporaries. They run before the batch is a loop.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/copier.h"
+#include "schedule/cpu/plan.h"
+
+namespace opc::schedule::cpu {
+
+using NodeIds = std::vector<ir::NodeId>;
+
+class Editor {
+ public:
+  explicit Editor(ir::Kernel& edited) : kernel(edited), build(edited), dependence(edited) {}
+
+  // It leaves Steps as they are, and what `replace` gives nothing for.
+  ir::Copier copier(std::function<ir::NodeId(ir::NodeId, const ir::Renaming&)> replace = {});
+
+  // Replaces all that the stage holds by its copy.
+  void rewrite(ir::Stage& stage, ir::Copier& copies) const;
+
+  ir::NodeId extentOf(ir::NodeId loop) const { return build[loop].operands[0]; }
+  NodeIds extentsOf(std::span<const ir::NodeId> loops) const;
+  bool haveFixedExtents(std::span<const ir::NodeId> loops);
+  // The node's free Indexes, the outermost first.
+  NodeIds loopsOf(ir::NodeId node);
+  // What the roots use, operands before their users.
+  NodeIds nodesUnder(std::span<const ir::NodeId> roots) const;
+  NodeIds nodesOf(const ir::Stage& stage) const;
+  // The one of the loops along which most of the node's loads have their neighbours, or none.
+  ir::NodeId rowLoopOf(ir::NodeId node, std::span<const ir::NodeId> loops);
+
+  // `cost` for each iteration of the loops.
+  Work workOf(std::span<const ir::NodeId> loops, double cost);
+  // Of computing the node in each iteration of the loops, which are all that it is a function of.
+  Work workOf(ir::NodeId node, std::span<const ir::NodeId> loops);
+
+  ir::BufferId addTemporary(std::string name, Kind kind, NodeIds shape, std::span<const ir::NodeId> steps);
+
+  // A node that lies in a temporary, with a dimension for each of these loops.
+  struct Stored {
+    ir::BufferId buffer;
+    NodeIds loops;
+  };
+  // Makes the temporary, and returns the stage that fills it. With `ahead`, that stage may run where the loops around
+  // the node would not have, so it trusts no computed subscript.
+  ir::Stage store(ir::NodeId node, Stored& stored, std::span<const ir::NodeId> steps, bool ahead);
+  // Has the stage load these nodes instead of computing them.
+  void load(ir::Stage& stage, const std::map<ir::NodeId, Stored>& stored);
+
+  // Puts each of these nodes in place of its key. They have the same free Indexes, or fewer.
+  using Substitutes = std::map<ir::NodeId, ir::NodeId>;
+  ir::Copier substituting(const Substitutes& substitutes);
+  // Replaces each Reduce of the stages, inner ones first, and returns those that changed. `remake` gets the Reduce as
+  // it was, a copy with the replacements so far, and what makes such copies.
+  Substitutes remakeReduces(const std::function<ir::NodeId(ir::NodeId, ir::NodeId, ir::Copier&)>& remake);
+
+  // Clears `proven` unless each subscript is a loop over its own dimension.
+  void distrust(ir::Node& node) const;
+
+  ir::Kernel& kernel;
+  ir::Builder build;
+  ir::Dependence dependence;
+};
+
+}  // namespace opc::schedule::cpu

@@ -1,0 +1,187 @@
+// Gives each Contraction a stage whose loops are its free Indexes, and cuts that into blocks. What the stage computes
+// from the result stays fused with it.
+#include <algorithm>
+#include <ranges>
+
+#include "ir/costs.h"
+#include "schedule/cpu/blocks.h"
+#include "schedule/cpu/passes.h"
+
+namespace opc::schedule::cpu {
+namespace {
+
+using ir::Form;
+using ir::NodeId;
+
+class Tiler {
+ public:
+  explicit Tiler(Editor& editor) : editor_(editor), build_(editor.build), kernel_(editor.kernel) {
+    for (const ir::Node& node : kernel_.nodes) {
+      if (node.form == Form::Step) lastStep_ = std::max(lastStep_, node.number);
+    }
+  }
+
+  std::vector<Tiling> run() && {
+    for (ir::Stage& stage : std::exchange(kernel_.stages, {})) {
+      const size_t first = kernel_.stages.size();
+      launch_ = stage.launch;
+      for (ir::Stage& part : withSums(std::move(stage))) add(std::move(part));
+      for (ir::Stage& added : std::span(kernel_.stages).subspan(first)) added.launch = launch_;
+    }
+    return std::move(tilings_);
+  }
+
+ private:
+  bool uses(NodeId node, NodeId loop) { return ir::contains(editor_.dependence.freeIndexes(node), loop); }
+
+  // The loops over which a Write adds to the same element.
+  NodeIds summedLoops(const ir::Stage& stage, const ir::Write& write) {
+    NodeIds loops;
+    if (!write.accumulate || !editor_.haveFixedExtents(stage.loops)) return loops;
+    for (const NodeId loop : stage.loops) {
+      if (std::ranges::none_of(write.indices, [&](NodeId index) { return uses(index, loop); })) loops.push_back(loop);
+    }
+    return loops;
+  }
+
+  // Turns those loops into a Reduce, as in the gradient of a weight, whose terms come from the members of a group.
+  std::vector<ir::Stage> withSums(ir::Stage stage) {
+    const auto sums = [&](const ir::Write& write) { return !summedLoops(stage, write).empty(); };
+    const auto isRead = [&](const ir::Write& write) {
+      return write.version != 0 || kernel_.buffers[write.buffer].role == ir::Buffer::Role::Input;
+    };
+    if (std::ranges::none_of(stage.writes, sums) || std::ranges::any_of(stage.writes, isRead)) return {std::move(stage)};
+    std::vector<ir::Stage> parts = {stage};
+    std::erase_if(parts[0].writes, sums);
+    for (const ir::Write& write : stage.writes) {
+      if (sums(write)) parts.push_back(withSum(stage, write));
+    }
+    if (parts[0].writes.empty() && parts[0].checks.empty()) parts.erase(parts.begin());
+    return parts;
+  }
+
+  ir::Stage withSum(const ir::Stage& stage, ir::Write write) {
+    const NodeIds summed = summedLoops(stage, write);
+    NodeIds kept = stage.loops;
+    std::erase_if(kept, [&](NodeId loop) { return std::ranges::count(summed, loop) > 0; });
+    ir::Copier copier = editor_.copier();
+    ir::Renaming renaming;
+    const NodeIds loops = copier.copyLoops(kept, 0, renaming);
+    const NodeIds bound = copier.copyLoops(summed, static_cast<uint32_t>(kept.size()), renaming);
+    for (NodeId& index : write.indices) index = copier.copy(index, renaming);
+    NodeId term = copier.copy(write.value, renaming);
+    NodeId filter = write.guard ? copier.copy(write.guard, renaming) : build_.boolean(true);
+    // The guard also kept the subscripts in range, as did a loop without steps.
+    NodeId guard = build_.boolean(true);
+    if (std::ranges::any_of(bound, [&](NodeId loop) { return uses(filter, loop); })) {
+      guard = build_.reduce(Reduction::Any, filter, guard, bound);
+    } else {
+      std::swap(guard, filter);
+      for (const NodeId extent : editor_.extentsOf(bound)) {
+        if (!isGroupLength(build_[extent])) guard = build_.both(guard, build_.applyWith(Operator::Gt, extent, 0));
+      }
+    }
+    peelMasks(build_, term, filter);
+    write.value = build_.reduce(Reduction::Sum, term, filter, bound);
+    write.guard = build_.isTrue(guard) ? NodeId{} : guard;
+    return {.loops = loops, .writes = {std::move(write)}, .steps = stage.steps};
+  }
+
+  void add(ir::Stage stage) {
+    while (true) {
+      editor_.load(stage, stored_);
+      const NodeIds nodes = editor_.nodesOf(stage);
+      std::vector<Contraction> found;
+      for (const NodeId id : nodes) {
+        if (tilings_.size() >= cost::kMostTilings) break;
+        if (std::optional<Contraction> each = findContraction(editor_, id)) found.push_back(std::move(*each));
+      }
+      const bool fuses = found.size() == 1 && spans(stage, found[0].reduce);
+      const NodeId first = found.empty() || fuses ? findRepeated(stage, nodes, fuses) : found[0].reduce;
+      if (first) {
+        keep(first, stage);
+      } else if (!fuses) {
+        return kernel_.stages.push_back(std::move(stage));
+      } else {
+        tilings_.push_back(addBlocks(editor_, stage, found[0], lastStep_));
+        tilings_.back().once = launch_ == 0;
+        lastStep_ += 2;
+        return;
+      }
+    }
+  }
+
+  // Whether the stage can be cut into the blocks of the Reduce.
+  bool spans(const ir::Stage& stage, NodeId reduce) {
+    return stage.checks.empty() && !ir::hasRoutine(stage) && stage.loops == editor_.loopsOf(reduce);
+  }
+
+  static bool isFilledBy(const ir::Stage& stage, NodeId node) {
+    return stage.writes.size() == 1 && stage.writes[0].value == node;
+  }
+
+  // A Reduce that every block would compute again. So would every stage, if it is one for each member of a group.
+  NodeId findRepeated(const ir::Stage& stage, const NodeIds& nodes, bool inBlocks) {
+    for (const NodeId id : nodes | std::views::reverse) {
+      if (build_[id].form != Form::Reduce) continue;
+      const NodeIds loops = editor_.loopsOf(id);
+      if (loops.empty() || !editor_.haveFixedExtents(loops) || (loops == stage.loops && isFilledBy(stage, id))) continue;
+      const bool ofMember = loops.size() == 1 && isGroupLength(build_[editor_.extentOf(loops[0])]);
+      if (ofMember || (inBlocks && !includes(loops, stage.loops))) return id;
+    }
+    return {};
+  }
+
+  static bool includes(const NodeIds& loops, const NodeIds& part) {
+    return std::ranges::all_of(part, [&](NodeId loop) { return std::ranges::count(loops, loop) > 0; });
+  }
+
+  // Computes the node into a temporary, just before the stage.
+  void keep(NodeId node, ir::Stage& stage) {
+    Editor::Stored stored{.loops = editor_.loopsOf(node)};
+    add(editor_.store(node, stored, stage.steps, /*ahead=*/!includes(stage.loops, stored.loops)));
+    editor_.load(stage, {{node, stored}});
+    if (stage.steps.empty()) stored_[node] = stored;
+  }
+
+  Editor& editor_;
+  ir::Builder& build_;
+  ir::Kernel& kernel_;
+  uint32_t lastStep_ = 0;
+  uint32_t launch_ = 0;
+  std::map<NodeId, Editor::Stored> stored_;
+  std::vector<Tiling> tilings_;
+};
+
+}  // namespace
+
+std::vector<Tiling> makeTiles(Editor& editor) { return Tiler(editor).run(); }
+
+void markTiles(std::span<const Tiling> tilings, Schedule& schedule) {
+  for (const NestId id : schedule.stages) {
+    Nest& nest = schedule.nests[id];
+    if (nest.writes.empty()) continue;
+    const auto tiling = std::ranges::find(tilings, nest.writes[0].write->buffer, &Tiling::totals);
+    if (tiling == tilings.end()) continue;
+    const ValueId reduce = nest.writes[0].value;
+    Loop& columns = schedule.loops[nest.innermost()];
+    columns.laneKind = schedule.nodeOf(reduce).kind;
+    Tile& tile = nest.tile.emplace();
+    tile.terms = schedule.nests[std::ranges::find_if(columns.items, [](const Item& item) {
+                                  return static_cast<bool>(item.nest);
+                                })->nest].innermost();
+    tile.products = tiling->product;
+    schedule.values[reduce].spread = Spread::Varying;
+    for (const Item& item : schedule.loops[tile.terms].items) {
+      const ir::Node& node = schedule.nodeOf(item.value);
+      if (node.form == Form::Index) continue;
+      schedule.values[item.value].spread = Spread::Varying;
+      if (node.form != Form::Load) continue;
+      const bool ofColumns = std::ranges::count(node.operands, columns.index) > 0;
+      const bool termsLast = node.operands.back() == schedule.loops[tile.terms].index;
+      tile.operands.push_back({item.value, ofColumns, /*turned=*/ofColumns == termsLast});
+    }
+  }
+}
+
+}  // namespace opc::schedule::cpu
