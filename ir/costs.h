@@ -41,6 +41,7 @@ inline constexpr size_t kMostUnrolledValues = 12;
 inline constexpr int kVectors = 4;
 inline constexpr int kVectorsOfPolynomial = 8;
 inline constexpr int kGather = 60;
+inline constexpr int kSpaced = 12;
 inline constexpr int kPolynomial = 14;  // the cost of an operation that counts as one
 inline constexpr int kMostForFourVectors = 48;
 inline constexpr int kMostForTwoVectors = 80;

@@ -103,7 +103,7 @@ class Inspector {
   }
 
   void visit(const Nest& nest) {
-    constexpr std::string_view kStorings[] = {"",      " contiguous", " streamed", " masked",   " by lane",
+    constexpr std::string_view kStorings[] = {"",      " contiguous", " streamed", " masked", " overrunning", " by lane",
                                               " even", " odd",        " held",     " totalled", " atomic"};
     constexpr std::string_view kActors[] = {"", ", by lanes", ", by the leader", ", tested by the team"};
     constexpr std::string_view kJoinings[] = {"", ", joined by the team", ", joined by blocks"};

@@ -74,6 +74,8 @@ struct Value {
   Method method = Method::Plain;
   Spread spread = Spread::Uniform;
   Step step;
+  ir::Outputs onlyFor = ir::kAlways;  // it is computed with the writes that have the same, since only they use it
+  bool prefetches = false;            // a Load of a row that data picks asks for the next part of it
   std::optional<bool> inInterior;  // what a test gives there, or true for a Load that is in range; see Loop::interior
   Along along;
 };
@@ -89,6 +91,7 @@ enum class Storing : uint8_t {
   Contiguous,
   Streamed,  // contiguous, and never read back, so it may bypass the cache
   Masked,    // contiguous, under a guard that differs between lanes
+  Overrunning,  // contiguous, to a panel that is filled in order, so even the last vector is stored whole
   ByLane,    // one lane after another, after the other writes of the stage
   Even,      // to every other element of a row; the stage's next write is Odd, and the two are stored as one
   Odd,       //
@@ -103,6 +106,7 @@ struct PlacedWrite {
   ValueId value;
   ValueId guard;
   Storing storing = Storing::Scalar;
+  bool mayBeContiguous = false;  // it is ByLane, but for a stride that may turn out to be 1
   Along along;
   ir::Outputs onlyFor = ir::kAlways;  // it is left out unless the call wants one of these
 };
@@ -220,6 +224,14 @@ struct Nest {
   LoopId innermost() const { return loops.empty() ? home : loops.back(); }
 };
 
+// The buffers that a CPU's tiles use.
+struct Panels {
+  ir::BufferId memory;
+  std::map<ir::BufferId, size_t> offsets;  // where each starts in that
+
+  bool contains(ir::BufferId id) const { return offsets.contains(id); }
+};
+
 struct Schedule {
   static constexpr LoopId kOnce{0};   // what a thread does before it loops
   static constexpr LoopId kOuter{1};  // the loops that the launch deals out to threads; on a CPU, the batch
@@ -230,8 +242,7 @@ struct Schedule {
   Store<Nest> nests;
   std::vector<NestId> stages;
   std::map<ir::BufferId, bool> buffers;  // those in use, and whether each is written
-  std::map<ir::BufferId, size_t> panels;  // those of them that tiles use: where each starts in `panelMemory`
-  ir::BufferId panelMemory;
+  Panels panels;
   bool byGroups = false;  // its one batch element is a group of the call's
   bool callsViews = false;               // calls make them, so that the code stays short
 

@@ -37,7 +37,7 @@ void writeBuffers(const Plan& plan, HostWriter& host, Listing& code) {
   std::vector<std::string> rows;
   for (ir::BufferId id{0}; id.index < plan.kernel->buffers.size(); ++id.index) {
     ir::Buffer buffer = plan.kernel->buffers[id];
-    if (!buffer.present || plan.launches.back().main.panels.contains(id)) {
+    if (!buffer.present || plan.panels.contains(id)) {
       rows.emplace_back("{rt::Role::Absent},");
       continue;
     }
@@ -194,7 +194,7 @@ class CpuBackend : public Backend {
     const bool isRare = isFurther(signature.derivation);
     std::string& text = isRare ? op_.runs : op_.loops;
     if (schedule.callsViews) text += "\n#include \"runtime/cpu/called.inc\"\n";
-    if (!schedule.panels.empty()) text += "\n#include \"runtime/cpu/tiles.inc\"\n";
+    if (schedule.panels.memory) text += "\n#include \"runtime/cpu/tiles.inc\"\n";
     text += comment + writeLoops(signature, schedule, traversal, function, names_.source);
     if (sets_.size() == 1 || isRare) return function;
     op_.declarations += fmt::format("bool {}(rt::Task& task);\n", function);

@@ -105,6 +105,7 @@ Expression LaneWriter::computeAnywhere(ValueId id) const {
     }
     case Method::Contiguous:
       if (value.inInterior) return {fmt::format("lanes.readInInterior({})", element(node.buffer, operands))};
+      if (value.prefetches) return {fmt::format("lanes.readPicked({})", element(node.buffer, operands))};
       return {"lanes." + ValueWriter::compute(id).text};
     case Method::Strided:
       return {fmt::format("lanes.readStrided({}, {{{}}})", element(node.buffer, operands),

@@ -36,9 +36,9 @@ class LoopWriter {
         moving_.push_back(id);
         continue;
       }
-      if (const auto panel = schedule_.panels.find(id); panel != schedule_.panels.end()) {
+      if (schedule_.panels.contains(id)) {
         code_.line(fmt::format("const auto {} = tiles::panel<{}>(task, {}, {});", view, cppType(buffer.kind),
-                               schedule_.panelMemory.index, panel->second));
+                               schedule_.panels.memory.index, schedule_.panels.offsets.at(id)));
         continue;
       }
       if (isGrouped(*schedule_.kernel, buffer)) {
@@ -140,7 +140,7 @@ class LoopWriter {
         writeCall(found->second, std::span(loop.items).subspan(i, found->second.count));
         i += found->second.count - 1;
       } else if (loop.items[i].value) {
-        values_.write(loop.items[i].value);
+        if (schedule_.values[loop.items[i].value].onlyFor == ir::kAlways) values_.write(loop.items[i].value);
       } else {
         const Nest& nest = schedule_.nests[loop.items[i].nest];
         values_.cite(nest);
@@ -312,10 +312,14 @@ class LoopWriter {
     const std::string& counter = values_.declareCounter(id, index);
     code_.open(fmt::format("{}forLanes<{}{}>({}, {}, [&](int64_t {}, auto lanes) OPC_INLINE_LAMBDA {{",
                            schedule_.loops[id].fails ? "if (!" : "", widths(id),
-                           schedule_.loops[id].callsAccesses ? ", CalledLanes" : "", range, dense, counter));
+                           lanesArguments(schedule_.loops[id]), range, dense, counter));
     for (const BufferId buffer : schedule_.loops[id].prefetched) {
       code_.line(fmt::format("lanes.readAhead({}, {{{}}});", values_.view(buffer), counter));
     }
+  }
+
+  static std::string_view lanesArguments(const Loop& loop) {
+    return loop.callsAccesses ? ", CalledLanes" : loop.interior.empty() ? "" : ", Lanes, /*HasEdges=*/true";
   }
 
   void closeLoop(LoopId id) {

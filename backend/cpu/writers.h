@@ -22,6 +22,7 @@ class LaneWriter : public ValueWriter {
   std::string inLane(ValueId id) const;
   std::string elementInLane(ir::BufferId buffer, std::span<const ValueId> indices) const;
 
+  std::string stepOf(ValueId id) const;
   std::string textOf(const Bound& bound) const;
 
   bool hasLanes(ir::BufferId id) const { return bufferOf(id).batched && schedule_.loops[Schedule::kOuter].isVector(); }
@@ -44,7 +45,6 @@ class LaneWriter : public ValueWriter {
   Expression compute(ValueId id) const override;
   Expression computeAnywhere(ValueId id) const;
   std::string tableView(Kind kind) const override;
-  std::string stepOf(ValueId id) const;
   // The subscripts in the order of the view. `spellLane` gets the position of the first lane among its batch elements.
   template <class Spell, class SpellLane>
   std::string subscripts(ir::BufferId buffer, std::span<const ValueId> indices, Spell spell, SpellLane spellLane) const;
@@ -54,7 +54,7 @@ class LaneWriter : public ValueWriter {
 };
 
 // The checks and writes at the end of the nest's innermost loop.
-void writeEffects(const Schedule& schedule, const Nest& stage, const LaneWriter& values, Listing& code);
+void writeEffects(const Schedule& schedule, const Nest& stage, LaneWriter& values, Listing& code);
 
 // The call that does the work of a nest with a Tile, after the text `condition`.
 void writeTile(const Schedule& schedule, const Nest& nest, std::string_view condition, LaneWriter& values,

@@ -90,10 +90,11 @@ class Lanes {
   template <class V>
   OPC_INLINE Values<V> readOrZero(const V& view, const typename V::Index& index) const {
     using T = typename V::Element;
+    if constexpr (N == 1) return view.contains(index) ? load<1>(view.at(index)) : Values<V>{};
     const int64_t first = index.of[V::kLast];
     const int64_t size = view.sizes.of[V::kLast];
     if (!view.template contains<V::kLast>(index) || first >= size || first <= -count()) return {};
-    if (Whole && first >= 0 && first <= size - N) return load<N>(view.denseAt(index));
+    if ((Whole || view.dense()) && first >= 0 && first <= size - N) return load<N>(view.denseAt(index));
     const int begin = first < 0 ? static_cast<int>(-first) : 0;
     const int end = first > size - count() ? static_cast<int>(size - first) : count();
     if (Whole || view.dense()) {
@@ -105,6 +106,15 @@ class Lanes {
       __builtin_memcpy(&elements[lane], view.data + (offset + lane * view.step()), sizeof(T));
     }
     return load<N>(elements);
+  }
+
+  // Of a row that data picks. The loop comes back for the next lanes only after it has been to other rows.
+  template <class V>
+  OPC_INLINE Values<V> readPicked(const V& view, const typename V::Index& index) const {
+    if constexpr (Whole) {
+      if (index.of[V::kLast] < view.sizes.of[V::kLast] - N) prefetch(view, index, N);
+    }
+    return readOrZero(view, index);
   }
 
   // From one lane to the next, the subscripts grow by `steps`.
@@ -123,6 +133,7 @@ class Lanes {
   // A lane that is out of range gets zero.
   template <class V>
   OPC_INLINE Values<V> readSpacedOrZero(const V& view, const typename V::Index& index, int64_t step) const {
+    if constexpr (N == 1) return readOrZero(view, index);
     if (!view.template contains<V::kLast>(index)) return {};
     const int64_t first = index.of[V::kLast];
     const int64_t size = view.sizes.of[V::kLast];
@@ -181,14 +192,22 @@ class Lanes {
     if constexpr (Whole) {
       store(view.denseAt(index), values);
     } else if (view.dense()) {
-      store(view.denseAt(index), values, count_);
+      count_ == N ? store(view.denseAt(index), values) : store(view.denseAt(index), values, count_);
     } else if constexpr (!V::kDense) {
       storeStrided(view.at(index), view.step(), values, count_);
     }
   }
 
+  // Lanes that do not exist are stored too.
+  template <class V>
+  OPC_INLINE void writeWhole(const V& view, const typename V::Index& index, Values<V> values) const {
+    store(view.denseAt(index), values);
+  }
+
   template <class V, class M>
   OPC_INLINE void writeWhere(const V& view, const typename V::Index& index, Values<V> values, M mask) const {
+    // AMD's masked stores are slow.
+    if (!kAvx512 && all(mask)) return write(view, index, values);
     if (Whole || view.dense()) return storeWhere(view.denseAt(index), values, live<typename V::Element>(mask));
     for (int lane = 0; lane < count_; ++lane) {
       if (mask[lane]) view.at(index)[lane * view.step()] = values[lane];
@@ -222,10 +241,14 @@ class Lanes {
   // In a large call, prefetches the elements that lie `view.ahead` after this iteration's.
   template <class V>
   OPC_INLINE void readAhead(const V& view, const typename V::Index& index) const {
-    if (!OPC_UNLIKELY(view.ahead != 0)) return;
+    if (OPC_UNLIKELY(view.ahead != 0)) prefetch(view, index, view.ahead);
+  }
+
+  template <class V>
+  OPC_INLINE static void prefetch(const V& view, const typename V::Index& index, int64_t ahead) {
     constexpr int kBytes = simd::kBytes<typename V::Element>;
     // In integers, since it may lie past the end.
-    const auto offset = static_cast<uintptr_t>(view.offset(index)) + static_cast<uintptr_t>(view.ahead);
+    const auto offset = static_cast<uintptr_t>(view.offset(index)) + static_cast<uintptr_t>(ahead);
     const uintptr_t address = reinterpret_cast<uintptr_t>(view.data) + offset * kBytes;
 #pragma GCC unroll 16
     for (int line = 0; line < N * kBytes; line += rt::kCacheLine) {
@@ -279,6 +302,7 @@ OPC_COLD void compareInFull(int32_t* below, int64_t first, int64_t step, int64_t
 template <bool OrEqual, class L>
 OPC_INLINE Mask<int32_t, L::kSize> below(L /*lanes*/, int64_t first, int64_t step, int64_t bound) {
   constexpr int N = L::kSize;
+  if constexpr (N == 1) return OrEqual ? first <= bound : first < bound;
   const auto isWithin = [](int64_t x, int bits) OPC_INLINE_LAMBDA {
     return static_cast<uint64_t>(x) + (uint64_t{1} << bits) < uint64_t{2} << bits;
   };
@@ -317,8 +341,8 @@ OPC_INLINE bool iterate(Body& body, int64_t index, L lanes) {
 
 // Calls body(index, lanes) through the range, in order, until it returns false. The body is compiled twice: for whole
 // unrolled vectors of dense views, and for one partial vector, which serves for both ends and for any strides.
-// An `Unroll` of 0 leaves out the first.
-template <class T, int Unroll, template <int, bool> class L = Lanes, class Body>
+// An `Unroll` of 0 leaves out the first. With `HasEdges` there is a third, for the few steps beside an interior.
+template <class T, int Unroll, template <int, bool> class L = Lanes, bool HasEdges = false, class Body>
 OPC_INLINE bool forLanes(rt::Range range, bool dense, Body body) {
   constexpr int kWide = kWidth<T, Unroll>;
   constexpr int kNarrow = kWidth<T>;
@@ -334,6 +358,12 @@ OPC_INLINE bool forLanes(rt::Range range, bool dense, Body body) {
       }
     }
     for (const int64_t end = inHead ? range.aligned : range.end; index < end;) {
+      if constexpr (HasEdges && kNarrow > 2) {
+        if (end - index <= 2) {
+          if (!iterate(body, index++, L<1, false>())) return false;
+          continue;
+        }
+      }
       const int count = end - index < kNarrow ? static_cast<int>(end - index) : kNarrow;
       if (!iterate(body, index, L<kNarrow, false>(count))) return false;
       index += count;

@@ -53,7 +53,8 @@ inline constexpr int64_t kMostTileColumns = 32;
 
 // The distance between its rows is an odd number of cache lines, so that a column spreads over all sets of the cache.
 constexpr int64_t panelPitch(size_t elementBytes) { return elementBytes == 4 ? kPanelSide + 8 : kPanelSide; }
-constexpr size_t panelBytes(size_t elementBytes) { return kPanelSide * panelPitch(elementBytes) * elementBytes; }
+// A vector may be stored past the end of its last row.
+constexpr size_t panelBytes(size_t elementBytes) { return (kPanelSide + 1) * panelPitch(elementBytes) * elementBytes; }
 
 // With vectors across the batch, a temporary has one more dimension, of this size.
 inline constexpr int kMaxLanes = 64;

@@ -45,10 +45,13 @@ void chooseStoring(const Usage& usage, Schedule& schedule, Nest& stage) {
     const ir::BufferId id = write.write->buffer;
     const bool once = usage.buffer(id).role == ir::Buffer::Role::Output && !usage.of(id).read && !usage.of(id).changes;
     write.storing = once ? Storing::Streamed : Storing::Contiguous;
+    if (schedule.panels.contains(id)) write.storing = Storing::Overrunning;
     if (write.guard && schedule.values[write.guard].spread != Spread::Uniform) write.storing = Storing::Masked;
     if (!byLane.contains(id)) continue;
     // The operands of all lanes are read before any lane writes.
     write.storing = Storing::ByLane;
+    const std::optional<Step> spacing = spacingOf(schedule, write.indices);
+    write.mayBeContiguous = stage.writes.size() == 1 && !acrossBatch && spacing && spacing->factor;
     for (const ValueId index : write.indices) schedule.values[index].variable = true;
     schedule.values[write.value].variable = true;
     if (write.guard) schedule.values[write.guard].variable = true;
@@ -61,7 +64,16 @@ void chooseLayout(const Usage& usage, Schedule& schedule, LoopId id) {
   std::set<ir::BufferId> walked;
   for (const ValueId value : schedule.valuesWithin(id)) {
     const ir::BufferId buffer = schedule.nodeOf(value).buffer;
-    if (buffer && schedule.values[value].method == Method::Contiguous) walked.insert(buffer);
+    Value& load = schedule.values[value];
+    if (!buffer || load.method != Method::Contiguous) continue;
+    walked.insert(buffer);
+    // An inner loop goes from row to row, so the processor sees no stream to follow.
+    const auto isPicked = [&](ValueId index) {
+      const ir::Node& node = schedule.nodeOf(index);
+      const ir::Form form = node.form == ir::Form::Convert ? usage.node(node.operands[0]).form : node.form;
+      return form == ir::Form::Load && load.loop != id && schedule.values[index].loop == load.loop;
+    };
+    load.prefetches = std::ranges::any_of(load.operands, isPicked);
   }
   const std::vector<PlacedWrite>& writes = schedule.nests[loop.nest].writes;
   for (size_t i = writes.size(); i-- > 0;) {

@@ -154,4 +154,24 @@ void Editor::distrust(ir::Node& node) const {
   node.proven = node.proven && std::ranges::equal(node.operands, kernel.buffers[node.buffer].shape, spans);
 }
 
+NodeIds sortNodes(ir::Kernel& kernel) {
+  NodeIds order;
+  ir::Reach reach(kernel);
+  const auto addUnder = [&](NodeId root) { reach.from(root, [&](NodeId id) { order.push_back(id); }); };
+  for (const ir::Stage& stage : kernel.stages) {
+    const ptrdiff_t first = std::ssize(order);
+    ir::forEachNodeOfStage(stage, addUnder);
+    std::sort(order.begin() + first, order.end());
+  }
+  for (NodeId id{0}; id.index < kernel.nodes.size(); ++id.index) addUnder(id);
+  Store<ir::Node> old = std::exchange(kernel.nodes, {});
+  NodeIds moved(old.size());
+  for (const NodeId id : order) {
+    for (NodeId& operand : old[id].operands) operand = moved[operand.index];
+    moved[id.index] = kernel.nodes.add(std::move(old[id]));
+  }
+  ir::forEachRoot(kernel, [&](NodeId& id) { id = moved[id.index]; });
+  return moved;
+}
+
 }  // namespace opc::schedule::cpu

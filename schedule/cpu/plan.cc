@@ -8,6 +8,7 @@
 
 #include "ir/costs.h"
 #include "runtime/cpu/plan.h"
+#include "schedule/cpu/editor.h"
 #include "schedule/cpu/passes.h"
 #include "schedule/needs.h"
 #include "signature/gradient.h"
@@ -173,6 +174,7 @@ void dropCopies(Launch& launch) {
 Launch planLaunch(const Plan& plan, const Usage& usage, const Signature& signature) {
   Launch launch{usage.writesShared() ? Traversal::InOrder : Traversal::Elements,
                 place(usage, {&usage.kernel().batch, 1}, Hoisting::All, cost::kMostReductionsInPass)};
+  launch.main.panels = plan.panels;
   markTiles(plan.tilings, launch.main);
   if (launch.main.loops[Schedule::kOuter].items.empty()) {
     vectorizeLoops(usage, launch.main);
@@ -204,6 +206,7 @@ void renumber(Plan& plan, std::span<const ir::NodeId> moved) {
     for (auto [sizes, cost] : std::exchange(work, {})) {
       std::vector<ir::NodeId> nodes = sizes;
       inList(nodes);
+      std::ranges::sort(nodes);
       work[nodes] = cost;
     }
   };
@@ -218,23 +221,18 @@ void renumber(Plan& plan, std::span<const ir::NodeId> moved) {
 // One Tiling is done before the next begins, so all use the same memory.
 void placePanels(Plan& plan) {
   if (plan.tilings.empty()) return;
-  std::map<ir::BufferId, size_t> offsets;
   size_t most = 0;
   for (const Tiling& tiling : plan.tilings) {
     size_t bytes = 0;
     for (const ir::BufferId panel : tiling.panels) {
-      offsets[panel] = bytes;
+      plan.panels.offsets[panel] = bytes;
       bytes += rt::panelBytes(bytesOf(plan.kernel->buffers[panel].kind));
     }
     most = std::max(most, bytes);
   }
   const ir::NodeId size = plan.kernel->nodes.add({.form = ir::Form::Constant, .kind = Kind::Int64, .bits = {most}});
-  const ir::BufferId memory =
+  plan.panels.memory =
       plan.kernel->buffers.add({.role = ir::Buffer::Role::Temporary, .name = "panels", .kind = Kind::Uint8, .shape = {size}});
-  for (Launch& launch : plan.launches) {
-    launch.main.panels = offsets;
-    launch.main.panelMemory = memory;
-  }
 }
 
 // What the host must know.
@@ -261,8 +259,10 @@ void planLaunches(Plan& plan, const Signature& signature) {
   after("pieces", kernel, signature);
   gateLoops(kernel);
   after("gates", kernel, signature);
+  renumber(plan, sortNodes(kernel));
   renumber(plan, loopOverBatch(kernel, /*byRuns=*/true));
   after("batch", kernel, signature);
+  placePanels(plan);
   std::set<ir::BufferId> seen;
   for (const std::span<const ir::Stage> stages : launchesOf(kernel)) {
     Launch& launch = plan.launches.emplace_back(planLaunch(plan, Usage(kernel, stages), signature));
@@ -277,7 +277,6 @@ void planLaunches(Plan& plan, const Signature& signature) {
     skipUnwanted(plan);
     for (const Launch& launch : plan.launches) after("unwanted", launch.main);
   }
-  placePanels(plan);
   plan.sizes = placeSizes(kernel, {}, sizesOf(plan));
 }
 

@@ -85,6 +85,7 @@ struct Plan {
   // Of an alternative.
   std::optional<Advantage> advantage;
   std::vector<Tiling> tilings;
+  Panels panels;
   bool byGroups = false;
   bool reordersFaults = false;  // so a call that fails runs the ordinary plan, to find the first
 };

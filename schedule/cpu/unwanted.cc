@@ -1,6 +1,7 @@
 // A nest or a write that runs never reads memory that one which is left out should have filled. It may use the result
 // of a reduction that is left out, to compute what is not stored. Those are floats, so no subscript is trusted for it.
 #include <algorithm>
+#include <ranges>
 
 #include "schedule/cpu/passes.h"
 #include "schedule/needs.h"
@@ -31,10 +32,35 @@ class Parts {
       const ir::Outputs serves = needs_.of(partOf(id));
       nest.onlyFor = unless(serves, needs_.of(around(nest.home)));
       for (PlacedWrite& write : nest.writes) write.onlyFor = unless(needs_.of(write.write->buffer.index), serves);
+      sinkValues(nest);
     }
   }
 
  private:
+  // What only the writes for one output use is left out with them. It is then computed after the other writes.
+  void sinkValues(const Nest& nest) const {
+    const Loop& loop = schedule_.loops[nest.innermost()];
+    const auto mustWait = [&](const PlacedWrite& placed) {
+      return placed.storing == Storing::ByLane || !schedule_.kernel->buffers[placed.write->buffer].isArgument() ||
+             placed.write->version != 0;
+    };
+    if (nest.loops.empty() || !loop.stretches.empty() || std::ranges::any_of(nest.writes, mustWait)) return;
+    std::map<ValueId, std::map<ir::Outputs, uint32_t>> uses;
+    for (const PlacedWrite& write : nest.writes) {
+      for (const ValueId index : write.indices) ++uses[index][write.onlyFor];
+      ++uses[write.value][write.onlyFor];
+      ++uses[write.guard][write.onlyFor];
+    }
+    for (const Item& item : loop.items | std::views::reverse) {
+      if (!item.value || uses[item.value].size() != 1) continue;
+      Value& value = schedule_.values[item.value];
+      const auto [outputs, count] = *uses[item.value].begin();
+      if (count != value.uses || schedule_.nodeOf(item.value).form == ir::Form::Reduce) continue;
+      value.onlyFor = outputs;
+      for (const ValueId operand : value.operands) ++uses[operand][outputs];
+    }
+  }
+
   size_t partOf(NestId id) const { return nests_ + id.index; }
   size_t partOf(ValueId id) const { return values_ + id.index; }
   size_t around(LoopId id) const {

@@ -172,7 +172,8 @@ class Vectorizer {
       const bool gathers = value.method == Method::Strided || value.method == Method::Gathered ||
                            (value.method == Method::Spaced && !isClose(*spacingOf(schedule_, value.operands)));
       const int widest = usesRamp(value) ? 64 : laneBits(node.kind);
-      total += int64_t{gathers ? cost::kGather : cost::of(node)} * std::max(1, widest / bits);
+      const int own = gathers ? cost::kGather : value.method == Method::Spaced ? cost::kSpaced : cost::of(node);
+      total += int64_t{own} * std::max(1, widest / bits);
       hasLongChain = hasLongChain || (is(node.kind, kFloat) && cost::of(node) >= cost::kPolynomial);
       draws = draws || node.op == Operator::RandomWord || node.op == Operator::RandomPair;
     }

@@ -123,7 +123,7 @@ OPC_INLINE void store(Plain<T>* p, Vec<T, N> x, int64_t count) {
     store(detail::units(p), detail::toUnits(x), count * detail::kUnits<T>);
   } else if constexpr (N == 1) {
     if (count > 0) store(p, x);
-  } else if constexpr (x86::kMasksMemory<T, N> && !detail::kSplit<T, N>) {
+  } else if constexpr (kAvx512 && x86::kMasksMemory<T, N> && !detail::kSplit<T, N>) {  // AVX2's is slow on AMD
     x86::storeMasked(p, x, detail::x86FirstLanes<T, N>(count));
   } else {
     Vec<T, N / 2> rest = low(x);
