@@ -124,7 +124,7 @@ class LoopWriter {
     const BufferId aligned = schedule_.loops[Schedule::kOuter].aligned;
     openVectorLoop(Schedule::kOuter, schedule_.kernel->batch,
                    aligned ? values_.view(aligned) + ".alignedUpTo(task.count(), {0})" : "rt::upTo(task.count())",
-                   traversal == Traversal::Blocks ? "true" : "false");
+                   traversal == Traversal::Blocks ? denseTest(schedule_.loops[Schedule::kOuter]) : "false");
     writeItems(Schedule::kOuter);
     closeLoop(Schedule::kOuter);
     for (const auto& [id, name] : blocks) {
@@ -295,9 +295,7 @@ class LoopWriter {
       if (loop.overlaps) code_.line(name + ".overlaps = true;");
     }
     if (loop.isVector()) {
-      const auto dense =
-          mapped<std::string>(loop.dense, [&](BufferId each) { return values_.view(each) + ".dense()"; });
-      openVectorLoop(id, loop.index, range, dense.empty() ? "true" : fmt::format("{}", fmt::join(dense, " && ")));
+      openVectorLoop(id, loop.index, range, denseTest(loop));
     } else {
       if (loop.granule > 0) code_.line(fmt::format("const rt::Range share = {};", range));
       if (loop.unroll > 1) code_.line(fmt::format("#pragma GCC unroll {}", loop.unroll));
@@ -306,6 +304,11 @@ class LoopWriter {
                              loop.granule > 0 ? "share.end" : values_[loop.extent].text));
     }
     writeItems(id);
+  }
+
+  std::string denseTest(const Loop& loop) const {
+    const auto tests = mapped<std::string>(loop.dense, [&](BufferId each) { return values_.view(each) + ".dense()"; });
+    return tests.empty() ? "true" : fmt::format("{}", fmt::join(tests, " && "));
   }
 
   void openVectorLoop(LoopId id, ir::NodeId index, std::string_view range, std::string_view dense) {

@@ -127,7 +127,7 @@ class Lanes {
   // The last subscript grows by `step`.
   template <class V>
   OPC_INLINE Values<V> readSpaced(const V& view, const typename V::Index& index, int64_t step) const {
-    return readEvery(view.at(index), view.times(step));
+    return Whole ? readEvery(view.denseAt(index), step) : readEvery(view.at(index), view.times(step));
   }
 
   // A lane that is out of range gets zero.
@@ -260,8 +260,7 @@ class Lanes {
   OPC_INLINE auto readEvery(const T* first, int64_t stride) const {
     if (__builtin_expect(stride == 1, true)) return Whole ? load<N>(first) : load<N>(first, count());
     if constexpr (Whole && N > 1) {
-      // The two loads overlap by one, so that neither goes past the last element.
-      if (stride == 2) return join(evenLanes(load<N>(first)), oddLanes(load<N>(first + N - 1)));
+      if (stride == 2) return loadEveryOther<N>(first);
     }
     if constexpr (!Whole && N > 1) {
       if (stride == 2) {

@@ -65,7 +65,7 @@ void chooseLayout(const Usage& usage, Schedule& schedule, LoopId id) {
   for (const ValueId value : schedule.valuesWithin(id)) {
     const ir::BufferId buffer = schedule.nodeOf(value).buffer;
     Value& load = schedule.values[value];
-    if (!buffer || load.method != Method::Contiguous) continue;
+    if (!buffer || (load.method != Method::Contiguous && load.method != Method::Spaced)) continue;
     walked.insert(buffer);
     // An inner loop goes from row to row, so the processor sees no stream to follow.
     const auto isPicked = [&](ValueId index) {
@@ -75,7 +75,9 @@ void chooseLayout(const Usage& usage, Schedule& schedule, LoopId id) {
     };
     load.prefetches = std::ranges::any_of(load.operands, isPicked);
   }
-  const std::vector<PlacedWrite>& writes = schedule.nests[loop.nest].writes;
+  // Across the batch, what is batched is dense in blocks, and nothing else is written.
+  if (id == Schedule::kOuter) std::erase_if(walked, [&](ir::BufferId b) { return usage.buffer(b).batched; });
+  const auto writes = loop.nest ? std::span(schedule.nests[loop.nest].writes) : std::span<PlacedWrite>();
   for (size_t i = writes.size(); i-- > 0;) {
     const ir::Write& write = *writes[i].write;
     if (!usage.buffer(write.buffer).isArgument() || !isContiguous(schedule, writes[i])) continue;
@@ -105,10 +107,10 @@ void chooseAccesses(const Usage& usage, Schedule& schedule) {
     chooseStoring(usage, schedule, stage);
     if (!stage.checks.empty()) schedule.loops[stage.innermost()].fails = true;
   }
-  for (LoopId id{Schedule::kOuter.index + 1}; id.index < schedule.loops.size(); ++id.index) {
+  for (LoopId id = Schedule::kOuter; id.index < schedule.loops.size(); ++id.index) {
     if (schedule.loops[id].isVector()) {
       chooseLayout(usage, schedule, id);
-    } else if (isShortWindow(schedule, id)) {
+    } else if (id != Schedule::kOuter && isShortWindow(schedule, id)) {
       schedule.loops[id].unroll = cost::kLongestUnrolled;
     }
   }

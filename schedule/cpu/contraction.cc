@@ -66,13 +66,12 @@ class Finder {
       const NodeId id = pending.back();
       pending.pop_back();
       if (build_.isTrue(id) || !seen.insert(id).second) continue;
-      if (outerOf(id) != free_) {
-        masks_.push_back(id);
-      } else if (build_.applies(id, Operator::LogicalAnd)) {
+      if (build_.applies(id, Operator::LogicalAnd)) {
         pending.insert(pending.end(), build_[id].operands.begin(), build_[id].operands.end());
+      } else if (build_[found_.reduce].reduction == Reduction::Sum && !differsByTerm(id)) {
+        found_.conditions.push_back(id);
       } else {
-        const bool adds = build_[found_.reduce].reduction == Reduction::Sum;
-        (adds && !differsByTerm(id) ? found_.conditions : found_.filters).push_back(id);
+        (outerOf(id) == free_ ? found_.filters : masks_).push_back(id);
       }
     }
   }

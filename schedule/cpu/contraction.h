@@ -23,7 +23,7 @@ struct Contraction {
   Side rows;
   Side columns;          // it has the innermost free Index
   NodeIds filters;       // the conditions that take both sides
-  NodeIds conditions;    // of a sum: those that take both, but are the same for all terms
+  NodeIds conditions;    // of a sum: those that are the same for all terms
   int cost = 0;          // of a term, given the operands
   bool product = false;  // the term is a product of one float of each side, and has no `filters`
 };

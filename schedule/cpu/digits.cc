@@ -41,19 +41,46 @@ class Splitter {
   void run() {
     std::vector<ir::Stage>& stages = editor_.kernel.stages;
     editor_.remakeReduces([&](NodeId /*old*/, NodeId id, ir::Copier& /*current*/) { return split(id); });
+    std::vector<size_t> writtenOut;
     for (ir::Stage& stage : std::exchange(stages, {})) {
       const std::optional<Digits> digits = stage.loops.empty() ? std::nullopt : find(editor_.nodesOf(stage), stage.loops);
       if (!digits) {
         stages.push_back(std::move(stage));
       } else if (isTiny(digits->base) && build_.integerOf(digits->offset) && canWriteOut(stage, *digits)) {
         writeOut(stage, *digits);
+        if (onlyWhole_) writtenOut.push_back(stages.size() - 1);
       } else {
         stages.push_back(split(std::move(stage), *digits));
       }
     }
+    if (writesInput(editor_.kernel) || std::ranges::any_of(stages, ir::hasState)) return;
+    for (const size_t at : writtenOut) fuseRows(stages[at]);
+    if (!writtenOut.empty())
+      std::erase_if(stages, [](const ir::Stage& stage) { return stage.writes.empty() && stage.checks.empty(); });
   }
 
  private:
+  // A row was kept since several steps read each element. Now one does, and can compute it.
+  void fuseRows(ir::Stage& reader) {
+    std::vector<ir::Stage>& stages = editor_.kernel.stages;
+    for (ir::Stage& fill : std::span(stages.data(), &reader)) {
+      if (reader.loops.size() != 1 || fill.loops != reader.loops || !editor_.fillsPlainly(fill)) continue;
+      const ir::BufferId row = fill.writes[0].buffer;
+      const NodeId element = build_.load(row, fill.loops, true);
+      const auto readsOtherwise = [&](const ir::Stage& stage) {
+        return std::ranges::any_of(editor_.nodesOf(stage), [&](NodeId id) {
+          return build_[id].buffer == row && (id != element || &stage != &reader);
+        });
+      };
+      if (std::ranges::any_of(stages, readsOtherwise)) continue;
+      const Editor::Substitutes value = {{element, fill.writes[0].value}};
+      ir::Copier copier = editor_.substituting(value);
+      editor_.rewrite(reader, copier);
+      fill.writes.clear();
+      editor_.kernel.buffers[row].shape[0] = build_.integer(0);
+    }
+  }
+
   bool uses(NodeId node, NodeId loop) { return ir::contains(editor_.dependence.freeIndexes(node), loop); }
   bool isTiny(NodeId base) const { return build_.integerOf(base) > 0 && build_.integerOf(base) <= cost::kMostWrittenOut; }
   bool isDigit(NodeId id) const { return build_.applies(id, Div) || build_.applies(id, Rem); }
@@ -223,6 +250,22 @@ class Splitter {
     return shift > INT32_MIN && shift < INT32_MAX ? shift : std::nullopt;
   }
 
+  bool areEqual(NodeId a, NodeId b) const {
+    return a == b || std::ranges::any_of(editor_.kernel.preconditions, [&](const ir::Check& check) {
+             return build_.applies(check.failed, Ne) && std::ranges::is_permutation(build_[check.failed].operands, NodeIds{a, b});
+           });
+  }
+
+  // Lowering could not see through the digits. `positions` are below the extent.
+  void prove(ir::Node& node, const NodeIds& positions, NodeId extent) const {
+    const auto isBelow = [&](NodeId index, NodeId size) {
+      if (build_[index].form == Form::Index) return areEqual(editor_.extentOf(index), size);
+      return std::ranges::count(positions, index) > 0 && areEqual(extent, size);
+    };
+    if (node.form == Form::Load && std::ranges::equal(node.operands, editor_.kernel.buffers[node.buffer].shape, isBelow))
+      node.proven = true;
+  }
+
   // What the node is where the loop's Index is `high * base + low`, if that is simpler. Or none.
   NodeId valueAt(NodeId id, const Digits& digits, NodeId high, int64_t low) {
     const int64_t base = *build_.integerOf(digits.base);
@@ -238,6 +281,8 @@ class Splitter {
       return op == Div ? build_.applyWith(Add, high, *k / base) : build_.integer(*k % base);
     if (const std::optional<int64_t> k = shiftOfDigit(sides[0]); k && op == Eq && build_.applies(sides[0], Rem))
       return build_.integerOf(sides[1]) == 0 ? build_.boolean(*k % base == 0) : NodeId{};
+    if (const std::optional<int64_t> k = shiftOfDigit(sides[0]); op == Lt && k >= 0 && k < base)
+      return build_.applies(sides[0], Div) && areEqual(sides[1], editor_.extentOf(high)) ? build_.boolean(true) : NodeId{};
     const std::optional<int64_t> k = shiftOf(sides[0], digits.loop);
     const std::optional<int64_t> bound = build_.integerOf(sides[1]);
     return op == Ge && k && bound && *k + low >= *bound ? build_.boolean(true) : NodeId{};
@@ -256,12 +301,17 @@ class Splitter {
     bulk.writes.clear();
     ir::Stage rest = bulk;
     const NodeId high = bulk.loops.back() = build_.index(count, depth);
-    for (int64_t low = 0; low < *build_.integerOf(digits.base); ++low) {
-      const NodeId position = build_.applyWith(Add, build_.apply(Mul, {high, digits.base}), low);
+    NodeIds positions;
+    for (int64_t low = 0; low < *build_.integerOf(digits.base); ++low)
+      positions.push_back(build_.applyWith(Add, build_.apply(Mul, {high, digits.base}), low));
+    for (int64_t low = 0; const NodeId position : positions) {
       const auto replace = [&](NodeId id, const ir::Renaming& renaming) {
         return ir::renamed(digits.loop, renaming) == position ? valueAt(id, digits, high, low) : NodeId{};
       };
-      addWrites(bulk, editor_.copier(replace), position);
+      ir::Copier copier = editor_.copier(replace);
+      copier.adjust = [&](ir::Node& node) { prove(node, positions, extent); };
+      addWrites(bulk, std::move(copier), position);
+      ++low;
     }
     std::ranges::stable_sort(bulk.writes, {}, &ir::Write::buffer);
     editor_.kernel.stages.push_back(std::move(bulk));

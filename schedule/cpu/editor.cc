@@ -48,6 +48,16 @@ NodeIds Editor::nodesOf(const ir::Stage& stage) const {
   return nodesUnder(roots);
 }
 
+bool Editor::fillsPlainly(const ir::Stage& stage) const {
+    if (stage.writes.size() != 1 || !stage.checks.empty() || stage.loops.empty()) return false;
+    const ir::Write& write = stage.writes[0];
+    const ir::Buffer& buffer = kernel.buffers[write.buffer];
+    const auto fills = [&](const ir::Stage& other) { return std::ranges::count(other.writes, write.buffer, &ir::Write::buffer); };
+    return buffer.role == ir::Buffer::Role::Temporary && !write.guard && !write.accumulate && !write.hasRoutine() &&
+           write.indices == stage.loops && extentsOf(stage.loops) == buffer.shape &&
+           std::ranges::count_if(kernel.stages, fills) == 1;
+  }
+
 NodeId Editor::rowLoopOf(NodeId node, std::span<const NodeId> loops) {
   std::map<NodeId, int> votes;
   for (const NodeId id : nodesUnder({&node, 1})) {

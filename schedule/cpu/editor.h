@@ -31,6 +31,8 @@ class Editor {
   // What the roots use, operands before their users.
   NodeIds nodesUnder(std::span<const ir::NodeId> roots) const;
   NodeIds nodesOf(const ir::Stage& stage) const;
+  // Whether all that the stage does is to set each element of a temporary, which no other writes.
+  bool fillsPlainly(const ir::Stage& stage) const;
   // The one of the loops along which most of the node's loads have their neighbours, or none.
   ir::NodeId rowLoopOf(ir::NodeId node, std::span<const ir::NodeId> loops);
 

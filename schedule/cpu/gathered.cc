@@ -39,16 +39,6 @@ class Rebaser {
     return std::ranges::any_of(kernel_.nodes, [&](const ir::Node& node) { return isGather(node); });
   }
 
-  bool isOnlyFill(const ir::Stage& stage) {
-    if (stage.writes.size() != 1 || !stage.checks.empty() || stage.loops.empty()) return false;
-    const ir::Write& write = stage.writes[0];
-    const ir::Buffer& buffer = kernel_.buffers[write.buffer];
-    const auto fills = [&](const ir::Stage& other) { return std::ranges::count(other.writes, write.buffer, &ir::Write::buffer); };
-    return buffer.role == ir::Buffer::Role::Temporary && !write.guard && !write.accumulate && !write.hasRoutine() &&
-           write.indices == stage.loops && editor_.extentsOf(stage.loops) == buffer.shape &&
-           std::ranges::count_if(kernel_.stages, fills) == 1;
-  }
-
   // Each subscript by which the buffer's rows are read, with the first stage that does. None unless all are data.
   std::vector<std::pair<NodeId, size_t>> findPicks(ir::BufferId buffer, size_t from) {
     std::vector<std::pair<NodeId, size_t>> picks;
@@ -67,7 +57,7 @@ class Rebaser {
 
   bool rebase(size_t at) {
     const ir::Stage fill = kernel_.stages[at];
-    if (!isOnlyFill(fill)) return false;
+    if (!editor_.fillsPlainly(fill)) return false;
     const ir::Write& write = fill.writes[0];
     const std::vector<std::pair<NodeId, size_t>> picks = findPicks(write.buffer, at + 1);
     if (picks.empty() || picks.size() > cost::kMostPicks) return false;

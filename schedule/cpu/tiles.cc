@@ -67,7 +67,7 @@ class Tiler {
     ir::Copier copier = editor_.copier();
     ir::Renaming renaming;
     const NodeIds loops = copier.copyLoops(kept, 0, renaming);
-    const NodeIds bound = copier.copyLoops(summed, static_cast<uint32_t>(kept.size()), renaming);
+    NodeIds bound = copier.copyLoops(summed, static_cast<uint32_t>(kept.size()), renaming);
     for (NodeId& index : write.indices) index = copier.copy(index, renaming);
     NodeId term = copier.copy(write.value, renaming);
     NodeId filter = write.guard ? copier.copy(write.guard, renaming) : build_.boolean(true);
@@ -82,6 +82,12 @@ class Tiler {
       }
     }
     peelMasks(build_, term, filter);
+    if (const ir::Node inner = build_[term]; inner.form == Form::Reduce && inner.reduction == Reduction::Sum &&
+                                             inner.number == 0 && build_[inner.operands[2]].number > build_[bound.back()].number) {
+      term = inner.operands[0];
+      filter = build_.both(filter, inner.operands[1]);
+      bound.insert(bound.end(), inner.operands.begin() + 2, inner.operands.end());
+    }
     write.value = build_.reduce(Reduction::Sum, term, filter, bound);
     write.guard = build_.isTrue(guard) ? NodeId{} : guard;
     return {.loops = loops, .writes = {std::move(write)}, .steps = stage.steps};

@@ -15,6 +15,16 @@ OPC_INLINE auto zip(R a, R b, Indices<I...>) {
   return __builtin_shufflevector(a, b, (First + I / 2 + I % 2 * kCount)...);
 }
 
+// AVX2 shuffles best within the halves of a register, and with one exchange of its middle quarters.
+template <class T, int N>
+inline constexpr bool kShufflesInHalves = kAvx2 && !kAvx512 && N == 8 && kBytes<T> == 4 && !kIsComplex<T>;
+
+template <class R>
+OPC_INLINE R swapMiddle(R x) {
+  const auto quarters = __builtin_bit_cast(Register<double, sizeof(R)>, x);
+  return __builtin_bit_cast(R, __builtin_shufflevector(quarters, quarters, 0, 2, 1, 3));
+}
+
 template <class T, int N>
 using LanesOf = UpTo<sizeof(Raw<T, N>) / sizeof(T)>;
 
@@ -126,6 +136,11 @@ OPC_INLINE Vec<T, 2 * N> interleave(Vec<T, N> even, Vec<T, N> odd) {
     r.raw = {interleave(even.raw.low, odd.raw.low), interleave(even.raw.high, odd.raw.high)};
   } else if constexpr (N * kBytes<T> < 16) {
     r.raw = detail::zip<0>(even.raw, odd.raw, detail::LanesOf<T, N>{});
+  } else if constexpr (detail::kShufflesInHalves<T, N>) {
+    const auto a = detail::swapMiddle(even.raw);
+    const auto b = detail::swapMiddle(odd.raw);
+    r = join(detail::make<T, N>(__builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13)),
+             detail::make<T, N>(__builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15)));
   } else {
     r = join(detail::make<T, N>(detail::zip<0>(even.raw, odd.raw, UpTo<N>{})),
              detail::make<T, N>(detail::zip<N / 2>(even.raw, odd.raw, UpTo<N>{})));

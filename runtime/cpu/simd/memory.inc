@@ -213,6 +213,19 @@ OPC_INLINE Vec<T, N> loadStrided(const T* p, int64_t stride, int64_t count = N) 
   }
 }
 
+// The two loads overlap by one, so that neither goes past the last element.
+template <int N, class T>
+OPC_INLINE Vec<T, N> loadEveryOther(const T* p) {
+  if constexpr (N > 2 && detail::kSplit<T, N>) {
+    return join(loadEveryOther<N / 2>(p), loadEveryOther<N / 2>(p + N));
+  } else if constexpr (detail::kShufflesInHalves<T, N>) {
+    const auto mixed = __builtin_shufflevector(load<N>(p).raw, load<N>(p + N - 1).raw, 0, 2, 9, 11, 4, 6, 13, 15);
+    return detail::make<T, N>(detail::swapMiddle(mixed));
+  } else {
+    return join(evenLanes(load<N>(p)), oddLanes(load<N>(p + N - 1)));
+  }
+}
+
 template <class T, int N>
 OPC_INLINE void storeStrided(Plain<T>* p, int64_t stride, Vec<T, N> x, int64_t count = N) {
   Plain<T> lanes[N];
