@@ -55,8 +55,7 @@ inline constexpr size_t kMostTiledOperands = 6;
 inline constexpr size_t kMostTilings = 24;  // in a kernel; each takes a third of a second to compile
 inline constexpr int kTermGranule = 16;     // blocks of terms are filled by whole vectors
 
-// What an alternative plan must save, and the most subscripts for which it keeps the rows of one temporary.
-inline constexpr double kLeastAdvantage = 2048;
+// The most subscripts for which an alternative plan keeps the rows of one temporary.
 inline constexpr size_t kMostPicks = 4;
 
 // The length of a CPU's code, in loads of vectors. Past either limit it is compiled in pieces; see cpu/outline.cc.

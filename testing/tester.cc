@@ -8,6 +8,7 @@
 #include "diagnostics/codes/lower.h"
 #include "lower/unwanted.h"
 #include "runtime/cpu/simd/isa.h"
+#include "schedule/cpu/plan.h"
 #include "signature/gradient.h"
 #include "testing/compare.h"
 #include "testing/generate.h"
@@ -65,6 +66,7 @@ class Tester {
 
     Subject subject;
     std::vector<Trial> trials;
+    size_t kernel = 0;
     int64_t compared = 0;
     bool isExtra = false;  // it may compare nothing, as with empty lists
   };
@@ -79,6 +81,7 @@ class Tester {
     size_t added = 0;
     for (size_t i = 0; i < choices.size() && added < (effort == Effort::Quick ? 2 : 3); ++i) {
       Exam& exam = exams.emplace_back(module_, op, kernel, instance, choices[i]);
+      exam.kernel = kernel;
       exam.isExtra = added > 0;
       exam.trials = generateTrials(exam.subject, random, exam.isExtra ? Effort::Quick : effort);
       const bool isLastChance = added == 0 && i + 1 == choices.size();
@@ -90,20 +93,35 @@ class Tester {
     }
   }
 
+  // Each instruction set with each plan, since calls that are small enough to evaluate would seldom choose the others.
+  std::vector<std::pair<std::string, size_t>> waysToRun(const std::deque<Exam>& exams) const {
+    size_t alternatives = 0;
+    for (const Exam& exam : exams) {
+      if (conditions_.isas[0] == kCuda) break;
+      const ir::Op& op = module_.ops[exam.subject.op];
+      alternatives = std::max(alternatives, schedule::cpu::countAlternatives(op.kernels[exam.kernel], op.signature));
+    }
+    std::vector<std::pair<std::string, size_t>> ways;
+    for (const std::string& isa : conditions_.isas) {
+      for (size_t plan = 0; plan <= alternatives; ++plan) ways.emplace_back(isa, plan);
+    }
+    return ways;
+  }
+
   bool hold(std::deque<Exam>& exams, Tally& tally) {
     std::vector<toolchain::NativeCall> calls;
     for (const Exam& exam : exams) {
       for (const Trial& trial : exam.trials) calls.push_back(callOf(exam.subject, trial));
     }
-    for (const std::string& isa : conditions_.isas) {
-      const toolchain::CallOptions how{.isa = isa == kCuda ? "" : isa, .seconds = kSecondsPerCall};
+    for (const auto& [isa, plan] : waysToRun(exams)) {
+      const toolchain::CallOptions how{.isa = isa == kCuda ? "" : isa, .plan = plan, .seconds = kSecondsPerCall};
       const std::vector<toolchain::NativeResult> results = native_.call(calls, how);
       auto result = results.begin();
       for (Exam& exam : exams) {
         for (const Trial& trial : exam.trials) {
           const Verdict verdict = judge(exam.subject, trial, *result);
           if (!verdict.difference.empty()) {
-            reportDifference(exam.subject, shrink(exam.subject, {trial, verdict.difference}, native_, how), isa);
+            reportDifference(exam.subject, shrink(exam.subject, {trial, verdict.difference}, native_, how), isa, plan);
             return false;
           }
           exam.compared += verdict.compared;
@@ -160,7 +178,7 @@ class Tester {
       }
       const std::string difference = judge(subject, trial, results[i]).difference;
       if (difference.empty()) continue;
-      reportDifference(subject, {trial, fmt::format("with unwanted = {}, {}", unwanted, difference)}, isa);
+      reportDifference(subject, {trial, fmt::format("with unwanted = {}, {}", unwanted, difference)}, isa, how.plan);
       return false;
     }
     return true;
@@ -191,11 +209,12 @@ class Tester {
     return instantiation.empty() ? diagnostic : diagnostic.note("when " + instantiation);
   }
 
-  void reportDifference(const Subject& subject, const Failure& failure, const std::string& isa) {
+  void reportDifference(const Subject& subject, const Failure& failure, const std::string& isa, size_t plan) {
     Diagnostic& diagnostic =
         report(subject, fmt::format("the {} kernel of {} is wrong: {}", isa.empty() ? conditions_.target->name : isa,
                                     subject.signature.name, failure.difference));
     showCall(diagnostic, subject, failure.trial, conditions_, isa);
+    if (plan > 0) diagnostic.note(fmt::format("with OPC_PLAN={}, which takes the loops that other sizes would", plan));
   }
 
   void reportNothingCompared(const Exam& exam) {

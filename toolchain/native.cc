@@ -137,6 +137,7 @@ NativeModule::NativeModule(const ir::Module& module, const NativeOptions& option
 std::vector<NativeResult> NativeModule::call(std::span<const NativeCall> calls, const CallOptions& options) const {
   std::vector<std::string> environment;
   if (!options.isa.empty()) environment.push_back("OPC_ISA=" + options.isa);
+  if (options.plan > 0) environment.push_back("OPC_PLAN=" + std::to_string(options.plan));
   std::vector<NativeResult> results;
   while (results.size() < calls.size()) {
     const std::span<const NativeCall> rest = calls.subspan(results.size());

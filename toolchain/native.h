@@ -63,6 +63,7 @@ struct NativeTiming {
 
 struct CallOptions {
   std::string isa;  // for OPC_ISA; empty keeps the environment's
+  size_t plan = 0;  // for OPC_PLAN; likewise
   int seconds = 0;  // for each call; 0 is no limit
   // Whether to look for writes to an input or between a tensor's elements. Storage always ends at an unmapped page.
   bool findStrayWrites = true;

@@ -1,6 +1,7 @@
 // The CPU's back end. <stem>_loops.inc holds the loops, once, and each instruction set has a source that includes it.
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <utility>
 
 #include "backend/cpu/writers.h"
@@ -9,7 +10,6 @@
 #include "backend/instruction_sets.h"
 #include "backend/parts.h"
 #include "backend/quote.h"
-#include "ir/costs.h"
 #include "signature/gradient.h"
 #include "support/mapped.h"
 
@@ -72,8 +72,7 @@ void writeChoice(const Plan& plan, const HostWriter& host, std::string_view othe
   std::string each = "0";
   for (const ir::BufferId id : advantage.added)
     (plan.passed.contains(id) ? shared : each) += fmt::format(" + rt::bytesOf(buffers[{}])", id.index);
-  code.line(fmt::format("if (!(saved > {}) || !choice.hasRoom({}, {})) return {}(launch);",
-                        cppDouble(cost::kLeastAdvantage), shared, each, otherwise));
+  code.line(fmt::format("if (!choice.takes({}, saved, {}, {})) return {}(launch);", plan.number, shared, each, otherwise));
 }
 
 void writeSums(const Plan& plan, Listing& code) {
@@ -95,10 +94,10 @@ class CpuBackend : public Backend {
   std::string add(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) override {
     const Plan plan = planKernel(kernel, signature);
     // Each function passes on the calls that its plan does not suit.
-    const std::string ordinary = addPlan(signature, plan, names, "", "", "");
+    const std::string ordinary = addPlan(signature, plan, names, "", "");
     std::string function = ordinary;
-    for (size_t at = plan.alternatives.size(); at-- > 0;)
-      function = addPlan(signature, plan.alternatives[at], names, fmt::format("_plan{}", at + 1), function, ordinary);
+    for (const Plan& alternative : plan.alternatives | std::views::reverse)
+      function = addPlan(signature, alternative, names, function, ordinary);
     op_.hasSums = op_.hasSums || !plan.sums.empty();
     op_.hasRoutines = op_.hasRoutines || std::ranges::any_of(kernel.stages, ir::hasRoutine);
     op_.hasAlternatives = op_.hasAlternatives || !plan.alternatives.empty();
@@ -147,8 +146,8 @@ class CpuBackend : public Backend {
   };
 
   // Returns the name of its function. An alternative has the names of the next one to try, and of the ordinary one.
-  std::string addPlan(const Signature& signature, const Plan& plan, const KernelNames& names, const std::string& variant,
-                      std::string_view next, std::string_view ordinary) {
+  std::string addPlan(const Signature& signature, const Plan& plan, const KernelNames& names, std::string_view next, std::string_view ordinary) {
+    const std::string variant = plan.number == 0 ? "" : fmt::format("_plan{}", plan.number);
     const uint32_t count = plan.kernel->buffers.size();
     Listing code(names_.source);
     code.open(fmt::format("bool {}{}(const rt::Launch& launch) {{", names.function("run"), variant));
@@ -179,9 +178,11 @@ class CpuBackend : public Backend {
     const std::string call = calls.size() == 1 ? calls.front()
                                                : fmt::format("rt::inSequence(launch, plan, [&] {{ return {}; }})",
                                                              fmt::join(calls, " && "));
-    code.line(plan.reordersFaults
-                  ? fmt::format("return {} || (!launch.fault->outOfMemory && {}(launch));", call, ordinary)
-                  : fmt::format("return {};", call));
+    if (plan.fallsBack) {
+      code.line(fmt::format("if ({}) return true;", call));
+      code.line("launch.fault->outOfMemory = false;");
+    }
+    code.line(plan.fallsBack ? fmt::format("return {}(launch);", ordinary) : fmt::format("return {};", call));
     code.close();
     op_.runs += names.comment + code.take();
     return names.function("run") + variant;

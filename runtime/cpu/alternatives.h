@@ -32,7 +32,24 @@ class Choice {
            rows * columns * kTotal - kBlock;
   }
 
-  // Whether further temporaries, of the call and of each batch element, are in proportion to the arguments.
+  // Whether to take the alternative with this number. It saves so many operations, and has further temporaries of so
+  // many bytes, for the call and for each batch element. $OPC_PLAN overrules the savings.
+  bool takes(int number, double saved, double shared, double each) const {
+    static const int asked = askedPlan();
+    return (asked < 0 ? saved > kLeastSaved : asked == number && saved > -__builtin_inf()) && hasRoom(shared, each);
+  }
+
+  static constexpr double kLeastSaved = 2048;
+  double count;  // of batch elements
+  double group;  // and of those in a group
+
+ private:
+  static int askedPlan() {
+    const char* const asked = std::getenv("OPC_PLAN");
+    return asked != nullptr && *asked >= '0' && *asked <= '9' ? *asked - '0' : -1;
+  }
+
+  // Whether they are in proportion to the arguments.
   bool hasRoom(double shared, double each) const {
     constexpr double kAlways = 8 << 20;
     double arguments = 0;
@@ -44,10 +61,6 @@ class Choice {
     return count > 0 && shared + each * group <= kAlways + 4 * arguments;
   }
 
-  double count;  // of batch elements
-  double group;  // and of those in a group
-
- private:
   const Plan& plan_;
 };
 

@@ -49,8 +49,6 @@ std::optional<Plan> forReuse(const ir::Kernel& kernel, bool hasSums, bool byGrou
   plan.advantage = {.each = matrices};
   add(plan.advantage->once, matrices, -1.5);  // a table is also stored, and loaded
   plan.byGroups = byGroups;
-  const auto checks = [](const ir::Stage& stage) { return !stage.checks.empty(); };
-  plan.reordersFaults = byGroups && std::ranges::count_if(plan.kernel->stages, checks) > 1;
   numberLaunches(*plan.kernel, !hasBatch(kernel) && !hasSums);
   noteAdded(plan, kernel);
   return plan;
@@ -64,8 +62,10 @@ std::vector<Plan> findAlternatives(const ir::Kernel& kernel, bool hasSums) {
   // Most kernels have no loop within another.
   const auto isInner = [](const ir::Node& node) { return node.form == ir::Form::Index && node.number > 0; };
   if (std::ranges::none_of(kernel.nodes, isInner)) return plans;
-  std::optional<Plan> plan = forReuse(kernel, hasSums, /*byGroups=*/true);
+  const bool canRunAgain = !writesInput(kernel) && std::ranges::none_of(kernel.buffers, &ir::Buffer::continues);
+  std::optional<Plan> plan = canRunAgain ? forReuse(kernel, hasSums, /*byGroups=*/true) : std::nullopt;
   if (!plan) plan = forReuse(kernel, hasSums, /*byGroups=*/false);
+  if (plan) plan->fallsBack = canRunAgain;
   if (plan) plans.push_back(std::move(*plan));
   return plans;
 }

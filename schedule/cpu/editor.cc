@@ -164,6 +164,14 @@ void Editor::distrust(ir::Node& node) const {
   node.proven = node.proven && std::ranges::equal(node.operands, kernel.buffers[node.buffer].shape, spans);
 }
 
+bool writesInput(const ir::Kernel& kernel) {
+  return std::ranges::any_of(kernel.stages, [&](const ir::Stage& stage) {
+    return std::ranges::any_of(stage.writes, [&](const ir::Write& write) {
+      return kernel.buffers[write.buffer].role == ir::Buffer::Role::Input;
+    });
+  });
+}
+
 NodeIds sortNodes(ir::Kernel& kernel) {
   NodeIds order;
   ir::Reach reach(kernel);

@@ -69,6 +69,8 @@ class Editor {
   ir::Dependence dependence;
 };
 
+bool writesInput(const ir::Kernel& kernel);
+
 // Puts the nodes in the order of the stages that first use them, as lowering left them: a Load of a temporary then comes
 // after what was stored there. Returns each node's new id.
 NodeIds sortNodes(ir::Kernel& kernel);

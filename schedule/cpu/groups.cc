@@ -17,20 +17,12 @@ using ir::NodeId;
 bool staysInStep(const ir::Kernel& kernel) {
   ir::Dependence dependence(kernel);
   const auto isFixed = [&](NodeId step) { return dependence.isUniform(kernel.nodes[step].operands[0]); };
-  return !writesInput(kernel) && std::ranges::all_of(kernel.stages, [&](const ir::Stage& stage) {
+  return std::ranges::all_of(kernel.stages, [&](const ir::Stage& stage) {
     return !stage.stop && std::ranges::all_of(stage.steps, isFixed);
   });
 }
 
 }  // namespace
-
-bool writesInput(const ir::Kernel& kernel) {
-  return std::ranges::any_of(kernel.stages, [&](const ir::Stage& stage) {
-    return std::ranges::any_of(stage.writes, [&](const ir::Write& write) {
-      return kernel.buffers[write.buffer].role == ir::Buffer::Role::Input;
-    });
-  });
-}
 
 bool groupBatch(ir::Kernel& kernel) {
   if (!hasBatch(kernel) || !staysInStep(kernel)) return false;

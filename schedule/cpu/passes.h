@@ -30,9 +30,9 @@ class Editor;
 // Has the kernel compute only the rows that data picks from a temporary. False if there is none such.
 bool keepGatheredRows(Editor& editor, Advantage& advantage);
 
-// Makes a batch element of a group of the old ones. False, with nothing changed, if they cannot go together.
+// Makes a batch element of a group of the old ones, which write no `ref`. False, with nothing changed, if they cannot
+// take each stage together.
 bool groupBatch(ir::Kernel& kernel);
-bool writesInput(const ir::Kernel& kernel);
 
 // Puts the tables, and the costly matrices that the batch shares, in launch 0 and the rest in launch 1. Returns the
 // work of those matrices.
@@ -40,6 +40,8 @@ Work shareMatrices(Editor& editor);
 
 // Computes in tiles the reductions that can be.
 std::vector<Tiling> makeTiles(Editor& editor);
+// The Tiling whose blocks are the steps of this loop, if there is one.
+const Tiling* tilingOf(const Plan& plan, const Loop& loop);
 // Says how the stages that combine their panels do that.
 void markTiles(std::span<const Tiling> tilings, Schedule& schedule);
 

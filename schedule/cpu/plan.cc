@@ -56,13 +56,6 @@ LoopId divisibleLoop(const Usage& usage, const Schedule& schedule) {
   return last.loops.front();
 }
 
-// The Tiling whose blocks are the steps of this loop, if there is one.
-const Tiling* tilingOf(const Plan& plan, const Loop& loop) {
-  if (!loop.index || plan.kernel->nodes[loop.index].form != ir::Form::Step) return nullptr;
-  const auto found = std::ranges::find(plan.tilings, plan.kernel->nodes[loop.index].number, &Tiling::step);
-  return found == plan.tilings.end() ? nullptr : &*found;
-}
-
 // As divisibleLoop, where the last stage is cut into blocks.
 LoopId divisibleBlocks(const Plan& plan, const Usage& usage, const Schedule& schedule) {
   const ir::Stage& last = usage.stages().back();
@@ -310,12 +303,21 @@ Plan planKernel(const ir::Kernel& lowered, const Signature& signature) {
   after("tables", kernel, signature);
   if (!isFurther(signature.derivation)) plan.alternatives = findAlternatives(kernel, !plan.sums.empty());
   planLaunches(plan, signature);
-  for (Plan& alternative : plan.alternatives) {
+  for (size_t number = 0; Plan& alternative : plan.alternatives) {
+    alternative.number = ++number;
     alternative.sums = plan.sums;
     after("alternative", *alternative.kernel, signature);
     planLaunches(alternative, signature);
   }
   return plan;
+}
+
+size_t countAlternatives(const ir::Kernel& lowered, const Signature& signature) {
+  size_t most = 0;
+  for (const ir::Phase& phase : lowered.phases) most = std::max(most, countAlternatives(phase.kernel, phase.signature));
+  for (const ir::Round& round : lowered.rounds) most = std::max(most, countAlternatives(round.kernel, round.signature));
+  if (lowered.stages.empty()) return most;
+  return std::max(most, planKernel(lowered, lowered.signature ? *lowered.signature : signature).alternatives.size());
 }
 
 }  // namespace opc::schedule::cpu

@@ -83,14 +83,18 @@ struct Plan {
   // A call takes the first of these that has an advantage at its sizes, and room for its temporaries.
   std::vector<Plan> alternatives;
   // Of an alternative.
+  size_t number = 0;  // from 1
   std::optional<Advantage> advantage;
   std::vector<Tiling> tilings;
   Panels panels;
   bool byGroups = false;
-  bool reordersFaults = false;  // so a call that fails runs the ordinary plan, to find the first
+  // A call that fails is left to the ordinary plan, which needs less memory and finds the faults in their order.
+  bool fallsBack = false;
 };
 
 Plan planKernel(const ir::Kernel& lowered, const Signature& signature);
+// The most that the plan of the kernel, or of one of its phases or rounds, has.
+size_t countAlternatives(const ir::Kernel& lowered, const Signature& signature);
 std::string print(const Launch& launch);
 
 }  // namespace opc::schedule::cpu

@@ -8,6 +8,7 @@
 
 #include "ir/costs.h"
 #include "ir/in_order.h"
+#include "runtime/cpu/alternatives.h"
 #include "schedule/cpu/passes.h"
 
 namespace opc::schedule::cpu {
@@ -26,6 +27,18 @@ class Numbers {
   }
 
   std::optional<double> of(ir::NodeId id) const { return id ? values_[id.index] : std::nullopt; }
+
+  double productOf(std::span<const ir::NodeId> sizes) const {
+    double product = 1;
+    for (const ir::NodeId size : sizes) product *= of(size).value_or(cost::kUnknownExtent);
+    return product;
+  }
+
+  double of(const Work& work) const {
+    double total = 0;
+    for (const auto& [sizes, cost] : work) total += cost * productOf(sizes);
+    return total;
+  }
 
  private:
   std::optional<double> compute(const ir::Node& node) const {
@@ -93,6 +106,24 @@ std::string_view whyScalar(const Launch& launch, LoopId id) {
   return isShort ? "its innermost loop is too short" : "its inner loops differ from step to step";
 }
 
+// The plan that a call of these sizes takes, given room.
+const Plan& planFor(const Plan& ordinary, const CallSizes& call) {
+  const double count = call.sizes.contains(ir::kBatchCount) ? call.sizes.at(ir::kBatchCount) : 1;
+  for (const Plan& plan : ordinary.alternatives) {
+    CallSizes own = call;
+    const double group = own.sizes[kGroupLength] = plan.byGroups ? std::clamp<double>(count, 1, rt::kPanelTerms) : 1;
+    const Numbers numbers(*plan.kernel, own);
+    double saved = numbers.of(plan.advantage->once) + count * numbers.of(plan.advantage->each);
+    for (const Tiling& tiling : plan.tilings) {
+      saved += (tiling.once ? 1 : count / group) * numbers.of(tiling.times) *
+               rt::Choice::savedByTiles(numbers.productOf(tiling.rows), numbers.productOf(tiling.columns),
+                                        numbers.productOf(tiling.depth), tiling.cost);
+    }
+    if (saved > rt::Choice::kLeastSaved) return plan;
+  }
+  return ordinary;
+}
+
 class Remarker {
  public:
   void addKernel(const ir::Kernel& lowered, const Signature& signature, const CallSizes& call) {
@@ -104,10 +135,16 @@ class Remarker {
     }
     if (!lowered.phases.empty()) addTemporaries(lowered, call);
     if (lowered.stages.empty()) return;
-    const Plan plan = planKernel(lowered, signature);
-    addTemporaries(*plan.kernel, call);
-    const Numbers numbers(*plan.kernel, call);
-    for (const Launch& launch : plan.launches) addLaunch(launch, numbers);
+    const Plan ordinary = planKernel(lowered, signature);
+    const Plan& plan = planFor(ordinary, call);
+    CallSizes own = call;
+    own.sizes[kGroupLength] = 1;
+    addTemporaries(*plan.kernel, own, plan.panels);
+    for (const Launch& launch : plan.launches) {
+      CallSizes ofLaunch = own;
+      if (launch.once) ofLaunch.sizes[ir::kBatchCount] = 1;
+      addLaunch(plan, launch, Numbers(*plan.kernel, ofLaunch));
+    }
   }
 
   std::set<Remark> finish() && {
@@ -118,7 +155,7 @@ class Remarker {
   }
 
  private:
-  void addTemporaries(const ir::Kernel& kernel, const CallSizes& call) {
+  void addTemporaries(const ir::Kernel& kernel, const CallSizes& call, const Panels& panels = {}) {
     std::map<ir::BufferId, uint32_t> lines;
     for (const ir::Stage& stage : kernel.stages) {
       for (const ir::Write& write : stage.writes) {
@@ -128,7 +165,7 @@ class Remarker {
     const Numbers numbers(kernel, call);
     for (ir::BufferId id{0}; id.index < kernel.buffers.size(); ++id.index) {
       const ir::Buffer& buffer = kernel.buffers[id];
-      if (buffer.isArgument()) continue;
+      if (buffer.isArgument() || panels.contains(id) || id == panels.memory) continue;
       double bytes = bytesOf(buffer.kind);
       for (const ir::NodeId size : buffer.shape) bytes *= numbers.of(size).value_or(0);
       if (buffer.batched && !kernel.phases.empty()) bytes *= call.sizes.at(ir::kBatchCount);
@@ -138,15 +175,21 @@ class Remarker {
     }
   }
 
-  void addLaunch(const Launch& launch, const Numbers& numbers) {
+  void addLaunch(const Plan& plan, const Launch& launch, const Numbers& numbers) {
     const Schedule& schedule = launch.main;
     std::vector<double> steps = {1};
     std::vector<bool> inLanes = {false};
+    const Usage usage(*plan.kernel, plan.kernel->stages);
     for (LoopId id = Schedule::kOuter; id.index < schedule.loops.size(); ++id.index) {
       const Loop& loop = schedule.loops[id];
       const ir::NodeId index = id == Schedule::kOuter ? schedule.kernel->batch : loop.index;
-      const ir::NodeId extent = schedule.kernel->nodes[index].operands[0];
+      const ir::NodeId extent = boundOf(usage, schedule.kernel->nodes[index].operands[0]);
       steps.push_back(steps[loop.parent.index] * std::max(0.0, numbers.of(extent).value_or(cost::kUnknownExtent)));
+      // Nothing within the blocks of a tiled reduction is worth a remark.
+      if (const Tiling* tiling = tilingOf(plan, loop)) {
+        total_ += steps[Schedule::kOuter.index] * numbers.of(tiling->work);
+        steps.back() = 0;
+      }
       // Short rows go through the launch's other schedule, whose vectors lie across the batch.
       inLanes.push_back(inLanes[loop.parent.index] || loop.isVector() || launch.across.has_value());
       addLoop(launch, id, steps.back(), inLanes.back(), numbers);

@@ -163,6 +163,12 @@ class Tiler {
 
 std::vector<Tiling> makeTiles(Editor& editor) { return Tiler(editor).run(); }
 
+const Tiling* tilingOf(const Plan& plan, const Loop& loop) {
+  if (!loop.index || plan.kernel->nodes[loop.index].form != ir::Form::Step) return nullptr;
+  const auto found = std::ranges::find(plan.tilings, plan.kernel->nodes[loop.index].number, &Tiling::step);
+  return found == plan.tilings.end() ? nullptr : &*found;
+}
+
 void markTiles(std::span<const Tiling> tilings, Schedule& schedule) {
   for (const NestId id : schedule.stages) {
     Nest& nest = schedule.nests[id];

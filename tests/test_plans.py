@@ -1,0 +1,178 @@
+"""The CPU's alternative plans, cut loops and gated loops, at sizes that choose them and fill several blocks."""
+
+import numpy as np
+import pytest
+from abi import Allocate, Fault, Functions, ParallelFor, Release, context
+from numpy.testing import assert_allclose, assert_array_equal
+
+from support import ROOT, opc
+
+pytestmark = pytest.mark.usefixtures("watchdog")
+f32, i64 = np.float32, np.int64
+SOURCE = ROOT / "tests" / "ops" / "tiles.op"
+
+
+@pytest.fixture(scope="module")
+def ops(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plans")
+    opc("build", SOURCE, "-o", folder, "--isa", "native", env={"CXXFLAGS": "-O0"})
+    return Functions(folder / "libtiles.so", "tiles")
+
+
+def normal(*shape):
+    return np.random.default_rng(sum(shape)).normal(size=shape).astype(f32)
+
+
+def threads(count):
+    """Runs the tasks from last to first, and notes how many there were."""
+    counts = []
+
+    def parallel_for(user, tasks, task, closure):
+        counts.append(tasks)
+        for number in reversed(range(tasks)):
+            task(closure, number)
+
+    host = context(parallel_for=ParallelFor(parallel_for), threads=count)
+    host.counts = counts
+    return host
+
+
+def memory(most):
+    """Refuses larger blocks, and notes the sizes that were asked for."""
+    asked, blocks = [], []
+
+    def allocate(user, size):
+        asked.append(size)
+        blocks.append(np.full(min(size, most) + 64, 0xFF, np.uint8))
+        return -(-blocks[-1].ctypes.data // 64) * 64 if size <= most else None
+
+    host = context(allocate=Allocate(allocate), release=Release(lambda *_: None), threads=1)
+    host.asked = asked
+    return host
+
+
+@pytest.mark.parametrize("kind", [f32, np.float64])
+def test_a_product_of_several_blocks_each_way(ops, kind):
+    a, b = normal(267, 259).astype(kind), normal(259, 261).astype(kind)
+    host = memory(1 << 23)
+    c = ops.Matmul(a, b, context=host)
+    assert host.asked, "tiles need memory for their panels"
+    assert_allclose(c, a.astype(float) @ b, atol=2e-4)
+    host = threads(3)
+    assert_array_equal(ops.Matmul(a, np.asfortranarray(b), context=host), c)
+    assert host.counts == [3]
+
+
+def test_a_host_that_has_no_memory_for_panels_still_gets_its_product(ops):
+    a, b = normal(40, 50), normal(50, 60)
+    host = memory(0)
+    assert_allclose(ops.Matmul(a, b, context=host), a @ b, atol=1e-4)
+    assert host.asked
+
+
+def test_the_error_of_a_tiled_sum_does_not_grow_with_its_length(ops):
+    terms = 256 * 100
+    a = np.zeros((24, terms), f32)
+    a[:, 0], a[:, 256 * 8 :: 256] = 2**24, 1
+    assert_array_equal(ops.Matmul(a, np.broadcast_to(f32(1), (terms, 32))), np.full((24, 32), 2**24 + 92))
+
+
+@pytest.mark.parametrize("batch", [(300,), (2, 20)])
+def test_a_layer_is_tiled_across_the_batch_whatever_the_threads(ops, batch):
+    x, w, b, d_y = normal(*batch, 70), normal(270, 70), normal(270), normal(*batch, 270)
+    z = x.astype(float) @ w.T + b
+    y = ops.Linear(x, w, b, context=threads(1))
+    assert_allclose(y, np.maximum(z, 0), atol=1e-4)
+    gradients = ops.LinearGrad(x, w, b, d_y, context=threads(1))
+    d_z = (d_y * (z > 0)).reshape(-1, 270)
+    wanted = (d_z @ w).reshape(x.shape), d_z.T @ x.reshape(-1, 70), d_z.sum(0)
+    for found, expected in zip(gradients, wanted, strict=True):
+        assert_allclose(found, expected, atol=1e-3)
+    assert_array_equal(ops.Linear(x, w, b, context=threads(7)), y)
+    for found, expected in zip(ops.LinearGrad(x, w, b, d_y, context=threads(7)), gradients, strict=True):
+        assert_array_equal(found, expected)
+
+
+def test_padding_does_not_meet_an_infinite_weight(ops):
+    x, w = np.ones((8, 100), f32), np.ones((40, 8, 3), f32)
+    x[2, 50], w[0, 0, 0], w[1, 2, 1] = -0.0, np.inf, np.inf
+    y = ops.Conv(x, w)
+    assert_array_equal(y[0, :3], [16, np.inf, np.inf])
+    assert_array_equal(y[1, 49:52], [np.inf, np.nan, np.inf])
+    assert_array_equal(y[2, [0, 1, 50, 99]], [16, 24, 23, 16])
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_a_convolution_and_its_gradient(ops, stride):
+    x, w = normal(3, 90, 61), normal(20, 90, 3)
+    taps = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (2, 2)]), 3, -1)[:, :, ::stride]
+    y = ops.Conv(x, w, s=stride, p=2)
+    assert_allclose(y, np.einsum("ncia,oca->noi", taps, w), atol=2e-4)
+    d_x, d_w = ops.ConvGrad(x, w, y, s=stride, p=2)
+    assert_allclose(d_w, np.einsum("ncia,noi->oca", taps, y), atol=0.05)
+    # The op is linear in x, so its gradient is its transpose.
+    other = normal(3, 90, 61)[::-1]
+    assert_allclose(np.vdot(d_x, other.astype(float)), np.vdot(ops.Conv(other, w, s=stride, p=2), y.astype(float)), 1e-4)
+
+
+def test_a_group_reports_the_fault_of_its_first_element(ops):
+    at, other = np.zeros(64, i64), np.zeros(64, i64)
+    x, w = normal(64, 40), normal(50, 40)
+    y, _ = ops.Picked(x, w, at, other)
+    assert_allclose(y, x @ w.T * x[:, :1] + np.arange(64)[:, None], atol=1e-3)
+    for first, second in [(at, other), (other, at)]:
+        first[5], first[9], second[5], second[9] = 77, 0, 0, 88
+        with pytest.raises(Fault, match="index 77 "):
+            ops.Picked(x, w, at, other)
+
+
+def test_a_shared_matrix_is_computed_once(ops):
+    # For each of the batch's elements it would take an hour.
+    x, a, b = normal(20000, 8), normal(8, 20000) / 100, normal(20000, 8)
+    assert_allclose(ops.SharedMatrices(x, a, b), x @ np.tanh(a @ b).T, atol=1e-4)
+
+
+def test_few_rows_of_a_huge_table_cost_only_themselves(ops):
+    row = normal(5)
+    table = np.broadcast_to(row, (2**40, 5))
+    y = ops.FewRows(i64([[1, 2**39, 7]]), i64([3]), table, context=memory(1 << 16))
+    assert_allclose(y[0], 4 * np.tanh(row) / (1 + np.exp(row).sum()), rtol=1e-5)
+
+
+@pytest.mark.parametrize("n", [1, 3, -3, 40, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize("shift", [0, 5, -7, -100, 2**63 - 9, -(2**63)])
+def test_a_cut_loop_divides_as_every_element_would(ops, shift, n):
+    def wrapped(value):
+        return (value + 2**63) % 2**64 - 2**63
+
+    def digits(value):
+        quotient = abs(value) // abs(n) * (1 if (value < 0) == (n < 0) else -1)
+        return wrapped(quotient * 1000 + value - quotient * n)
+
+    expected = [digits(wrapped(i + shift)) for i in range(21)]
+    assert_array_equal(ops.Shifted(np.zeros(21, i64), i64(shift), i64(n)), expected)
+
+
+@pytest.mark.parametrize("step", [1, -2, 2**24, 2**62])
+@pytest.mark.parametrize(("start", "bound"), [(0, 9), (2**63 - 5, 0), (-(2**62), 2**62), (2**40, 2**40 + 2**28)])
+def test_an_index_is_compared_with_wrapping(ops, start, step, bound):
+    i = np.arange(70)
+    expected = (start + i * step < bound) * 4 + (bound <= start - i) + (i * 3 > bound) * 2
+    assert_array_equal(ops.Compared(np.full(70, 4, f32), i64(start), i64(step), i64(bound)), expected)
+
+
+@pytest.mark.parametrize(("stride", "padding"), [(1, 1), (2, 3), (1, -2), (5, 0), (2**62, 1), (1, 2**62)])
+def test_a_window_with_an_interior(ops, stride, padding):
+    x, w = normal(5, 150), normal(2, 4)
+    expected = np.zeros_like(x)
+    for (a, b), weight in np.ndenumerate(w):
+        i, j = np.arange(5)[:, None] + a - padding, np.arange(150) * stride - b + padding
+        expected += np.where((i >= 0) & (i < 5) & (j >= 0) & (j < 150), x[i.clip(0, 4), j.clip(0, 149)] * weight, 0)
+    assert_allclose(ops.Window(x, w, s=stride, p=padding), expected, atol=1e-5)
+
+
+def test_the_loop_of_a_branch_that_no_element_takes_does_not_run(ops):
+    x = np.linspace(-1, 1, 70, dtype=f32)
+    assert_array_equal(ops.BranchInLanes(x, np.broadcast_to(f32(0), 2**50)), x)
+    x[40] = 2
+    assert_allclose(ops.BranchInLanes(x, f32([0, 1])), np.where(x > 1, 1 + np.exp(x), x), rtol=1e-6)
