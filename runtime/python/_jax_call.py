@@ -19,6 +19,12 @@ class Slot(NamedTuple):
     positions: tuple[int, ...]  # among all the tensors of those
 
 
+def zeros_for(tensor: Tensor) -> tuple[Tensor, jax.Array]:
+    """One zero serves for all elements, so a frozen table costs nothing. A call cannot describe a symbolic shape."""
+    repeated = all(isinstance(size, int) for size in tensor.shape)
+    return tensor._replace(repeated=repeated), jnp.zeros(() if repeated else tensor.shape, tensor.dtype)
+
+
 @dataclass(frozen=True, repr=False)
 class Call:
     """Its operands are the op's inputs, and then the vectors that it is given."""
@@ -109,9 +115,10 @@ class Call:
         ]
         for slot, vector in zip(self.given, vectors, strict=True):
             for argument in self.differentiable(slot.of_inputs):
-                inputs.append(tuple(self.tensors(argument)))
-                tensors = zip(argument.positions, inputs[-1], strict=True)
-                arrays += [vector[at] if at in vector else jnp.zeros(x.shape, x.dtype) for at, x in tensors]
+                tensors = zip(argument.positions, self.tensors(argument), strict=True)
+                pairs = [(x, vector[at]) if at in vector else zeros_for(x) for at, x in tensors]
+                inputs.append(tuple(x for x, _ in pairs))
+                arrays += [array for _, array in pairs]
         arguments = self.differentiable(self.wanted.of_inputs)
         wanted = [not set(self.wanted.positions).isdisjoint(each.positions) for each in arguments]
         derived = op.launch_like(launch, tuple(inputs), [tuple(self.tensors(each)) for each in arguments], wanted)

@@ -28,6 +28,10 @@ class Tensor(NamedTuple):
     data: bytes | None = None  # of an input that sets sizes
     batch: tuple[int, ...] = ()  # the dimensions that `...` stands for
     looped: tuple[bool, ...] = ()  # for each loop of its launch, whether it has a dimension for that in front
+    repeated: bool = False  # its array is a scalar, which stands for every element
+
+    def described(self) -> bytes:
+        return words(~self.type, len(self.shape), *self.shape) if self.repeated else words(self.type)
 
 
 Groups = tuple[tuple[Tensor, ...], ...]
@@ -93,7 +97,7 @@ class Launch(NamedTuple):
         for arguments, groups in ((self.op.inputs, self.inputs), (self.op.outputs, self.outputs)):
             parts.append(words(len(groups)))
             for argument, group in zip(arguments, groups, strict=True):
-                parts += sized(argument.name), words(argument.flags & REF, len(group), *(x.type for x in group))
+                parts += sized(argument.name), words(argument.flags & REF, len(group)), *(x.described() for x in group)
         return b"".join(parts)
 
     def can_fault(self) -> bool:

@@ -667,6 +667,17 @@ def test_a_gradient_keeps_only_the_inputs(wide, x64):
     assert sorted(each.shape for each in jax.tree.leaves(pull_back) if hasattr(each, "shape")) == [(2, 3), (3,)]
 
 
+def test_a_frozen_table_has_no_tangent_in_memory(wide, x64):
+    table, at, bias = normal(10_000, 4), jnp.array([7, 9_999]), normal(4)
+
+    def along(table, bias):
+        return jax.jvp(lambda bias: wide.lookup(table, at, bias), (bias,), (2 * bias,))[1]
+
+    assert jax.jit(along).lower(table, bias).compile().memory_analysis().temp_size_in_bytes < 10_000
+    both = jax.jvp(lambda table, bias: wide.lookup(table, at, bias), (table, bias), (0 * table, 2 * bias))[1]
+    assert_array_equal(along(table, bias), both)
+
+
 @pytest.mark.parametrize("name", SEVERAL)
 def test_only_the_wanted_gradient_is_asked_for(wide, x64, name, monkeypatch):
     function, shapes = GRADIENTS[name]

@@ -150,9 +150,21 @@ class Call {
     return view(buffer, static_cast<opc_type>(word()), &argument);
   }
 
+  // A scalar that stands for every element. Its type is inverted, and followed by the shape.
+  DLTensor takeRepeated(const Buffer& scalar) {
+    static int64_t strides[OPC_MAX_RANK] = {};
+    const auto type = static_cast<opc_type>(~word());
+    const auto rank = static_cast<int>(word());
+    const auto* sizes = static_cast<const int64_t*>(bytes(rank * sizeof(int64_t)));
+    DLTensor tensor = tensorOf(op_, scalar.data, platform_.place().device(), type, rank, sizes);
+    tensor.strides = strides;
+    return tensor;
+  }
+
   // A ref is a result too, which XLA puts in the argument's own memory.
   DLTensor takeInput(const opc_argument& argument) {
     const Buffer buffer = frame_.argument(inputs_.size());
+    if (*next_ < 0) return takeRepeated(buffer);
     const auto type = static_cast<opc_type>(*next_);
     const DLTensor tensor = has(argument, OPC_ARGUMENT_REF) ? takeResult(argument) : view(buffer, word(), nullptr);
     const size_t count = countOf(buffer);
