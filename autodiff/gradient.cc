@@ -41,9 +41,9 @@ class Reverse {
         terms_(graph, derived),
         active_(findActive(graph, varied)),
         derivatives_(terms_, active_),
-        sweep_(terms_, graph, active_) {
+        sweep_(terms_, graph, derived, active_) {
     sweep_.propagate = [this](TermId id, Sum sum) { propagate(id, std::move(sum)); };
-    sweep_.sharingOf = [this](TermId id) { return sharingOf(id); };
+    sweep_.mayBeShared = [this](TermId id) { return mayBeShared(id); };
     sweep_.give = [this](TermId id, const Adjoint& adjoint, const Extent& extent) { give(id, adjoint, extent); };
   }
 
@@ -54,12 +54,11 @@ class Reverse {
   }
 
  private:
-  Sharing sharingOf(TermId id) const {
+  bool mayBeShared(TermId id) const {
     while (copies(terms_[id]) && !spreads(terms_[id])) id = terms_[id].operands[0];
     const Term& term = terms_[id];
-    if (term.form == TermForm::Cut) return Sharing::IfBroadcast;
-    if (!hasBatch(graph_, forward_) || (term.form != TermForm::Input && !spreads(term))) return Sharing::Never;
-    return isOfElement(term, forward_) ? Sharing::IfBroadcast : Sharing::Always;
+    return term.form == TermForm::Cut ||
+           (hasBatch(graph_, forward_) && (term.form == TermForm::Input || spreads(term)));
   }
 
   // Adds an input d_y for each float output y, and makes it the adjoint of y.

@@ -1,7 +1,10 @@
 #include "autodiff/loops.h"
 
-#include "autodiff/copier.h"
-#include "support/mapped.h"
+#include <set>
+
+#include "graph/growth.h"
+#include "graph/lists.h"
+#include "graph/tapes.h"
 
 namespace opc::autodiff {
 namespace {
@@ -10,11 +13,8 @@ using enum Operator;
 
 // Extents and indices are looked into this far.
 constexpr int kDeepest = 12;
-// The steps on a tape that has no bound: if nothing hints at one, and at least.
-constexpr int64_t kWindow = 1 << 10;
-constexpr int64_t kShortestWindow = 1 << 6;
-// A longer constant extent of a loop that has a `break` stands for "as long as it takes".
-constexpr int64_t kLongestMeant = 1 << 16;
+// A tape of a constant length up to this is not worth measuring.
+constexpr int64_t kShortTape = 1 << 10;
 
 TermId carriedTerm(Terms& terms, TermId step, TermId first, const Term& model, size_t number) {
   return terms.add({.form = TermForm::Carried,
@@ -49,13 +49,14 @@ TermId boundOf(Terms& terms, TermId id, int depth = kDeepest) {
   return first ? terms.apply(term.op, {first, term.operands[1]}) : first;
 }
 
-// Whether the index is the Step, plus or minus something.
+// Whether the index is the Step, plus or minus something that is the same in all steps.
 bool follows(const Terms& terms, TermId index, TermId step, int depth = kDeepest) {
   if (index == step) return true;
-  return depth > 0 && (terms.applies(index, Add) || terms.applies(index, Sub)) &&
-         std::ranges::any_of(terms[index].operands, [&](TermId id) {
-           return terms.variesWith(id, step) && follows(terms, id, step, depth - 1);
-         });
+  if (depth == 0 || (!terms.applies(index, Add) && !terms.applies(index, Sub))) return false;
+  const TermIds& operands = terms[index].operands;
+  const auto varies = [&](TermId id) { return terms.variesWith(id, step); };
+  return std::ranges::count_if(operands, varies) == 1 &&
+         follows(terms, *std::ranges::find_if(operands, varies), step, depth - 1);
 }
 
 // How many of the term's first operands count whatever their values.
@@ -113,13 +114,6 @@ TermId storeRow(Terms& terms, TermId array, TermIds leading, TermId value, TermI
   return terms.add(std::move(store));
 }
 
-TermId blankTape(Terms& terms, TermId steps, TermId value) {
-  Term blank{.form = TermForm::Blank, .kind = terms[value].kind, .shape = {steps}, .name = "tape"};
-  for (const TermId index : terms.freeOf(value)) blank.shape.push_back(terms[index].operands[0]);
-  std::ranges::copy(terms[value].shape, std::back_inserter(blank.shape));
-  return terms.add(std::move(blank));
-}
-
 TermId storeOnTape(Terms& terms, TermId tape, TermId step, TermId value) {
   TermIds place = terms.freeOf(value);
   place.insert(place.begin(), step);
@@ -132,8 +126,28 @@ TermId readTape(Terms& terms, TermId tape, TermId step, TermId value) {
   return terms.at(tape, place, terms[value].shape.size());
 }
 
-template <class Next>
-TermId Tape::addVariable(TermId first, Next next) {
+Tape::Tape(Terms& terms, Graph& graph, const Signature& signature, TermId loop, Tape* outer)
+    : terms_(terms),
+      graph_(graph),
+      signature_(signature),
+      loop_(loop),
+      outer_(outer),
+      isExact_(terms.isUniform(extent()) && !mayStop(terms, loop)),
+      count_(extent()) {
+  if (isExact_) {
+    bound_ = rows_ = filled_ = extent();
+    row_ = step();
+    return;
+  }
+  if (outer == nullptr) bound_ = boundOf(terms_, extent());
+  if (outer == nullptr && !affordsSteps(bound_)) bound_ = boundBySubscript();
+  if (!mayStop(terms_, loop_)) return;
+  const TermId taken =
+      addVariable(terms_.integer(0), [&](TermId) { return terms_.apply(Add, {step(), terms_.integer(1)}); });
+  count_ = terms_.apply(Min, {taken, extent()});  // which shows that the steps are in range
+}
+
+TermId Tape::addVariable(TermId first, const Next& next) {
   const TermId carried = carriedTerm(terms_, step(), first, terms_[first], variableCount(terms_[loop_]));
   const TermId value = next(carried);
   TermIds& operands = terms_.edit(loop_).operands;
@@ -141,44 +155,67 @@ TermId Tape::addVariable(TermId first, Next next) {
   return finalOf(terms_, loop_, carried);
 }
 
-TermId Tape::count() {
-  if (!mayStop(terms_, loop_)) return extent();
-  const TermId taken =
-      addVariable(terms_.integer(0), [&](TermId) { return terms_.apply(Add, {step(), terms_.integer(1)}); });
-  return terms_.apply(Min, {taken, extent()});  // which shows that the steps are in range
+// The loops around this one carry the variable too. Returns its value after the outermost.
+TermId Tape::addToNest(TermId first, const Next& next) {
+  if (outer_ == nullptr) return addVariable(first, next);
+  return outer_->addToNest(first, [&](TermId carried) { return addVariable(carried, next); });
 }
 
-// A loop over a length that is data mostly runs along an array. With `surely`, only one that every step subscripts.
-TermId Tape::guessBound(bool surely) {
-  TermId longest;
+bool Tape::affordsSteps(TermId bound) const {
+  if (!bound) return false;
+  const Term& term = terms_[bound];
+  return (term.form == TermForm::Constant && static_cast<int64_t>(term.bits.real) <= kShortTape) ||
+         affords({&bound, 1});
+}
+
+bool Tape::affords(std::span<const TermId> shape) const {
+  const Growth size = growthOf(graph_, shape);
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+    const Argument& declared = signature_.inputs[i];
+    const bool isOwn = (isBatched(declared) || !hasBatch(graph_, signature_)) &&
+                       (listOf(signature_, declared) != kNoList || !hasLists(signature_));
+    if (isOwn && graph_.inputs[i].present && covers(growthOf(graph_, graph_.inputs[i].shape), size)) return true;
+  }
+  return false;
+}
+
+// A loop over a length that is data mostly runs along an array, which every step subscripts.
+TermId Tape::boundBySubscript() {
   std::set<TermId> seen;
   for (TermIds pending = {loop_}; !pending.empty();) {
     const TermId id = pending.back();
     pending.pop_back();
     if (!seen.insert(id).second || (id != loop_ && !terms_.variesWith(id, step()))) continue;
     const Term term = terms_[id];
-    const size_t certain = surely ? certainOperands(terms_, term) : term.operands.size();
+    const size_t certain = id != loop_ && term.form == TermForm::Loop ? 0 : certainOperands(terms_, term);
     std::ranges::copy(std::span(term.operands).first(certain), std::back_inserter(pending));
     if ((term.form != TermForm::Subscript && term.form != TermForm::Store) || certain < term.operands.size()) continue;
     const auto indices = term.form == TermForm::Store ? placeOf(term) : std::span(term.operands).subspan(1);
     for (size_t d = 0; d < indices.size(); ++d) {
       if (!follows(terms_, indices[d], step())) continue;
-      if (const TermId size = boundOf(terms_, terms_[term.operands[0]].shape[d]))
-        longest = longest ? terms_.apply(Max, {longest, size}) : size;
+      if (const TermId size = boundOf(terms_, terms_[term.operands[0]].shape[d]); affordsSteps(size)) return size;
     }
   }
-  return longest;
+  return {};
 }
 
-// The host sizes a tape before the kernel runs. So where data decides the extent, a step past the tape is a fault.
-TermId Tape::bound(bool surely) {
-  if (bound_) return bound_;
-  bound_ = boundOf(terms_, extent());
-  const bool isConstant = bound_ && terms_[bound_].form == TermForm::Constant;
-  if (isConstant && static_cast<int64_t>(terms_[bound_].bits.real) > kLongestMeant && mayStop(terms_, loop_))
-    bound_ = {};
-  if (!bound_) bound_ = guessBound(surely);
-  if (!bound_ || bound_ == extent()) return bound_;
+TermId Tape::newRoom() {
+  const auto number = static_cast<uint32_t>(kFirstRoom + graph_.terms.size());
+  return terms_.add({.form = TermForm::Size, .kind = Kind::Int64, .number = number});
+}
+
+void Tape::countRows() {
+  if (rows_) return;
+  rows_ = bound_ ? bound_ : newRoom();
+  const TermId total = addToNest(terms_.integer(0), [&](TermId carried) {
+    row_ = outer_ == nullptr ? step() : carried;
+    end_ = carried;
+    return terms_.apply(Add, {row_, terms_.integer(1)});
+  });
+  filled_ = terms_.apply(Min, {total, rows_});
+  end_ = outer_ == nullptr ? filled_ : finalOf(terms_, loop_, end_);
+  if (!bound_ || bound_ == extent()) return;
+  // A bound fails only where an integer wraps, or the subscript that gave it reads no element.
   graph_.messages.emplace_back("a loop has {} steps, but its gradient has room for {}; bound its extent with `min`");
   const TermId fits = terms_.add({.form = TermForm::Require,
                                   .kind = Kind::Bool,
@@ -187,44 +224,64 @@ TermId Tape::bound(bool surely) {
   const TermId stop =
       terms_.add({.form = TermForm::Provided, .kind = Kind::Bool, .operands = {terms_[loop_].operands[1], fits}});
   terms_.edit(loop_).operands[1] = stop;
-  return bound_;
 }
 
-TermId Tape::recall(TermId value, TermId past, LoopDraft& backward) {
-  if (!window_ && !bound(/*surely=*/true)) {
-    const TermId guess = guessBound(/*surely=*/false);
-    window_ = guess ? terms_.apply(Max, {guess, terms_.integer(kShortestWindow)}) : terms_.integer(kWindow);
-  }
-  const auto rowOf = [&](TermId at) { return window_ ? terms_.apply(Rem, {at, window_}) : at; };
-  TermId tape = addVariable(blankTape(terms_, window_ ? window_ : bound_, value),
-                            [&](TermId old) { return storeOnTape(terms_, old, rowOf(step()), value); });
-  if (window_) {
-    const TermId own = carriedOf(terms_[loop_], terms_[tape].number);
-    tape = windows_.emplace_back(own, backward.carry(tape, Term(terms_[tape]))).second;
-  }
-  return readTape(terms_, tape, rowOf(past), value);
+// Where the rows are counted, only those that are set are read. So it need never be cleared, which `quiet` says.
+TermId Tape::blank(TermId value) {
+  countRows();
+  Term blank{.form = TermForm::Blank, .kind = terms_[value].kind, .quiet = !isExact_, .shape = {rows_}, .name = "tape"};
+  for (const TermId index : terms_.freeOf(value)) blank.shape.push_back(terms_[index].operands[0]);
+  std::ranges::copy(terms_[value].shape, std::back_inserter(blank.shape));
+  return terms_.add(std::move(blank));
 }
 
-// The copy of the loop lies in one of at most one step, so that even its first values cost nothing in other steps.
-TermIds Tape::refill(TermId past) {
-  if (windows_.empty()) return {};
-  const Term loop = terms_[loop_];
-  const TermId isSpent = terms_.apply(Eq, {terms_.apply(Rem, {past, window_}), terms_.integer(0)});
-  LoopDraft once(terms_, terms_.select(isSpent, terms_.apply(Min, {past, terms_.integer(1)}), terms_.integer(0)));
-  std::map<TermId, TermId> firsts;
-  for (const auto& [own, window] : windows_) firsts[own] = once.carry(window, Term(terms_[window]));
-  LoopDraft again(terms_, terms_.apply(Add, {past, once.step()}));
-  std::map<TermId, TermId> replaced = {{step(), again.step()}};
-  for (uint32_t i = 0; i < variableCount(loop); ++i) {
-    const TermId id = carriedOf(loop, i);
-    replaced[id] = again.carry(firsts.contains(id) ? firsts[id] : terms_[id].operands[1], Term(terms_[id]));
+TermId Tape::filled() {
+  countRows();
+  return filled_;
+}
+
+TermId Tape::rowOf(const LoopDraft& backward) {
+  countRows();
+  return terms_.apply(Sub, {terms_.apply(Sub, {isExact_ ? count_ : end_, terms_.integer(1)}), backward.step()});
+}
+
+TermId Tape::recall(TermId value, const LoopDraft& backward) {
+  const TermId first = blank(value);
+  const auto store = [&](TermId old) { return storeOnTape(terms_, old, row_, value); };
+  const TermId tape = isExact_ ? addVariable(first, store) : addToNest(first, store);
+  return readTape(terms_, tape, rowOf(backward), value);
+}
+
+TermId Tape::recallEach(TermId value, TermId index, TermId again, const LoopDraft& backward) {
+  Rows& rows = ragged_[index];
+  if (!rows.room) {
+    rows.room = newRoom();
+    const TermId length = terms_.apply(Max, {terms_[index].operands[0], terms_.integer(0)});
+    const TermId total = addToNest(terms_.integer(0), [&](TermId carried) {
+      rows.first = carried;
+      return terms_.apply(Add, {carried, length});
+    });
+    rows.firstAgain = terms_.apply(Min, {recall(rows.first, backward), terms_.apply(Min, {total, rows.room})});
   }
-  TermCopier copier(terms_, std::move(replaced));
-  TermIds next;
-  for (uint32_t i = 0; i < variableCount(loop); ++i) next.push_back(copier.copy(nextOf(loop, i)));
-  const Term quiet{.form = TermForm::Loop, .quiet = true};
-  const TermIds finals = again.finish(next, quiet);
-  return once.finish(mapped<TermId>(windows_, [&](auto each) { return finals[terms_[each.first].number]; }), quiet);
+  const TermIds loops = terms_.freeOf(value);
+  Term blank{.form = TermForm::Blank, .kind = terms_[value].kind, .quiet = true, .shape = {rows.room}, .name = "tape"};
+  TermIds place = {terms_.apply(Add, {rows.first, index})};
+  for (const TermId other : loops) {
+    if (other == index) continue;
+    place.push_back(other);
+    blank.shape.push_back(terms_[other].operands[0]);
+  }
+  std::ranges::copy(terms_[value].shape, std::back_inserter(blank.shape));
+  const TermId tape = addToNest(terms_.add(std::move(blank)),
+                                [&](TermId old) { return storeRow(terms_, old, place, value, loops, true); });
+  place[0] = terms_.apply(Add, {rows.firstAgain, again});
+  return terms_.at(tape, place, terms_[value].shape.size());
+}
+
+void Tape::limit(const LoopDraft& backward) {
+  if (isExact_ || !rows_) return;
+  const TermId steps = terms_.apply(Min, {count_, filled_});
+  terms_.edit(backward.step()).operands[0] = steps;
 }
 
 }  // namespace opc::autodiff

@@ -1,6 +1,8 @@
 // Adds Loops and Stores to a graph, and the tapes on which a loop leaves what its gradient needs.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 
 #include "autodiff/terms.h"
@@ -43,41 +45,74 @@ class LoopDraft {
 TermId storeRow(Terms& terms, TermId array, TermIds leading, TermId value, TermIds loops, bool quiet);
 
 // A tape holds a value for each step, and for each value of its free Indexes, which must have uniform extents.
-TermId blankTape(Terms& terms, TermId steps, TermId value);
 TermId storeOnTape(Terms& terms, TermId tape, TermId step, TermId value);
 TermId readTape(Terms& terms, TermId tape, TermId step, TermId value);
 
 // Lets a gradient go through the steps of a forward Loop backwards. The Loop gains variables that come after it in the
 // graph, so the graph must then be put in order again.
-// If nothing bounds the steps, a tape is a window on the last few, and the loop runs again to fill it with earlier
-// ones.
+//
+// | the loop                                       | a tape has a row for each step of | and as many rows as          |
+// | takes every step of a uniform extent           | one run of the loop               | that extent                  |
+// | is outermost, with a bound that tensors afford | likewise                          | that bound                   |
+// | any other                                      | all its runs in the loops around  | a run of the kernel measures |
 class Tape {
  public:
-  Tape(Terms& terms, Graph& graph, TermId loop) : terms_(terms), graph_(graph), loop_(loop) {}
+  // `outer` is that of the loop around this one, if any.
+  Tape(Terms& terms, Graph& graph, const Signature& signature, TermId loop, Tape* outer);
 
   TermId loop() const { return loop_; }
   // How many steps the loop has taken.
-  TermId count();
-  // A uniform bound on that, or none. Unless it is to hold `surely`, it may be a guess, and the gradient fails past it.
-  TermId bound(bool surely = false);
-  // The value as it was in the step `past`, which the loop `backward` is taking again.
-  TermId recall(TermId value, TermId past, LoopDraft& backward);
-  // What the variables that `recall` has added to that loop are after its step.
-  TermIds refill(TermId past);
+  TermId count() const { return count_; }
+  bool isExact() const { return isExact_; }
+  bool isMeasured() const { return !bound_; }
+  // Whether a tensor has as many elements for each run of the loop as an array of this shape.
+  bool affords(std::span<const TermId> shape) const;
+
+  TermId blank(TermId value);
+  // How many rows have been set, and which of them belongs to this step of the backward loop.
+  TermId filled();
+  TermId rowOf(const LoopDraft& backward);
+  // The value as it was in the step that the backward loop is taking again.
+  TermId recall(TermId value, const LoopDraft& backward);
+  // Likewise for a value with one free Index whose extent is not uniform. That tape has a row for each of its values in
+  // each step, and is always measured. `again` stands for the Index in the backward loop.
+  TermId recallEach(TermId value, TermId index, TermId again, const LoopDraft& backward);
+  // After the last of these calls: leaves that loop no more steps than the tapes hold.
+  void limit(const LoopDraft& backward);
 
  private:
+  using Next = std::function<TermId(TermId carried)>;
+
+  // The rows for one Index.
+  struct Rows {
+    TermId room;
+    TermId first;       // of the forward step
+    TermId firstAgain;  // the same in the backward loop
+  };
+
   TermId step() const { return terms_[loop_].operands[0]; }
   TermId extent() const { return terms_[step()].operands[0]; }
-  template <class Next>
-  TermId addVariable(TermId first, Next next);
-  TermId guessBound(bool surely);
+  TermId addVariable(TermId first, const Next& next);
+  TermId addToNest(TermId first, const Next& next);
+  bool affordsSteps(TermId bound) const;
+  TermId newRoom();
+  TermId boundBySubscript();
+  void countRows();
 
   Terms& terms_;
   Graph& graph_;
+  const Signature& signature_;
   TermId loop_;
+  Tape* outer_;
+  bool isExact_;
+  TermId count_;
   TermId bound_;
-  TermId window_;                                   // the rows of each tape, if they are windows
-  std::vector<std::pair<TermId, TermId>> windows_;  // each tape's Carried in this loop, and in the backward one
+  // Unless it is exact, these are made with the first tape.
+  TermId rows_;
+  TermId row_;  // of the forward step
+  TermId end_;  // the row after those of this run
+  TermId filled_;
+  std::map<TermId, Rows> ragged_;
 };
 
 }  // namespace opc::autodiff

@@ -18,16 +18,34 @@ bool isData(const Terms& terms, TermId id, int depth = 6) {
          std::ranges::any_of(term.operands, [&](TermId each) { return isData(terms, each, depth - 1); });
 }
 
-// Whether all steps together may reach far less than the array, as `w[k] for k in K` does.
+// Whether all steps together may reach far less than the array, as `w[k] for k in K` does. Where data decides how many
+// they are, they may be few.
 bool reachesFew(const Graph& graph, const Terms& terms, const Piece& piece, const TermIds& shape) {
+  const auto isSized = [&](TermId loop) { return terms.isUniform(terms[loop].operands[0]); };
   std::set<TermId> steps;
-  for (const TermId index : piece.indices) steps.insert(terms.stepsOf(index).begin(), terms.stepsOf(index).end());
+  for (const TermId index : piece.indices)
+    std::ranges::copy_if(terms.stepsOf(index), std::inserter(steps, steps.end()), isSized);
   TermIds loops(steps.begin(), steps.end());
   std::ranges::copy_if(piece.loops, std::back_inserter(loops), [&](TermId loop) {
     return std::ranges::any_of(piece.indices, [&](TermId index) { return terms.uses(index, loop); });
   });
-  return std::ranges::all_of(loops, [&](TermId loop) { return terms.isUniform(terms[loop].operands[0]); }) &&
-         !covers(growthOf(graph, loops), growthOf(graph, shape));
+  return !covers(growthOf(graph, loops), growthOf(graph, shape));
+}
+
+// The free Indexes whose extents are not uniform.
+TermIds raggedIndexesOf(const Terms& terms, TermId id) {
+  TermIds ragged = terms.freeOf(id);
+  std::erase_if(ragged, [&](TermId index) { return terms.isUniform(terms[index].operands[0]); });
+  return ragged;
+}
+
+// Its value, and each index that is no loop of its own.
+std::vector<TermId*> tapedValuesOf(const Terms& terms, Piece& piece) {
+  std::vector<TermId*> taped = {&piece.adjoint.value};
+  for (TermId& index : piece.indices) {
+    if (terms[index].form != TermForm::Index) taped.push_back(&index);
+  }
+  return taped;
 }
 
 }  // namespace
@@ -141,42 +159,68 @@ TermId Sweep::takeWhole(size_t depth, TermId id) {
 }
 
 // To sum the pieces of `table[token[t]]`, each batch element would need a whole table. So they leave the loop on tapes.
-std::vector<std::pair<TermId, Piece>> Sweep::takeGathers(Tape& tape) {
-  std::vector<std::pair<TermId, Piece>> gathers;
-  const auto stays = [&](const Piece& piece, TermId table, Sharing sharing) {
+void Sweep::takeGathers(Tape& tape) {
+  const auto stays = [&](const Piece& piece, TermId table) {
     const auto isSized = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
-    if (!std::ranges::all_of(piece.loops, isSized)) return true;
-    if (std::ranges::any_of(piece.indices, [&](TermId index) { return isData(terms_, index); }))
-      return !tape.bound(/*surely=*/sharing == Sharing::IfBroadcast);
-    return !isSized(frames_.back().step) || !reachesFew(graph_, terms_, piece, terms_[table].shape) ||
-           !tape.bound(/*surely=*/true);
+    if (!std::ranges::all_of(piece.loops, isSized) || (tape.isMeasured() && !terms_.stepsOf(table).empty()))
+      return true;
+    if (std::ranges::any_of(piece.indices, [&](TermId index) { return isData(terms_, index); })) return false;
+    // A GPU waits for a number of rows that is data, which only a measured loop makes it do anyway.
+    if (!tape.isMeasured() && !isSized(frames_.back().step) && tape.affords(terms_[table].shape)) return true;
+    return !reachesFew(graph_, terms_, piece, terms_[table].shape);
   };
   std::map<TermId, Sum>& kept = frames_.back().kept;
   for (auto entry = kept.begin(); entry != kept.end();) {
     auto& [term, sum] = *entry;
-    const Sharing sharing = sharingOf(term);
-    const bool isTable = sharing != Sharing::Never;
+    const bool isTable = mayBeShared(term);
     for (Piece& piece : isTable ? std::exchange(sum.pieces, {}) : std::vector<Piece>{}) {
-      if (stays(piece, term, sharing)) {
+      if (stays(piece, term)) {
         sum.pieces.push_back(std::move(piece));
       } else {
-        gathers.emplace_back(term, std::move(piece));
+        putOnTapes(term, std::move(piece));
       }
     }
     const bool isEmpty = isTable && sum.pieces.empty() && !sum.dense.value && !sum.undivided.value && !sum.whole;
     entry = isEmpty ? kept.erase(entry) : std::next(entry);
   }
-  return gathers;
+}
+
+// NOLINTBEGIN(bugprone-unchecked-optional-access): only the op's own frame has no backward loop
+void Sweep::putOnTapes(TermId table, Piece piece) {
+  Frame& own = frames_.back();
+  piece.adjoint = {terms_.settle(piece.adjoint)};
+  Gather gather{table, std::move(piece), own.tape->filled()};
+  const auto outermost = own.tape->isMeasured() ? frames_.begin() + 1 : frames_.end() - 1;
+  for (auto frame = outermost; frame != frames_.end(); ++frame)
+    gather.firsts.push_back(frame->backward->carried().size());
+  for (const TermId* value : tapedValuesOf(terms_, gather.piece)) {
+    TermId tape = own.tape->blank(*value);
+    for (auto frame = outermost; frame != frames_.end(); ++frame) tape = frame->backward->carry(tape, terms_[tape]);
+    gather.tapes.push_back(storeOnTape(terms_, tape, own.tape->rowOf(*own.backward), *value));
+  }
+  own.gathers.push_back(std::move(gather));
+}
+// NOLINTEND(bugprone-unchecked-optional-access)
+
+// After a backward loop with these Finals.
+void Sweep::passOn(Gather gather, const TermIds& finals) {
+  std::copy_n(&finals[gather.firsts.back()], gather.tapes.size(), gather.tapes.begin());
+  gather.firsts.pop_back();
+  if (!gather.firsts.empty()) return frames_.back().gathers.push_back(std::move(gather));
+  const TermId row = terms_.indexesOver({gather.rows})[0];
+  auto tape = gather.tapes.begin();
+  for (TermId* value : tapedValuesOf(terms_, gather.piece)) *value = readTape(terms_, *tape++, row, *value);
+  gather.piece.loops.insert(gather.piece.loops.begin(), row);
+  sumOf(gather.table).pieces.push_back(std::move(gather.piece));
 }
 
 void Sweep::throughLoop(TermId id) {
   const Term loop = terms_[id];
   if (frames_.size() > Limits::kNesting) throw nestedTooDeep(loop.span);
   const TermIds after = frames_.back().finals[id];
-  Tape tape(terms_, graph_, id);
-  const TermId count = tape.count();
-  Frame& frame = frames_.emplace_back(Frame{.step = loop.operands[0]});
-  LoopDraft& backward = frame.backward.emplace(terms_, count);
+  Tape tape(terms_, graph_, signature_, id, frames_.back().tape);
+  Frame& frame = frames_.emplace_back(Frame{.step = loop.operands[0], .tape = &tape});
+  LoopDraft& backward = frame.backward.emplace(terms_, tape.count());
 
   TermIds variables;  // the forward Carrieds whose adjoints are carried
   for (uint32_t i = 0; i < variableCount(loop); ++i) {
@@ -189,38 +233,22 @@ void Sweep::throughLoop(TermId id) {
   run();
 
   terms_.cite(loop.span);
-  std::vector<std::pair<TermId, Piece>> gathers = takeGathers(tape);
+  takeGathers(tape);
   for (auto& [term, sum] : frame.kept) {
     if (isOutside(frame, term)) sum.whole = takeWhole(frames_.size() - 1, term);
   }
   TermIds next(backward.carried().size());
   for (size_t i = 0; i < variables.size(); ++i) next[i] = arrayOf(frame.kept[variables[i]], variables[i]);
   for (const auto& [term, number] : frame.summed) next[number] = arrayOf(frame.kept[term], term);
-  std::vector<TermId*> taped;
-  for (auto& [table, piece] : gathers) {
-    piece.adjoint = {terms_.settle(piece.adjoint)};
-    taped.push_back(&piece.adjoint.value);
-    for (TermId& index : piece.indices) {
-      if (terms_[index].form != TermForm::Index) taped.push_back(&index);
-    }
-  }
-  const size_t firstTape = next.size();
-  for (const TermId* value : taped) {
-    const TermId blank = blankTape(terms_, tape.bound(), *value);
-    next.push_back(storeOnTape(terms_, backward.carry(blank, terms_[blank]), backward.step(), *value));
-  }
-  replay(tape, count, next);
+  for (const Gather& gather : frame.gathers) std::ranges::copy(gather.tapes, &next[gather.firsts.back()]);
+  replay(tape, next);
   const TermIds before = backward.finish(next, {.form = TermForm::Loop, .quiet = true});
 
   const std::map<TermId, size_t> summed = std::move(frame.summed);
+  std::vector<Gather> gathers = std::move(frame.gathers);
   frames_.pop_back();
   for (const auto& [term, number] : summed) sumOf(term).whole = before[number];
-  const TermId step = terms_.indexesOver({count})[0];
-  for (size_t i = 0; i < taped.size(); ++i) *taped[i] = readTape(terms_, before[firstTape + i], step, *taped[i]);
-  for (auto& [table, piece] : gathers) {
-    piece.loops.insert(piece.loops.begin(), step);
-    sumOf(table).pieces.push_back(std::move(piece));
-  }
+  for (Gather& gather : gathers) passOn(std::move(gather), before);
   for (uint32_t i = 0; i < variableCount(loop); ++i) {
     const Term carried = terms_[carriedOf(loop, i)];
     const auto found = std::ranges::find(variables, carriedOf(loop, i));
@@ -231,28 +259,36 @@ void Sweep::throughLoop(TermId id) {
 
 // Whether the term is a Subscript of a variable that changes in place, so that a tape should not hold all of that.
 bool Sweep::readsPart(TermId id, TermId loop) const {
-  const auto isSized = [&](TermId index) { return terms_.isUniform(terms_[index].operands[0]); };
-  if (terms_[id].form != TermForm::Subscript || !std::ranges::all_of(terms_.freeOf(id), isSized)) return false;
+  if (terms_[id].form != TermForm::Subscript) return false;
   const TermId array = terms_[id].operands[0];
   if (!isResident(terms_[array]) || terms_.stepsOf(array).empty()) return false;
+  if (const TermIds ragged = raggedIndexesOf(terms_, id); !ragged.empty()) {
+    if (ragged.size() > 1 || terms_.freeOf(ragged[0]).size() > 1) return false;
+    // `h[k] for k in t` reads half of h on average, and a tape for all of that need not be measured.
+    const Term& extent = terms_[terms_[ragged[0]].operands[0]];
+    const TermIds& shape = terms_[array].shape;
+    if (extent.form == TermForm::Step && shape.size() == 1 && terms_.same(extent.operands[0], shape[0])) return false;
+  }
   const bool isOwn = terms_[array].form == TermForm::Carried && terms_[array].operands[0] == terms_[loop].operands[0];
   return !isOwn || isResident(terms_[nextOf(terms_[loop], terms_[array].number)]);
 }
 
 // The values are still functions of the forward Step and its variables. This makes them those of the backward one.
-void Sweep::replay(Tape& tape, TermId count, TermIds& values) {
+void Sweep::replay(Tape& tape, TermIds& values) {
   Frame& frame = frames_.back();
-  LoopDraft& backward = *frame.backward;  // NOLINT(bugprone-unchecked-optional-access): it is a loop's frame
-  const TermId last = terms_.apply(Operator::Sub, {count, terms_.integer(1)});
+  const LoopDraft& backward = *frame.backward;  // NOLINT(bugprone-unchecked-optional-access): it is a loop's frame
+  const TermId last = terms_.apply(Operator::Sub, {tape.count(), terms_.integer(1)});
   const TermId step = terms_.apply(Operator::Sub, {last, backward.step()});
   TermCopier copier(terms_, {{frame.step, step}});
   copier.replace = [&](TermId id) {
     const TermId made = terms_[id].form == TermForm::Final ? terms_[id].operands[0] : id;
     if (made.index >= active_.size() || !(isResident(terms_[id]) || readsPart(id, tape.loop()))) return TermId{};
-    return tape.recall(id, step, backward);
+    const TermIds ragged = raggedIndexesOf(terms_, id);
+    return ragged.empty() ? tape.recall(id, backward)
+                          : tape.recallEach(id, ragged[0], copier.copy(ragged[0]), backward);
   };
   for (TermId& value : values) value = copier.copy(value);
-  std::ranges::copy(tape.refill(step), std::back_inserter(values));
+  tape.limit(backward);
 }
 
 }  // namespace opc::autodiff

@@ -29,20 +29,18 @@ struct Extent {
   TermIds shape;
 };
 
-// Whether the batch elements add to one sum for a term. The tensors of a list may too, as if they broadcast it.
-enum class Sharing : uint8_t { Never, IfBroadcast, Always };
-
 class Sweep {
  public:
   // `active` tells for each term of the forward op whether it has a derivative by some input.
-  Sweep(Terms& terms, Graph& graph, const std::vector<bool>& active)
-      : terms_(terms), graph_(graph), active_(active), frames_(1) {}
+  Sweep(Terms& terms, Graph& graph, const Signature& signature, const std::vector<bool>& active)
+      : terms_(terms), graph_(graph), signature_(signature), active_(active), frames_(1) {}
 
   // Passes on the adjoint of any term that is no statement, and adds an adjoint to a term's.
   std::function<void(TermId, Sum)> propagate;
   std::function<void(TermId, const Adjoint&, const Extent&)> give;
 
-  std::function<Sharing(TermId)> sharingOf;
+  // Whether batch elements, or the tensors of a list, may add to one sum for the term.
+  std::function<bool(TermId)> mayBeShared;
 
   Sum& sumOf(TermId id) { return sumIn(frames_.back(), id); }
   // Visits the terms from last to first. By the time that a term's turn comes, all of its users have added to its sum.
@@ -50,14 +48,25 @@ class Sweep {
   Sum takeInput(uint32_t number) { return withoutWhole(std::move(inputs_[number])); }
 
  private:
+  // A piece of a table that leaves a loop on tapes. Measured ones go through all the loops around it.
+  struct Gather {
+    TermId table;
+    Piece piece;
+    TermId rows;
+    TermIds tapes;               // for each of the piece's taped values, after a step of the loop at hand
+    std::vector<size_t> firsts;  // for that loop and those around it, the number of the variable with the first tape
+  };
+
   // The op, or one step of a loop.
   struct Frame {
     TermId step;
+    Tape* tape = nullptr;
     std::optional<LoopDraft> backward;
     std::map<TermId, Sum> pending;
     std::map<TermId, Sum> kept;        // of the loop's Carrieds, and of terms from outside
     std::map<TermId, TermIds> finals;  // by Loop, the adjoint of each variable after it
     std::map<TermId, size_t> summed;   // by term from outside, the number of the variable that sums its adjoint
+    std::vector<Gather> gathers;
   };
 
   bool isOutside(const Frame& frame, TermId id) const;
@@ -72,11 +81,14 @@ class Sweep {
 
   void throughStore(TermId id, TermId adjoint);
   void throughLoop(TermId id);
-  std::vector<std::pair<TermId, Piece>> takeGathers(Tape& tape);
-  void replay(Tape& tape, TermId count, TermIds& values);
+  void takeGathers(Tape& tape);
+  void putOnTapes(TermId table, Piece piece);
+  void passOn(Gather gather, const TermIds& finals);
+  void replay(Tape& tape, TermIds& values);
 
   Terms& terms_;
   Graph& graph_;
+  const Signature& signature_;
   const std::vector<bool>& active_;
   std::deque<Frame> frames_;
   std::map<uint32_t, Sum> inputs_;

@@ -1,5 +1,7 @@
 #include "driver/bench_remarks.h"
 
+#include "ir/tapes.h"
+
 #include <algorithm>
 #include <functional>
 #include <numeric>
@@ -25,6 +27,7 @@ std::set<schedule::cpu::Remark> remarksOn(const PreparedCall& prepared, const to
   const ir::Op& op = prepared.module.ops[prepared.call.op];
   if (!op.signature.hasBody) return {};
   const ir::Kernel& kernel = op.kernels.front();
+  if (ir::measuredLoops(kernel, op.signature) > 0) return {};  // its sizes are not those of the call
   CallSizes call{.sizes = {{ir::kBatchCount, 1}}};
   for (const ir::Buffer& buffer : kernel.buffers) {
     if (!buffer.isArgument()) continue;

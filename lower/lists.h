@@ -11,7 +11,12 @@ namespace opc::lower {
 
 // Before differentiating: lets what belongs to a list read the floats that its tensors share only through a Cut. The
 // gradient of that is a Join.
-void cutShared(Graph& graph, const Signature& signature);
+// With `repeatsFormulas`, each tensor computes `2 * x` for itself, as its round does, and so adds to the gradient of x.
+void cutShared(Graph& graph, const Signature& signature, bool repeatsFormulas);
+
+// Whether a gradient's tensors add in turn to a computed array's. That sum has the whole batch, also where a call
+// broadcasts the inputs that the array is computed from.
+bool accumulatesForEachElement(const Graph& graph, const Signature& signature);
 
 // The kernel of an op that hasLists. `lower` makes the kernel of one that has none.
 ir::Kernel lowerInRounds(Graph graph, const Signature& signature,

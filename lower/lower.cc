@@ -22,6 +22,7 @@
 #include "lower/passes.h"
 #include "lower/phases.h"
 #include "lower/rewrite.h"
+#include "lower/tapes.h"
 #include "lower/unwanted.h"
 #include "signature/gradient.h"
 #include "support/dump.h"
@@ -65,14 +66,24 @@ void differentiate(Graph& graph, const Signature& body, const Signature& derived
   sinkSubscripts(graph, forward);
   separateShared(graph, forward);
   after("share", graph);
-  if (hasLists(forward)) cutShared(graph, forward);
-  autodiff::differentiate(graph, forward, derived, varied, [&](TermId call, const TermIds& gradients) {
-    return inlineOwnGradient(graph, derived, call, gradients);
-  });
+  const auto reverse = [&](bool repeatsFormulas) {
+    if (hasLists(forward)) cutShared(graph, forward, repeatsFormulas);
+    autodiff::differentiate(graph, forward, derived, varied, [&](TermId call, const TermIds& gradients) {
+      return inlineOwnGradient(graph, derived, call, gradients);
+    });
+  };
+  Graph before = hasLists(forward) ? graph : Graph{};
+  reverse(false);
+  if (hasLists(forward) && accumulatesForEachElement(graph, forward)) {
+    graph = std::move(before);
+    reverse(true);
+  }
   finish("differentiate");
 }
 
-ir::Kernel lowerGraph(Graph graph, const Signature& signature, const Lines& lines) {
+ir::Kernel lowerGraph(Graph graph, const Signature& declared, const Lines& lines) {
+  const std::optional<Signature> measuring = measureTapes(graph, declared);
+  const Signature& signature = measuring ? *measuring : declared;
   fitNests(graph, signature);
   separateSizes(graph, signature);
   autodiff::markSums(graph, signature);

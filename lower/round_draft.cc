@@ -7,6 +7,7 @@
 #include "autodiff/lists.h"
 #include "autodiff/pieces.h"
 #include "ir/walk.h"
+#include "lower/tapes.h"
 
 namespace opc::lower {
 namespace {
@@ -256,6 +257,7 @@ ir::Round RoundDraft::finish(const std::function<ir::Kernel(Graph, const Signatu
   round_.kernel = lower(std::move(graph_), round_.signature);
   for (const uint32_t output : std::views::keys(added_))
     round_.kernel.buffers[{static_cast<uint32_t>(round_.signature.inputs.size()) + output}].continues = true;
+  addOnlyOnce(round_.kernel, round_.signature);
   dropUnread();
   if (round_.list && round_.batched) round_.flat = flattened(round_.kernel);
   return std::move(round_);

@@ -8,6 +8,7 @@
 #include "autodiff/gradient.h"
 #include "autodiff/lists.h"
 #include "graph/batch.h"
+#include "graph/tapes.h"
 #include "lower/lists.h"
 #include "lower/phases.h"
 #include "lower/round_draft.h"
@@ -187,7 +188,7 @@ class RoundPlanner {
       const Domain& domain = domains[{at}];
       const bool isShared = lists_[at] == kNoList && domain.free.empty() && domain.steps.empty();
       const bool canBeStored = term.form != TermForm::Loop && term.form != TermForm::Require &&
-                               term.form != TermForm::Part && !term.bounded &&
+                               term.form != TermForm::Part && !term.bounded && !isMeasured(graph_, term) &&
                                std::ranges::all_of(term.shape, [&](TermId size) { return domains[size].uniform; });
       if (accumulates(graph_, term) && !source_.accumulators.contains({at})) continue;  // its Total is held instead
       if (isAlwaysHeld(graph_, term) || (repeated[at] && isShared && costly[at] && !domain.uniform && canBeStored))

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "autodiff/loops.h"
+#include "graph/batch.h"
 #include "lower/serial.h"
 #include "lower/step_faults.h"
 #include "support/limits.h"
@@ -31,6 +32,7 @@ class StatementBuilder {
       work_.inPlace.insert({term.number});
       fuser_.define(id, advance({term.number}, {}));
     }
+    for (auto& [step, statements] : statements_) advanceTapes(statements);
     // A backward loop takes as many steps as its extent says, so the forward op's faults must end the call before it.
     TermId last{0};
     for (const Graph::Array& result : graph_.forwardResults) last = std::max(last, result.value);
@@ -42,6 +44,26 @@ class StatementBuilder {
   }
 
  private:
+  bool isRaggedTape(const Term& store) const {
+    const auto isSized = [&](TermId index) { return domains_[graph_.terms[index].operands[0]].uniform; };
+    if (store.form != TermForm::Store || std::ranges::all_of(boundIndexes(store), isSized)) return false;
+    const Term* first = &graph_.terms[store.operands[0]];
+    while (first->form == TermForm::Carried) first = &graph_.terms[first->operands[1]];
+    return first->form == TermForm::Blank && first->quiet;
+  }
+
+  // What a Store reads under an extent that is data cannot be set aside without the rest of its variable. So a tape
+  // takes that as soon as it can, before the variable changes.
+  void advanceTapes(TermIds& statements) const {
+    for (auto at = statements.begin(); at != statements.end(); ++at) {
+      if (!isRaggedTape(graph_.terms[*at])) continue;
+      const std::vector<bool> needed = findReached(graph_, {*at}, true);
+      auto place = at;
+      while (place != statements.begin() && !needed[std::prev(place)->index]) --place;
+      std::rotate(place, at, at + 1);
+    }
+  }
+
   void add(const TermIds& statements) {
     for (const TermId id : statements) graph_.terms[id].form == TermForm::Loop ? addLoop(id) : addStore(id);
   }
@@ -160,7 +182,8 @@ class StatementBuilder {
       const Resident first = take(carried.operands[1], carried, steps);
       fault = faults_.either(fault, first.fault);
       buffers.push_back(first.buffer);
-      if (graph_.terms[carried.operands[1]].form == TermForm::Blank) blanks.emplace_back(i, first);
+      const Term& start = graph_.terms[carried.operands[1]];
+      if (start.form == TermForm::Blank && !start.quiet) blanks.emplace_back(i, first);
       fuser_.define(carriedOf(loop, i), advance(first.buffer, {}));
     }
     steps.push_back(work_.serialLoop(extent.value, steps));

@@ -10,7 +10,8 @@
 namespace opc::rt {
 namespace cuda {
 class Gathering;
-}
+struct BatchStrip;
+}  // namespace cuda
 
 // Strides count elements, and may be zero or negative.
 struct Operand {
@@ -60,6 +61,7 @@ struct Launch {
   Invocation* invocation = nullptr;
   cuda::Gathering* gathering = nullptr;  // on a GPU, if it is the call for one tensor of a list
   Wanted wanted = {};
+  const cuda::BatchStrip* strip = nullptr;  // on a GPU, if it is the call for a part of a batch
 };
 
 // Gives the output with `?` that is this argument its first size, its memory and its Operand. It throws if it cannot.

@@ -242,12 +242,10 @@ def test_the_gradient_of_a_loop_that_nothing_bounds(ops):
         assert_array_equal(ops.BeyondGrad(x, np.int64(steps), one), np.float32([5, 3]) * 2.0 ** (steps - 2))
 
 
-def test_the_gradient_of_a_table_says_when_its_tape_is_too_short(ops):
+def test_the_gradient_of_a_table_in_a_loop_that_nothing_bounds(ops):
     table, token, one = np.float32([3, 5]), np.int64([1, 0]), np.float32(1)
-    assert_array_equal(ops.TokensGrad(table, token, np.int64(2), one), [5, 3])
-    for steps in (3, 2**62):
-        with pytest.raises(Fault, match=f"TokensGrad: a loop has {steps} steps, but its gradient has room for 2"):
-            ops.TokensGrad(table, token, np.int64(steps), one)
+    for steps in (2, 3, 100):
+        assert_array_equal(ops.TokensGrad(table, token, np.int64(steps), one), np.float32([5, 3]) * 2.0 ** (steps - 2))
 
 
 def test_a_func_with_a_loop_under_an_extent_that_is_data(ops):

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/writers.h"
 #include "backend/cxx/host_writer.h"
+#include "backend/cxx/tapes.h"
 #include "backend/cxx/wanted.h"
 #include "backend/instruction_sets.h"
 #include "backend/parts.h"
@@ -43,8 +44,9 @@ void writeBuffers(const Plan& plan, HostWriter& host, Listing& code) {
     }
     if (isGrouped(*plan.kernel, buffer)) buffer.shape.erase(buffer.shape.begin());
     const bool isTable = buffer.role == ir::Buffer::Role::Temporary && !buffer.batched;
-    const std::string_view role =
-        plan.passed.contains(id) ? "Scratch" : isTable ? "Table" : kRoles[static_cast<size_t>(buffer.role)];
+    const std::string_view role = plan.passed.contains(id) ? "Scratch"
+                                  : isTable                ? "Table"
+                                                           : kRoles[static_cast<size_t>(buffer.role)];
     rows.push_back(fmt::format("{{rt::Role::{}, /*batched=*/{}, sizeof({}), /*rank=*/{}, {}}},", role,
                                buffer.isArgument() && buffer.batched, cppType(buffer.kind), buffer.shape.size(),
                                host.defineShape(buffer)));
@@ -62,7 +64,9 @@ void writeChoice(const Plan& plan, const HostWriter& host, std::string_view othe
   code.line(fmt::format("double saved = {} + choice.count * ({});", workText(advantage.once, plan, host),
                         workText(advantage.each, plan, host)));
   for (const Tiling& tiling : plan.tilings) {
-    const auto product = [&](std::span<const ir::NodeId> sizes) { return productText(sizes, plan, host, "choice.group"); };
+    const auto product = [&](std::span<const ir::NodeId> sizes) {
+      return productText(sizes, plan, host, "choice.group");
+    };
     code.line(fmt::format("saved += {}{} * choice.savedByTiles({}, {}, {}, {});",
                           tiling.once ? "" : "choice.count / choice.group * ",
                           workText(tiling.times, plan, host, "choice.group"), product(tiling.rows),
@@ -93,14 +97,34 @@ class CpuBackend : public Backend {
   CpuBackend(const ModuleNames& names, const KernelOptions& options) : names_(names), sets_(setsFor(options)) {}
 
   std::string add(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) override {
-    const Plan plan = planKernel(kernel, signature);
+    if (ir::measuredLoops(kernel, signature) == 0) return addPlans(signature, planKernel(kernel, signature), names);
+    KernelNames own = names;
+    own.phase += "_taped";
+    const Signature measuring = ir::withMeasures(signature, kernel);
+    Plan plan = planKernel(kernel, measuring);
+    plan.alternatives.clear();  // the two runs must round alike, whatever their tapes take
+    const std::string taped = addPlans(measuring, plan, own);
+    Listing code(names_.source);
+    code.open(fmt::format("bool {}(const rt::Launch& call) {{", names.function("run")));
+    defineTapes(signature, kernel, code);
+    code.open("return rt::withScratch(call, tapes.bytes(), [&](void* counts) {");
+    code.line(
+        fmt::format("return tapes.run({}, counts, [&] {{ return static_cast<const int64_t*>(counts); }});", taped));
+    code.close("});");
+    code.close();
+    op_.runs += names.comment + code.take();
+    op_.hasTapes = true;
+    return names.function("run");
+  }
+
+  std::string addPlans(const Signature& signature, const Plan& plan, const KernelNames& names) {
     // Each function passes on the calls that its plan does not suit.
     const std::string ordinary = addPlan(signature, plan, names, "", "", "");
     std::string function = ordinary;
     for (size_t at = plan.alternatives.size(); at-- > 0;)
       function = addPlan(signature, plan.alternatives[at], names, fmt::format("_plan{}", at + 1), function, ordinary);
     op_.hasSums = op_.hasSums || !plan.sums.empty();
-    op_.hasRoutines = op_.hasRoutines || std::ranges::any_of(kernel.stages, ir::hasRoutine);
+    op_.hasRoutines = op_.hasRoutines || std::ranges::any_of(plan.kernel->stages, ir::hasRoutine);
     op_.hasAlternatives = op_.hasAlternatives || !plan.alternatives.empty();
     return function;
   }
@@ -114,6 +138,7 @@ class CpuBackend : public Backend {
     if (op.hasRoutines) (op.loops.empty() ? op.runs : op.loops).insert(0, "#include \"runtime/cpu/routines.inc\"\n");
     HostCode host{fmt::format("#include \"runtime/cpu/{}.h\"\n{}", op.hasSums ? "sums" : "execute", head), op.runs};
     if (op.hasAlternatives) host.head += "#include \"runtime/cpu/alternatives.h\"\n";
+    if (op.hasTapes) host.head += "#include \"runtime/call/tapes.h\"\n";
     if (op.loops.empty()) return host;
     parts_.insert(part);
     heads_ += sectionOf(part, head);
@@ -142,13 +167,14 @@ class CpuBackend : public Backend {
     std::string declarations;  // of those
     std::string runs;
     bool hasSums = false;
+    bool hasTapes = false;
     bool hasRoutines = false;
     bool hasAlternatives = false;
   };
 
   // Returns the name of its function. An alternative has the names of the next one to try, and of the ordinary one.
-  std::string addPlan(const Signature& signature, const Plan& plan, const KernelNames& names, const std::string& variant,
-                      std::string_view next, std::string_view ordinary) {
+  std::string addPlan(const Signature& signature, const Plan& plan, const KernelNames& names,
+                      const std::string& variant, std::string_view next, std::string_view ordinary) {
     const uint32_t count = plan.kernel->buffers.size();
     Listing code(names_.source);
     code.open(fmt::format("bool {}{}(const rt::Launch& launch) {{", names.function("run"), variant));
@@ -168,17 +194,19 @@ class CpuBackend : public Backend {
       }
       code.line(fmt::format("const rt::Plan plan{}{{buffers, /*bufferCount=*/{}, rt::Traversal::{}, /*work=*/{},",
                             suffix, count, name(launch.traversal), workText(launch.work, plan, host)));
-      code.line(fmt::format("    /*divisibleWork=*/{}, /*revisitsRows=*/{}{}}};", workText(launch.divisibleWork, plan, host),
-                            launch.revisitsRows, launch.main.byGroups ? ", /*byGroups=*/true" : ""));
-      calls.push_back(last && !plan.sums.empty()
-                          ? fmt::format("rt::executeSums<{}>(launch, plan, /*arguments=*/{}, sums, {})", count,
-                                        signature.inputs.size() + signature.outputs.size(), tasks)
-                          : fmt::format("rt::execute({}, plan{}, {})", launch.once ? "rt::once(launch)" : "launch", suffix, tasks));
+      code.line(fmt::format("    /*divisibleWork=*/{}, /*revisitsRows=*/{}{}}};",
+                            workText(launch.divisibleWork, plan, host), launch.revisitsRows,
+                            launch.main.byGroups ? ", /*byGroups=*/true" : ""));
+      calls.push_back(
+          last && !plan.sums.empty()
+              ? fmt::format("rt::executeSums<{}>(launch, plan, /*arguments=*/{}, sums, {})", count,
+                            signature.inputs.size() + signature.outputs.size(), tasks)
+              : fmt::format("rt::execute({}, plan{}, {})", launch.once ? "rt::once(launch)" : "launch", suffix, tasks));
     }
     if (plan.advantage) writeChoice(plan, host, next, code);
-    const std::string call = calls.size() == 1 ? calls.front()
-                                               : fmt::format("rt::inSequence(launch, plan, [&] {{ return {}; }})",
-                                                             fmt::join(calls, " && "));
+    const std::string call =
+        calls.size() == 1 ? calls.front()
+                          : fmt::format("rt::inSequence(launch, plan, [&] {{ return {}; }})", fmt::join(calls, " && "));
     code.line(plan.reordersFaults
                   ? fmt::format("return {} || (!launch.fault->outOfMemory && {}(launch));", call, ordinary)
                   : fmt::format("return {};", call));

@@ -9,9 +9,11 @@
 #include "backend/cuda/kernel_writer.h"
 #include "backend/cxx/host_writer.h"
 #include "backend/cxx/routines.h"
+#include "backend/cxx/tapes.h"
 #include "backend/cxx/wanted.h"
 #include "backend/device.h"
 #include "backend/quote.h"
+#include "ir/walk.h"
 
 namespace opc::backend::cuda {
 namespace {
@@ -40,20 +42,44 @@ std::string dimensionText(int dimension) {
                                        : "Access::kAnyhow";
 }
 
+// Whether a call may go through its batch in strips; see runtime/cuda/batch_strips.h.
+bool mayCutBatch(const Signature& signature, const ir::Kernel& kernel) {
+  const bool isGradient =
+      std::ranges::any_of(signature.outputs, [](const Argument& a) { return !a.gradientOf.empty(); });
+  return (isGradient || signature.derivation != Derivation::None) &&
+         std::ranges::none_of(signature.inputs, &Argument::ref) &&
+         std::ranges::any_of(kernel.buffers, [](const ir::Buffer& b) { return b.batched && b.present; });
+}
+
+// Makes each Position count from a further size, which a strip sets.
+void countFromFirst(Signature& signature, ir::Kernel& kernel) {
+  const auto first = static_cast<uint32_t>(signature.sizeNames.size());
+  signature.sizeNames.emplace_back("first_position");
+  ir::rewrite(kernel, [&](ir::NodeId, ir::Node node, std::span<const ir::NodeId>) {
+    const ir::NodeId id = kernel.nodes.add(std::move(node));
+    if (kernel.nodes[id].form != ir::Form::Position) return id;
+    const ir::NodeId start = kernel.nodes.add({.form = ir::Form::Size, .kind = Kind::Int64, .number = first});
+    return kernel.nodes.add(
+        {.form = ir::Form::Apply, .kind = Kind::Int64, .op = Operator::Add, .operands = {id, start}});
+  });
+}
+
 // The host's function for one kernel, and the `__global__` functions that it launches.
 class CallWriter {
  public:
   CallWriter(const Signature& signature, const Plan& plan, const KernelNames& names, std::string_view source)
       : signature_(signature), plan_(plan), kernel_(*plan.kernel), names_(names), source_(source), code_(source) {}
 
-  void write(std::string& host, std::string& device) {
-    code_.open(fmt::format("bool {}(const rt::Launch& call) {{", names_.function("cuda")));
+  // With `countsFromFirst`, the signature's last size is none of the call's.
+  void write(std::string_view function, bool countsFromFirst, std::string& host, std::string& device) {
+    const size_t sizes = signature_.sizeNames.size() - (countsFromFirst ? 1 : 0);
+    code_.open(fmt::format("bool {}(const rt::Launch& call) {{", function));
     returnUnlessWanted(plan_.onlyFor, "call", code_);
     code_.line("using namespace rt::cuda;");
     code_.line(fmt::format(
         "Sequence sequence(call, module, /*buffers=*/{}, /*sizes=*/{}, /*moreSizes=*/{}, /*attributes=*/{});",
-        kernel_.buffers.size(), signature_.sizeNames.size(), plan_.sizeCount - signature_.sizeNames.size(),
-        signature_.attributes.size()));
+        kernel_.buffers.size(), sizes, plan_.sizeCount - sizes, signature_.attributes.size()));
+    if (countsFromFirst) code_.line(fmt::format("sequence.setFirst({});", sizes));
     code_.line("[[maybe_unused]] const rt::Launch& launch = sequence.host();");
     for (const uint32_t input : plan_.fetched)
       code_.line(fmt::format("sequence.fetch({}, {});", input, sizeOf({input})));
@@ -91,8 +117,16 @@ class CallWriter {
     }
     for (const Sum& sum : plan_.sums) {
       const Kind kind = kernel_.buffers[sum.output].kind;
-      code_.line(fmt::format("sequence.addSum({}, \"{}\", sizeof({}));", sum.output.index, adderOf(kind),
-                             cppType(wide(kind))));
+      code_.line(fmt::format(R"(sequence.addSum({{{}, "{}", "{}", sizeof({}), /*serves=*/{:#x}}});)", sum.output.index,
+                             adderOf(kind), adderOf(wide(kind)), cppType(wide(kind)),
+                             kernel_.buffers[sum.output].serves));
+    }
+    if (mayCutBatch(signature_, kernel_)) {
+      const auto isInLoop = [](const ir::Stage& stage) { return !stage.steps.empty(); };
+      code_.line(
+          fmt::format("sequence.allowBatchStrips(/*hasLoops=*/{});", std::ranges::any_of(kernel_.stages, isInLoop)));
+    }
+    for (const Sum& sum : plan_.sums) {
       if (sum.shares)
         code_.line(fmt::format("{}sequence.share({}, /*shares=*/{}, /*flag=*/{});",
                                ifWanted(kernel_.buffers[sum.shares].serves, "call.wanted"), sum.output.index,
@@ -160,15 +194,22 @@ class CallWriter {
     }
     if (launch.expansion) {
       const auto& [lengths, expansion] = *launch.expansion;
-      code_.line(fmt::format("sequence.expand(/*lengths=*/{}, /*starts=*/{}, /*owners=*/{}, /*size=*/{});",
-                             lengths.index, expansion.starts.index, expansion.owners.index, expansion.size));
+      code_.line(fmt::format("sequence.expand(/*lengths=*/{}, /*starts=*/{}, /*entries=*/{});", lengths.index,
+                             expansion.starts.index, expansion.size));
+      if (!expansion.inStrips) writeOwners(expansion, "");
     }
     code_.close();
   }
 
-  void writeStaged(size_t first, size_t end) {
+  void writeOwners(const Expansion& expansion, std::string_view strip) {
+    code_.line(fmt::format("sequence.own(/*starts=*/{}, /*owners=*/{}, /*entries=*/{}{});", expansion.starts.index,
+                           expansion.owners.index, expansion.size, strip));
+  }
+
+  // Strips may lie within others, which come earlier in the plan: within the first `outer`, here.
+  void writeStaged(size_t first, size_t end, ptrdiff_t outer = 0) {
     while (first < end) {
-      const auto strips = std::ranges::find(plan_.strips, first, &Strips::first);
+      const auto strips = std::ranges::find(plan_.strips.begin() + outer, plan_.strips.end(), first, &Strips::first);
       strips == plan_.strips.end() ? writeLaunch(plan_.staged[first]) : writeStrips(*strips);
       first += strips == plan_.strips.end() ? 1 : strips->count;
     }
@@ -193,11 +234,12 @@ class CallWriter {
   void writeStrips(const Strips& strips) {
     code_.open("{");
     const HostWriter host(signature_, strips.sizes, code_);
-    code_.open(
-        fmt::format("while (sequence.nextStrip(/*start=*/{}, /*length=*/{}, /*total=*/{}, /*batched=*/{}, {})) {{",
-                    strips.start, strips.length, host[strips.total], strips.batched,
-                    listed(strips.across, [&](ir::NodeId size) { return host[size]; })));
-    for (const Launch& launch : std::span(plan_.staged).subspan(strips.first, strips.count)) writeLaunch(launch);
+    const std::string sizes =
+        fmt::format("/*start=*/{}, /*length=*/{}, /*total=*/{}", strips.start, strips.length, host[strips.total]);
+    code_.open(fmt::format("while (sequence.nextStrip({}, /*batched=*/{}, {})) {{", sizes, strips.batched,
+                           listed(strips.across, [&](ir::NodeId size) { return host[size]; })));
+    if (strips.expansion) writeOwners(*strips.expansion, ", " + sizes);
+    writeStaged(strips.first, strips.first + strips.count, &strips - plan_.strips.data() + 1);
     code_.close();
     code_.close();
   }
@@ -247,23 +289,56 @@ class CudaBackend : public Backend {
   explicit CudaBackend(const ModuleNames& names) : names_(names) {}
 
   std::string add(const Signature& signature, const ir::Kernel& kernel, const KernelNames& names) override {
+    const bool hasTapes = ir::measuredLoops(kernel, signature) > 0;
+    const bool cuts = mayCutBatch(signature, kernel);
+    const std::string strip = names.function(cuts ? "strip" : "cuda");
+    const std::string taped = hasTapes ? names.function("taped") : strip;
+    KernelNames own = names;
+    own.gathered = names.gathered && !hasTapes;
+    addKernel(ir::withMeasures(signature, kernel), kernel, own, taped);
+
+    Listing code(names_.source);
+    if (hasTapes) {
+      code.open(fmt::format("bool {}(const rt::Launch& call) {{", strip));
+      defineTapes(signature, kernel, code);
+      code.line(fmt::format("return rt::cuda::runWithTapes(call, module, tapes, {});", taped));
+      code.close();
+      hasTapes_ = true;
+    }
+    if (cuts) {
+      code.open(fmt::format("bool {}(const rt::Launch& call) {{", names.function("cuda")));
+      code.line(fmt::format("return rt::cuda::inBatchStrips(call, module, /*arguments=*/{}, {});",
+                            signature.inputs.size() + signature.outputs.size(), strip));
+      code.close();
+    }
+    host_ += code.take();
+    return names.function("cuda");
+  }
+
+  void addKernel(Signature signature, ir::Kernel kernel, const KernelNames& names, std::string_view function) {
+    const bool countsFromFirst =
+        mayCutBatch(signature, kernel) && std::ranges::count(kernel.nodes, ir::Form::Position, &ir::Node::form) > 0;
+    if (countsFromFirst) countFromFirst(signature, kernel);
     const Plan plan = planKernel(kernel, signature);
-    CallWriter(signature, plan, names, names_.source).write(host_, device_);
+    CallWriter(signature, plan, names, names_.source).write(function, countsFromFirst, host_, device_);
     hasKernels_ = true;
-    for (const Sum& sum : plan.sums) added_.insert(plan.kernel->buffers[sum.output].kind);
+    for (const Sum& sum : plan.sums) {
+      const Kind kind = plan.kernel->buffers[sum.output].kind;
+      added_.insert({kind, wide(kind)});
+    }
     if (std::ranges::any_of(kernel.stages, ir::hasRoutine)) headers_.insert("rows");
     for (const auto* launches : {&plan.ahead, &plan.staged}) {
       for (const Launch& launch : *launches) noteLibraryKernels(launch);
     }
-    return names.function("cuda");
   }
 
   void allowPacking() override { headers_.insert("copy"); }
 
   HostCode finishOp(const std::string& /*part*/) override {
+    const std::string_view tapes = std::exchange(hasTapes_, false) ? "#include \"runtime/cuda/tapes.h\"\n" : "";
     return {
-        fmt::format("#include \"runtime/cuda/sequence.h\"\n\nnamespace {} {{\nextern rt::cuda::Module module;\n}}\n",
-                    names_.space),
+        fmt::format("#include \"runtime/cuda/sequence.h\"\n{}\nnamespace {} {{\nextern rt::cuda::Module module;\n}}\n",
+                    tapes, names_.space),
         std::exchange(host_, {})};
   }
 
@@ -304,7 +379,8 @@ extern "C" __global__ void __launch_bounds__(Rows::kThreads) {}(const Scanning l
   }
 
   const ModuleNames& names_;
-  std::string host_;  // of the op at hand
+  std::string host_;  // these two are of the op at hand
+  bool hasTapes_ = false;
   std::string device_;
   bool hasKernels_ = false;
   std::set<Kind> added_;  // the kinds of the outputs that are sums

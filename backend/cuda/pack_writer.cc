@@ -98,8 +98,12 @@ Expression PackWriter::compute(ValueId id) const {
   if (const auto cell = cells_.find(schedule_.nodeOf(id).buffer); cell != cells_.end())
     return {"scalar(" + cell->second + ")"};
   switch (schedule_.values[id].method) {
-    case Method::Contiguous:
-      return {loadedPacks_.at(id) + "[lane]"};
+    case Method::Contiguous: {
+      // A pack has 0 in a lane that does not exist. Loads that count on an entry's owner need the first lane's there.
+      const ir::Buffer& buffer = bufferOf(schedule_.nodeOf(id).buffer);
+      if (buffer.isArgument() || buffer.kind != Kind::Int64) return {loadedPacks_.at(id) + "[lane]"};
+      return {fmt::format("(lanes.has(lane) ? {0}[lane] : {0}[0])", loadedPacks_.at(id))};
+    }
     case Method::Held:
       return {row(schedule_.nodeOf(id).buffer) + "[slot][lane]"};
     default:

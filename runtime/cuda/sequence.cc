@@ -11,6 +11,7 @@ constexpr unsigned kThreads = 256;
 constexpr int64_t kFewKeys = 1024;
 constexpr double kKeysInTile = 1024;
 constexpr double kMostTiles = 1024;
+constexpr double kLoopsPerProcessor = 256;
 constexpr double kLongestPlainSum = 128;  // rows that a team adds up without compensation
 
 template <class T>
@@ -85,7 +86,12 @@ void Sequence::addArgument(int buffer, bool batched, int elementBytes, Sizes siz
             {},
             sizes,
             {operand.strides, operand.strides + sizes.size()}};
-  for (int axis = call_.batchRank; batched && axis-- > 0;) tensor.batchStrides.push_back(operand.batchStrides[axis]);
+  double elements = productOf(sizes);
+  for (int axis = call_.batchRank; batched && axis-- > 0;) {
+    tensor.batchStrides.push_back(operand.batchStrides[axis]);
+    if (operand.batchStrides[axis] != 0) elements *= static_cast<double>(call_.batchSizes[axis]);
+  }
+  argumentElements_ += elements;
 }
 
 bool Sequence::start(bool writesShared) {
@@ -114,6 +120,7 @@ void Sequence::addTemporary(int buffer, bool batched, int elementBytes, Sizes si
   Tensor& tensor = tensors_.all[buffer] = {tensors_.all[buffer].data, elementBytes, batched, {}, sizes, {}};
   if (batch_.count == 0) return;
   double count = tensor.makeDense();
+  if (batched) checkRoom(count);
   for (size_t d = 0; batched && d < tensors_.batchSizes.size(); ++d) {
     tensor.batchStrides.push_back(static_cast<int64_t>(std::min(count, 0x1p62)));
     count *= static_cast<double>(tensors_.batchSizes[d]);
@@ -124,8 +131,33 @@ void Sequence::addTemporary(int buffer, bool batched, int elementBytes, Sizes si
   tensor.data = static_cast<char*>(queue_.scratch(capacities_[buffer]));
 }
 
-void Sequence::addSum(int output, const char* adder, int shareBytes) {
-  sums_.push_back({output, adder, shareBytes, {}});
+void* Sequence::passing(Passing use, double bytes) {
+  auto& [memory, capacity] = passing_[use];
+  if (memory == nullptr || bytes > capacity) memory = queue_.scratch(capacity = bytes);
+  return memory;
+}
+
+void Sequence::addSum(const SumOutput& output) {
+  Sum& sum = sums_.emplace_back(Sum{output, {}});
+  if (!isUnrounded(sum.output)) return;
+  sum.adder = sum.wideAdder;
+  tensors_.all[sum.output].elementBytes = sum.shareBytes;
+}
+
+void Sequence::allowBatchStrips(bool hasLoops) {
+  fewestInStrip_ = hasLoops ? kLoopsPerProcessor * queue_.processors() : 1;
+}
+
+// The most numbers that a buffer should hold.
+double Sequence::room() const {
+  return call_.strip != nullptr ? call_.strip->room : std::max(argumentElements_, elementsOfStrip());
+}
+
+void Sequence::checkRoom(double eachElement) const {
+  if (fewestInStrip_ == 0 || eachElement == 0) return;
+  const double most = std::max(std::floor(room() / eachElement), fewestInStrip_);
+  if (static_cast<double>(batch_.count) > most)
+    throw Outgrown{most, room(), tensors_.all, {sums_.begin(), sums_.end()}};
 }
 
 Sequence::Sum& Sequence::sumOf(int output) {
@@ -137,11 +169,16 @@ void Sequence::share(int output, int shares, int flag) {
   Sum& sum = sumOf(output);
   const Tensor& target = tensors_.all[output];
   const std::vector<int64_t>& sizes = tensors_.batchSizes;
-  Tensor& own = tensors_.all[shares] = {nullptr, sum.shareBytes, true, target.batchStrides, target.sizes, {}};
+  Tensor& own = tensors_.all[shares] = {nullptr, sum.shareBytes, target.batched, target.batchStrides, target.sizes, {}};
   const double elements = own.makeDense();
   const bool isShared = std::count(target.batchStrides.begin(), target.batchStrides.end(), 0) > 0;
-  if (!isShared || batch_.count == 0 || target.data == nullptr) return;
+  if ((!isShared && !isUnrounded(output)) || batch_.count == 0 || target.data == nullptr) return;
   sizes_[flag] = 1;
+  if (!isShared) {
+    own = target;
+    return;
+  }
+  checkRoom(elements);
   own.data = static_cast<char*>(queue_.scratch(elements * static_cast<double>(batch_.count) * sum.shareBytes));
   int64_t count = 1;
   int64_t spacing = 0;
@@ -211,7 +248,7 @@ void Sequence::enqueue(const Kernel& kernel, Shape shape, Tensors& tensors, bool
   const bool isSplit = shape.teams.parts > 1 && kernel.accumulators > 0;
   if (isSplit) {
     const auto states = static_cast<double>(kernel.accumulators * shape.teams.points * shape.teams.parts);
-    shape.teams.partials = static_cast<char*>(queue_.scratch(states * device::Teams::kStateBytes));
+    shape.teams.partials = static_cast<char*>(passing(kStates, states * device::Teams::kStateBytes));
   }
   device::Header header{tensors.batch(), shape.teams, faults_};
   std::vector<int64_t> words;
@@ -238,7 +275,7 @@ void Sequence::enqueue(const Kernel& kernel, Shape shape, Tensors& tensors, bool
 void Sequence::sort(int keys, int64_t limit, int order, int groups, int stages) {
   const int64_t count = tensors_.all[order].sizes.front();
   if (batch_.count == 0 || count == 0) return;
-  const auto take = [&](double items) { return static_cast<long long*>(queue_.scratch(8 * items)); };
+  const auto take = [&](Passing use, double items) { return static_cast<long long*>(passing(use, 8 * items)); };
   device::Sorting sort{};
   sort.faults = faults_;
   sort.keys = sort.sortedKeys = numbers(keys);
@@ -249,7 +286,7 @@ void Sequence::sort(int keys, int64_t limit, int order, int groups, int stages) 
     enqueue("opc_sort_drop", blocksFor(count), kThreads, sort);
     sort.faults = nullptr;
   }
-  sort.sortedKeys = take(static_cast<double>(count));
+  sort.sortedKeys = take(kKeys, static_cast<double>(count));
   sort.sortedOrder = numbers(order);
   sort.groups = numbers(groups);
   if (count <= kFewKeys) {
@@ -258,12 +295,12 @@ void Sequence::sort(int keys, int64_t limit, int order, int groups, int stages) 
     const double tiles = std::min(std::ceil(static_cast<double>(count) / kKeysInTile), kMostTiles);
     sort.tiles = static_cast<int64_t>(tiles);
     sort.tile = (count - 1) / sort.tiles + 1;
-    sort.counts = take((tiles + 1) * device::Sorting::kDigits);
+    sort.counts = take(kCounts, (tiles + 1) * device::Sorting::kDigits);
     int passes = 1;
     while (passes < 8 && limit >> 8 * passes != 0) ++passes;
     // Each pass reads what the one before wrote, and the last must end in `order`.
     long long* spareKeys = numbers(keys);
-    long long* spareOrder = take(static_cast<double>(count));
+    long long* spareOrder = take(kOrder, static_cast<double>(count));
     if (passes % 2 == 0) std::swap(sort.sortedOrder, spareOrder);
     for (int pass = 0; pass < passes; ++pass, sort.shift += 8) {
       if (pass > 0) {
@@ -280,7 +317,7 @@ void Sequence::sort(int keys, int64_t limit, int order, int groups, int stages) 
   enqueue("opc_sort_group", blocksFor(std::min(count, limit)), kThreads, sort);
 }
 
-void Sequence::expand(int lengths, int starts, int owners, int size) {
+void Sequence::expand(int lengths, int starts, int entries) {
   if (batch_.count == 0) return;
   device::Sorting rows{};
   rows.faults = faults_;
@@ -289,11 +326,29 @@ void Sequence::expand(int lengths, int starts, int owners, int size) {
   rows.sortedKeys = numbers(starts);
   enqueue("opc_rows_start", 1, kThreads, rows);
   flush();
-  queue_.read(&sizes_[size], rows.sortedKeys + rows.count, sizeof(int64_t));
-  addTemporary(owners, false, sizeof(int64_t), {sizes_[size]});
-  rows.limit = sizes_[size];
+  queue_.read(&sizes_[entries], rows.sortedKeys + rows.count, sizeof(int64_t));
+}
+
+void Sequence::own(int starts, int owners, int entries) { ownSome(starts, owners, 0, sizes_[entries]); }
+
+void Sequence::own(int starts, int owners, int entries, int start, int length, int64_t total) {
+  const int64_t each = total / sizes_[entries];
+  const int64_t first = sizes_[start] / each;
+  // A strip may begin and end within an entry. All get room for that, so that they can share it.
+  ownSome(starts, owners, first, std::min(sizes_[length] / each + 2, sizes_[entries] - first));
+}
+
+void Sequence::ownSome(int starts, int owners, int64_t first, int64_t count) {
+  if (batch_.count == 0) return;
+  addTemporary(owners, false, sizeof(int64_t), {count});
+  device::Sorting rows{};
+  rows.faults = faults_;
+  rows.count = tensors_.all[starts].sizes.front() - 1;
+  rows.sortedKeys = numbers(starts);
+  rows.tile = first;
+  rows.limit = count;
   rows.sortedOrder = numbers(owners);
-  enqueue("opc_rows_own", blocksFor(rows.limit), kThreads, rows);
+  enqueue("opc_rows_own", blocksFor(count), kThreads, rows);
 }
 
 // Enough to keep the GPU busy.
@@ -332,7 +387,9 @@ bool Sequence::nextBatchStrip(int start, std::initializer_list<Sizes> kept) {
 bool Sequence::nextStrip(int start, int length, int64_t total, bool batched, Sizes across) {
   constexpr double kRowsOfTile = 64;
   const double row = productOf(across) * (batched || batch_.count == 0 ? static_cast<double>(batch_.count) : 1);
-  const double most = kRowsOfTile * std::ceil(elementsOfStrip() / (kRowsOfTile * row));
+  constexpr double kWordsOfEntry = 8;  // that a sort keeps
+  const double elements = std::max(elementsOfStrip(), room() / kWordsOfEntry);
+  const double most = kRowsOfTile * std::ceil(elements / (kRowsOfTile * row));
   sizes_[start] = sizes_[length] == 0 ? 0 : sizes_[start] + sizes_[length];
   const int64_t left = total - sizes_[start];
   sizes_[length] = most < static_cast<double>(left) ? static_cast<int64_t>(most) : left;
@@ -348,17 +405,23 @@ void Sequence::addShares(const Sum& sum) {
   const bool any = sum.shares.data != nullptr;
   if (any) tensors.all[1].sizes = {sum.shares.sizes.back()};
   if (any) tensors.all[1].strides = {sum.shares.strides.back()};
-  const auto add = [&](int64_t size, int64_t stride, const std::vector<int64_t>& strides, size_t d) {
+  const auto addDimension = [&](int64_t size, int64_t stride, const std::vector<int64_t>& strides, size_t d) {
     tensors.batchSizes.push_back(size);
     tensors.all[0].batchStrides.push_back(stride);
     tensors.all[1].batchStrides.push_back(any ? strides[d] : 0);
   };
-  for (size_t d = output.sizes.size(); d-- > 0;) add(output.sizes[d], output.strides[d], sum.shares.strides, d);
+  for (size_t d = output.sizes.size(); d-- > 0;)
+    addDimension(output.sizes[d], output.strides[d], sum.shares.strides, d);
   for (size_t d = 0; d < output.batchStrides.size(); ++d) {
-    if (output.batchStrides[d] != 0) add(tensors_.batchSizes[d], output.batchStrides[d], sum.shares.batchStrides, d);
+    if (output.batchStrides[d] != 0)
+      addDimension(tensors_.batchSizes[d], output.batchStrides[d], sum.shares.batchStrides, d);
   }
+  add(sum.adder, std::move(tensors));
+}
+
+void Sequence::add(const char* adder, Tensors tensors) {
   tensors.mergeBatch();
-  Kernel kernel(sum.adder, Dealing::Teams);
+  Kernel kernel(adder, Dealing::Teams);
   kernel.buffers = {0, 1};
   kernel.outer = {tensors.batch().count};
   kernel.nest = tensors.all[1].sizes;
@@ -370,6 +433,7 @@ void Sequence::addShares(const Sum& sum) {
 }
 
 void Sequence::flush() {
+  fewestInStrip_ = 0;
   if (gathering_ != nullptr) {
     gathering_->add(std::exchange(pending_, {}));
     return gathering_->flush();

@@ -6,9 +6,11 @@
 #include <cstring>
 #include <initializer_list>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "runtime/call/fault.h"
+#include "runtime/cuda/batch_strips.h"
 #include "runtime/cuda/device/rows_header.h"
 #include "runtime/cuda/gathering.h"
 #include "runtime/cuda/tensors.h"
@@ -49,10 +51,17 @@ class Sequence {
   // If it is added again, it keeps its memory unless it has grown.
   void addTemporary(int buffer, bool batched, int elementBytes, Sizes sizes);
 
-  // The output is a sum, which the kernel `adder` can make from shares of this size.
-  void addSum(int output, const char* adder, int shareBytes);
-  // If batch elements share the output, gives each a place in the buffer `shares`, and sets the size `flag` to 1.
+  void addSum(const SumOutput& output);
+  // After the sums. Lets the methods that take memory for each batch element throw Outgrown; see batch_strips.h. A loop
+  // has only one team for each element, so its strips must have many.
+  void allowBatchStrips(bool hasLoops);
+  // If batch elements share the output, gives each a place in the buffer `shares`, and sets the size `flag` to 1. For
+  // an output without a batch, that buffer is where the call for a strip leaves its sum unrounded.
   void share(int output, int shares, int flag);
+  // Gives the size the position of the first batch element, which is not 0 in a strip.
+  void setFirst(int size) { sizes_[size] = call_.first; }
+  // Launches an adder. Its tensors are an output, all of whose dimensions are their batch, and the rows of its shares.
+  void add(const char* adder, Tensors tensors);
 
   int64_t runs() const { return batch_.runs; }
   int64_t runLength() const { return batch_.sizes[0]; }
@@ -62,9 +71,13 @@ class Sequence {
   // Sorts the buffer `keys`, of which those below `limit` count, and fills the other two as device::Sorting says.
   // Given the number of `stages`, the keys are batch elements', and a fault leaves out only those from its own on.
   void sort(int keys, int64_t limit, int order, int groups, int stages = 0);
-  // Numbers the entries of rows with these lengths, and waits for their total, which becomes a size. `starts` gets each
-  // row's first entry, and `owners` is made and gets each entry's row.
-  void expand(int lengths, int starts, int owners, int size);
+  // Numbers the entries of rows with these lengths, and waits for their total, which becomes the size `entries`.
+  // `starts` gets each row's first entry.
+  void expand(int lengths, int starts, int entries);
+  // Makes `owners`, which gets the row of each of those entries; or of those that a strip reaches, if `total` things
+  // are dealt out evenly among them.
+  void own(int starts, int owners, int entries);
+  void own(int starts, int owners, int entries, int start, int length, int64_t total);
   // Sets the sizes `start` and `length` to the next strip of `total` rows, or gives false after the last. A temporary
   // has `across` elements for each row, and a strip has enough of them to keep the GPU busy.
   bool nextStrip(int start, int length, int64_t total, bool batched, Sizes across);
@@ -82,10 +95,10 @@ class Sequence {
   bool finish();
 
  private:
-  struct Sum {
-    int output;
-    const char* adder;
-    int shareBytes;
+  // Scratch that only the next few launches use.
+  enum Passing : uint8_t { kKeys, kOrder, kCounts, kStates, kPassings };
+
+  struct Sum : SumOutput {
     Tensor shares;  // as an adder sees them, with the output's batch; no data if there are none
   };
 
@@ -104,6 +117,11 @@ class Sequence {
   void addShares(const Sum& sum);
   void flush();
   double elementsOfStrip() const;
+  double room() const;
+  void checkRoom(double eachElement) const;
+  bool isUnrounded(int output) const { return call_.strip != nullptr && call_.strip->unrounded[output]; }
+  void* passing(Passing use, double bytes);
+  void ownSome(int starts, int owners, int64_t first, int64_t count);
 
   const Launch& call_;
   Gathering* gathering_;  // if the call is for one tensor of a list; it then has the queue
@@ -122,6 +140,9 @@ class Sequence {
   FaultRecord* faults_ = nullptr;
   std::vector<Sum> sums_;
   std::vector<Pending> pending_;
+  double argumentElements_ = 0;  // what a call broadcasts counts once
+  double fewestInStrip_ = 0;     // of batch elements, or 0 if the call cannot start again in strips
+  std::pair<void*, double> passing_[kPassings] = {};  // with their bytes
 };
 
 // Value number `position` of a failed check.

@@ -54,7 +54,10 @@ struct Draft {
   ir::Dependence dependence{kernel};
   uint32_t sizeCount;
   bool hasBatch = false;
-  std::set<uint32_t> fetched;                     // as in Plan
+  bool sortsInStrips = false;
+  std::vector<Strips> sortStrips;                                         // which stages they hold is found last
+  std::map<ir::BufferId, std::pair<ir::BufferId, ir::NodeId>> unrounded;  // by output, as Sum::shares and its flag
+  std::set<uint32_t> fetched;                                             // as in Plan
   std::set<ir::BufferId> hoisted;                 // the Temporaries that hold the results of Reduces
   std::map<ir::BufferId, Sort> sorts;             // by their keys
   std::map<ir::BufferId, Expansion> expansions;   // by their lengths

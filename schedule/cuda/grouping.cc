@@ -5,7 +5,7 @@ namespace opc::schedule::cuda {
 using ir::NodeId;
 
 Grouping::Grouping(Draft& draft, Stages& stages, std::span<const NodeId> loops, std::vector<Digit> key, NodeId counts,
-                   bool byElement)
+                   bool byElement, NodeId across)
     : draft_(draft), key_(std::move(key)), boxes_(1) {
   ir::Builder& build = draft.build;
   for (const NodeId loop : loops) {
@@ -24,8 +24,9 @@ Grouping::Grouping(Draft& draft, Stages& stages, std::span<const NodeId> loops, 
     limit = build.apply(Operator::Mul, {limit, size});
   }
   count_ = sizeOf(boxes_.back());
+  number = build.select(counts, number, limit);
+  const ir::BufferId keys = across ? fillStrip(stages, number, across) : fillBox(stages, "keys", number);
   const NodeId groupCount = build.apply(Operator::Min, {count_, limit});
-  const ir::BufferId keys = fillBox(stages, "keys", build.select(counts, number, limit));
   order_ = draft.addTemporary("order", Kind::Int64, {count_});
   groups_ = draft.addTemporary("groups", Kind::Int64, {groupCount, build.integer(3)});
   draft.sorts[keys] = {limit, order_, groups_, byElement};
@@ -48,6 +49,25 @@ ir::BufferId Grouping::fillBox(Stages& stages, std::string name, NodeId value) {
   return buffer;
 }
 
+// Likewise for the keys of a strip of the entries.
+ir::BufferId Grouping::fillStrip(Stages& stages, NodeId key, NodeId across) {
+  Strips& strips = draft_.sortStrips.emplace_back(
+      Strips{.start = draft_.sizeCount, .length = draft_.sizeCount + 1, .total = count_, .across = {across}});
+  first_ = draft_.addSize("first_entry");
+  count_ = draft_.addSize("entries_in_strip");
+  for (auto& [lengths, expansion] : draft_.expansions) {
+    if (expansion.owners != boxes_.back().expansion.owners) continue;
+    expansion.inStrips = true;
+    strips.expansion = expansion;
+  }
+  const ir::BufferId keys = draft_.addTemporary("keys", Kind::Int64, {count_});
+  const NodeId entry = draft_.build.index(count_, 0);
+  const NodeId number = draft_.build.apply(Operator::Add, {entry, first_});
+  key = draft_.copier().copy(key, valuesAt(draft_.digitsOf(number, boxes_.back().extents)));
+  stages.push_back({.loops = {entry}, .writes = {{keys, {entry}, key}}});
+  return keys;
+}
+
 // Only the GPU knows the loop's extents. They are added up, and the host waits for the total, which starts a new box.
 void Grouping::expand(Stages& stages, NodeId loop) {
   const ir::BufferId lengths = fillBox(stages, "lengths", draft_.extentOf(loop));
@@ -66,7 +86,12 @@ ir::Renaming Grouping::valuesAt(std::vector<NodeId> coordinates) const {
   ir::Renaming renaming;
   for (size_t at = boxes_.size(); at-- > 0;) {
     const Box& box = boxes_[at];
-    const NodeId owner = at > 0 ? build.load(box.expansion.owners, {coordinates[0]}, true) : NodeId{};
+    NodeId owner;
+    if (at > 0) {
+      const bool isStrip = first_ && at + 1 == boxes_.size();
+      const NodeId first = isStrip ? draft_.digitsOf(first_, box.extents)[0] : build.integer(0);
+      owner = build.load(box.expansion.owners, {build.apply(Operator::Sub, {coordinates[0], first})}, true);
+    }
     if (owner)
       coordinates[0] = build.apply(Operator::Sub, {coordinates[0], build.load(box.expansion.starts, {owner}, true)});
     for (size_t i = 0; i < box.loops.size(); ++i) renaming.emplace_back(box.loops[i], coordinates[i]);
@@ -87,7 +112,9 @@ std::vector<NodeId> Grouping::subscripts() const {
 }
 
 ir::Renaming Grouping::iteration(NodeId position) const {
-  return valuesAt(draft_.digitsOf(draft_.build.load(order_, {position}), boxes_.back().extents));
+  NodeId number = draft_.build.load(order_, {position});
+  if (first_) number = draft_.build.apply(Operator::Add, {number, first_});
+  return valuesAt(draft_.digitsOf(number, boxes_.back().extents));
 }
 
 NodeId Grouping::haveOneKey(NodeId first, NodeId last) const {

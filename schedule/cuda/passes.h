@@ -20,6 +20,7 @@ std::vector<Sum> placeShares(Draft& draft, Stages& stages);
 void orderSharedWrites(Draft& draft, Stages& stages);
 
 // For a derivative: whether to go through the batch in strips, since its elements keep more than their tensors hold.
+// Its sorts will go in strips either way.
 std::optional<BatchStrips> chooseBatchStrips(Draft& draft, Stages& stages);
 
 // Turns each Write that accumulates into a Reduce for each element that it reaches, unless it can add atomically.
@@ -56,11 +57,12 @@ class Grouping {
   };
 
   // Adds the stages that write the keys. Iterations where `counts` is false or a subscript is out of range are left
-  // out.
+  // out. Given `across`, the numbers that are kept for each iteration, all that follows is of one strip of them.
   Grouping(Draft& draft, Stages& stages, std::span<const ir::NodeId> loops, std::vector<Digit> key, ir::NodeId counts,
-           bool byElement = false);
+           bool byElement = false, ir::NodeId across = {});
 
   ir::NodeId count() const { return count_; }  // of iterations
+  ir::NodeId first() const { return first_; }  // the number of the first of them, if they are a strip
   ir::BufferId groups() const { return groups_; }
   ir::NodeId group() const { return group_; }  // the Index of a loop over groups, of depth 0
   // Of that group: the positions of its iterations in the sorted order, and the subscripts at which they write.
@@ -82,6 +84,7 @@ class Grouping {
   };
 
   void expand(Stages& stages, ir::NodeId loop);
+  ir::BufferId fillStrip(Stages& stages, ir::NodeId key, ir::NodeId across);
   ir::BufferId fillBox(Stages& stages, std::string name, ir::NodeId value);
   ir::NodeId sizeOf(const Box& box) const;
   ir::Renaming valuesAt(std::vector<ir::NodeId> coordinates) const;
@@ -92,11 +95,13 @@ class Grouping {
   std::vector<Box> boxes_;
   ir::BufferId order_;
   ir::BufferId groups_;
+  ir::NodeId first_;
   ir::NodeId count_;
   ir::NodeId group_;
 };
 
-// In a derivative, keeps only a strip at a time of what is hoisted and larger than the op's own arrays.
+// In a derivative, keeps only a strip at a time of what is hoisted and larger than the op's own arrays, and of what
+// a gather sorts.
 std::vector<Strips> cutIntoStrips(Draft& draft, Stages& stages);
 
 // Says which launches serve only some outputs of a gradient, so that a call can leave them out.

@@ -63,6 +63,7 @@ struct Expansion {
   ir::BufferId starts;
   ir::BufferId owners;
   uint32_t size = 0;
+  bool inStrips = false;  // `owners` has only those of one strip
 };
 
 // Some neighbouring launches, which the host repeats for each strip of a loop. See rt::cuda::Sequence::nextStrip.
@@ -74,6 +75,7 @@ struct Strips {
   ir::NodeId total;
   std::vector<ir::NodeId> across;  // the other sizes of what a strip keeps
   bool batched = false;
+  std::optional<Expansion> expansion;  // if the strips are of its entries
   Sizes sizes;
 };
 
@@ -146,7 +148,8 @@ struct Launch {
 };
 
 // An output that is a sum. If it has `...`, a call may broadcast it; the kernel then stores to `shares` instead, as the
-// size number `flag` tells it, and the host has those added.
+// size number `flag` tells it, and the host has those added. A narrow one without `...` has them for a strip of the
+// batch, which must not round its sum.
 struct Sum {
   ir::BufferId output;
   ir::BufferId shares;

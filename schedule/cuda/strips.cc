@@ -1,6 +1,7 @@
 // Scratch for all that a gradient keeps could be far more than its tensors hold, so its launches go in strips. Those
 // of the batch serve where each element has a row of its own. The distances of all pairs within an element are cut too:
 // a stage that reads them runs for one strip of its rows after another, each after a launch that fills that strip.
+// A gather may read far more than its tensors hold, so its gradient sorts and sums one strip of the reads at a time.
 #include <algorithm>
 
 #include "ir/walk.h"
@@ -177,9 +178,39 @@ class Cutter {
   NodeId length_;
 };
 
+// For each of the sorts' strips, the first stage that has its sizes, and the one after the last.
+using Range = std::pair<size_t, size_t>;
+std::vector<Range> findSorts(const Draft& draft, const Stages& stages, std::vector<bool>& isOfSort) {
+  std::map<uint32_t, size_t> byLength;
+  for (const Strips& strips : draft.sortStrips) byLength.emplace(strips.length, byLength.size());
+  std::vector<Range> ranges(byLength.size(), {stages.size(), 0});
+  isOfSort.assign(stages.size(), false);
+  for (size_t at = 0; at < stages.size() && !ranges.empty(); ++at) {
+    for (const NodeId id : draft.nodesOf(stages[at])) {
+      if (draft[id].form != ir::Form::Size || !byLength.contains(draft[id].number)) continue;
+      Range& range = ranges[byLength[draft[id].number]];
+      range = {std::min(range.first, at), at + 1};
+      isOfSort[at] = true;
+    }
+  }
+  return ranges;
+}
+
+// What has been hoisted out of a sort's stages, and is the same for all strips, comes before them.
+void moveOutOfSorts(const Draft& draft, Stages& stages) {
+  std::vector<bool> isOfSort;
+  for (const auto& [first, end] : findSorts(draft, stages, isOfSort)) {
+    ir::Stage* next = &stages[first];
+    for (size_t at = first; at < end; ++at) {
+      if (!isOfSort[at]) std::rotate(next++, &stages[at], &stages[at] + 1);
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<BatchStrips> chooseBatchStrips(Draft& draft, Stages& stages) {
+  draft.sortsInStrips = true;
   // A loop takes one team for each batch element, so it needs them all at once.
   if (!draft.hasBatch || std::ranges::any_of(stages, [](const ir::Stage& stage) { return !stage.steps.empty(); }))
     return std::nullopt;
@@ -201,6 +232,21 @@ std::optional<BatchStrips> chooseBatchStrips(Draft& draft, Stages& stages) {
   return BatchStrips{.start = draft[first].number, .kept = {large.begin(), large.end()}};
 }
 
-std::vector<Strips> cutIntoStrips(Draft& draft, Stages& stages) { return Cutter(draft, stages).run(); }
+// The strips of a sort come first, since the others may lie within them.
+std::vector<Strips> cutIntoStrips(Draft& draft, Stages& stages) {
+  moveOutOfSorts(draft, stages);
+  const std::vector<Strips> inner = Cutter(draft, stages).run();
+  std::vector<bool> isOfSort;
+  std::vector<Strips> all = draft.sortStrips;
+  for (auto next = all.begin(); auto [first, end] : findSorts(draft, stages, isOfSort)) {
+    for (const Strips& each : inner) {
+      if (each.first < first && first < each.first + each.count) first = each.first;
+    }
+    next->first = first;
+    next++->count = end - first;
+  }
+  all.insert(all.end(), inner.begin(), inner.end());
+  return all;
+}
 
 }  // namespace opc::schedule::cuda

@@ -49,12 +49,29 @@ class Gatherer {
         return build_.convert(draft_.kernel.buffers[id].kind, build_.load(totals_[id], at, true));
       }));
     }
+    for (ir::Stage& stage : stages_) keepUnrounded(stage);
     if (!strips_) return;
     strips_->before = cleared;
     strips_->after = stages_.size() - gathered;
   }
 
  private:
+  void keepUnrounded(ir::Stage& stage) {
+    for (size_t i = stage.writes.size(); i-- > 0;) {
+      const auto found = draft_.unrounded.find(stage.writes[i].buffer);
+      if (found == draft_.unrounded.end()) continue;
+      const auto [buffer, isStrip] = found->second;
+      ir::Write own = stage.writes[i];
+      const NodeId guard = own.guard ? own.guard : build_.boolean(true);
+      if (draft_[own.value].form == ir::Form::Convert) own.value = draft_[own.value].operands[0];
+      own.value = build_.convert(draft_.kernel.buffers[buffer].kind, own.value);
+      own.buffer = buffer;
+      own.guard = build_.both(guard, isStrip);
+      stage.writes[i].guard = build_.both(guard, build_.negate(isStrip));
+      stage.writes.push_back(std::move(own));
+    }
+  }
+
   // Whether this is all that is ever added to the buffer.
   bool isOnlyWrite(const ir::Write& write) {
     const ir::Buffer& buffer = draft_.kernel.buffers[write.buffer];
@@ -153,17 +170,22 @@ class Gatherer {
     return draft_.copier().copy(build_.add(std::move(sum)), {});  // which numbers the loops within it again
   }
 
-  // Combines buffer[indices] with the sum, where they are in range.
+  // Combines buffer[indices] with the sum, where they are in range. In strips, `first` is that of the Grouping.
   ir::Write adding(const ir::Write& write, BufferId buffer, const std::vector<NodeId>& indices, NodeId sum,
-                   NodeId guard) {
+                   NodeId guard, NodeId first = {}) {
     const std::vector<NodeId> sizes = draft_.sizesOf(buffer);
     for (size_t d = 0; d < sizes.size(); ++d) {
       if (draft_[indices[d]].form == ir::Form::Index && draft_.extentOf(indices[d]) == sizes[d]) continue;
       guard = build_.both(guard, draft_.inRange(indices[d], sizes[d]));
     }
-    const NodeId old = isOnlyWrite(write)
+    // Until something is added, the buffer is zero. So is what lies out of range, which takes no access.
+    std::vector<NodeId> at = indices;
+    const auto keyed = std::ranges::find_if(at, [&](NodeId index) { return draft_[index].form != ir::Form::Index; });
+    if (first && isOnlyWrite(write) && keyed != at.end())
+      *keyed = build_.select(build_.applyWith(Operator::Gt, first, 0), *keyed, build_.integer(-1));
+    const NodeId old = isOnlyWrite(write) && !first
                            ? build_.constant(build_.kindOf(sum), {})
-                           : build_.convert(build_.kindOf(sum), build_.load(buffer, indices, build_.isTrue(guard)));
+                           : build_.convert(build_.kindOf(sum), build_.load(buffer, at, build_.isTrue(guard)));
     const NodeId total =
         build_.convert(draft_.kernel.buffers[buffer].kind, build_.apply(stepOf(write.reduction), {old, sum}));
     return {buffer, indices, total, build_.isTrue(guard) ? NodeId{} : guard, false, write.line};
@@ -266,7 +288,13 @@ class Gatherer {
     for (size_t d = 0; d < sizes.size(); ++d) {
       if (!has(own, write.indices[d])) key.push_back({write.indices[d], sizes[d]});
     }
-    const Grouping grouping(draft_, stages_, rest, std::move(key), build_.boolean(true));
+    NodeId across;
+    if (draft_.sortsInStrips) {
+      across = build_.integer(1);
+      for (const NodeId loop : own) across = apply(Operator::Mul, across, draft_.extentOf(loop));
+      across = build_.applyWith(Operator::Max, build_.applyWith(Operator::Div, across, cost::kSortedTile), 1);
+    }
+    const Grouping grouping(draft_, stages_, rest, std::move(key), build_.boolean(true), false, across);
     ir::Renaming renaming;
     std::vector<NodeId> loops = draft_.copier().copyLoops(own, 1, renaming);
     const NodeId sum = sumGroup(write, grouping, loops, renaming);
@@ -277,9 +305,8 @@ class Gatherer {
     auto next = keyed.begin();
     for (const NodeId index : write.indices)
       indices.push_back(has(own, index) ? ir::renamed(index, renaming) : *next++);
-    stages_.push_back(
-        {.loops = loops,
-         .writes = {adding(write, total, indices, sum, build_.applyWith(Operator::Gt, grouping.length(), 0))}});
+    const NodeId exists = build_.applyWith(Operator::Gt, grouping.length(), 0);
+    stages_.push_back({.loops = loops, .writes = {adding(write, total, indices, sum, exists, grouping.first())}});
     mayJoin_ = false;
   }
 
@@ -309,6 +336,11 @@ std::vector<Sum> placeShares(Draft& draft, Stages& stages) {
     const ir::Buffer output = draft.kernel.buffers[id];
     if (!output.summed || !output.present || output.continues) continue;
     sums.push_back({id});
+    if (!output.batched && draft.hasBatch && is(output.kind, kNarrow)) {
+      sums.back() = {id, draft.addTemporary(output.name + "_unrounded", wide(output.kind), output.shape),
+                     draft.sizeCount};
+      draft.unrounded[id] = {sums.back().shares, draft.build.applyWith(Operator::Ne, draft.addSize("is_strip"), 0)};
+    }
     if (!output.batched) continue;
     const auto writes = [&](const ir::Stage& stage) {
       return std::ranges::count(stage.writes, id, &ir::Write::buffer) > 0;

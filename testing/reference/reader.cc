@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "graph/domains.h"
+#include "graph/tapes.h"
 #include "signature/gradient.h"
 #include "testing/reference/floats.h"
 #include "testing/reference/operations.h"
@@ -412,6 +413,7 @@ Reading Reader::argument(Frame& frame, const Term& term, TermId id) {
     return item;
   }
   if (term.form == TermForm::Input) return {load(term, sights_[id.index], Axes(key).last(term.shape.size()))};
+  if (isRoom(term)) return {estimateOf(int64_t{1} << 32)};  // a tape takes memory here only where it is set
   if (term.form == TermForm::Size) return {estimateOf(arguments_->sizes[term.number])};
   const AttrValue& value =
       arguments_->attributes.at(term.number).value();  // NOLINT(bugprone-unchecked-optional-access)

@@ -142,10 +142,10 @@ extern "C" __global__ void opc_rows_start(const Sorting sort) {
   if (threadIdx.x == blockDim.x - 1) sort.sortedKeys[sort.count] = total;
 }
 
-// Gives each of the `limit` entries its row, in `sortedOrder`.
+// Gives each of `limit` entries, from number `tile` on, its row, in `sortedOrder`.
 extern "C" __global__ void opc_rows_own(const Sorting sort) {
   const int64_t entry = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (entry < sort.limit) sort.sortedOrder[entry] = keysBelow(sort, entry + 1) - 1;
+  if (entry < sort.limit) sort.sortedOrder[entry] = keysBelow(sort, sort.tile + entry + 1) - 1;
 }
 
 }  // namespace opc::device
