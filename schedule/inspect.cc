@@ -79,9 +79,18 @@ class Inspector {
 
   void visit(ValueId id) {
     constexpr std::string_view kSpreads[] = {"", " affine", " varying"};
-    constexpr std::string_view kMethods[] = {
-        "", " fused", " for any lane", " by constant", " by divisor", " rounded by divisor", " below bound", " contiguous",
-        " strided", " spaced", " gathered", " held"};
+    constexpr std::string_view kMethods[] = {"",
+                                             " fused",
+                                             " for any lane",
+                                             " by constant",
+                                             " by divisor",
+                                             " rounded by divisor",
+                                             " below bound",
+                                             " contiguous",
+                                             " strided",
+                                             " spaced",
+                                             " gathered",
+                                             " held"};
     const Value& value = schedule_.values[id];
     const bool reduces = schedule_.nodeOf(id).form == ir::Form::Reduce;
     say("\n{:{}}{}%{}{}{}{}", "", 2 * depth_, value.variable ? "let " : "", value.node.index,
@@ -103,8 +112,9 @@ class Inspector {
   }
 
   void visit(const Nest& nest) {
-    constexpr std::string_view kStorings[] = {"",      " contiguous", " streamed", " masked", " overrunning", " by lane",
-                                              " even", " odd",        " held",     " totalled", " atomic"};
+    constexpr std::string_view kStorings[] = {"",         " contiguous", " streamed", " masked", " overrunning",
+                                              " by lane", " even",       " odd",      " held",   " totalled",
+                                              " atomic"};
     constexpr std::string_view kActors[] = {"", ", by lanes", ", by the leader", ", tested by the team"};
     constexpr std::string_view kJoinings[] = {"", ", joined by the team", ", joined by blocks"};
     if (nest.dealt > 0 || nest.actors != Actors::Thread || nest.settles) {

@@ -89,15 +89,15 @@ struct Item {
 enum class Storing : uint8_t {
   Scalar,
   Contiguous,
-  Streamed,  // contiguous, and never read back, so it may bypass the cache
-  Masked,    // contiguous, under a guard that differs between lanes
+  Streamed,     // contiguous, and never read back, so it may bypass the cache
+  Masked,       // contiguous, under a guard that differs between lanes
   Overrunning,  // contiguous, to a panel that is filled in order, so even the last vector is stored whole
-  ByLane,    // one lane after another, after the other writes of the stage
-  Even,      // to every other element of a row; the stage's next write is Odd, and the two are stored as one
-  Odd,       //
-  Held,      // to a row that a GPU's thread has in registers
-  Totalled,  // added to such a row
-  Atomic,    // added to memory
+  ByLane,       // one lane after another, after the other writes of the stage
+  Even,         // to every other element of a row; the stage's next write is Odd, and the two are stored as one
+  Odd,          //
+  Held,         // to a row that a GPU's thread has in registers
+  Totalled,     // added to such a row
+  Atomic,       // added to memory
 };
 
 struct PlacedWrite {
@@ -243,8 +243,8 @@ struct Schedule {
   std::vector<NestId> stages;
   std::map<ir::BufferId, bool> buffers;  // those in use, and whether each is written
   Panels panels;
-  bool byGroups = false;  // its one batch element is a group of the call's
-  bool callsViews = false;               // calls make them, so that the code stays short
+  bool byGroups = false;    // its one batch element is a group of the call's
+  bool callsViews = false;  // calls make them, so that the code stays short
 
   const ir::Node& nodeOf(ValueId id) const { return kernel->nodes[values[id].node]; }
   // Whether one of its reductions is an argmax or an argmin.

@@ -112,7 +112,9 @@ def test_a_convolution_and_its_gradient(ops, stride):
     assert_allclose(d_w, np.einsum("ncia,noi->oca", taps, y), atol=0.05)
     # The op is linear in x, so its gradient is its transpose.
     other = normal(3, 90, 61)[::-1]
-    assert_allclose(np.vdot(d_x, other.astype(float)), np.vdot(ops.Conv(other, w, s=stride, p=2), y.astype(float)), 1e-4)
+    assert_allclose(
+        np.vdot(d_x, other.astype(float)), np.vdot(ops.Conv(other, w, s=stride, p=2), y.astype(float)), 1e-4
+    )
 
 
 def test_a_group_reports_the_fault_of_its_first_element(ops):

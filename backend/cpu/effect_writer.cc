@@ -34,7 +34,8 @@ void writeChecks(const Nest& stage, bool inLanes, const LaneWriter& values, List
 void writeWrite(const PlacedWrite& placed, const LaneWriter& values, Listing& code) {
   // By Storing.
   constexpr std::string_view kReads[] = {"read", "lanes.read", "lanes.read", "lanes.readOrZero", "lanes.read", "read"};
-  constexpr std::string_view kWrites[] = {"write", "lanes.write", "lanes.writeOnce", "lanes.writeWhere", "lanes.writeWhole", "write"};
+  constexpr std::string_view kWrites[] = {
+      "write", "lanes.write", "lanes.writeOnce", "lanes.writeWhere", "lanes.writeWhole", "write"};
   const ir::Write& write = *placed.write;
   const bool byLane = placed.storing == Storing::ByLane;
   const bool masked = placed.storing == Storing::Masked;
@@ -70,7 +71,8 @@ void writeWanted(const Schedule& schedule, const Nest& stage, std::span<const Pl
     if (write.onlyFor != ir::kAlways && (i == 0 || writes[i - 1]->onlyFor != write.onlyFor)) {
       code.open(ifWanted(write.onlyFor) + "{");
       for (const Item& item : schedule.loops[stage.innermost()].items) {
-        if (item.value && !stage.loops.empty() && schedule.values[item.value].onlyFor == write.onlyFor) values.write(item.value);
+        if (item.value && !stage.loops.empty() && schedule.values[item.value].onlyFor == write.onlyFor)
+          values.write(item.value);
       }
     }
     if (write.storing == Storing::Even) {
@@ -80,7 +82,8 @@ void writeWanted(const Schedule& schedule, const Nest& stage, std::span<const Pl
     } else {
       writeWrite(write, values, code);
     }
-    if (write.onlyFor != ir::kAlways && (i + 1 == writes.size() || writes[i + 1]->onlyFor != write.onlyFor)) code.close();
+    if (write.onlyFor != ir::kAlways && (i + 1 == writes.size() || writes[i + 1]->onlyFor != write.onlyFor))
+      code.close();
   }
 }
 
@@ -103,7 +106,8 @@ void writeEffects(const Schedule& schedule, const Nest& stage, LaneWriter& value
   if (writes.empty()) return;
   if (writes[0]->mayBeContiguous) {
     PlacedWrite whole = *writes[0];
-    whole.storing = whole.guard && schedule.values[whole.guard].spread != Spread::Uniform ? Storing::Masked : Storing::Contiguous;
+    whole.storing =
+        whole.guard && schedule.values[whole.guard].spread != Spread::Uniform ? Storing::Masked : Storing::Contiguous;
     const std::string dense = values.view(whole.write->buffer) + ".dense()";
     code.open(fmt::format("if ({} == 1 && {}) {{", values.stepOf(whole.indices.back()), dense));
     writeWanted(schedule, stage, std::array{&std::as_const(whole)}, values, code);

@@ -113,7 +113,10 @@ Expression LaneWriter::computeAnywhere(ValueId id) const {
                               node.buffer, operands, [&](ValueId index) { return stepOf(index); },
                               [](const std::string&) { return "1"; }))};
     case Method::Spaced:
-      return {fmt::format("lanes.{}({}, {})", node.proven ? "readSpaced" : value.inInterior ? "readInInterior" : "readSpacedOrZero",
+      return {fmt::format("lanes.{}({}, {})",
+                          node.proven        ? "readSpaced"
+                          : value.inInterior ? "readInInterior"
+                                             : "readSpacedOrZero",
                           element(node.buffer, operands), stepOf(operands.back()))};
     case Method::Gathered:
       if (node.form == ir::Form::Table)
@@ -148,8 +151,10 @@ std::string LaneWriter::textOf(const Bound& bound) const {
   };
   std::string text = fmt::format("rt::Bound({})", bound.least);
   if (bound.buffer) text += fmt::format(".term(1, 1, {}.sizes.of[{}])", view(bound.buffer), bound.dimension);
-  for (const auto& [scale, value] : bound.terms) text += fmt::format(".term({}, {})", scaled(scale), (*this)[value].asPlain());
-  for (const auto& [scale, extent] : bound.taps) text += fmt::format(".tap({}, {})", scaled(scale), (*this)[extent].asPlain());
+  for (const auto& [scale, value] : bound.terms)
+    text += fmt::format(".term({}, {})", scaled(scale), (*this)[value].asPlain());
+  for (const auto& [scale, extent] : bound.taps)
+    text += fmt::format(".tap({}, {})", scaled(scale), (*this)[extent].asPlain());
   for (const Step& step : bound.steps) text += fmt::format(".step({})", scaled(step));
   return text;
 }

@@ -104,7 +104,8 @@ class LoopWriter {
 
   void writeGroup() {
     for (const BufferId id : moving_)
-      code_.line(fmt::format("const auto {} = tiles::group<{}>(task, {});", values_.view(id), viewArguments(id), id.index));
+      code_.line(
+          fmt::format("const auto {} = tiles::group<{}>(task, {});", values_.view(id), viewArguments(id), id.index));
     code_.line(fmt::format("[[maybe_unused]] const int64_t {} = 0;",
                            values_.declareCounter(Schedule::kOuter, schedule_.kernel->batch, /*ahead=*/false)));
     writeItems(Schedule::kOuter);
@@ -286,7 +287,8 @@ class LoopWriter {
 
   void openLoop(LoopId id) {
     const Loop& loop = schedule_.loops[id];
-    std::string range = loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
+    std::string range =
+        loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
     if (loop.overlaps || !loop.interior.empty()) {
       const std::string name = code_.declare("range");
       code_.line(fmt::format("rt::Range {} = {};", name, range));
@@ -314,8 +316,8 @@ class LoopWriter {
   void openVectorLoop(LoopId id, ir::NodeId index, std::string_view range, std::string_view dense) {
     const std::string& counter = values_.declareCounter(id, index);
     code_.open(fmt::format("{}forLanes<{}{}>({}, {}, [&](int64_t {}, auto lanes) OPC_INLINE_LAMBDA {{",
-                           schedule_.loops[id].fails ? "if (!" : "", widths(id),
-                           lanesArguments(schedule_.loops[id]), range, dense, counter));
+                           schedule_.loops[id].fails ? "if (!" : "", widths(id), lanesArguments(schedule_.loops[id]),
+                           range, dense, counter));
     for (const BufferId buffer : schedule_.loops[id].prefetched) {
       code_.line(fmt::format("lanes.readAhead({}, {{{}}});", values_.view(buffer), counter));
     }

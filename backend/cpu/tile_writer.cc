@@ -13,7 +13,9 @@ void writeTile(const Schedule& schedule, const Nest& nest, std::string_view cond
   const std::string rule = write.reduction == Reduction::Sum
                                ? fmt::format("Adding<{}>", type)
                                : fmt::format("Extreme<{}, {}>", type, write.reduction == Reduction::Max);
-  const std::string_view terms = !tile.products ? "Any" : schedule.values[reduce].filtered ? "MaskedProducts" : "Products";
+  const std::string_view terms = !tile.products                     ? "Any"
+                                 : schedule.values[reduce].filtered ? "MaskedProducts"
+                                                                    : "Products";
   const auto extentOf = [&](LoopId loop) { return values[schedule.loops[loop].extent].asPlain(); };
 
   std::string parameters;

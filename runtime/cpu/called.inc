@@ -91,7 +91,8 @@ class CalledLanes : public Lanes<N, Whole> {
   }
 
   template <class V>
-  static OPC_CALLED void callReadSpacedOrZero(Values<V>& values, Inlined lanes, V view, typename V::Index index, int64_t step) {
+  static OPC_CALLED void callReadSpacedOrZero(Values<V>& values, Inlined lanes, V view, typename V::Index index,
+                                              int64_t step) {
     values = lanes.readSpacedOrZero(view, index, step);
   }
 

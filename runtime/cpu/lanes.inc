@@ -275,7 +275,9 @@ class Lanes {
   // The lanes from `begin` to below `end`.
   template <class T>
   OPC_INLINE static auto readBetween(const T* first, int64_t begin, int64_t end) {
-    const auto upTo = [](int64_t lane) OPC_INLINE_LAMBDA { return firstLanes<T, N>(lane < 0 ? 0 : lane < N ? lane : N); };
+    const auto upTo = [](int64_t lane) OPC_INLINE_LAMBDA {
+      return firstLanes<T, N>(lane < 0 ? 0 : lane < N ? lane : N);
+    };
     return loadWhere(first, upTo(end) && !upTo(begin));
   }
 

@@ -38,9 +38,9 @@ struct Plan {
   Buffer* buffers;  // the inputs and outputs as in Launch::operands, then the rest
   int bufferCount;
   Traversal traversal;
-  double work;           // for one batch element, in simple operations
-  double divisibleWork;  // how much of that is in a loop that tasks can share
-  bool revisitsRows;     // it makes several passes over a row
+  double work;            // for one batch element, in simple operations
+  double divisibleWork;   // how much of that is in a loop that tasks can share
+  bool revisitsRows;      // it makes several passes over a row
   bool byGroups = false;  // its function takes a whole run of batch elements at once, and is called for each
 };
 

@@ -22,10 +22,10 @@ struct Division {
   int64_t granule = 1;    // tasks begin at multiples of this many elements
   bool cutsRuns = false;  // runs also end at each granule, as they would if a task ended there
   int64_t longestRun = INT64_MAX;
-  bool joinsRuns = false;  // the innermost batch dimension is so short that a block holds several of its runs
-  int parts = 1;           // how many tasks share each element's divisible loop
+  bool joinsRuns = false;      // the innermost batch dimension is so short that a block holds several of its runs
+  int parts = 1;               // how many tasks share each element's divisible loop
   int64_t elementsInPart = 1;  // or each group's, of so many
-  bool large = false;      // it moves more data than the caches hold
+  bool large = false;          // it moves more data than the caches hold
   bool prefetches = false;
 };
 

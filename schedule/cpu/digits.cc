@@ -43,7 +43,8 @@ class Splitter {
     editor_.remakeReduces([&](NodeId /*old*/, NodeId id, ir::Copier& /*current*/) { return split(id); });
     std::vector<size_t> writtenOut;
     for (ir::Stage& stage : std::exchange(stages, {})) {
-      const std::optional<Digits> digits = stage.loops.empty() ? std::nullopt : find(editor_.nodesOf(stage), stage.loops);
+      const std::optional<Digits> digits =
+          stage.loops.empty() ? std::nullopt : find(editor_.nodesOf(stage), stage.loops);
       if (!digits) {
         stages.push_back(std::move(stage));
       } else if (isTiny(digits->base) && build_.integerOf(digits->offset) && canWriteOut(stage, *digits)) {
@@ -82,7 +83,9 @@ class Splitter {
   }
 
   bool uses(NodeId node, NodeId loop) { return ir::contains(editor_.dependence.freeIndexes(node), loop); }
-  bool isTiny(NodeId base) const { return build_.integerOf(base) > 0 && build_.integerOf(base) <= cost::kMostWrittenOut; }
+  bool isTiny(NodeId base) const {
+    return build_.integerOf(base) > 0 && build_.integerOf(base) <= cost::kMostWrittenOut;
+  }
   bool isDigit(NodeId id) const { return build_.applies(id, Div) || build_.applies(id, Rem); }
 
   // The c for which the value is `loop + c`, or none.
@@ -100,7 +103,8 @@ class Splitter {
     const std::optional<int64_t> number = build_.integerOf(product);
     if (number && build_.integerOf(factor) > 0) return *number % *build_.integerOf(factor) == 0;
     const auto has = [&](NodeId part) { return hasFactor(part, factor, effort - 1); };
-    return product == factor || (effort > 0 && build_.applies(product, Mul) && std::ranges::any_of(build_[product].operands, has));
+    return product == factor ||
+           (effort > 0 && build_.applies(product, Mul) && std::ranges::any_of(build_[product].operands, has));
   }
 
   // Those of the last loop, among the nodes. An offset may use the other loops.
@@ -115,7 +119,8 @@ class Splitter {
       const NodeId offset = offsetOf(dividend, found.loop);
       const auto isOuter = [&](NodeId index) { return std::ranges::count(loops, index) > 0; };
       if (!offset || !std::ranges::all_of(editor_.loopsOf(offset), isOuter)) continue;
-      if (!found.base || (dividend == found.loop && found.dividend != found.loop)) found = {found.loop, dividend, offset, by};
+      if (!found.base || (dividend == found.loop && found.dividend != found.loop))
+        found = {found.loop, dividend, offset, by};
       if (dividend != found.dividend) continue;
       if (by != found.base && hasFactor(found.base, by)) {
         found.multiples.push_back(std::exchange(found.base, by));
@@ -128,7 +133,9 @@ class Splitter {
     if (!found.base) return {};
     // A uniform extent has not wrapped.
     const bool isCount = build_[found.base].form == Form::Size || build_.integerOf(found.base) > 0;
-    const auto isChecked = [&](NodeId multiple) { return build_.integerOf(multiple) > 0 || hasFactor(extent, multiple); };
+    const auto isChecked = [&](NodeId multiple) {
+      return build_.integerOf(multiple) > 0 || hasFactor(extent, multiple);
+    };
     found.whole = found.dividend == found.loop && std::ranges::all_of(found.multiples, isChecked) &&
                   (marked || (isCount && editor_.dependence.isUniform(extent) && hasFactor(extent, found.base)));
     return onlyWhole_ && !found.whole ? std::nullopt : std::optional(found);
@@ -159,7 +166,8 @@ class Splitter {
         size = build_.select(equals(build_.apply(Rem, {multiple, size}), 0), size, build_.integer(1));
       if (digits.dividend == digits.loop) {
         const NodeId piece = addLoop(countOf(extent, size));
-        if (digits.multiples.empty()) pieces.quotient = build_.apply(Mul, {piece, build_.apply(Div, {size, digits.base})});
+        if (digits.multiples.empty())
+          pieces.quotient = build_.apply(Mul, {piece, build_.apply(Div, {size, digits.base})});
         pieces.start = build_.apply(Mul, {piece, size});
         addLoop(build_.apply(Min, {size, build_.apply(Sub, {extent, pieces.start})}));
       } else {
@@ -188,7 +196,8 @@ class Splitter {
     const NodeId first = build_.apply(Add, {begin, digits.offset});
     const NodeId rest = build_.apply(Rem, {first, size});
     const NodeId head = build_.apply(
-        Min, {length, build_.apply(Sub, {build_.select(build_.applyWith(Lt, first, 0), build_.integer(1), size), rest})});
+        Min,
+        {length, build_.apply(Sub, {build_.select(build_.applyWith(Lt, first, 0), build_.integer(1), size), rest})});
     const NodeId piece = addLoop(build_.applyWith(Add, countOf(build_.apply(Sub, {length, head}), size), 1));
     const NodeId later = build_.apply(Add, {head, build_.apply(Mul, {build_.applyWith(Sub, piece, 1), size})});
     const NodeId start = build_.select(equals(piece, 0), zero, later);
@@ -203,7 +212,9 @@ class Splitter {
       const NodeId by = build_[id].operands[1];
       if (by != digits.base && std::ranges::count(digits.multiples, by) == 0) return NodeId{};
       // Within a Reduce that binds the same Indexes, they are not the loops'.
-      const auto isOwn = [&](const auto& pair) { return pair.second == (pair.first == digits.loop ? pieces.position : pair.first); };
+      const auto isOwn = [&](const auto& pair) {
+        return pair.second == (pair.first == digits.loop ? pieces.position : pair.first);
+      };
       if (!std::ranges::all_of(renaming, isOwn)) return NodeId{};
       if (by == digits.base && pieces.quotient) return op == Div ? pieces.quotient : pieces.loops.back();
       const NodeId first = build_.apply(op, {build_.apply(Add, {pieces.start, digits.offset}), by});
@@ -238,9 +249,11 @@ class Splitter {
   // What is left over after the last whole piece takes a stage of its own, which only an output can have.
   bool canWriteOut(const ir::Stage& stage, const Digits& digits) const {
     return stage.checks.empty() && std::ranges::all_of(stage.writes, [&](const ir::Write& write) {
-      const bool isOutput = editor_.kernel.buffers[write.buffer].role == ir::Buffer::Role::Output && write.version == 0;
-      return !write.accumulate && !write.indices.empty() && write.indices.back() == digits.loop && (digits.whole || isOutput);
-    });
+             const bool isOutput =
+                 editor_.kernel.buffers[write.buffer].role == ir::Buffer::Role::Output && write.version == 0;
+             return !write.accumulate && !write.indices.empty() && write.indices.back() == digits.loop &&
+                    (digits.whole || isOutput);
+           });
   }
 
   // The k for which the value is `position + k`, if that is a small constant.
@@ -252,7 +265,8 @@ class Splitter {
 
   bool areEqual(NodeId a, NodeId b) const {
     return a == b || std::ranges::any_of(editor_.kernel.preconditions, [&](const ir::Check& check) {
-             return build_.applies(check.failed, Ne) && std::ranges::is_permutation(build_[check.failed].operands, NodeIds{a, b});
+             return build_.applies(check.failed, Ne) &&
+                    std::ranges::is_permutation(build_[check.failed].operands, NodeIds{a, b});
            });
   }
 
@@ -262,7 +276,8 @@ class Splitter {
       if (build_[index].form == Form::Index) return areEqual(editor_.extentOf(index), size);
       return std::ranges::count(positions, index) > 0 && areEqual(extent, size);
     };
-    if (node.form == Form::Load && std::ranges::equal(node.operands, editor_.kernel.buffers[node.buffer].shape, isBelow))
+    if (node.form == Form::Load &&
+        std::ranges::equal(node.operands, editor_.kernel.buffers[node.buffer].shape, isBelow))
       node.proven = true;
   }
 
@@ -282,7 +297,8 @@ class Splitter {
     if (const std::optional<int64_t> k = shiftOfDigit(sides[0]); k && op == Eq && build_.applies(sides[0], Rem))
       return build_.integerOf(sides[1]) == 0 ? build_.boolean(*k % base == 0) : NodeId{};
     if (const std::optional<int64_t> k = shiftOfDigit(sides[0]); op == Lt && k >= 0 && k < base)
-      return build_.applies(sides[0], Div) && areEqual(sides[1], editor_.extentOf(high)) ? build_.boolean(true) : NodeId{};
+      return build_.applies(sides[0], Div) && areEqual(sides[1], editor_.extentOf(high)) ? build_.boolean(true)
+                                                                                         : NodeId{};
     const std::optional<int64_t> k = shiftOf(sides[0], digits.loop);
     const std::optional<int64_t> bound = build_.integerOf(sides[1]);
     return op == Ge && k && bound && *k + low >= *bound ? build_.boolean(true) : NodeId{};

@@ -49,14 +49,16 @@ NodeIds Editor::nodesOf(const ir::Stage& stage) const {
 }
 
 bool Editor::fillsPlainly(const ir::Stage& stage) const {
-    if (stage.writes.size() != 1 || !stage.checks.empty() || stage.loops.empty()) return false;
-    const ir::Write& write = stage.writes[0];
-    const ir::Buffer& buffer = kernel.buffers[write.buffer];
-    const auto fills = [&](const ir::Stage& other) { return std::ranges::count(other.writes, write.buffer, &ir::Write::buffer); };
-    return buffer.role == ir::Buffer::Role::Temporary && !write.guard && !write.accumulate && !write.hasRoutine() &&
-           write.indices == stage.loops && extentsOf(stage.loops) == buffer.shape &&
-           std::ranges::count_if(kernel.stages, fills) == 1;
-  }
+  if (stage.writes.size() != 1 || !stage.checks.empty() || stage.loops.empty()) return false;
+  const ir::Write& write = stage.writes[0];
+  const ir::Buffer& buffer = kernel.buffers[write.buffer];
+  const auto fills = [&](const ir::Stage& other) {
+    return std::ranges::count(other.writes, write.buffer, &ir::Write::buffer);
+  };
+  return buffer.role == ir::Buffer::Role::Temporary && !write.guard && !write.accumulate && !write.hasRoutine() &&
+         write.indices == stage.loops && extentsOf(stage.loops) == buffer.shape &&
+         std::ranges::count_if(kernel.stages, fills) == 1;
+}
 
 NodeId Editor::rowLoopOf(NodeId node, std::span<const NodeId> loops) {
   std::map<NodeId, int> votes;
@@ -111,9 +113,10 @@ ir::Stage Editor::store(NodeId node, Stored& stored, std::span<const NodeId> ste
   if (ahead) copies.adjust = [&](ir::Node& copy) { distrust(copy); };
   ir::Renaming renaming;
   const NodeIds loops = copies.copyLoops(stored.loops, 0, renaming);
-  return {.loops = loops,
-          .writes = {{.buffer = stored.buffer, .indices = loops, .value = copies.copy(node, renaming), .line = own.line}},
-          .steps = {steps.begin(), steps.end()}};
+  return {
+      .loops = loops,
+      .writes = {{.buffer = stored.buffer, .indices = loops, .value = copies.copy(node, renaming), .line = own.line}},
+      .steps = {steps.begin(), steps.end()}};
 }
 
 void Editor::load(ir::Stage& stage, const std::map<NodeId, Stored>& stored) {
@@ -128,10 +131,11 @@ void Editor::load(ir::Stage& stage, const std::map<NodeId, Stored>& stored) {
 }
 
 ir::Copier Editor::substituting(const Substitutes& substitutes) {
-  return copier([&substitutes, plain = std::make_shared<ir::Copier>(copier())](NodeId id, const ir::Renaming& renaming) {
-    const auto found = substitutes.find(id);
-    return found == substitutes.end() ? NodeId{} : plain->copy(found->second, renaming);
-  });
+  return copier(
+      [&substitutes, plain = std::make_shared<ir::Copier>(copier())](NodeId id, const ir::Renaming& renaming) {
+        const auto found = substitutes.find(id);
+        return found == substitutes.end() ? NodeId{} : plain->copy(found->second, renaming);
+      });
 }
 
 Editor::Substitutes Editor::remakeReduces(const std::function<NodeId(NodeId, NodeId, ir::Copier&)>& remake) {
@@ -160,7 +164,9 @@ void Editor::rewrite(ir::Stage& stage, ir::Copier& copies) const {
 
 void Editor::distrust(ir::Node& node) const {
   if (node.form != Form::Load) return;
-  const auto spans = [&](NodeId index, NodeId size) { return build[index].form == Form::Index && extentOf(index) == size; };
+  const auto spans = [&](NodeId index, NodeId size) {
+    return build[index].form == Form::Index && extentOf(index) == size;
+  };
   node.proven = node.proven && std::ranges::equal(node.operands, kernel.buffers[node.buffer].shape, spans);
 }
 

@@ -151,7 +151,8 @@ class Gater {
     // What the batch shares stays shared, and a light loop does not wait for one that it could have joined.
     std::erase_if(all, [&](const Condition& each) {
       const NodeUse& use = usage_.of(each.node);
-      return (use.perElement && !usage_.of(id).perElement) || use.changes || (isLight && use.level >= usage_.of(id).level);
+      return (use.perElement && !usage_.of(id).perElement) || use.changes ||
+             (isLight && use.level >= usage_.of(id).level);
     });
     return all;
   }
@@ -179,7 +180,8 @@ class Gater {
     ir::Node reduce = build_[id];
     const NodeIds loops(reduce.operands.begin() + 2, reduce.operands.end());
     // An integer may be trusted as a subscript, so it must come from some element.
-    const NodeId least = is(reduce.kind, kInteger) ? build_.applyWith(Min, editor_.extentOf(loops[0]), 1) : build_.integer(0);
+    const NodeId least =
+        is(reduce.kind, kInteger) ? build_.applyWith(Min, editor_.extentOf(loops[0]), 1) : build_.integer(0);
     ir::Copier copier = editor_.copier();
     ir::Renaming renaming;
     std::ranges::copy(gated(loops, holds, least, copier, renaming), reduce.operands.begin() + 2);
@@ -191,7 +193,8 @@ class Gater {
     if (!stage.checks.empty() || stage.writes.empty() || isShort(stage.loops)) return {};
     std::optional<Conditions> all;
     for (const ir::Write& write : stage.writes) meet(all, conditionsOf(write));
-    const bool isShared = fillsTable(kernel_, stage) || (hasBatch(kernel_) && stage.launch != kernel_.stages.back().launch);
+    const bool isShared =
+        fillsTable(kernel_, stage) || (hasBatch(kernel_) && stage.launch != kernel_.stages.back().launch);
     std::erase_if(*all, [&](const Condition& each) {
       const NodeUse& use = usage_.of(each.node);
       return !usage_.freeIndexes(each.node).empty() || use.changes || (isShared && use.perElement);

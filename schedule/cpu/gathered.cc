@@ -61,7 +61,8 @@ class Rebaser {
     const ir::Write& write = fill.writes[0];
     const std::vector<std::pair<NodeId, size_t>> picks = findPicks(write.buffer, at + 1);
     if (picks.empty() || picks.size() > cost::kMostPicks) return false;
-    add(kernel_.buffers[write.buffer].batched ? advantage_.each : advantage_.once, editor_.workOf(write.value, fill.loops));
+    add(kernel_.buffers[write.buffer].batched ? advantage_.each : advantage_.once,
+        editor_.workOf(write.value, fill.loops));
     std::vector<ir::Stage> rows;
     std::map<NodeId, Editor::Stored> stored;
     for (const auto& [pick, reader] : picks) rows.push_back(rowsAt(fill, pick, stored[pick]));

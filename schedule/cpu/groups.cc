@@ -17,9 +17,8 @@ using ir::NodeId;
 bool staysInStep(const ir::Kernel& kernel) {
   ir::Dependence dependence(kernel);
   const auto isFixed = [&](NodeId step) { return dependence.isUniform(kernel.nodes[step].operands[0]); };
-  return std::ranges::all_of(kernel.stages, [&](const ir::Stage& stage) {
-    return !stage.stop && std::ranges::all_of(stage.steps, isFixed);
-  });
+  return std::ranges::all_of(
+      kernel.stages, [&](const ir::Stage& stage) { return !stage.stop && std::ranges::all_of(stage.steps, isFixed); });
 }
 
 }  // namespace

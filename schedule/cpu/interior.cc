@@ -25,7 +25,8 @@ class InteriorFinder {
       if (node.form == Form::Reduce && value.filtered) addTest(value.operands.back(), true);
       if (node.form == Form::Select && isOutside(value.operands[1]) != isOutside(value.operands[2]))
         addTest(value.operands[0], isOutside(value.operands[2]));
-      if (node.form == Form::Load && (value.method == Method::Contiguous || value.method == Method::Spaced)) addLoad(id);
+      if (node.form == Form::Load && (value.method == Method::Contiguous || value.method == Method::Spaced))
+        addLoad(id);
     }
     if (!slides_) return;
     // A second visit must store the same.
@@ -97,7 +98,8 @@ class InteriorFinder {
     for (uint32_t d = first; d < node.operands.size(); ++d) {
       const ValueId index = schedule_.values[id].operands[d];
       if (!add(found.emplace_back(), {1}, index)) return;
-      if (!add(found.emplace_back(Bound{.least = 1, .buffer = node.buffer, .dimension = d - first}), {-1}, index)) return;
+      if (!add(found.emplace_back(Bound{.least = 1, .buffer = node.buffer, .dimension = d - first}), {-1}, index))
+        return;
     }
     if (found.back().steps.empty() || found.back().taps.empty()) return;
     slides_ = true;

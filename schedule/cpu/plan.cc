@@ -224,14 +224,16 @@ void placePanels(Plan& plan) {
     most = std::max(most, bytes);
   }
   const ir::NodeId size = plan.kernel->nodes.add({.form = ir::Form::Constant, .kind = Kind::Int64, .bits = {most}});
-  plan.panels.memory =
-      plan.kernel->buffers.add({.role = ir::Buffer::Role::Temporary, .name = "panels", .kind = Kind::Uint8, .shape = {size}});
+  plan.panels.memory = plan.kernel->buffers.add(
+      {.role = ir::Buffer::Role::Temporary, .name = "panels", .kind = Kind::Uint8, .shape = {size}});
 }
 
 // What the host must know.
 std::vector<ir::NodeId> sizesOf(const Plan& plan) {
   std::vector<ir::NodeId> sizes = dimensionsOf(*plan.kernel, false);
-  const auto addList = [&](const std::vector<ir::NodeId>& nodes) { sizes.insert(sizes.end(), nodes.begin(), nodes.end()); };
+  const auto addList = [&](const std::vector<ir::NodeId>& nodes) {
+    sizes.insert(sizes.end(), nodes.begin(), nodes.end());
+  };
   const auto addWork = [&](const Work& work) { std::ranges::for_each(work | std::views::keys, addList); };
   for (const Launch& launch : plan.launches) addWork(launch.work);
   for (const Tiling& tiling : plan.tilings) {

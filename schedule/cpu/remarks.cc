@@ -210,8 +210,8 @@ class Remarker {
       const Method method = schedule.values[item.value].method;
       own += cost::of(node);
       const Step step = method == Method::Spaced ? *spacingOf(schedule, schedule.values[item.value].operands) : Step{};
-      const double distance =
-          static_cast<double>(step.constant) * (step.factor ? numbers.of(schedule.values[step.factor].node).value_or(1) : 1);
+      const double distance = static_cast<double>(step.constant) *
+                              (step.factor ? numbers.of(schedule.values[step.factor].node).value_or(1) : 1);
       if (method != Method::Gathered && method != Method::Strided && distance >= 0 && distance <= 2) continue;
       const std::string& name = node.buffer ? schedule.kernel->buffers[node.buffer].name : node.name;
       suspect(lineOf(schedule, id, item.value), cost::kGather,

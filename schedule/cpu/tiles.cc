@@ -50,7 +50,8 @@ class Tiler {
     const auto isRead = [&](const ir::Write& write) {
       return write.version != 0 || kernel_.buffers[write.buffer].role == ir::Buffer::Role::Input;
     };
-    if (std::ranges::none_of(stage.writes, sums) || std::ranges::any_of(stage.writes, isRead)) return {std::move(stage)};
+    if (std::ranges::none_of(stage.writes, sums) || std::ranges::any_of(stage.writes, isRead))
+      return {std::move(stage)};
     std::vector<ir::Stage> parts = {stage};
     std::erase_if(parts[0].writes, sums);
     for (const ir::Write& write : stage.writes) {
@@ -83,7 +84,8 @@ class Tiler {
     }
     peelMasks(build_, term, filter);
     if (const ir::Node inner = build_[term]; inner.form == Form::Reduce && inner.reduction == Reduction::Sum &&
-                                             inner.number == 0 && build_[inner.operands[2]].number > build_[bound.back()].number) {
+                                             inner.number == 0 &&
+                                             build_[inner.operands[2]].number > build_[bound.back()].number) {
       term = inner.operands[0];
       filter = build_.both(filter, inner.operands[1]);
       bound.insert(bound.end(), inner.operands.begin() + 2, inner.operands.end());
@@ -131,7 +133,8 @@ class Tiler {
     for (const NodeId id : nodes | std::views::reverse) {
       if (build_[id].form != Form::Reduce) continue;
       const NodeIds loops = editor_.loopsOf(id);
-      if (loops.empty() || !editor_.haveFixedExtents(loops) || (loops == stage.loops && isFilledBy(stage, id))) continue;
+      if (loops.empty() || !editor_.haveFixedExtents(loops) || (loops == stage.loops && isFilledBy(stage, id)))
+        continue;
       const bool ofMember = loops.size() == 1 && isGroupLength(build_[editor_.extentOf(loops[0])]);
       if (ofMember || (inBlocks && !includes(loops, stage.loops))) return id;
     }
@@ -179,9 +182,11 @@ void markTiles(std::span<const Tiling> tilings, Schedule& schedule) {
     Loop& columns = schedule.loops[nest.innermost()];
     columns.laneKind = schedule.nodeOf(reduce).kind;
     Tile& tile = nest.tile.emplace();
-    tile.terms = schedule.nests[std::ranges::find_if(columns.items, [](const Item& item) {
-                                  return static_cast<bool>(item.nest);
-                                })->nest].innermost();
+    tile.terms =
+        schedule
+            .nests[std::ranges::find_if(columns.items, [](const Item& item) { return static_cast<bool>(item.nest); })
+                       ->nest]
+            .innermost();
     tile.products = tiling->product;
     schedule.values[reduce].spread = Spread::Varying;
     for (const Item& item : schedule.loops[tile.terms].items) {

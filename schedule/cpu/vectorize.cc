@@ -203,7 +203,8 @@ class Vectorizer {
   void chooseMethod(Value& value) {
     const ir::Node& node = usage_.node(value.node);
     if (value.spread == Spread::Affine && value.step.factor) schedule_.values[value.step.factor].variable = true;
-    if (isGate(node) && value.spread == Spread::Uniform && !isUniform(value.operands[0])) value.method = Method::ForAnyLane;
+    if (isGate(node) && value.spread == Spread::Uniform && !isUniform(value.operands[0]))
+      value.method = Method::ForAnyLane;
     if (value.spread != Spread::Varying) return;
     if (node.form == Form::Load) {
       value.method = accessOf(schedule_, node.buffer, value.operands);
