@@ -46,7 +46,8 @@ def memory(most):
         blocks.append(np.full(min(size, most) + 64, 0xFF, np.uint8))
         return -(-blocks[-1].ctypes.data // 64) * 64 if size <= most else None
 
-    host = context(allocate=Allocate(allocate), release=Release(lambda *_: None), threads=1)
+    host = threads(1)
+    host.allocate, host.release = Allocate(allocate), Release(lambda *_: None)
     host.asked = asked
     return host
 
@@ -91,6 +92,17 @@ def test_a_layer_is_tiled_across_the_batch_whatever_the_threads(ops, batch):
     assert_array_equal(ops.Linear(x, w, b, context=threads(7)), y)
     for found, expected in zip(ops.LinearGrad(x, w, b, d_y, context=threads(7)), gradients, strict=True):
         assert_array_equal(found, expected)
+
+
+def test_distances_under_a_reduction_go_in_strips(ops):
+    a, b = normal(3000, 8), normal(1000, 8)
+    host = memory(1 << 22)
+    d = ops.Chamfer(a, b, context=host)
+    assert len(host.asked) == 1 and host.asked[0] < 1 << 22
+    assert_allclose(d, np.square(a[:, None] - b).sum(-1).min(-1), rtol=1e-5)
+    host = threads(3)
+    assert_array_equal(ops.Chamfer(a, b, context=host), d)
+    assert host.counts == [3]
 
 
 def test_padding_does_not_meet_an_infinite_weight(ops):

@@ -124,7 +124,8 @@ class Summation {
     const double work = plan_.work + 1;
     double leaf = kLeafWork / work < 32 ? 32 : kLeafWork / work > longest ? longest : kLeafWork / work;
     if (leaf < 16 * elements / work) leaf = 16 * elements / work;
-    if (plan_.byGroups && leaf < kLongestRun) leaf = kLongestRun;  // tiles need many elements at once
+    // Tiles need many elements at once, and add those up before they add to a total.
+    if (plan_.byGroups && leaf < kPanelTerms) leaf = longest = kPanelTerms;
     leaf_ = leaf < static_cast<double>(count_) ? static_cast<int64_t>(leaf) : count_;
     leaves_ = (count_ - 1) / leaf_ + 1;
     for (int i = 0; i < sumCount_; ++i) {

@@ -43,7 +43,7 @@ std::optional<Plan> forReuse(const ir::Kernel& kernel, bool hasSums, bool byGrou
   if (byGroups && !groupBatch(*plan.kernel)) return {};
   Editor editor(*plan.kernel);
   const Work matrices = shareMatrices(editor);
-  plan.tilings = makeTiles(editor);
+  makeTiles(editor, plan);
   const auto gains = [&](const Tiling& tiling) { return !byGroups || spansGroup(*plan.kernel, tiling); };
   if (std::ranges::none_of(plan.tilings, gains) && (byGroups || matrices.empty())) return {};
   plan.advantage = {.each = matrices};

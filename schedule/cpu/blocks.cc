@@ -1,7 +1,6 @@
 #include "schedule/cpu/blocks.h"
 
 #include <algorithm>
-#include <set>
 
 #include "ir/costs.h"
 #include "ir/walk.h"
@@ -240,11 +239,6 @@ class Blocker {
     for (const NodeIds* loops : {&found_.rows.loops, &found_.columns.loops, &found_.depth})
       around.insert(around.end(), loops->begin(), loops->end());
     tiling_.work = editor_.workOf(around, found_.cost);
-    std::set<ir::BufferId> written;
-    tiling_.disjoint = std::ranges::all_of(stage_.writes, [&](const ir::Write& write) {
-      const auto isSubscript = [&](NodeId loop) { return std::ranges::count(write.indices, loop) > 0; };
-      return written.insert(write.buffer).second && std::ranges::all_of(stage_.loops, isSubscript);
-    });
   }
 
   Editor& editor_;

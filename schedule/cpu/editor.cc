@@ -21,11 +21,14 @@ ir::Copier Editor::copier(std::function<NodeId(NodeId, const ir::Renaming&)> rep
 }
 
 NodeIds Editor::extentsOf(std::span<const NodeId> loops) const {
-  return mapped<NodeId>(loops, [&](NodeId loop) { return extentOf(loop); });
+  return mapped<NodeId>(loops, [&](NodeId loop) {
+    const auto strip = stripSizes.find(extentOf(loop));
+    return strip == stripSizes.end() ? extentOf(loop) : strip->second;
+  });
 }
 
 bool Editor::haveFixedExtents(std::span<const NodeId> loops) {
-  return std::ranges::all_of(loops, [&](NodeId loop) { return dependence.isUniform(extentOf(loop)); });
+  return std::ranges::all_of(extentsOf(loops), [&](NodeId extent) { return dependence.isUniform(extent); });
 }
 
 NodeIds Editor::loopsOf(NodeId node) {

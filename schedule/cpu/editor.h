@@ -24,7 +24,9 @@ class Editor {
   void rewrite(ir::Stage& stage, ir::Copier& copies) const;
 
   ir::NodeId extentOf(ir::NodeId loop) const { return build[loop].operands[0]; }
+  // Of a strip of a loop, it is the most steps that it can have.
   NodeIds extentsOf(std::span<const ir::NodeId> loops) const;
+  // Whether the host knows those.
   bool haveFixedExtents(std::span<const ir::NodeId> loops);
   // The node's free Indexes, the outermost first.
   NodeIds loopsOf(ir::NodeId node);
@@ -67,6 +69,7 @@ class Editor {
   ir::Kernel& kernel;
   ir::Builder build;
   ir::Dependence dependence;
+  std::map<ir::NodeId, ir::NodeId> stripSizes;  // by extent
 };
 
 bool writesInput(const ir::Kernel& kernel);

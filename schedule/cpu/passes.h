@@ -39,7 +39,7 @@ bool groupBatch(ir::Kernel& kernel);
 Work shareMatrices(Editor& editor);
 
 // Computes in tiles the reductions that can be.
-std::vector<Tiling> makeTiles(Editor& editor);
+void makeTiles(Editor& editor, Plan& plan);
 // The Tiling whose blocks are the steps of this loop, if there is one.
 const Tiling* tilingOf(const Plan& plan, const Loop& loop);
 // Says how the stages that combine their panels do that.

@@ -56,12 +56,11 @@ LoopId divisibleLoop(const Usage& usage, const Schedule& schedule) {
   return last.loops.front();
 }
 
-// As divisibleLoop, where the last stage is cut into blocks.
+// As divisibleLoop, where the last stage is cut into blocks or strips.
 LoopId divisibleBlocks(const Plan& plan, const Usage& usage, const Schedule& schedule) {
   const ir::Stage& last = usage.stages().back();
   const LoopId loop = schedule.nests[schedule.stages.back()].home;
-  const Tiling* tiling = tilingOf(plan, schedule.loops[loop]);
-  if (tiling == nullptr || !tiling->disjoint || last.steps.size() > 1) return {};
+  if (last.steps.size() > 1 || !plan.disjointSteps.contains(usage.node(last.steps[0]).number)) return {};
   for (const ir::Stage& stage : usage.stages()) {
     for (const ir::Write& write : stage.writes) {
       if (&stage == &last ? usage.of(write.buffer).read : usage.buffer(write.buffer).isArgument()) return {};

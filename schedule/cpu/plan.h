@@ -40,9 +40,8 @@ inline bool isGrouped(const ir::Kernel& kernel, const ir::Buffer& buffer) {
 
 // A reduction that is computed in tiles; see blocks.h.
 struct Tiling {
-  uint32_t step = 0;      // the number of its outer serial loop
-  bool disjoint = false;  // the steps of that write different elements
-  bool once = false;      // it serves the whole batch
+  uint32_t step = 0;  // the number of its outer serial loop
+  bool once = false;  // it serves the whole batch
   ir::BufferId totals;
   std::vector<ir::BufferId> panels;  // with that one
   bool product = false;
@@ -87,6 +86,7 @@ struct Plan {
   std::optional<Advantage> advantage;
   std::vector<Tiling> tilings;
   Panels panels;
+  std::set<uint32_t> disjointSteps;  // the serial loops over blocks or strips whose steps write different elements
   bool byGroups = false;
   // A call that fails is left to the ordinary plan, which needs less memory and finds the faults in their order.
   bool fallsBack = false;

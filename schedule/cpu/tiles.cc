@@ -4,6 +4,8 @@
 #include <ranges>
 
 #include "ir/costs.h"
+#include "ir/walk.h"
+#include "runtime/cpu/plan.h"
 #include "schedule/cpu/blocks.h"
 #include "schedule/cpu/passes.h"
 
@@ -15,20 +17,24 @@ using ir::NodeId;
 
 class Tiler {
  public:
-  explicit Tiler(Editor& editor) : editor_(editor), build_(editor.build), kernel_(editor.kernel) {
+  Tiler(Editor& editor, Plan& plan)
+      : editor_(editor),
+        build_(editor.build),
+        kernel_(editor.kernel),
+        tilings_(plan.tilings),
+        disjoint_(plan.disjointSteps) {
     for (const ir::Node& node : kernel_.nodes) {
       if (node.form == Form::Step) lastStep_ = std::max(lastStep_, node.number);
     }
   }
 
-  std::vector<Tiling> run() && {
+  void run() {
     for (ir::Stage& stage : std::exchange(kernel_.stages, {})) {
       const size_t first = kernel_.stages.size();
       launch_ = stage.launch;
       for (ir::Stage& part : withSums(std::move(stage))) add(std::move(part));
       for (ir::Stage& added : std::span(kernel_.stages).subspan(first)) added.launch = launch_;
     }
-    return std::move(tilings_);
   }
 
  private:
@@ -106,17 +112,61 @@ class Tiler {
       }
       const bool fuses = found.size() == 1 && spans(stage, found[0].reduce);
       const NodeId first = found.empty() || fuses ? findRepeated(stage, nodes, fuses) : found[0].reduce;
-      if (first) {
+      if (first && !found.empty() && needsStrips(stage, first)) {
+        cutIntoStrips(stage);
+      } else if (first) {
         keep(first, stage);
       } else if (!fuses) {
         return kernel_.stages.push_back(std::move(stage));
       } else {
         tilings_.push_back(addBlocks(editor_, stage, found[0], lastStep_));
         tilings_.back().once = launch_ == 0;
+        if (writesApart(stage)) disjoint_.insert(tilings_.back().step);
         lastStep_ += 2;
         return;
       }
     }
+  }
+
+  // Whether the node is within a further reduction, as the distances under an argmin are, and so could take far more
+  // memory than what the stage writes. A group is a strip already.
+  bool needsStrips(const ir::Stage& stage, NodeId node) {
+    if (stage.loops.empty() || ir::hasState(stage) || !stage.checks.empty() || ir::hasRoutine(stage)) return false;
+    const NodeId outer = stage.loops[0];
+    const NodeIds loops = editor_.loopsOf(node);
+    return loops[0] == outer && !includes(stage.loops, loops) && editor_.haveFixedExtents(stage.loops) &&
+           !isGroupLength(build_[editor_.extentOf(outer)]);
+  }
+
+  void cutIntoStrips(ir::Stage& stage) {
+    using enum Operator;
+    const NodeId outer = stage.loops[0];
+    const NodeId whole = editor_.extentOf(outer);
+    const NodeId size = build_.applyWith(Min, whole, rt::kPanelTerms);
+    const NodeId count = build_.apply(
+        Min,
+        {whole, build_.applyWith(Add, build_.applyWith(Div, build_.applyWith(Sub, whole, 1), rt::kPanelTerms), 1)});
+    const NodeId step = build_.add(
+        {.form = Form::Step, .kind = Kind::Int64, .number = ++lastStep_, .operands = {count}, .name = "strip"});
+    if (writesApart(stage)) disjoint_.insert(lastStep_);
+    const NodeId origin = build_.applyWith(Mul, step, rt::kPanelTerms);
+    const NodeId extent = build_.apply(Min, {size, build_.apply(Sub, {whole, origin})});
+    editor_.stripSizes[extent] = size;
+    NodeIds loops = std::exchange(stage.loops, {});
+    loops[0] = build_.index(extent, build_[outer].number);
+    ir::Copier copier = editor_.copier();
+    const ir::Renaming renaming = {{outer, build_.apply(Add, {loops[0], origin})}};
+    ir::forEachNodeOfStage(stage, [&](NodeId& id) { id = copier.copy(id, renaming); });
+    stage.loops = std::move(loops);
+    stage.steps = {step};
+  }
+
+  // Whether no two iterations write one element.
+  static bool writesApart(const ir::Stage& stage) {
+    std::set<ir::BufferId> written;
+    return std::ranges::all_of(stage.writes, [&](const ir::Write& write) {
+      return written.insert(write.buffer).second && includes(write.indices, stage.loops);
+    });
   }
 
   // Whether the stage can be cut into the blocks of the Reduce.
@@ -156,15 +206,16 @@ class Tiler {
   Editor& editor_;
   ir::Builder& build_;
   ir::Kernel& kernel_;
+  std::vector<Tiling>& tilings_;
+  std::set<uint32_t>& disjoint_;
   uint32_t lastStep_ = 0;
   uint32_t launch_ = 0;
   std::map<NodeId, Editor::Stored> stored_;
-  std::vector<Tiling> tilings_;
 };
 
 }  // namespace
 
-std::vector<Tiling> makeTiles(Editor& editor) { return Tiler(editor).run(); }
+void makeTiles(Editor& editor, Plan& plan) { Tiler(editor, plan).run(); }
 
 const Tiling* tilingOf(const Plan& plan, const Loop& loop) {
   if (!loop.index || plan.kernel->nodes[loop.index].form != ir::Form::Step) return nullptr;
