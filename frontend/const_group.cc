@@ -7,11 +7,11 @@
 
 namespace opc::syntax {
 
-void ConstGroup::add(ConstLine line, Span doc) {
+void ConstGroup::add(const ConstLine& line, Span doc) {
   const bool repeats = iota_ > 0 && !line.type && line.values.empty();
   if (!repeats) {
     type_ = line.type;
-    values_ = std::move(line.values);
+    values_ = line.values;
     invalid_ = {};
     reported_ = false;
   }

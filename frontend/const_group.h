@@ -9,7 +9,7 @@ class ConstGroup {
  public:
   ConstGroup(File& file, SyntaxErrors& errors) : file_(file), errors_(errors) {}
 
-  void add(ConstLine line, Span doc);
+  void add(const ConstLine& line, Span doc);
   // Declares the names of a line with a syntax error. They, and the lines that repeat it, get the value `invalid`.
   void addBroken(const std::vector<Identifier>& names, ExprId invalid, Span doc);
 

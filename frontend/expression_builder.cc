@@ -60,7 +60,7 @@ ExprId ExpressionBuilder::addPending(Form form, uint32_t begin, uint32_t end, si
   return id;
 }
 
-ExprId ExpressionBuilder::leaf(const antlr4::Token* token) {
+[[gnu::flatten]] ExprId ExpressionBuilder::leaf(const antlr4::Token* token) {
   return add(leafForm(unwrap(token).kind), beginOf(token), endOf(token), {});
 }
 
@@ -83,7 +83,7 @@ ExprId ExpressionBuilder::chain(const Rules::ExprContext& context, ExprId left, 
     const int precedence = info(op).precedence;
     if (precedence < lowest) break;
     const ExprId operand = build(context.tail[next++]);
-    const ExprId right = chain(context, operand, next, precedence + 1);
+    const ExprId right = next < context.operators.size() ? chain(context, operand, next, precedence + 1) : operand;
     left = add(Form::Binary, file_[left].begin, file_[right].end, {left, right}, op);
   }
   return left;
@@ -91,6 +91,7 @@ ExprId ExpressionBuilder::chain(const Rules::ExprContext& context, ExprId left, 
 
 ExprId ExpressionBuilder::build(const Rules::ExprContext* context) {
   if (context == nullptr) return {};
+  if (context->operators.empty()) return build(context->head);
   size_t next = 0;
   return chain(*context, build(context->head), next, 0);
 }
@@ -102,6 +103,7 @@ void ExpressionBuilder::deepen(const antlr4::Token* token) {
 
 ExprId ExpressionBuilder::build(const Rules::OperandContext* context) {
   if (context == nullptr) return {};
+  if (context->start == context->stop) return leaf(context->atom);
   const int siblings = std::exchange(height_, 0);
   ++operands_;
   ExprId operand = primary(*context);

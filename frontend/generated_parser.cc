@@ -1,6 +1,6 @@
 #include "frontend/generated_parser.h"
 
-#include <stdexcept>
+#include <utility>
 
 #include "frontend/syntax_errors.h"
 
@@ -52,27 +52,21 @@ std::string expectation(antlr4::Parser& parser) {
   return quoted(allows(TokenKind::Assign) ? TokenKind::Assign : TokenKind::LeftParen);
 }
 
-// Leaves the line at its first error; SyntaxErrors recovers.
-class StopAtError final : public antlr4::ANTLRErrorStrategy {
- public:
-  antlr4::Token* recoverInline(antlr4::Parser* parser) override { throw Mismatch{expectation(*parser)}; }
-  void reportError(antlr4::Parser* parser, const antlr4::RecognitionException& /*error*/) override {
-    recoverInline(parser);
-  }
-  void recover(antlr4::Parser* /*parser*/, std::exception_ptr /*error*/) override {}
-  void reset(antlr4::Parser* /*parser*/) override {}
-  void sync(antlr4::Parser* /*parser*/) override {}
-  void reportMatch(antlr4::Parser* /*parser*/) override {}
-  bool inErrorRecoveryMode(antlr4::Parser* /*parser*/) override { return false; }
-};
-
 }  // namespace
 
-size_t ParserToken::getType() const { return token.kind == TokenKind::End ? antlr4::Token::EOF : typeOf(token.kind); }
+[[gnu::noinline]] void LineStream::grow() { tokens_.push_back(std::make_unique<ParserToken>()); }
+
+inline void LineStream::load() {
+  if (used_ == tokens_.size()) grow();
+  ParserToken& next = *tokens_[used_++];
+  next.token = cursor_.current();
+  next.type = cursor_.at(TokenKind::End) ? antlr4::Token::EOF : typeOf(cursor_.current().kind);
+  previous = std::exchange(current, &next);
+}
 
 void LineStream::restart() {
   used_ = 0;
-  current_ = nullptr;
+  current = nullptr;
   load();
 }
 
@@ -81,18 +75,8 @@ void LineStream::consume() {
   load();
 }
 
-void LineStream::load() {
-  if (used_ == tokens_.size()) tokens_.emplace_back();
-  previous_ = current_;
-  current_ = &tokens_[used_++];
-  current_->token = cursor_.current();
-}
-
-ssize_t LineStream::mark() { throw std::logic_error("the grammar of the op language is not LL(1)"); }
-
 GeneratedParser::GeneratedParser(TokenCursor& cursor) : stream_(cursor), rules_(&stream_) {
-  rules_.setBuildParseTree(false);  // the grammar's labels hold all that is needed
-  rules_.setErrorHandler(std::make_shared<StopAtError>());
+  rules_.onError([](antlr4::Parser& parser) { throw Mismatch{expectation(parser)}; });  // SyntaxErrors recovers
 }
 
 GeneratedParser::~GeneratedParser() = default;

@@ -22,7 +22,7 @@ struct Symbol {
   Operator op = Operator::Add;
 };
 
-// Those with the same first character stand together, longest first.
+// Those with the same first character stand together, longest first, down to that character alone. None has over three.
 // clang-format off
 constexpr Symbol kSymbols[] = {
     {"(", LeftParen}, {")", RightParen}, {"[", LeftBracket}, {"]", RightBracket}, {"{", LeftBrace}, {"}", RightBrace},
@@ -57,12 +57,15 @@ constexpr auto kFirstSymbol = [] {
   return first;
 }();
 
-const Symbol* findSymbol(std::string_view text) {
-  for (size_t i = kFirstSymbol[static_cast<unsigned char>(text[0])]; i < std::size(kSymbols); ++i) {
-    const std::string_view symbol = kSymbols[i].text;  // too short to be worth a call of memcmp
-    if (std::ranges::mismatch(symbol, text).in1 == symbol.end()) return &kSymbols[i];
+inline const Symbol* findSymbol(std::string_view text) {
+  const size_t first = kFirstSymbol[static_cast<unsigned char>(text[0])];
+  if (first == std::size(kSymbols)) return nullptr;
+  const char second = text.size() > 1 ? text[1] : '\0';
+  const char third = text.size() > 2 ? text[2] : '\0';
+  for (const Symbol* symbol = &kSymbols[first];; ++symbol) {
+    const std::string_view wanted = symbol->text;
+    if (wanted.size() == 1 || (wanted[1] == second && (wanted.size() == 2 || wanted[2] == third))) return symbol;
   }
-  return nullptr;
 }
 
 bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
@@ -141,7 +144,31 @@ Measured measure(std::string_view text) {
 
 uint32_t Lexer::firstOffset() const { return text_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0; }
 
+// Takes the commonest tokens without a call: names in ASCII, decimal integers, and symbols that can start nothing else.
 Token Lexer::scan(uint32_t offset) const {
+  if (offset == 0) return scanAny(offset);
+  const char* text = text_.data();
+  const size_t size = text_.size();
+  bool startsLine = false;
+  uint32_t begin = offset;
+  for (; begin < size && isBlank(text[begin]); ++begin) startsLine |= text[begin] == '\n';
+  if (begin >= size) return scanAny(offset);
+  const char first = text[begin];
+  uint32_t end = begin + 1;
+  if (isDigit(first)) {
+    while (end < size && isDigit(text[end])) ++end;
+    const bool goesOn = end < size && (isAsciiOfName(text[end]) || text[end] == '.');
+    if (!goesOn && (first != '0' || end == begin + 1)) return {Integer, Operator::Add, startsLine, offset, begin, end};
+  } else if (isAsciiOfName(first)) {
+    while (end < size && isAsciiOfName(text[end])) ++end;
+    if (end == size || isAscii(text[end])) return {Name, Operator::Add, startsLine, offset, begin, end};
+  } else if (const Symbol* symbol = first != '.' && first != '/' ? findSymbol({text + begin, size - begin}) : nullptr) {
+    return {symbol->kind, symbol->op, startsLine, offset, begin, static_cast<uint32_t>(begin + symbol->text.size())};
+  }
+  return scanAny(offset);
+}
+
+[[gnu::noinline]] Token Lexer::scanAny(uint32_t offset) const {
   bool startsLine = offset == 0;
   size_t at = offset == 0 ? firstOffset() : offset;
   while (at < text_.size()) {
@@ -172,7 +199,7 @@ Diagnostic Lexer::explain(const Token& token) const {
 }
 
 Span Lexer::docAbove(const Token& token) const {
-  if (!token.startsLine) return {};
+  if (!token.startsLine || token.begin - token.gap < std::size("//")) return {};
   Span above;                     // the run of comments that ends on the previous line
   Span here;                      // the comments on this line
   bool hasCode = token.gap != 0;  // they follow a token, so they are about that

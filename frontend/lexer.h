@@ -30,11 +30,12 @@ class Lexer {
   uint32_t lineStart(uint32_t offset) const;
   std::string_view restOfLine(uint32_t offset) const { return text_.substr(offset, text_.find('\n', offset) - offset); }
 
-  std::string_view textOf(const Token& token) const { return text_.substr(token.begin, token.end - token.begin); }
+  std::string_view textOf(const Token& token) const { return {text_.data() + token.begin, token.end - token.begin}; }
   Span spanOf(const Token& token) const { return {file_, token.begin, token.end}; }
 
  private:
   uint32_t firstOffset() const;
+  Token scanAny(uint32_t offset) const;
 
   FileId file_;
   std::string_view text_;

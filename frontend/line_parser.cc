@@ -76,6 +76,7 @@ struct LineParser::Parts {
   SyntaxErrors& errors;
   GeneratedParser parser;
   ExpressionBuilder exprs;
+  ConstLine constLine;
 };
 
 LineParser::LineParser(File& file, const Lexer& lexer, TokenCursor& cursor, SyntaxErrors& errors)
@@ -90,10 +91,14 @@ Import LineParser::importClause() {
   return {decodeString(path.text), path.span};
 }
 
-ConstLine LineParser::constLine() {
+const ConstLine& LineParser::constLine() {
   const auto& context = parts_->parser.parse(&Rules::constLine);
-  ConstLine line{.type = parts_->exprs.build(context.type), .values = parts_->exprs.buildAll(context.values)};
+  ConstLine& line = parts_->constLine;
+  line.names.clear();
+  line.values.clear();
   for (const antlr4::Token* name : context.names) line.names.push_back(parts_->identifier(name));
+  line.type = parts_->exprs.build(context.type);
+  for (const Rules::ExprContext* value : context.values) line.values.push_back(parts_->exprs.build(value));
   return line;
 }
 

@@ -22,7 +22,7 @@ class LineParser {
 
   Identifier packageClause();
   Import importClause();
-  ConstLine constLine();
+  const ConstLine& constLine();  // valid until the next
   TypeDecl typeDeclaration();
   Assertion assertion();
   void funcHead(Func& func);

@@ -191,7 +191,7 @@ class FileParser {
 
   void constLine(ConstGroup& group, Span doc) {
     const Token first = cursor_.current();
-    if (ConstLine line; wholeLine([&] { line = line_.constLine(); })) return group.add(std::move(line), doc);
+    if (const ConstLine* line = nullptr; wholeLine([&] { line = &line_.constLine(); })) return group.add(*line, doc);
     if (first.kind == Kind::Semicolon) return;
     std::vector<Identifier> names;
     Token token = first;

@@ -1,6 +1,7 @@
 #include "frontend/token_cursor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/limits.h"
 
@@ -28,11 +29,14 @@ constexpr Keyword kLeadingKeywords[] = {
 
 bool mayEndLine(TokenKind kind) { return endsOperand(kind) || kind == Return || kind == Break || kind == Continue; }
 
+bool mayNest(TokenKind kind) { return (kind >= LeftParen && kind <= RightBrace) || (kind >= Sign && kind <= Not); }
+
 }  // namespace
 
 TokenKind leadingKeyword(std::string_view word, Container container) {
+#pragma GCC unroll 16  // so that each word is a constant, and is compared without a call
   for (const Keyword& keyword : kLeadingKeywords) {
-    if (keyword.container == container && keyword.word == word) return keyword.kind;
+    if (keyword.container == container && word == keyword.word) return keyword.kind;
   }
   return Name;
 }
@@ -44,7 +48,7 @@ void TokenCursor::startLine(Container container, int depth) {
   open_.clear();
   if (at(Name)) {
     const TokenKind keyword = leadingKeyword(lexer_.textOf(current_), container);
-    if (keyword != Name && (container == Container::File || !isAssigned(current_))) current_.kind = keyword;
+    if (keyword != Name && (container == Container::File || !isAssigned())) current_.kind = keyword;
     if (container == Container::Block && startsSizeMember()) current_.kind = Size;
   }
   first_ = current_;
@@ -52,24 +56,31 @@ void TokenCursor::startLine(Container container, int depth) {
 
 void TokenCursor::rewind() {
   current_ = first_;
+  upcoming_ = lexer_.after(current_);
   previous_ = {};
   prefixes_ = 0;
   open_.clear();
 }
 
 void TokenCursor::advance() {
-  trackNesting();
-  const bool lineEnded = atLineEnd();
+  if (mayNest(current_.kind)) {
+    trackNesting();
+  } else {
+    prefixes_ = 0;
+  }
   const bool overBatch = at(Ellipsis) && previous_.kind == For;
   previous_ = current_;
-  current_ = lineEnded ? upcoming_ : lexer_.after(previous_);
-  if ((current_.startsLine || at(End)) && open_.empty() && mayEndLine(previous_.kind)) {
-    upcoming_ = current_;
+  if ((upcoming_.startsLine || upcoming_.kind == End) && open_.empty() && mayEndLine(previous_.kind)) {
     current_ = {.kind = Semicolon, .gap = previous_.end, .begin = previous_.end, .end = previous_.end};
-  } else if (at(Name)) {
-    current_.kind = innerKeyword(lexer_.textOf(current_), overBatch || endsOperand(previous_.kind));
+    return;
+  }
+  current_ = std::exchange(upcoming_, lexer_.after(upcoming_));
+  if (at(Name)) {
+    const TokenKind kind = innerKeyword(lexer_.textOf(current_), overBatch || endsOperand(previous_.kind));
+    if (kind == Name) return;
+    current_.kind = kind;
     current_.op = Operator::In;
-  } else if (at(Comma) && !open_.empty() && isCloser(lexer_.after(current_).kind)) {
+  } else if (at(Comma) && !open_.empty() && isCloser(upcoming_.kind)) {
     current_.kind = TrailingComma;
   }
 }
@@ -91,6 +102,8 @@ bool TokenCursor::closes(TokenKind kind) const {
 void TokenCursor::trackNesting() {
   if (isOpener(current_.kind)) {
     open_.push_back(current_);
+  } else if (!open_.empty() && closerOf(open_.back().kind) == current_.kind) {
+    open_.pop_back();
   } else if (isCloser(current_.kind) && closes(current_.kind)) {
     while (closerOf(open_.back().kind) != current_.kind) open_.pop_back();
     open_.pop_back();
@@ -100,8 +113,8 @@ void TokenCursor::trackNesting() {
 }
 
 // Whether the word that starts a statement is its target, as in `if = x` and `attr[i] = x`.
-bool TokenCursor::isAssigned(const Token& name) const {
-  Token next = lexer_.after(name);
+bool TokenCursor::isAssigned() const {
+  Token next = upcoming_;
   for (int brackets = 0; next.kind == LeftBracket || brackets > 0; next = lexer_.after(next)) {
     if (next.kind == End || next.kind == LeftBrace || next.kind == RightBrace) return false;
     if (next.kind == LeftBracket) ++brackets;
@@ -111,16 +124,14 @@ bool TokenCursor::isAssigned(const Token& name) const {
 }
 
 bool TokenCursor::startsSizeMember() const {
-  if (lexer_.textOf(current_) != "size") return false;
-  const Token next = lexer_.after(current_);
-  return next.kind == Name && !next.startsLine;
+  return lexer_.textOf(current_) == "size" && upcoming_.kind == Name && !upcoming_.startsLine;
 }
 
 // At the first word of a dimension, which no operand could follow if it were a name.
 bool TokenCursor::startsEach() const {
   const bool inShape = first_.kind == Op && open_.size() == 2 && open_[0].kind == LeftParen;
   if (!inShape || (previous_.kind != LeftBracket && previous_.kind != Comma)) return false;
-  const TokenKind next = lexer_.after(current_).kind;
+  const TokenKind next = upcoming_.kind;
   return next == Name || next == Integer || next == Question;
 }
 

@@ -21,7 +21,8 @@ TokenKind leadingKeyword(std::string_view word, Container container);
 
 class TokenCursor {
  public:
-  explicit TokenCursor(const Lexer& lexer, uint32_t begin = 0) : lexer_(lexer), current_(lexer.scan(begin)) {}
+  explicit TokenCursor(const Lexer& lexer, uint32_t begin = 0)
+      : lexer_(lexer), current_(lexer.scan(begin)), upcoming_(lexer.after(current_)) {}
 
   // Makes the current token the first of a line that lies within `depth` blocks or groups.
   void startLine(Container container, int depth);
@@ -31,8 +32,9 @@ class TokenCursor {
 
   const Token& current() const { return current_; }
   bool at(TokenKind kind) const { return current_.kind == kind; }
-  // At a semicolon that stands for a line end, and then the token after it.
+  // At a semicolon that stands for a line end.
   bool atLineEnd() const { return at(TokenKind::Semicolon) && current_.begin == current_.end; }
+  // The next token, as the lexer gives it.
   const Token& upcoming() const { return upcoming_; }
   // At a line end that cannot be meant, since the next line starts with an operator or the like.
   bool atBrokenLine() const;
@@ -48,7 +50,7 @@ class TokenCursor {
 
  private:
   void trackNesting();
-  bool isAssigned(const Token& name) const;
+  bool isAssigned() const;
   bool startsSizeMember() const;
   bool startsEach() const;
   TokenKind innerKeyword(std::string_view word, bool afterOperand) const;

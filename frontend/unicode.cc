@@ -4,7 +4,7 @@
 #include <utf8.h>
 
 #include <algorithm>
-#include <array>
+#include <cstring>
 #include <span>
 
 #include "diagnostics/codes/syntax.h"
@@ -15,16 +15,23 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-constexpr auto kAsciiOfNames = [] {
-  std::array<bool, 256> table{};
-  for (int c = 0; c < 0x80; ++c) {
-    table[c] = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c >= '0' && c <= '9');
-  }
-  return table;
-}();
-
 bool contains(std::span<const uint32_t> bounds, uint32_t character) {
   return (std::upper_bound(bounds.begin(), bounds.end(), character) - bounds.begin()) % 2 == 1;
+}
+
+// The length of the UTF-8 that the text starts with. It passes over ASCII a word at a time.
+size_t validLength(std::string_view text) {
+  for (const auto* at = text.begin(); at != text.end();) {
+    for (uint64_t word = 0; text.end() - at >= 8; at += 8) {
+      std::memcpy(&word, at, 8);
+      if ((word & 0x8080808080808080) != 0) break;
+    }
+    at = std::find_if_not(at, text.end(), isAscii);
+    const auto* end = std::find_if(at, text.end(), isAscii);
+    at = utf8::find_invalid(at, end);
+    if (at != end) return at - text.begin();
+  }
+  return text.size();
 }
 
 // To Go a carriage return is a blank, so the first comment of such a file would silently swallow the rest.
@@ -55,7 +62,7 @@ bool checkEncoding(FileId file, std::string_view text, Diagnostics& diagnostics)
   if (const std::string_view encoding = wideEncodingOf(text); !encoding.empty()) {
     return refuse(0, 0, fmt::format("the file is {}, not UTF-8", encoding), "save it as UTF-8");
   }
-  const std::string_view valid = text.substr(0, utf8::find_invalid(text.begin(), text.end()) - text.begin());
+  const std::string_view valid = text.substr(0, validLength(text));
   if (const size_t at = valid.find('\0'); at != kNowhere) {
     return refuse(at, 1, "the file holds a NUL byte", R"(remove it; in a string, write `\x00`)");
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -22,6 +23,17 @@ struct Character {
 
 // Of valid UTF-8 that is not empty.
 Character firstCharacter(std::string_view text);
+
+inline constexpr auto kAsciiOfNames = [] {
+  std::array<bool, 256> table{};
+  for (int c = 0; c < 0x80; ++c) {
+    table[c] = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c >= '0' && c <= '9');
+  }
+  return table;
+}();
+
+inline bool isAscii(char c) { return static_cast<unsigned char>(c) < 0x80; }
+inline bool isAsciiOfName(char c) { return kAsciiOfNames[static_cast<unsigned char>(c)]; }
 
 // The length of the name that valid UTF-8 starts with: Go's letters and digits, a letter first.
 size_t nameLength(std::string_view text);

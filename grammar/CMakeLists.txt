@@ -14,6 +14,7 @@ foreach(grammar IN LISTS grammars)
   add_library(opc_grammar_${name} STATIC "${folder}/${name}.cpp")
   add_library(opc::grammar_${name} ALIAS opc_grammar_${name})
   target_include_directories(opc_grammar_${name} SYSTEM PUBLIC "$<BUILD_INTERFACE:${OPC_GENERATED_DIR}/parsers>")
+  target_include_directories(opc_grammar_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
   target_link_libraries(opc_grammar_${name} PUBLIC ANTLR::Runtime Threads::Threads)
   # ANTLR 4.7 writes u8"" literals where it wants `const char*`, and lambdas that C++20 deprecates.
   target_compile_options(opc_grammar_${name} PRIVATE -fno-char8_t -Wno-deprecated)

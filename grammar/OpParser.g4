@@ -4,6 +4,12 @@
 //  - operators form flat chains, to which frontend/expression_builder.cc gives Go's precedence.
 parser grammar OpParser;
 
+options { superClass = DirectParser; }
+
+@header {
+#include "grammar/direct_parser.h"
+}
+
 tokens {
   Name, Integer, Float, Imaginary, Rune, String,
   Sign,          // + -

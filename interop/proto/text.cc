@@ -5,6 +5,7 @@
 #include "diagnostics/codes/source.h"
 #include "diagnostics/codes/tensorflow.h"
 #include "grammar/ProtoTextParser.h"
+#include "grammar/stop_at_first_error.h"
 #include "interop/cursor.h"
 #include "interop/escapes.h"
 #include "interop/proto/scalar.h"
@@ -102,37 +103,29 @@ class Lexer {
   TextCursor cursor_;
 };
 
-class StopAtFirstError : public antlr4::DefaultErrorStrategy {
- public:
-  void sync(antlr4::Parser*) override {}
-  antlr4::Token* recoverInline(antlr4::Parser* parser) override { stop(*parser); }
-  void reportError(antlr4::Parser* parser, const antlr4::RecognitionException&) override { stop(*parser); }
+std::string_view closerOf(size_t opener) {
+  if (opener == Grammar::LBRACE) return "}";
+  if (opener == Grammar::LANGLE) return ">";
+  return opener == Grammar::LBRACKET ? "]" : "";
+}
 
- private:
-  [[noreturn]] static void stop(antlr4::Parser& parser) {
-    antlr4::ParserRuleContext& rule = *parser.getContext();
-    const antlr4::Token* found = parser.getCurrentToken();
-    const antlr4::Token* first = rule.getStart();
-    std::string_view closer;
-    if (first != found && rule.getRuleIndex() != Grammar::RuleFields) closer = closerOf(first->getType());
-    std::string message = "expected a value";
-    if (!closer.empty() && found->getType() == antlr4::Token::EOF) {
-      message = fmt::format("this has no closing `{}`", closer);
-      found = first;
-    } else if (!closer.empty()) {
-      message = fmt::format("expected {} or `{}`", closer == "]" ? "`,`" : "a field name", closer);
-    } else if (rule.getRuleIndex() == Grammar::RuleFields) {
-      message = "expected a field name";
-    }
-    throw Stop{code::kProtoSyntax, found->getStartIndex(), found->getStopIndex(), message};
+[[noreturn]] void stopAtError(antlr4::Parser& parser) {
+  antlr4::ParserRuleContext& rule = *parser.getContext();
+  const antlr4::Token* found = parser.getCurrentToken();
+  const antlr4::Token* first = rule.getStart();
+  std::string_view closer;
+  if (first != found && rule.getRuleIndex() != Grammar::RuleFields) closer = closerOf(first->getType());
+  std::string message = "expected a value";
+  if (!closer.empty() && found->getType() == antlr4::Token::EOF) {
+    message = fmt::format("this has no closing `{}`", closer);
+    found = first;
+  } else if (!closer.empty()) {
+    message = fmt::format("expected {} or `{}`", closer == "]" ? "`,`" : "a field name", closer);
+  } else if (rule.getRuleIndex() == Grammar::RuleFields) {
+    message = "expected a field name";
   }
-
-  static std::string_view closerOf(size_t opener) {
-    if (opener == Grammar::LBRACE) return "}";
-    if (opener == Grammar::LANGLE) return ">";
-    return opener == Grammar::LBRACKET ? "]" : "";
-  }
-};
+  throw Stop{code::kProtoSyntax, found->getStartIndex(), found->getStopIndex(), message};
+}
 
 // Turns the parse tree into fields of the schema.
 class Reader {
@@ -144,7 +137,7 @@ class Reader {
   void read(const std::function<void(Grammar::FieldContext&)>& readField) {
     try {
       Grammar parser(nullptr);
-      parser.setErrorHandler(std::make_shared<StopAtFirstError>());
+      parser.setErrorHandler(std::make_shared<grammar::StopAtFirstError>(stopAtError));
       for (Lexer lexer(text_); !lexer.atEnd();) {
         antlr4::ListTokenSource source(lexer.nextGroup());
         antlr4::CommonTokenStream stream(&source);

@@ -8,6 +8,7 @@
 
 #include "diagnostics/spelling.h"
 #include "grammar/SchemaParser.h"
+#include "grammar/stop_at_first_error.h"
 #include "interop/characters.h"
 #include "interop/torch/defaults.h"
 #include "support/limits.h"
@@ -24,34 +25,26 @@ struct Unexpected {
   std::string_view expected;
 };
 
-class StopAtFirstError : public antlr4::DefaultErrorStrategy {
- public:
-  void sync(antlr4::Parser*) override {}
-  antlr4::Token* recoverInline(antlr4::Parser* parser) override { stop(*parser); }
-  void reportError(antlr4::Parser* parser, const antlr4::RecognitionException&) override { stop(*parser); }
-
- private:
-  [[noreturn]] static void stop(antlr4::Parser& parser) {
-    const antlr4::misc::IntervalSet set = parser.getExpectedTokens();
-    const auto has = [&](size_t type) { return set.contains(type); };
-    const size_t token = parser.getCurrentToken()->getTokenIndex();
-    if (has(antlr4::Token::EOF)) throw Unexpected{token, "the end of the schema"};
-    if (has(Grammar::COMMA) && has(Grammar::RPAREN)) throw Unexpected{token, "`,` or `)`"};
-    for (const auto& [type, words] : {std::pair<size_t, std::string_view>{Grammar::STRING, "a value"},
-                                      {Grammar::NONE_TYPE, "a type"},
-                                      {Grammar::NAME, "a name"},
-                                      {Grammar::RPAREN, "`)`"},
-                                      {Grammar::RBRACKET, "`]`"},
-                                      {Grammar::ARROW, "`->` and the results"},
-                                      {Grammar::NUMBER, "a number"},
-                                      {Grammar::COMMA, "`,`"},
-                                      {Grammar::COLON, "`::`"},
-                                      {Grammar::DOT, "`.`"}}) {
-      if (has(type)) throw Unexpected{token, words};
-    }
-    throw Unexpected{token, "`(`"};
+[[noreturn]] void stopAtError(antlr4::Parser& parser) {
+  const antlr4::misc::IntervalSet set = parser.getExpectedTokens();
+  const auto has = [&](size_t type) { return set.contains(type); };
+  const size_t token = parser.getCurrentToken()->getTokenIndex();
+  if (has(antlr4::Token::EOF)) throw Unexpected{token, "the end of the schema"};
+  if (has(Grammar::COMMA) && has(Grammar::RPAREN)) throw Unexpected{token, "`,` or `)`"};
+  for (const auto& [type, words] : {std::pair<size_t, std::string_view>{Grammar::STRING, "a value"},
+                                    {Grammar::NONE_TYPE, "a type"},
+                                    {Grammar::NAME, "a name"},
+                                    {Grammar::RPAREN, "`)`"},
+                                    {Grammar::RBRACKET, "`]`"},
+                                    {Grammar::ARROW, "`->` and the results"},
+                                    {Grammar::NUMBER, "a number"},
+                                    {Grammar::COMMA, "`,`"},
+                                    {Grammar::COLON, "`::`"},
+                                    {Grammar::DOT, "`.`"}}) {
+    if (has(type)) throw Unexpected{token, words};
   }
-};
+  throw Unexpected{token, "`(`"};
+}
 
 // What C++ and Python call a type of a schema.
 std::string_view schemaNameOf(std::string_view word) {
@@ -311,7 +304,7 @@ Parsed parse(std::string_view text, std::span<const Token> tokens, TypeVariables
   antlr4::ListTokenSource source(std::move(list));
   antlr4::CommonTokenStream stream(&source);
   Grammar parser(&stream);
-  parser.setErrorHandler(std::make_shared<StopAtFirstError>());
+  parser.setErrorHandler(std::make_shared<grammar::StopAtFirstError>(stopAtError));
   try {
     return Reader(text, tokens, variables).read(*parser.declaration());
   } catch (const Unexpected& stop) {

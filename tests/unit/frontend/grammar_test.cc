@@ -1,6 +1,7 @@
 // parse.cc steps through the rules for sequences of lines by hand. These tests hold it to the grammar's `file`.
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -12,9 +13,9 @@
 namespace opc::syntax {
 namespace {
 
-std::vector<std::unique_ptr<antlr4::Token>> tokensOf(const Lexer& lexer) {
+std::deque<grammar::DirectToken> tokensOf(const Lexer& lexer) {
   using enum TokenKind;
-  std::vector<std::unique_ptr<antlr4::Token>> tokens;
+  std::deque<grammar::DirectToken> tokens;
   std::vector<Container> containers = {Container::File};
   TokenCursor cursor(lexer);
   for (cursor.startLine(Container::File, 0); !cursor.at(End);) {
@@ -25,13 +26,25 @@ std::vector<std::unique_ptr<antlr4::Token>> tokensOf(const Lexer& lexer) {
         outside && (kind == LeftBrace ? last != Assign && last != In : kind == LeftParen && last == Const);
     if (opens) containers.push_back(kind == LeftBrace ? Container::Block : Container::Group);
     if (outside && isCloser(kind) && containers.size() > 1) containers.pop_back();
-    tokens.push_back(std::make_unique<antlr4::CommonToken>(static_cast<size_t>(kind)));
+    tokens.emplace_back().type = static_cast<size_t>(kind);
     cursor.advance();
     if (opens || (outside && kind == Semicolon)) cursor.startLine(containers.back(), 0);
   }
-  tokens.push_back(std::make_unique<antlr4::CommonToken>(size_t{antlr4::Token::EOF}));
+  tokens.emplace_back().type = antlr4::Token::EOF;
   return tokens;
 }
+
+struct WholeStream : grammar::DirectStream {
+  explicit WholeStream(const Lexer& lexer) : tokens(tokensOf(lexer)) { current = &tokens.front(); }
+
+  void consume() override {
+    previous = current;
+    if (next < tokens.size()) current = &tokens[next++];
+  }
+
+  std::deque<grammar::DirectToken> tokens;
+  size_t next = 1;
+};
 
 void expectVerdict(const std::string& text, bool legal) {
   Sources sources;
@@ -40,11 +53,9 @@ void expectVerdict(const std::string& text, bool legal) {
   parseFile(sources, file, diagnostics);
   EXPECT_EQ(diagnostics.errorCount() == 0, legal) << "parse.cc on\n" << text;
 
-  antlr4::ListTokenSource source(tokensOf(Lexer(file, text)));
-  antlr4::CommonTokenStream stream(&source);
+  WholeStream stream(Lexer(file, text));
   grammar::OpParser parser(&stream);
-  parser.removeErrorListeners();
-  parser.setErrorHandler(std::make_shared<antlr4::BailErrorStrategy>());
+  parser.onError([](antlr4::Parser&) { throw antlr4::ParseCancellationException(); });
   bool accepted = true;
   try {
     parser.file();
