@@ -17,6 +17,10 @@ uint64_t lowMask(int bits) { return ~uint64_t{0} >> (64 - bits); }
 Result<Fitted> fitFloat(const Value& real, Kind kind) {
   if (is(kind, kUntyped)) return Fitted{real};
   const FloatFormat& format = info(kind).format;
+  if (Representation::isWord(real) && format.hasZero()) {  // a short integer needs no rounding
+    const int64_t bound = int64_t{1} << std::min(format.fractionBits, format.maxExponent());
+    if (Representation::numerator(real) > -bound && Representation::numerator(real) < bound) return Fitted{real};
+  }
   const auto overflows = [&](const Rational& x) {
     return x != 0 && x.binaryExponent() >= format.maxExponent() && x.abs() > largestFinite(format);
   };
@@ -56,6 +60,13 @@ Result<Fitted> fitInteger(const Value& real, Kind kind, const Target& target) {
   }
   if (!real.isInteger()) return Failure::Truncated;
   if (is(kind, kUntyped)) return Fitted{real};
+  if (Representation::isWord(real)) {
+    const int64_t word = Representation::numerator(real);
+    const bool isUnsigned = is(kind, kUnsigned);
+    const int bits = std::bit_width(static_cast<uint64_t>(word < 0 ? ~word : word)) + (isUnsigned ? 0 : 1);
+    if (bits > target.bitsOf(kind) || (isUnsigned && word < 0)) return Failure::Overflow;
+    return Fitted{real};
+  }
   const Rational x(real);
   if (x < Rational(lowest(kind, target)) || x > Rational(highest(kind, target))) return Failure::Overflow;
   return Fitted{real};

@@ -258,6 +258,41 @@ Result<Value> foldNumbers(Operator op, std::span<const Value> operands, Kind kin
   return foldReals(op, operands);
 }
 
+// The commonest operators on integers of one word, without the fractions. Nothing for others, or for a longer result.
+std::optional<int64_t> foldWords(Operator op, int64_t a, int64_t b, Kind kind) {
+  int64_t result = 0;
+  switch (op) {
+    case Operator::Add:
+      return __builtin_add_overflow(a, b, &result) ? std::nullopt : std::optional(result);
+    case Operator::Sub:
+      return __builtin_sub_overflow(a, b, &result) ? std::nullopt : std::optional(result);
+    case Operator::Mul:
+      return __builtin_mul_overflow(a, b, &result) ? std::nullopt : std::optional(result);
+    case Operator::Div:
+      return b > 0 && is(kind, kInteger) ? std::optional(a / b) : std::nullopt;
+    case Operator::Rem:
+      return b > 0 ? std::optional(a % b) : std::nullopt;
+    case Operator::And:
+      return a & b;
+    case Operator::AndNot:
+      return a & ~b;
+    case Operator::Or:
+      return a | b;
+    case Operator::Xor:
+      return a ^ b;
+    case Operator::Shl:
+      return b >= 0 && b < 63 ? foldWords(Operator::Mul, a, int64_t{1} << b, kind) : std::nullopt;
+    case Operator::Shr:
+      return b >= 0 ? std::optional(a >> std::min<int64_t>(b, 63)) : std::nullopt;
+    case Operator::Min:
+      return std::min(a, b);
+    case Operator::Max:
+      return std::max(a, b);
+    default:
+      return std::nullopt;
+  }
+}
+
 bool tooLong(const Value& x) {
   if (x.form() == Form::Complex) return tooLong(realPart(x)) || tooLong(imaginaryPart(x));
   return isRational(x) && Representation::isBoxed(x) && Rational(x).bits() > Limits::kNumberBits;
@@ -275,6 +310,10 @@ Value pi() { return enclose(Step::Pi); }
 Result<Value> apply(Operator op, std::span<const Value> operands, Kind kind, const Target& target) {
   const Value& a = operands.front();
   const Value& b = operands.back();
+  if (Representation::isWord(a) && Representation::isWord(b)) {
+    const auto word = foldWords(op, Representation::numerator(a), Representation::numerator(b), kind);
+    if (word) return Representation::fraction(*word, 1);
+  }
   for (const Value& operand : operands) {
     if (classOf(operand) != classOf(a)) return Failure::WrongClass;
   }
@@ -287,6 +326,7 @@ Result<Value> apply(Operator op, std::span<const Value> operands, Kind kind, con
 }
 
 bool isLess(const Value& a, const Value& b) {
+  if (isRational(a) && isRational(b)) return Rational(a) < Rational(b);
   const Result<Value> less = apply(Operator::Lt, std::array{a, b}, Kind::UntypedFloat, hostTarget());
   return less && less->asBool();
 }

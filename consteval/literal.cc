@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <limits>
+#include <optional>
 #include <string>
 
 #include "consteval/fold.h"
@@ -24,11 +26,14 @@ struct Scientific {
   int64_t exponentPerDigit() const { return base == 10 ? 1 : std::countr_zero(static_cast<unsigned>(base)); }
 };
 
+// In either case.
+bool isLetter(char c, char lower) { return c == lower || c == lower - 'a' + 'A'; }
+
 // Takes off the prefix. A leading zero means octal only in a plain integer: 017i and 017.5 are decimal.
 int takeBase(std::string_view& text, bool imaginary) {
   if (text.size() < 2 || text[0] != '0') return 10;
-  for (const auto& [letters, base] : {std::pair<std::string_view, int>{"xX", 16}, {"oO", 8}, {"bB", 2}}) {
-    if (letters.find(text[1]) == std::string_view::npos) continue;
+  for (const auto& [letter, base] : {std::pair{'x', 16}, {'o', 8}, {'b', 2}}) {
+    if (!isLetter(text[1], letter)) continue;
     text.remove_prefix(2);
     return base;
   }
@@ -46,15 +51,15 @@ int64_t readExponent(std::string_view text) {
 Scientific split(std::string_view text, bool imaginary) {
   Scientific number;
   number.base = takeBase(text, imaginary);
-  const size_t marker = text.find_first_of(number.base == 16 ? "pP" : "eE");
-  if (marker != std::string_view::npos) number.exponent = readExponent(text.substr(marker + 1));
   bool fractional = false;
-  for (const char c : text.substr(0, marker)) {
+  for (; !text.empty() && !isLetter(text[0], number.base == 16 ? 'p' : 'e'); text.remove_prefix(1)) {
+    const char c = text[0];
     fractional = fractional || c == '.';
     if (c == '.' || c == '_') continue;
     if (c != '0' || !number.digits.empty()) number.digits += c;
     if (fractional) number.exponent -= number.exponentPerDigit();
   }
+  if (!text.empty()) number.exponent += readExponent(text.substr(1));
   for (; number.digits.ends_with('0'); number.digits.pop_back()) number.exponent += number.exponentPerDigit();
   return number;
 }
@@ -67,6 +72,16 @@ bool plainlyTooLong(const Scientific& number) {
   return count > kLimit + 1 || std::abs(magnitude) * bitsPerExponent > kLimit + 8;
 }
 
+std::optional<int64_t> shortDecimal(std::string_view text) {
+  if (text.size() > std::numeric_limits<int64_t>::digits10 || (text.size() > 1 && text[0] == '0')) return std::nullopt;
+  int64_t number = 0;
+  for (const char c : text) {
+    if (c < '0' || c > '9') return std::nullopt;
+    number = number * 10 + (c - '0');
+  }
+  return number;
+}
+
 Rational integerOf(const Scientific& number) {
   int64_t small = 0;
   const char* begin = number.digits.data();
@@ -77,9 +92,7 @@ Rational integerOf(const Scientific& number) {
 }  // namespace
 
 Result<Value> parseNumber(std::string_view literal) {
-  int64_t plain = 0;
-  const auto [end, error] = std::from_chars(literal.data(), literal.data() + literal.size(), plain);
-  if (error == std::errc() && end == literal.data() + literal.size() && literal[0] != '0') return Value::integer(plain);
+  if (const std::optional<int64_t> plain = shortDecimal(literal)) return Representation::fraction(*plain, 1);
 
   const bool imaginary = literal.ends_with('i');
   if (imaginary) literal.remove_suffix(1);

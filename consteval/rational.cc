@@ -90,8 +90,11 @@ bool fitsInline(Wide part) { return part <= kLargest && part >= -kLargest; }
 Rational reduce(Wide numerator, Wide denominator) {
   const auto n = static_cast<int64_t>(denominator < 0 ? -numerator : numerator);
   const auto d = static_cast<int64_t>(denominator < 0 ? -denominator : denominator);
-  if (d == 1) return n;
-  const int64_t common = std::gcd(n, d);
+  if (d == 1 || n == 0) return n;
+  // std::gcd takes a step for each bit of the longer, so one division first makes them equally long.
+  const int64_t shorter = std::min(std::abs(n), d);
+  const int64_t common = std::gcd(shorter, std::max(std::abs(n), d) % shorter);
+  if (common == 1) return Rational(Representation::fraction(n, d));
   return Rational(Representation::fraction(n / common, d / common));
 }
 

@@ -36,6 +36,10 @@ struct Representation {
     return static_cast<const Box&>(*value.boxed_);
   }
   static bool isBoxed(const Value& value) { return value.boxed_ != nullptr; }
+  // Whether it is an integer that is held inline.
+  static bool isWord(const Value& value) {
+    return value.form_ == Value::Form::Rational && !isBoxed(value) && value.denominator_ == 1;
+  }
   static std::shared_ptr<const Boxed> takeBox(Value& value) { return std::move(value.boxed_); }
 };
 
