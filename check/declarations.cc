@@ -7,6 +7,7 @@
 #include "check/gradients.h"
 #include "check/instantiate.h"
 #include "check/passed_bodies.h"
+#include "check/plain_constants.h"
 #include "check/signatures.h"
 #include "check/unused_inputs.h"
 #include "diagnostics/codes/constant.h"
@@ -16,6 +17,7 @@ namespace {
 
 using Of = Symbol::Of;
 using State = Symbol::State;
+using Test = PassedBodies::Test;
 
 class Declarations {
  public:
@@ -51,10 +53,17 @@ class Declarations {
       if (!run_.stopped) checkAssertion(assertion);
     }
     publish();
-    addGradients(run_, module_);
+    addGradients(run_, module_, bodies_.get());
   }
 
  private:
+  // A symbol that is being visited, and the part of `dependencies_` that is its own. The last is visited first.
+  struct Step {
+    SymbolId id;
+    size_t begin;
+    size_t unvisitedEnd;
+  };
+
   void declareAll(Of of, size_t count) {
     for (uint32_t i = 0; i < count; ++i) declare({.of = of, .index = i});
   }
@@ -77,27 +86,38 @@ class Declarations {
   void visit(SymbolId root) {
     if (module_.symbols[root].state == State::Waiting) enter(root);
     while (!path_.empty() && !run_.stopped) {
-      if (pending_.size() == path_.back().second) {
-        const SymbolId id = path_.back().first;
-        Symbol& symbol = module_.symbols[id];
-        if (symbol.state == State::Visiting) symbol.state = checkSymbol(id) ? State::Valid : State::Invalid;
+      Step& step = path_.back();
+      if (step.unvisitedEnd == step.begin) {
+        Symbol& symbol = module_.symbols[step.id];
+        if (symbol.state == State::Visiting) {
+          symbol.state =
+              checkSymbol(step.id, std::span(dependencies_).subspan(step.begin)) ? State::Valid : State::Invalid;
+        }
+        dependencies_.resize(step.begin);
         path_.pop_back();
         continue;
       }
-      const SymbolId next = pending_.back();
-      pending_.pop_back();
+      const SymbolId next = dependencies_[--step.unvisitedEnd];
       if (module_.symbols[next].state == State::Waiting) {
         enter(next);
       } else if (module_.symbols[next].state == State::Visiting) {
-        reportCycle(next, path_.back().first);
+        reportCycle(next, step.id);
       }
     }
   }
 
+  bool foldsPlainly(Symbol& symbol) const {
+    return symbol.of == Of::Const && foldPlainConstant(module_, *run_.target, symbol);
+  }
+
   void enter(SymbolId id) {
-    module_.symbols[id].state = State::Visiting;
-    path_.emplace_back(id, pending_.size());
-    appendDependencies(module_, module_.symbols[id], pending_);
+    Symbol& symbol = module_.symbols[id];
+    // Most constants name only earlier ones, and only a fingerprint needs to know which.
+    symbol.state = !bodies_ && foldsPlainly(symbol) ? State::Valid : State::Visiting;
+    if (symbol.state == State::Valid) return;
+    const size_t begin = dependencies_.size();
+    appendDependencies(module_, symbol, dependencies_);
+    path_.push_back({id, begin, dependencies_.size()});
   }
 
   void reportCycle(SymbolId first, SymbolId last) {
@@ -110,9 +130,10 @@ class Declarations {
     symbol.state = State::Invalid;
   }
 
-  bool checkSymbol(SymbolId id) {
+  bool checkSymbol(SymbolId id, std::span<const SymbolId> dependencies) {
     Symbol& symbol = module_.symbols[id];
-    const bool skipsBody = bodies_ && bodies_->skips(id);
+    const bool skipsBody = bodies_ && bodies_->skips(id, dependencies);
+    if (foldsPlainly(symbol)) return true;
     Findings findings;
     ExprChecker checker(run_, module_, findings, Place::Constant);
     Callable* callable = nullptr;
@@ -140,17 +161,20 @@ class Declarations {
     const auto doubts = [&] { return run_.findings + run_.divisionComments->size(); };
     const size_t before = doubts();
     const bool isValid = instantiateOp(run_, module_, op, file_.ops[module_.symbols[id].index]);
-    if (bodies_ && isValid && doubts() == before) bodies_->notePassed(id);
+    if (bodies_ && isValid && doubts() == before) bodies_->notePassed(id, Test::Body);
     return isValid;
   }
 
   // A gradient's inputs are those of its forward op, whether it needs them or not.
   void checkUseOfInputs(const std::set<const Callable*>& faulty) {
-    for (const Symbol& symbol : module_.symbols) {
+    for (SymbolId id{0}; id.index < module_.symbols.size(); ++id.index) {
+      const Symbol& symbol = module_.symbols[id];
       if (symbol.of != Of::Op || symbol.state != State::Valid) continue;
       const Callable& op = module_.ops[symbol.index];
       if (!op.signature.hasBody || faulty.contains(&op) || module_.gradientOps.contains(op.signature.name)) continue;
-      warnOfUnusedInputs(file_, file_.ops[symbol.index], op.signature, run_.diagnostics);
+      if (bodies_ && bodies_->hasPassed(id, Test::UseOfInputs)) continue;
+      const bool warned = warnOfUnusedInputs(file_, file_.ops[symbol.index], op.signature, run_.diagnostics);
+      if (bodies_ && !warned) bodies_->notePassed(id, Test::UseOfInputs);
     }
   }
 
@@ -195,35 +219,12 @@ class Declarations {
   Run& run_;
   Module& module_;
   const syntax::File& file_;
-  std::vector<std::pair<SymbolId, size_t>> path_;  // each with where its dependencies start in `pending_`
-  std::vector<SymbolId> pending_;
+  std::vector<Step> path_;
+  std::vector<SymbolId> dependencies_;  // of each step in turn
   std::shared_ptr<PassedBodies> bodies_;
 };
 
 }  // namespace
-
-std::string_view SymbolNames::text(SymbolId id) const { return module->nameOf(module->symbols[id]).text; }
-
-SymbolId Module::find(std::string_view name) const {
-  const auto found = names.find(name);
-  return found == names.end() ? SymbolId{} : *found;
-}
-
-syntax::Identifier Module::nameOf(const Symbol& symbol) const {
-  switch (symbol.of) {
-    case Of::Const:
-      return file->consts[symbol.index].name;
-    case Of::Type:
-      return file->types[symbol.index].name;
-    case Of::Func:
-      return file->funcs[symbol.index].name;
-    case Of::Op:
-      return file->ops[symbol.index].name;
-    case Of::Import:
-      break;
-  }
-  return {imports[symbol.index]->package.name, file->imports[symbol.index].span};
-}
 
 void checkDeclarations(Run& run, Module& module, Fingerprints* passed) { Declarations(run, module).check(passed); }
 

@@ -51,7 +51,7 @@ class ExprChecker {
 
   // expressions.cc
   Operand operand(ExprId expr);
-  Operand value(ExprId expr) { return asValue(operand(expr)); }
+  Operand value(ExprId expr);
   Operand asValue(Operand x);
   Operand valueOrList(ExprId expr) {
     Operand x = operand(expr);

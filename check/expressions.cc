@@ -35,6 +35,12 @@ Operand ExprChecker::operand(ExprId expr) {
   return x;
 }
 
+Operand ExprChecker::value(ExprId expr) {
+  Operand x = operand(expr);
+  if (!x.isConstant() || inIndex_) x = asValue(std::move(x));
+  return x;
+}
+
 Operand ExprChecker::byForm(ExprId expr) {
   using enum syntax::Form;
   switch (!expr || halted() ? Invalid : file[expr].form) {

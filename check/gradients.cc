@@ -6,12 +6,15 @@
 
 #include <algorithm>
 
+#include "check/passed_bodies.h"
 #include "diagnostics/codes/gradient.h"
 #include "signature/gradient.h"
 #include "support/mapped.h"
 
 namespace opc::check {
 namespace {
+
+using Test = PassedBodies::Test;
 
 // As it is written, without its name.
 std::string typeText(const Argument& argument) {
@@ -90,7 +93,8 @@ std::optional<Difference> compareAttributes(const Signature& given, const Signat
 
 class Linker {
  public:
-  Linker(Run& run, Module& module) : run_(run), module_(module), ops_(module.package.ops) {
+  Linker(Run& run, Module& module, PassedBodies* passed)
+      : run_(run), module_(module), passed_(passed), ops_(module.package.ops) {
     for (Op& op : ops_) byName_.emplace(op.signature.name, &op);
   }
 
@@ -98,14 +102,16 @@ class Linker {
     std::vector<std::optional<Op>> derived(ops_.size());
     for (size_t i = 0; i < ops_.size(); ++i) {
       const Signature& signature = ops_[i].signature;
-      if (!signature.gradient || !canHaveGradient(signature)) continue;
+      if (!signature.gradient || hasPassed(signature) || !canHaveGradient(signature)) continue;
       if (signature.gradient->empty()) {
         derived[i] = derive(ops_[i]);
+        if (const SymbolId id = rememberedAs(signature); id && derived[i]) passed_->notePassed(id, Test::Gradient);
       } else if (const auto other = byName_.find(*signature.gradient); other != byName_.end()) {
         attach(signature, other->second->signature);
       }
     }
     std::vector<Op> all;
+    all.reserve(2 * ops_.size());
     for (size_t i = 0; i < ops_.size(); ++i) {
       all.push_back(std::move(ops_[i]));
       if (std::optional<Op>& op = derived[i]) all.push_back(std::move(*op));
@@ -114,6 +120,18 @@ class Linker {
   }
 
  private:
+  // None if nothing is remembered, or if the name is that of an earlier declaration.
+  SymbolId rememberedAs(const Signature& op) const {
+    const SymbolId id = passed_ != nullptr ? module_.find(op.name) : SymbolId{};
+    return id && module_.nameOf(module_.symbols[id]).span == op.span ? id : SymbolId{};
+  }
+
+  // Only whether the gradient's name is free can change while an op keeps its fingerprint.
+  bool hasPassed(const Signature& forward) const {
+    const SymbolId id = rememberedAs(forward);
+    return id && passed_->hasPassed(id, Test::Gradient) && !module_.find(gradientName(forward));
+  }
+
   Diagnostic& refuse(Span span, std::string message) {
     return run_.diagnostics.report(span, code::kNoGradient, std::move(message));
   }
@@ -219,6 +237,7 @@ class Linker {
 
   Run& run_;
   Module& module_;
+  PassedBodies* passed_;
   std::vector<Op>& ops_;
   std::unordered_map<std::string_view, Op*> byName_;
 };
@@ -235,9 +254,9 @@ void findGradientOps(Module& module) {
   }
 }
 
-void addGradients(Run& run, Module& module) {
+void addGradients(Run& run, Module& module, PassedBodies* passed) {
   const auto asks = [](const Op& op) { return op.signature.gradient.has_value(); };
-  if (std::ranges::any_of(module.package.ops, asks)) Linker(run, module).run();
+  if (std::ranges::any_of(module.package.ops, asks)) Linker(run, module, passed).run();
 }
 
 }  // namespace opc::check

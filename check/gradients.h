@@ -5,6 +5,8 @@
 
 namespace opc::check {
 
+class PassedBodies;
+
 // Whether every argument that can be a float is one.
 bool hasGradient(const Graph& instance, const Signature& signature);
 
@@ -15,6 +17,7 @@ void checkDifferentiable(ExprChecker& checker, const Signature& signature);
 void findGradientOps(Module& module);
 
 // Checks each `@grad` of the finished package, and puts each derived op after its forward op.
-void addGradients(Run& run, Module& module);
+// It derives none that `passed`, if given, knows to have no fault.
+void addGradients(Run& run, Module& module, PassedBodies* passed);
 
 }  // namespace opc::check

@@ -9,6 +9,7 @@
 #include "check/division_comments.h"
 #include "check/instantiate.h"
 #include "consteval/budget.h"
+#include "frontend/unicode.h"
 
 namespace opc::check {
 namespace {
@@ -17,21 +18,6 @@ using Of = Symbol::Of;
 
 void mix(uint64_t& hash, std::string_view text) { hash = XXH3_64bits_withSeed(text.data(), text.size(), hash); }
 void mix(uint64_t& hash, uint64_t number) { hash = XXH3_64bits_withSeed(&number, sizeof number, hash); }
-
-bool isInName(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-         static_cast<unsigned char>(c) >= 0x80;
-}
-
-// An op that is named and not called is no dependency, but it may hide a function of the prelude.
-void mixNamesOfOps(uint64_t& hash, std::string_view text, const Module& module) {
-  for (const auto* begin = text.begin(); begin != text.end();) {
-    const auto* end = std::find_if_not(begin, text.end(), isInName);
-    const SymbolId id = module.find({begin, end});
-    if (id && module.symbols[id].of == Of::Op) mix(hash, std::string_view(begin, end));
-    begin = std::find_if(end, text.end(), isInName);
-  }
-}
 
 }  // namespace
 
@@ -55,6 +41,7 @@ PassedBodies::PassedBodies(Run& run, Module& module, Fingerprints& passed)
     offsets_[id.index] = first.span.begin;
     starts_.push_back({first.span.begin, id});
   }
+  for (const syntax::Op& op : module.file->ops) startsNameOfOp_[static_cast<unsigned char>(op.name.text[0])] = true;
   std::ranges::sort(starts_, {}, &Start::offset);
 }
 
@@ -63,6 +50,18 @@ std::string_view PassedBodies::textOf(SymbolId callable) const {
   const uint32_t begin = offsets_[callable.index];
   const auto next = std::ranges::upper_bound(starts_, begin, {}, &Start::offset);
   return module_.file->text.substr(begin, next == starts_.end() ? std::string_view::npos : next->offset - begin);
+}
+
+// An op that is named and not called is no dependency, but it may hide a function of the prelude. To take the end of
+// a longer word for a name does no harm.
+void PassedBodies::mixNamesOfOps(uint64_t& hash, std::string_view text) const {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (!startsNameOfOp_[static_cast<unsigned char>(text[at])]) continue;
+    const std::string_view name = text.substr(at, syntax::nameLength(text.substr(at)));
+    const SymbolId id = module_.find(name);
+    if (id && module_.symbols[id].of == Of::Op) mix(hash, name);
+    at += name.empty() ? 0 : name.size() - 1;
+  }
 }
 
 uint64_t PassedBodies::ownFingerprint(SymbolId id) const {
@@ -83,16 +82,14 @@ uint64_t PassedBodies::ownFingerprint(SymbolId id) const {
     mix(hash, otherFiles_);
   } else {
     mix(hash, textOf(id));
-    mixNamesOfOps(hash, textOf(id), module_);
+    mixNamesOfOps(hash, textOf(id));
     mix(hash, module_.gradientOps.count(name));
   }
   return hash;
 }
 
-bool PassedBodies::skips(SymbolId id) {
+bool PassedBodies::skips(SymbolId id, std::span<const SymbolId> dependencies) {
   const Symbol& symbol = module_.symbols[id];
-  std::vector<SymbolId> dependencies;
-  appendDependencies(module_, symbol, dependencies);
   uint64_t hash = ownFingerprint(id);
   const auto dependOn = [&](SymbolId other) {
     mix(hash, module_.symbols[other].of == Of::Import ? ownFingerprint(other) : fingerprints_[other.index]);
@@ -107,8 +104,8 @@ bool PassedBodies::skips(SymbolId id) {
   }
   fingerprints_[id.index] = hash;
   skipped_[id.index] =
-      symbol.of == Of::Op && passed_.contains(hash) && !module_.gradientOps.contains(module_.nameOf(symbol).text);
-  if (!skipped_[id.index]) catchUp(std::move(dependencies));
+      symbol.of == Of::Op && hasPassed(id, Test::Body) && !module_.gradientOps.contains(module_.nameOf(symbol).text);
+  if (!skipped_[id.index]) catchUp({dependencies.begin(), dependencies.end()});
   return skipped_[id.index];
 }
 

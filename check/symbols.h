@@ -103,10 +103,11 @@ struct SymbolNames {
   using is_transparent = void;
   const Module* module;
 
-  size_t operator()(auto key) const { return boost::hash<std::string_view>()(text(key)); }
+  size_t operator()(auto key) const { return hash(text(key)); }
   bool operator()(auto a, auto b) const { return text(a) == text(b); }
   static std::string_view text(std::string_view name) { return name; }
   std::string_view text(SymbolId id) const;
+  static size_t hash(std::string_view name);
 };
 
 // A file, as checked for one word size.

@@ -158,10 +158,11 @@ std::vector<std::string_view> toldBy(const Argument& input) {
 
 }  // namespace
 
-void warnOfUnusedInputs(const syntax::File& file, const syntax::Op& op, const Signature& signature,
+bool warnOfUnusedInputs(const syntax::File& file, const syntax::Op& op, const Signature& signature,
                         Diagnostics& diagnostics) {
   const Needs needs(file, op);
   Names told;
+  bool warned = false;
   const auto listenTo = [&](const Argument& input) {
     if (input.optional) return;  // it tells nothing while it is nil
     for (const std::string_view name : toldBy(input)) told.insert(name);
@@ -178,7 +179,9 @@ void warnOfUnusedInputs(const syntax::File& file, const syntax::Op& op, const Si
     diagnostics.report(input.span, code::kUnusedInput, fmt::format("the input `{}` is never used", input.name))
         .help(fmt::format("use it or remove it; if callers must pass it all the same, write `_ = {}`",
                           input.optional ? input.name + " != nil" : input.name));
+    warned = true;
   }
+  return warned;
 }
 
 }  // namespace opc::check

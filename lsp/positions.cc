@@ -15,6 +15,10 @@ uint32_t unitsOf(uint32_t bytes) { return bytes == 4 ? 2 : 1; }
 Positions::Positions(std::string_view text, uint32_t start) : text_(text), starts_{start} {
   for (uint32_t at = start; at < text.size();) {
     const char first = text[at];
+    if (static_cast<signed char>(first) > '\r') {  // ASCII, and no line end
+      ++at;
+      continue;
+    }
     const auto bytes = static_cast<uint32_t>(characterSize(text.substr(at)));
     at += bytes;
     if (bytes > 1) wide_.push_back({at, wide_.back().surplus + bytes - unitsOf(bytes)});

@@ -9,15 +9,22 @@
 namespace opc::lsp {
 namespace {
 
+// Where the closing quote is, or the end of the content.
+size_t endOfString(std::string_view content, size_t opening) {
+  for (size_t at = opening; (at = content.find('"', at + 1)) != std::string_view::npos;) {
+    const size_t backslashes = at - 1 - content.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return at;
+  }
+  return content.size();
+}
+
 // Before parsing, since each level costs the parser a hundred times its byte.
 void checkNesting(std::string_view content) {
   int depth = 0;
-  bool inString = false;
   for (size_t at = 0; at < content.size(); ++at) {
     const char c = content[at];
-    if (c == '"') inString = !inString;
+    if (c == '"') at = endOfString(content, at);
     if (c == '\\') ++at;
-    if (inString) continue;
     if (c == ']' || c == '}') --depth;
     if ((c == '[' || c == '{') && ++depth > Limits::kNesting) {
       throw RpcError(RpcError::kParseError, fmt::format("nesting is deeper than {}", Limits::kNesting));

@@ -101,6 +101,8 @@ class Server::State {
     if (!std::exchange(finished, true) && reader_.isWithinMessage()) failure = "the input ends within a message";
   }
 
+  void tidy() { workspace_.tidy(); }
+
   void publishChanged() {
     if (finished || stage != Stage::Running) return;
     for (auto& entry : workspace_.documents) {
@@ -298,6 +300,8 @@ std::string Server::idle() {
   state_->publishChanged();
   return std::exchange(state_->output, {});
 }
+
+void Server::tidy() { state_->tidy(); }
 
 void Server::close() { state_->close(); }
 

@@ -21,6 +21,8 @@ class Server {
   std::string receive(std::string_view bytes);
   // Returns the diagnostics of what has changed. Called when no input waits, it skips texts that are out of date.
   std::string idle();
+  // Frees what is out of date. Best called once the output has been sent.
+  void tidy();
   // The stream has ended.
   void close();
 

@@ -61,7 +61,10 @@ int serveStandardStreams(const driver::CommonOptions& options, pid_t editor) {
   const bool watches = isAlive(editor);  // from inside a container, the editor's process cannot be seen
   std::array<char, 1 << 16> block;
   while (!server.finished()) {
-    if (!isReady(STDIN_FILENO, POLLIN, 0) && !send(server.idle())) break;
+    if (!isReady(STDIN_FILENO, POLLIN, 0)) {
+      if (!send(server.idle())) break;
+      server.tidy();
+    }
     if (watches && !awaitInput(editor)) break;
     const ssize_t got = read(STDIN_FILENO, block.data(), block.size());
     if (got < 0) {

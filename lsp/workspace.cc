@@ -10,7 +10,9 @@ namespace fs = std::filesystem;
 
 Document& Workspace::set(const std::string& uri, std::string text, int32_t version) {
   const fs::path path = pathOf(uri).value_or(fs::path(uri).filename());
-  Document& document = documents[uri] = {uri, path, identityOf(path), std::move(text), version};
+  Document& document = documents[uri];
+  if (document.analysis) outdated_ = std::move(document.analysis);
+  document = {uri, path, identityOf(path), std::move(text), version};
   outdateReadersOf(document.identity);
   return document;
 }

@@ -34,6 +34,8 @@ class Workspace : public Files {
   mutable check::Fingerprints passed;         // the ops of any version of them that had no finding
 
   Document& set(const std::string& uri, std::string text, int32_t version);
+  // Frees the analysis that `set` has put aside. That takes a tenth as long as making one, so it waits for the reply.
+  void tidy() { outdated_.reset(); }
   void close(const std::string& uri);
   void noteChangeOnDisk(const std::string& uri);
   // A message could not be read, and it may have opened or changed any document.
@@ -53,6 +55,7 @@ class Workspace : public Files {
 
   const Files& saved_;
   Document unopened_;
+  std::shared_ptr<Analysis> outdated_;
   bool lostMessage_ = false;
 };
 

@@ -32,6 +32,8 @@ op Doubled(x int8[]) (y int8[]) { y = twice(x) }
 op Fourth(x float32[D]) (y float32[]) { y = x[3] }
 op Hidden(x float32[]) (y float32[]) { y = relu(x) }
 
+op Spare(x, w float32[]) (y float32[]) { y = x <* w|> }
+
 op Halved(x int32[]) (y int32[]) {
     y = x // <a comment|Base>
 }
@@ -92,3 +94,4 @@ def test_edits_give_what_a_new_server_gives(tmp_path):
             assert report(kept, tmp_path, text) == expected, text
             found.update(problem["code"] for problem in expected[0])
     assert {"floor-division", "gradient-name", "not-differentiable", "reference-cycle", "index-out-of-range"} <= found
+    assert "unused-input" in found
