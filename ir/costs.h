@@ -34,6 +34,7 @@ inline constexpr double kOrdered = 128;
 inline constexpr uint64_t kShortestVectorized = 4;
 inline constexpr uint64_t kLongestWindow = 15;  // a longer loop is taken for a row
 inline constexpr int64_t kMostWrittenOut = 4;   // values of the last digit of a flattened array
+inline constexpr int kShortestPiece = 8;        // of a costly loop that is cut where a quotient changes
 inline constexpr int kLongestUnrolled = 5;
 inline constexpr size_t kMostUnrolledValues = 12;
 
@@ -52,8 +53,9 @@ inline constexpr size_t kMostReductionsInPass = 8;  // more accumulators would n
 inline constexpr int kShortestTiled = 8;    // steps of the rows, the columns and the terms, where they are constant
 inline constexpr int kCostliestTiled = 64;  // a term; a costlier one would not notice its loads
 inline constexpr size_t kMostTiledOperands = 6;
-inline constexpr size_t kMostTilings = 24;  // in a kernel; each takes a third of a second to compile
-inline constexpr int kTermGranule = 16;     // blocks of terms are filled by whole vectors
+inline constexpr size_t kMostTilings = 24;        // in a kernel; each takes a third of a second to compile
+inline constexpr int kMostReducesForTiles = 128;  // likewise; planning takes time with their square
+inline constexpr int kTermGranule = 16;           // blocks of terms are filled by whole vectors
 
 // The most subscripts for which an alternative plan keeps the rows of one temporary.
 inline constexpr size_t kMostPicks = 4;

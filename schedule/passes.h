@@ -12,6 +12,9 @@ namespace opc::schedule {
 // the same for all, such as the frequencies of a rotary embedding, becomes one.
 void makeTables(ir::Kernel& kernel);
 
+// For a node that may run where the loops around it would not have, on which the proof of a Load may rest.
+void distrust(const ir::Kernel& kernel, ir::Node& node);
+
 bool fillsTable(const ir::Kernel& kernel, const ir::Stage& stage);
 bool hasBatch(const ir::Kernel& kernel);
 

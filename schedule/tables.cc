@@ -65,6 +65,14 @@ std::vector<NodeId> chooseRows(const Usage& usage) {
 
 }  // namespace
 
+void distrust(const ir::Kernel& kernel, ir::Node& node) {
+  if (node.form != ir::Form::Load) return;
+  const auto spans = [&](NodeId index, NodeId size) {
+    return kernel.nodes[index].form == ir::Form::Index && kernel.nodes[index].operands[0] == size;
+  };
+  node.proven = node.proven && std::ranges::equal(node.operands, kernel.buffers[node.buffer].shape, spans);
+}
+
 bool fillsTable(const ir::Kernel& kernel, const ir::Stage& stage) {
   return std::ranges::any_of(stage.writes, [&](const ir::Write& write) {
     return kernel.buffers[write.buffer].role == Role::Temporary && !kernel.buffers[write.buffer].batched;
@@ -74,7 +82,15 @@ bool fillsTable(const ir::Kernel& kernel, const ir::Stage& stage) {
 void makeTables(ir::Kernel& kernel) {
   markBatchedTemporaries(kernel);
   if (!hasBatch(kernel)) return;
-  const std::vector<NodeId> rows = chooseRows(Usage(kernel, kernel.stages));
+  const Usage usage(kernel, kernel.stages);
+  const std::vector<NodeId> rows = chooseRows(usage);
+  ir::Reach reach(kernel);
+  for (NodeId row{0}; row.index < rows.size(); ++row.index) {
+    if (!rows[row.index]) continue;
+    reach.from(row, [&](NodeId id) {
+      if (!usage.freeIndexes(id).empty()) distrust(kernel, kernel.nodes[id]);
+    });
+  }
   std::vector<ir::Stage> stages;
   std::vector<ir::Buffer> tables;
   ir::rewrite(kernel, [&](NodeId old, ir::Node node, std::span<const NodeId> moved) {

@@ -190,3 +190,34 @@ def test_the_loop_of_a_branch_that_no_element_takes_does_not_run(ops):
     assert_array_equal(ops.BranchInLanes(x, np.broadcast_to(f32(0), 2**50)), x)
     x[40] = 2
     assert_allclose(ops.BranchInLanes(x, f32([0, 1])), np.where(x > 1, 1 + np.exp(x), x), rtol=1e-6)
+
+
+def test_a_shared_matrix_does_not_follow_the_first_elements_branch(ops):
+    x, t, w, u = normal(8), np.arange(-1, 7, dtype=f32), normal(32, 32), normal(32)
+    expected = np.where(t > 0, x, 0)[:, None, None] * (w * np.cumsum(u) @ w.T)
+    assert_allclose(ops.SharedUnderGuard(x, t, w, u), expected, atol=1e-3)
+
+
+def test_picked_rows_may_serve_a_subscript_or_the_whole_batch(ops):
+    at, table = i64([1, 500]), normal(1000, 64)
+    assert_allclose(ops.BestOfRow(at, table), np.tanh(table[at]).max(1), rtol=1e-6)
+    weights = np.exp(np.tanh(table[at].astype(float)).sum(1))
+    assert_allclose(ops.SharedPicks(at, table), weights / weights.sum(), rtol=1e-4)
+
+
+def test_a_sum_over_the_group_of_a_tiled_product(ops):
+    x, w, g, d_y = normal(40, 30), normal(50, 30), normal(50), normal(40, 50)
+    assert_allclose(ops.ScaledGrad(x, w, g, d_y)[2], (d_y * (x @ w.T)).sum(0), atol=1e-3)
+
+
+@pytest.mark.parametrize("period", [2, 20])
+def test_short_and_long_periods(ops, period):
+    x, v, a = normal(3, 50), normal(50) / 9, normal(period)
+    weights = np.exp(x * (v @ np.resize(a, 50)))
+    y, z = ops.Periodic(x, v, a)
+    assert_allclose(y, weights / weights.sum(1, keepdims=True), rtol=1e-4)
+    assert_allclose(z, np.tanh(x * np.resize(a, 50)), atol=1e-6)
+
+
+def test_a_shared_row_is_not_read_past_its_end_when_no_loop_needs_it(ops):
+    assert ops.FarRow(np.zeros((0, 1), np.complex64), np.complex64([1]), offset=2**44).shape == (0,)

@@ -18,15 +18,21 @@ inline double bytesOf(const Buffer& buffer) {
 
 inline size_t inLines(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
-// The most batch elements in a group: as many as a block has rows, if their temporaries stay in proportion.
-inline int64_t groupLength(const Batch& batch, const Plan& plan) {
+// The bytes that a group may keep for its elements. It reads all that they share anyway.
+inline double roomOfGroup(const Plan& plan) {
   double room = 4 << 20;
-  double each = 1;
   for (int i = 0; i < plan.bufferCount; ++i) {
-    const Buffer& buffer = plan.buffers[i];
-    if (buffer.role == Role::Temporary) each += bytesOf(buffer);
-    if (buffer.role == Role::Input && !buffer.batched) room += bytesOf(buffer);
+    if (plan.buffers[i].role == Role::Input && !plan.buffers[i].batched) room += bytesOf(plan.buffers[i]);
   }
+  return room;
+}
+
+// The most batch elements in a group: as many as a block has rows, if there is room for their temporaries.
+inline int64_t groupLength(const Batch& batch, const Plan& plan) {
+  const double room = roomOfGroup(plan);
+  double each = 1;
+  for (int i = 0; i < plan.bufferCount; ++i)
+    each += plan.buffers[i].role == Role::Temporary ? bytesOf(plan.buffers[i]) : 0;
   const int64_t most = room / each < kPanelTerms ? 1 + static_cast<int64_t>(room / each) : kPanelTerms;
   const int64_t groups = (batch.sizes[0] - 1) / most + 1;
   return (batch.sizes[0] - 1) / groups + 1;

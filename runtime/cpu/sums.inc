@@ -156,7 +156,8 @@ class Summation {
       if (isStored(sums_[i])) stored += static_cast<double>(states_[i].elements) * widthOf(i);
     }
     if (totals > kTooMuch) return __builtin_inf();
-    piece_ = stored == 0 ? leaf_ : 1 + static_cast<int64_t>(kPieceBytes / stored);
+    piece_ =
+        stored == 0 ? leaf_ : 1 + static_cast<int64_t>((plan_.byGroups ? roomOfGroup(plan_) : kPieceBytes) / stored);
     if (piece_ > leaf_) piece_ = leaf_;
     for (int i = 0; i < sumCount_; ++i) {
       if (states_[i].active && hasPieces(i) && !isStored(sums_[i]) && piece_ > kLongestRun) piece_ = kLongestRun;

@@ -1,6 +1,7 @@
 // Plans that are much faster for some sizes, and slower or larger for others. The host chooses at each call.
 #include <algorithm>
 
+#include "ir/costs.h"
 #include "schedule/cpu/editor.h"
 #include "schedule/cpu/passes.h"
 
@@ -18,6 +19,21 @@ std::optional<Plan> forFewRows(const ir::Kernel& kernel) {
   Plan plan{std::make_unique<ir::Kernel>(kernel)};
   Editor editor(*plan.kernel);
   if (!keepGatheredRows(editor, plan.advantage.emplace())) return {};
+  return plan;
+}
+
+std::optional<Plan> forShortPieces(const ir::Kernel& kernel) {
+  Plan plan{std::make_unique<ir::Kernel>(kernel)};
+  const NodeIds divisors = splitDigits(*plan.kernel, /*onlyWhole=*/false);
+  if (divisors.empty()) return {};
+  *plan.kernel = kernel;
+  ir::Builder build(*plan.kernel);
+  ir::NodeId least = build.integer(INT64_MAX);
+  for (const ir::NodeId divisor : divisors)
+    least = build.apply(Operator::Min, {least, build.apply(Operator::Abs, {divisor})});
+  constexpr double kDecisive = 1 << 20;
+  plan.advantage = {.once = {{{}, cost::kShortestPiece * kDecisive}, {{least}, -kDecisive}}};
+  plan.keepsLoops = true;
   return plan;
 }
 
@@ -54,19 +70,25 @@ std::optional<Plan> forReuse(const ir::Kernel& kernel, bool hasSums, bool byGrou
   return plan;
 }
 
+std::optional<Plan> forReuse(const ir::Kernel& kernel, bool hasSums) {
+  // Most kernels have no loop within another.
+  const auto isInner = [](const ir::Node& node) { return node.form == ir::Form::Index && node.number > 0; };
+  if (std::ranges::none_of(kernel.nodes, isInner)) return {};
+  if (std::ranges::count(kernel.nodes, ir::Form::Reduce, &ir::Node::form) > cost::kMostReducesForTiles) return {};
+  const bool canRunAgain = !writesInput(kernel) && std::ranges::none_of(kernel.buffers, &ir::Buffer::continues);
+  std::optional<Plan> plan = canRunAgain ? forReuse(kernel, hasSums, /*byGroups=*/true) : std::nullopt;
+  if (!plan) plan = forReuse(kernel, hasSums, /*byGroups=*/false);
+  if (plan) plan->fallsBack = canRunAgain;
+  return plan;
+}
+
 }  // namespace
 
 std::vector<Plan> findAlternatives(const ir::Kernel& kernel, bool hasSums) {
   std::vector<Plan> plans;
   if (std::optional<Plan> plan = forFewRows(kernel)) plans.push_back(std::move(*plan));
-  // Most kernels have no loop within another.
-  const auto isInner = [](const ir::Node& node) { return node.form == ir::Form::Index && node.number > 0; };
-  if (std::ranges::none_of(kernel.nodes, isInner)) return plans;
-  const bool canRunAgain = !writesInput(kernel) && std::ranges::none_of(kernel.buffers, &ir::Buffer::continues);
-  std::optional<Plan> plan = canRunAgain ? forReuse(kernel, hasSums, /*byGroups=*/true) : std::nullopt;
-  if (!plan) plan = forReuse(kernel, hasSums, /*byGroups=*/false);
-  if (plan) plan->fallsBack = canRunAgain;
-  if (plan) plans.push_back(std::move(*plan));
+  if (std::optional<Plan> plan = forReuse(kernel, hasSums)) plans.push_back(std::move(*plan));
+  if (std::optional<Plan> plan = forShortPieces(kernel)) plans.push_back(std::move(*plan));
   return plans;
 }
 

@@ -38,9 +38,15 @@ class Splitter {
  public:
   Splitter(ir::Kernel& kernel, bool onlyWhole) : editor_(kernel), build_(editor_.build), onlyWhole_(onlyWhole) {}
 
+  const NodeIds& bases() const { return bases_; }
+
   void run() {
     std::vector<ir::Stage>& stages = editor_.kernel.stages;
-    editor_.remakeReduces([&](NodeId /*old*/, NodeId id, ir::Copier& /*current*/) { return split(id); });
+    const Usage usage(editor_.kernel, stages);
+    editor_.remakeReduces([&](NodeId old, NodeId id, ir::Copier& /*current*/) {
+      // What the batch shares must stay so; see Usage::isSafeAhead.
+      return usage.checksInLoops() && !usage.of(old).perElement ? id : split(id);
+    });
     std::vector<size_t> writtenOut;
     for (ir::Stage& stage : std::exchange(stages, {})) {
       const std::optional<Digits> digits =
@@ -138,7 +144,12 @@ class Splitter {
     };
     found.whole = found.dividend == found.loop && std::ranges::all_of(found.multiples, isChecked) &&
                   (marked || (isCount && editor_.dependence.isUniform(extent) && hasFactor(extent, found.base)));
-    return onlyWhole_ && !found.whole ? std::nullopt : std::optional(found);
+    if (onlyWhole_ && !(found.whole && (marked || build_.integerOf(found.base)))) return {};
+    const auto isCostly = [&](NodeId id) {
+      return cost::of(build_[id]) >= cost::kPolynomial && uses(id, found.loop) && !isDigit(id);
+    };
+    if (!build_.integerOf(found.base) && std::ranges::any_of(nodes, isCostly)) bases_.push_back(found.base);
+    return found;
   }
 
   NodeId equals(NodeId value, int64_t number) { return build_.applyWith(Eq, value, number); }
@@ -324,9 +335,7 @@ class Splitter {
       const auto replace = [&](NodeId id, const ir::Renaming& renaming) {
         return ir::renamed(digits.loop, renaming) == position ? valueAt(id, digits, high, low) : NodeId{};
       };
-      ir::Copier copier = editor_.copier(replace);
-      copier.adjust = [&](ir::Node& node) { prove(node, positions, extent); };
-      addWrites(bulk, std::move(copier), position);
+      addWrites(bulk, editor_.copier(replace, [&](ir::Node& node) { prove(node, positions, extent); }), position);
       ++low;
     }
     std::ranges::stable_sort(bulk.writes, {}, &ir::Write::buffer);
@@ -340,16 +349,20 @@ class Splitter {
   Editor editor_;
   ir::Builder& build_;
   bool onlyWhole_;
+  NodeIds bases_;
 };
 
 }  // namespace
 
-void splitDigits(ir::Kernel& kernel, bool onlyWhole) {
+NodeIds splitDigits(ir::Kernel& kernel, bool onlyWhole) {
   const auto dividesIndex = [&](const ir::Node& node) {
     return node.form == Form::Apply && (node.op == Div || node.op == Rem) && node.kind == Kind::Int64 &&
            kernel.nodes[node.operands[0]].form != Form::Size;
   };
-  if (std::ranges::any_of(kernel.nodes, dividesIndex)) Splitter(kernel, onlyWhole).run();
+  if (std::ranges::none_of(kernel.nodes, dividesIndex)) return {};
+  Splitter splitter(kernel, onlyWhole);
+  splitter.run();
+  return splitter.bases();
 }
 
 }  // namespace opc::schedule::cpu

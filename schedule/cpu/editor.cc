@@ -12,10 +12,21 @@ namespace opc::schedule::cpu {
 using ir::Form;
 using ir::NodeId;
 
-ir::Copier Editor::copier(std::function<NodeId(NodeId, const ir::Renaming&)> replace) {
+ir::Copier Editor::copier(Replace replace, std::function<void(ir::Node&)> adjust) {
+  const bool onlyRenames = !replace && !adjust;
+  ir::Copier copier = replacing([onlyRenames, replace = std::move(replace)](NodeId id, const ir::Renaming& renaming) {
+    const auto stays = [](const auto& pair) { return pair.first == pair.second; };
+    if (renaming.empty() || (onlyRenames && std::ranges::all_of(renaming, stays))) return id;
+    return replace ? replace(id, renaming) : NodeId{};
+  });
+  copier.adjust = std::move(adjust);
+  return copier;
+}
+
+ir::Copier Editor::replacing(Replace replace) {
   ir::Copier copier(kernel, dependence, build, dependence);
   copier.replace = [this, replace = std::move(replace)](NodeId id, const ir::Renaming& renaming) {
-    return build[id].form == Form::Step ? id : replace ? replace(id, renaming) : NodeId{};
+    return build[id].form == Form::Step ? id : replace(id, renaming);
   };
   return copier;
 }
@@ -112,8 +123,7 @@ ir::BufferId Editor::addTemporary(std::string name, Kind kind, NodeIds shape, st
 ir::Stage Editor::store(NodeId node, Stored& stored, std::span<const NodeId> steps, bool ahead) {
   const ir::Node own = build[node];
   stored.buffer = addTemporary(own.name.empty() ? "kept" : own.name, own.kind, extentsOf(stored.loops), steps);
-  ir::Copier copies = copier();
-  if (ahead) copies.adjust = [&](ir::Node& copy) { distrust(copy); };
+  ir::Copier copies = ahead ? copier({}, [&](ir::Node& copy) { distrust(kernel, copy); }) : copier();
   ir::Renaming renaming;
   const NodeIds loops = copies.copyLoops(stored.loops, 0, renaming);
   return {
@@ -124,7 +134,7 @@ ir::Stage Editor::store(NodeId node, Stored& stored, std::span<const NodeId> ste
 
 void Editor::load(ir::Stage& stage, const std::map<NodeId, Stored>& stored) {
   if (std::ranges::none_of(nodesOf(stage), [&](NodeId id) { return stored.contains(id); })) return;
-  ir::Copier copies = copier([&](NodeId id, const ir::Renaming& renaming) {
+  ir::Copier copies = replacing([&](NodeId id, const ir::Renaming& renaming) {
     const auto found = stored.find(id);
     if (found == stored.end()) return NodeId{};
     const auto renamed = [&](NodeId loop) { return ir::renamed(loop, renaming); };
@@ -134,7 +144,7 @@ void Editor::load(ir::Stage& stage, const std::map<NodeId, Stored>& stored) {
 }
 
 ir::Copier Editor::substituting(const Substitutes& substitutes) {
-  return copier(
+  return replacing(
       [&substitutes, plain = std::make_shared<ir::Copier>(copier())](NodeId id, const ir::Renaming& renaming) {
         const auto found = substitutes.find(id);
         return found == substitutes.end() ? NodeId{} : plain->copy(found->second, renaming);
@@ -145,15 +155,16 @@ Editor::Substitutes Editor::remakeReduces(const std::function<NodeId(NodeId, Nod
   NodeIds roots;
   for (const ir::Stage& stage : kernel.stages) ir::forEachNodeOfStage(stage, [&](NodeId id) { roots.push_back(id); });
   Substitutes made;
+  ir::Copier current = substituting(made);
   for (const NodeId id : nodesUnder(roots)) {
     if (build[id].form != Form::Reduce) continue;
-    ir::Copier current = substituting(made);
-    const NodeId copy = made.empty() ? id : current.copy(id, {});
+    // By way of a twin, since the copier would remember what it had made of the Reduce itself.
+    const NodeId copy = made.empty() ? id : current.copy(kernel.nodes.add(build[id]), {});
     if (const NodeId other = remake(id, copy, current); other != copy) made[id] = other;
   }
   if (made.empty()) return made;
-  ir::Copier current = substituting(made);
-  for (ir::Stage& stage : kernel.stages) rewrite(stage, current);
+  ir::Copier all = substituting(made);
+  for (ir::Stage& stage : kernel.stages) rewrite(stage, all);
   return made;
 }
 
@@ -163,14 +174,6 @@ void Editor::rewrite(ir::Stage& stage, ir::Copier& copies) const {
   if (!loops.empty()) loops = copies.copyLoops(loops, build[loops[0]].number, renaming);
   ir::forEachNodeOfStage(stage, [&](NodeId& id) { id = copies.copy(id, renaming); });
   stage.loops = std::move(loops);
-}
-
-void Editor::distrust(ir::Node& node) const {
-  if (node.form != Form::Load) return;
-  const auto spans = [&](NodeId index, NodeId size) {
-    return build[index].form == Form::Index && extentOf(index) == size;
-  };
-  node.proven = node.proven && std::ranges::equal(node.operands, kernel.buffers[node.buffer].shape, spans);
 }
 
 bool writesInput(const ir::Kernel& kernel) {

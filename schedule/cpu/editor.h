@@ -17,8 +17,10 @@ class Editor {
  public:
   explicit Editor(ir::Kernel& edited) : kernel(edited), build(edited), dependence(edited) {}
 
-  // It leaves Steps as they are, and what `replace` gives nothing for.
-  ir::Copier copier(std::function<ir::NodeId(ir::NodeId, const ir::Renaming&)> replace = {});
+  using Replace = std::function<ir::NodeId(ir::NodeId, const ir::Renaming&)>;
+  // These leave Steps as they are. The first does not look into a node that has no free Index.
+  ir::Copier copier(Replace replace = {}, std::function<void(ir::Node&)> adjust = {});
+  ir::Copier replacing(Replace replace);
 
   // Replaces all that the stage holds by its copy.
   void rewrite(ir::Stage& stage, ir::Copier& copies) const;
@@ -62,9 +64,6 @@ class Editor {
   // Replaces each Reduce of the stages, inner ones first, and returns those that changed. `remake` gets the Reduce as
   // it was, a copy with the replacements so far, and what makes such copies.
   Substitutes remakeReduces(const std::function<ir::NodeId(ir::NodeId, ir::NodeId, ir::Copier&)>& remake);
-
-  // Clears `proven` unless each subscript is a loop over its own dimension.
-  void distrust(ir::Node& node) const;
 
   ir::Kernel& kernel;
   ir::Builder build;

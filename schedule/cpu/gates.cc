@@ -80,7 +80,9 @@ class Gater {
   }
 
   void need(ir::BufferId id, Conditions all) {
-    std::erase_if(all, [&](const Condition& each) { return !isKnownAtStart(each.node); });
+    std::erase_if(all, [&](const Condition& each) {
+      return !isKnownAtStart(each.node) || (shared_.contains(id) && usage_.of(each.node).perElement);
+    });
     // Other kinds may be trusted as subscripts, even where the result is discarded.
     const ir::Buffer& buffer = kernel_.buffers[id];
     if (buffer.isArgument() || !is(buffer.kind, kFloat | kComplex) || usage_.of(id).changes) all.clear();
@@ -91,6 +93,10 @@ class Gater {
       for (const NodeId index : write->indices) need(index, own);
       need(write->value, own);
     }
+  }
+
+  bool servesBatch(const ir::Stage& stage) const {
+    return fillsTable(kernel_, stage) || (stage.launch != kernel_.stages.back().launch && hasBatch(kernel_));
   }
 
   bool isKnownAtStart(NodeId id) {
@@ -111,7 +117,10 @@ class Gater {
 
   void findNeeds() {
     for (const ir::Stage& stage : kernel_.stages) {
-      for (const ir::Write& write : stage.writes) writers_[write.buffer.index].push_back(&write);
+      for (const ir::Write& write : stage.writes) {
+        writers_[write.buffer.index].push_back(&write);
+        if (servesBatch(stage)) shared_.insert(write.buffer);
+      }
       ir::Stage rest = stage;
       rest.writes.clear();
       ir::forEachNodeOfStage(rest, [&](NodeId id) { need(id, {}); });
@@ -193,11 +202,10 @@ class Gater {
     if (!stage.checks.empty() || stage.writes.empty() || isShort(stage.loops)) return {};
     std::optional<Conditions> all;
     for (const ir::Write& write : stage.writes) meet(all, conditionsOf(write));
-    const bool isShared =
-        fillsTable(kernel_, stage) || (hasBatch(kernel_) && stage.launch != kernel_.stages.back().launch);
+
     std::erase_if(*all, [&](const Condition& each) {
       const NodeUse& use = usage_.of(each.node);
-      return !usage_.freeIndexes(each.node).empty() || use.changes || (isShared && use.perElement);
+      return !usage_.freeIndexes(each.node).empty() || use.changes;
     });
     return *all;
   }
@@ -218,6 +226,7 @@ class Gater {
   std::vector<std::optional<Conditions>> nodes_;
   std::vector<std::optional<Conditions>> buffers_;
   std::vector<std::vector<const ir::Write*>> writers_;
+  std::set<ir::BufferId> shared_;  // they are filled once for the whole batch
   std::set<NodeId> pending_;
   std::map<NodeId, bool> knownAtStart_;
 };

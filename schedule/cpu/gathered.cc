@@ -48,7 +48,7 @@ class Rebaser {
         if (!isGather(build_[id])) return {};
         const NodeId pick = build_[id].operands[0];
         const auto isOwn = [&](NodeId under) { return build_[under].buffer == buffer; };
-        if (std::ranges::any_of(editor_.nodesUnder({&pick, 1}), isOwn)) return {};
+        if (std::ranges::any_of(editor_.nodesUnder(build_[id].operands), isOwn)) return {};
         if (std::ranges::count(picks, pick, &std::pair<NodeId, size_t>::first) == 0) picks.emplace_back(pick, at);
       }
     }
@@ -79,8 +79,7 @@ class Rebaser {
   }
 
   ir::Stage rowsAt(const ir::Stage& fill, NodeId pick, Editor::Stored& stored) {
-    ir::Copier copier = editor_.copier();
-    copier.adjust = [&](ir::Node& node) { editor_.distrust(node); };
+    ir::Copier copier = editor_.copier({}, [&](ir::Node& node) { distrust(kernel_, node); });
     stored.loops = editor_.loopsOf(pick);
     ir::Renaming outer;
     NodeIds loops = copier.copyLoops(stored.loops, 0, outer);
@@ -96,12 +95,19 @@ class Rebaser {
     write.buffer = stored.buffer =
         editor_.addTemporary(kernel_.buffers[write.buffer].name + "_rows", kind, editor_.extentsOf(loops), {});
     write.indices = loops;
-    add(advantage_.each, editor_.workOf(write.value, loops), -1);
+    const auto needsTable = [&](const ir::Stage& stage) {
+      return fillsTable(kernel_, stage) && std::ranges::any_of(editor_.nodesOf(stage), [&](NodeId id) {
+               return build_[id].buffer == fill.writes[0].buffer && build_[id].operands[0] == pick;
+             });
+    };
+    const bool isTable = std::ranges::any_of(kernel_.stages, needsTable);
+    kernel_.buffers[write.buffer].batched = !isTable;
+    add(isTable ? advantage_.once : advantage_.each, editor_.workOf(write.value, loops), -1);
     return {.loops = loops, .writes = {write}};
   }
 
   void readRows(ir::Stage& stage, ir::BufferId buffer, const std::map<NodeId, Editor::Stored>& stored) {
-    ir::Copier copier = editor_.copier([&](NodeId id, const ir::Renaming& renaming) {
+    ir::Copier copier = editor_.replacing([&](NodeId id, const ir::Renaming& renaming) {
       const ir::Node load = build_[id];
       if (load.buffer != buffer) return NodeId{};
       const Editor::Stored& rows = stored.at(load.operands[0]);
@@ -110,7 +116,7 @@ class Rebaser {
       for (const NodeId index : std::span(load.operands).subspan(1))
         indices.push_back(editor_.copier().copy(index, renaming));
       ir::Node read{.form = Form::Load, .kind = load.kind, .proven = true, .buffer = rows.buffer, .operands = indices};
-      if (!load.proven) editor_.distrust(read);
+      if (!load.proven) distrust(kernel_, read);
       return build_.add(std::move(read));
     });
     editor_.rewrite(stage, copier);

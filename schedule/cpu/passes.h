@@ -10,8 +10,9 @@ namespace opc::schedule::cpu {
 std::vector<Sum> placeSums(ir::Kernel& kernel);
 
 // Cuts a loop whose Index is divided, as where an array is flattened, into the loops of its digits. `onlyWhole` keeps
-// to those whose extents then stay uniform.
-void splitDigits(ir::Kernel& kernel, bool onlyWhole);
+// to reshapes and constants, where the extents then stay uniform. Returns the divisors of the costly loops, if they are
+// not constant: pieces that turn out shorter than a vector would waste much.
+std::vector<ir::NodeId> splitDigits(ir::Kernel& kernel, bool onlyWhole);
 // The `number` of the Add that then stands for the old Index: it differs in each iteration of the new loops.
 inline constexpr uint32_t kDistinct = 2;
 

@@ -249,7 +249,7 @@ std::vector<ir::NodeId> sizesOf(const Plan& plan) {
 
 void planLaunches(Plan& plan, const Signature& signature) {
   ir::Kernel& kernel = *plan.kernel;
-  splitDigits(kernel, /*onlyWhole=*/false);
+  if (!plan.keepsLoops) splitDigits(kernel, /*onlyWhole=*/false);
   after("pieces", kernel, signature);
   gateLoops(kernel);
   after("gates", kernel, signature);

@@ -82,7 +82,8 @@ struct Plan {
   // A call takes the first of these that has an advantage at its sizes, and room for its temporaries.
   std::vector<Plan> alternatives;
   // Of an alternative.
-  size_t number = 0;  // from 1
+  bool keepsLoops = false;  // also those whose Index is divided
+  size_t number = 0;        // from 1
   std::optional<Advantage> advantage;
   std::vector<Tiling> tilings;
   Panels panels;

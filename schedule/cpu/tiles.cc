@@ -40,6 +40,8 @@ class Tiler {
  private:
   bool uses(NodeId node, NodeId loop) { return ir::contains(editor_.dependence.freeIndexes(node), loop); }
 
+  bool isMember(NodeId loop) const { return isGroupLength(build_[editor_.extentOf(loop)]); }
+
   // The loops over which a Write adds to the same element.
   NodeIds summedLoops(const ir::Stage& stage, const ir::Write& write) {
     NodeIds loops;
@@ -135,7 +137,7 @@ class Tiler {
     const NodeId outer = stage.loops[0];
     const NodeIds loops = editor_.loopsOf(node);
     return loops[0] == outer && !includes(stage.loops, loops) && editor_.haveFixedExtents(stage.loops) &&
-           !isGroupLength(build_[editor_.extentOf(outer)]);
+           std::ranges::none_of(loops, [&](NodeId loop) { return isMember(loop); });
   }
 
   void cutIntoStrips(ir::Stage& stage) {
@@ -185,7 +187,7 @@ class Tiler {
       const NodeIds loops = editor_.loopsOf(id);
       if (loops.empty() || !editor_.haveFixedExtents(loops) || (loops == stage.loops && isFilledBy(stage, id)))
         continue;
-      const bool ofMember = loops.size() == 1 && isGroupLength(build_[editor_.extentOf(loops[0])]);
+      const bool ofMember = loops.size() == 1 && isMember(loops[0]);
       if (ofMember || (inBlocks && !includes(loops, stage.loops))) return id;
     }
     return {};
@@ -198,6 +200,7 @@ class Tiler {
   // Computes the node into a temporary, just before the stage.
   void keep(NodeId node, ir::Stage& stage) {
     Editor::Stored stored{.loops = editor_.loopsOf(node)};
+    std::ranges::stable_partition(stored.loops, [&](NodeId loop) { return isMember(loop); });  // as in every buffer
     add(editor_.store(node, stored, stage.steps, /*ahead=*/!includes(stage.loops, stored.loops)));
     editor_.load(stage, {{node, stored}});
     if (stage.steps.empty()) stored_[node] = stored;
