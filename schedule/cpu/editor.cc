@@ -5,6 +5,7 @@
 
 #include "ir/costs.h"
 #include "ir/walk.h"
+#include "schedule/passes.h"
 #include "support/mapped.h"
 
 namespace opc::schedule::cpu {
