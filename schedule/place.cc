@@ -78,9 +78,7 @@ class Placer {
   Schedule finish() && {
     placeOperands();
     orderItems();
-    for (ir::BufferId id{0}; id.index < usage_.kernel().buffers.size(); ++id.index) {
-      if (usage_.of(id).read || usage_.of(id).written) schedule_.buffers[id] = usage_.of(id).written;
-    }
+    for (const auto& [id, use] : usage_.buffers()) schedule_.buffers[id] = use.written;
     return std::move(schedule_);
   }
 
@@ -285,9 +283,11 @@ Schedule place(const Usage& usage, std::span<const NodeId> outer, Hoisting hoist
   return schedule;
 }
 
-Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const NodeId> nodes) {
-  const Usage usage(kernel, {});
-  const std::vector<std::vector<uint32_t>> inputs = inputsOfSizes(usage);
+Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const NodeId> nodes,
+                 ir::Dependence* shared) {
+  const Usage usage(kernel, {}, shared);
+  std::vector<std::vector<uint32_t>> inputs;
+  if (!preconditions.empty()) inputs = inputsOfSizes(usage);
   Placer placer(usage, {});
   Sizes sizes;
   for (const ir::Check& check : preconditions) {

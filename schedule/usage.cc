@@ -1,6 +1,8 @@
 #include "schedule/usage.h"
 
 #include <algorithm>
+#include <iterator>
+#include <vector>
 
 #include "ir/walk.h"
 
@@ -8,19 +10,38 @@ namespace opc::schedule {
 
 using ir::Form;
 
-Usage::Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages)
-    : kernel_(kernel),
-      stages_(stages),
-      dependence_(kernel),
-      buffers_(kernel.buffers.size()),
-      nodes_(kernel.nodes.size()) {
+Usage::Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, ir::Dependence* shared)
+    : kernel_(kernel), stages_(stages), shared_(shared), own_(kernel) {
   studyStages();
-  const auto use = [&](ir::NodeId id) { ++nodes_[id.index].uses; };
-  for (const ir::Stage& stage : stages) ir::forEachNodeOfStage(stage, use);
-  for (uint32_t i = kernel_.nodes.size(); i-- > 0;) {
-    if (nodes_[i].uses > 0) std::ranges::for_each(node({i}).operands, use);
+  std::vector<ir::NodeId> pending;
+  for (const ir::Stage& stage : stages) ir::forEachNodeOfStage(stage, [&](ir::NodeId id) { pending.push_back(id); });
+  while (!pending.empty()) {
+    const ir::NodeId id = pending.back();
+    pending.pop_back();
+    of(id);
+    if (nodes_.at(id.index).uses++ > 0) continue;
+    if (node(id).form == Form::Load) buffers_[node(id).buffer].read = true;
+    pending.insert(pending.end(), node(id).operands.begin(), node(id).operands.end());
   }
-  for (ir::NodeId id{0}; id.index < nodes_.size(); ++id.index) study(id);
+}
+
+const BufferUse& Usage::of(ir::BufferId id) const {
+  static constexpr BufferUse kUnused;
+  const auto found = buffers_.find(id);
+  return found == buffers_.end() ? kUnused : found->second;
+}
+
+const NodeUse& Usage::of(ir::NodeId id) const {
+  if (const auto found = nodes_.find(id.index); found != nodes_.end()) return found->second;
+  const auto isNew = [&](ir::NodeId each) { return !nodes_.contains(each.index); };
+  for (std::vector<ir::NodeId> pending = {id}; !pending.empty();) {
+    const ir::NodeId next = pending.back();
+    std::ranges::copy_if(node(next).operands, std::back_inserter(pending), isNew);
+    if (pending.back() != next) continue;
+    if (isNew(next)) nodes_.emplace(next.index, study(next));
+    pending.pop_back();
+  }
+  return nodes_.at(id.index);
 }
 
 bool Usage::isSafeAhead(ir::NodeId index) const {
@@ -29,9 +50,10 @@ bool Usage::isSafeAhead(ir::NodeId index) const {
 }
 
 void Usage::studyStages() {
-  std::vector<bool> filled(buffers_.size());  // by an earlier launch
+  if (stages_.empty()) return;
+  std::vector<bool> filled(kernel_.buffers.size());  // by an earlier launch
   for (const ir::Stage& stage : kernel_.stages) {
-    if (stages_.empty() || stage.launch >= stages_.front().launch) break;
+    if (stage.launch >= stages_.front().launch) break;
     for (const ir::Write& write : stage.writes) filled[write.buffer.index] = true;
   }
   uint32_t next = 0;
@@ -41,21 +63,21 @@ void Usage::studyStages() {
     checksInLoops_ = checksInLoops_ || (loops && !stage.checks.empty());
     for (const ir::Write& write : stage.writes) {
       const ir::Buffer& target = buffer(write.buffer);
-      BufferUse& use = buffers_[write.buffer.index];
+      BufferUse& use = buffers_[write.buffer];
       const bool writtenBefore = filled[write.buffer.index] || (use.written && use.ready != next);
       use.changes = use.changes || writtenBefore || write.accumulate || target.role == ir::Buffer::Role::Input;
       use.changes = use.changes || write.version != 0;
       use.written = true;
       use.ready = next;
-      if (write.excess) buffers_[write.excess.index] = use;
+      if (write.excess) buffers_[write.excess] = use;
       writesShared_ = writesShared_ || (target.isArgument() && !target.batched);
     }
   }
 }
 
-void Usage::study(ir::NodeId id) {
+NodeUse Usage::study(ir::NodeId id) const {
   const ir::Node& user = node(id);
-  NodeUse& use = nodes_[id.index];
+  NodeUse use;
   use.running = user.running;
   use.perElement = stepOf(id) != 0 || user.form == Form::Position;
   for (const ir::NodeId operand : user.operands) {
@@ -67,8 +89,7 @@ void Usage::study(ir::NodeId id) {
     use.level = std::max(use.level, other.level);
   }
   if (user.form == Form::Load) {
-    BufferUse& source = buffers_[user.buffer.index];
-    source.read = source.read || use.uses > 0;
+    const BufferUse& source = of(user.buffer);
     use.perElement =
         use.perElement || buffer(user.buffer).batched || (source.written && buffer(user.buffer).isArgument());
     use.running =
@@ -81,6 +102,7 @@ void Usage::study(ir::NodeId id) {
       use.perElement = use.perElement || !isSafeAhead(user.operands[i]);
     }
   }
+  return use;
 }
 
 }  // namespace opc::schedule

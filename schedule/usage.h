@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
-#include <vector>
+#include <unordered_map>
 
 #include "ir/dependence.h"
 #include "ir/ir.h"
@@ -26,22 +27,26 @@ struct NodeUse {
   uint32_t level = 0;       // its longest chain of Reduces; two Reduces of one level cannot depend on each other
 };
 
+// It studies only what the stages reach, and any other node when it is asked about that. The launches of a kernel that
+// has many should share a Dependence, which studies all nodes.
 class Usage {
  public:
-  Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages);
+  Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, ir::Dependence* shared = nullptr);
 
   const ir::Kernel& kernel() const { return kernel_; }
   std::span<const ir::Stage> stages() const { return stages_; }
   const ir::Node& node(ir::NodeId id) const { return kernel_.nodes[id]; }
   const ir::Buffer& buffer(ir::BufferId id) const { return kernel_.buffers[id]; }
-  const BufferUse& of(ir::BufferId id) const { return buffers_[id.index]; }
-  const NodeUse& of(ir::NodeId id) const { return nodes_[id.index]; }
+  const BufferUse& of(ir::BufferId id) const;
+  const NodeUse& of(ir::NodeId id) const;
+  // Those that are read or written.
+  const std::map<ir::BufferId, BufferUse>& buffers() const { return buffers_; }
 
-  const ir::IndexSet& freeIndexes(ir::NodeId id) const { return dependence_.freeIndexes(id); }
+  const ir::IndexSet& freeIndexes(ir::NodeId id) const { return dependence().freeIndexes(id); }
   // Whether it can be computed before the kernel starts.
-  bool isSize(ir::NodeId id) const { return dependence_.isUniform(id); }
-  uint32_t stepOf(ir::NodeId id) const { return dependence_.stepOf(id); }
-  bool readsVariable(ir::NodeId id) const { return dependence_.readsVariable(id); }
+  bool isSize(ir::NodeId id) const { return dependence().isUniform(id); }
+  uint32_t stepOf(ir::NodeId id) const { return dependence().stepOf(id); }
+  bool readsVariable(ir::NodeId id) const { return dependence().readsVariable(id); }
   // Whether a loop over the Index may run before the batch's checks. Its extent may be an attribute of 10^18 that one
   // of those was to refuse.
   bool isSafeAhead(ir::NodeId index) const;
@@ -52,13 +57,15 @@ class Usage {
 
  private:
   void studyStages();
-  void study(ir::NodeId id);
+  NodeUse study(ir::NodeId id) const;
+  ir::Dependence& dependence() const { return shared_ != nullptr ? *shared_ : own_; }
 
   const ir::Kernel& kernel_;
   std::span<const ir::Stage> stages_;
-  mutable ir::Dependence dependence_;
-  std::vector<BufferUse> buffers_;
-  std::vector<NodeUse> nodes_;
+  ir::Dependence* shared_;
+  mutable ir::Dependence own_;
+  std::map<ir::BufferId, BufferUse> buffers_;
+  mutable std::unordered_map<uint32_t, NodeUse> nodes_;
   bool checksInLoops_ = false;
   bool writesShared_ = false;
 };

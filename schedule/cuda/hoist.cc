@@ -13,7 +13,10 @@ using ir::NodeId;
 class Hoister {
  public:
   Hoister(Draft& draft, Stages& stages)
-      : draft_(draft), old_(std::exchange(stages, {})), usage_(draft.kernel, old_), stages_(stages) {}
+      : draft_(draft),
+        old_(std::exchange(stages, {})),
+        usage_(draft.kernel, old_, &draft.dependence),
+        stages_(stages) {}
 
   void run() {
     for (ir::Stage stage : old_) {

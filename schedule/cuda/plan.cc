@@ -134,9 +134,9 @@ class Planner {
     const bool byElement = draft_.startsWithBatch(first.loops);
     if (draft_.isChained(first) && std::ranges::any_of(stages, checks))
       return Gate::None;  // its sort leaves faulty elements out
-    const Usage usage(kernel_, stages);
-    for (BufferId id{0}; !byElement && id.index < kernel_.buffers.size(); ++id.index) {
-      needsAll_ = needsAll_ || (usage.of(id).read && kernel_.buffers[id].batched);
+    if (!byElement && !needsAll_) {
+      const auto readsBatch = [&](const auto& use) { return use.second.read && kernel_.buffers[use.first].batched; };
+      needsAll_ = std::ranges::any_of(Usage(kernel_, stages, &draft_.dependence).buffers(), readsBatch);
     }
     if (!plan_.hasChecks) return Gate::None;
     const bool checksLater =
@@ -195,14 +195,14 @@ class Planner {
     strips.first = first - plan_.staged.begin();
     std::vector<NodeId> sizes = strips.across;
     sizes.push_back(strips.total);
-    strips.sizes = placeSizes(kernel_, {}, sizes);
+    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.dependence);
   }
 
   void finish(BatchStrips& strips) {
     std::erase_if(strips.kept, [&](BufferId id) { return !allocated_.contains(id); });
     std::vector<NodeId> sizes;
     for (const BufferId id : strips.kept) std::ranges::copy(kernel_.buffers[id].shape, std::back_inserter(sizes));
-    strips.sizes = placeSizes(kernel_, {}, sizes);
+    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.dependence);
   }
 
   void finish(Launch& launch) {
@@ -217,7 +217,7 @@ class Planner {
     if (launch.sort) sizes.push_back(launch.sort->second.limit);
     if (launch.routine != nullptr && launch.routine->spare)
       sizes.push_back(kernel_.buffers[launch.routine->spare].shape.front());
-    launch.sizes = placeSizes(kernel_, {}, sizes);
+    launch.sizes = placeSizes(kernel_, {}, sizes, &draft_.dependence);
     for (const Value& value : launch.schedule.values) {
       const ir::Node& node = kernel_.nodes[value.node];
       if (node.form == ir::Form::Attribute && !node.operands.empty()) plan_.lists[node.number] = node.kind;

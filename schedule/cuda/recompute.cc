@@ -58,7 +58,7 @@ class Recomputer {
         ir::hasState(stage) || draft_.dependence.readsVariable(write.value)) {
       return false;
     }
-    const Usage usage(draft_.kernel, stages_);
+    const Usage usage(draft_.kernel, stages_, &draft_.dependence);
     if (usage.of(write.buffer).changes || usage.of(write.value).changes || usage.of(write.value).running) return false;
     int64_t work = 0;
     for (const NodeId id : draft_.nodesOf({.writes = {write}})) {
