@@ -16,6 +16,12 @@ void splitSearches(Draft& draft, Stages& stages);
 // Makes each batched output that is a sum an ordinary one, with `shares` beside it. Returns all sums.
 std::vector<Sum> placeShares(Draft& draft, Stages& stages);
 
+// Makes neighbours that add to one buffer at shifted subscripts loop over its elements instead, several in one stage.
+void mergeShifts(Draft& draft, Stages& stages);
+
+// Puts neighbours that write different constant elements of one buffer in one stage, where their Reduces share a nest.
+void mergeElements(Draft& draft, Stages& stages);
+
 // Keeps the order in which batch elements write to a `ref` that they share.
 void orderSharedWrites(Draft& draft, Stages& stages);
 

@@ -51,12 +51,16 @@ class Planner {
     show("hoist");
     recomputeRows(draft_, rest_);
     show("recompute");
+    mergeShifts(draft_, rest_);
+    show("shifts");
     orderSharedWrites(draft_, rest_);
     show("order");
     const bool isDerived = signature_.derivation != Derivation::None;
     if (isDerived && !readsPosition) plan_.batchStrips = chooseBatchStrips(draft_, rest_);
     gatherSums(draft_, rest_, plan_.batchStrips);
     show("gather");
+    mergeElements(draft_, rest_);
+    show("elements");
     hoistReductions(draft_, rest_);
     show("hoist");
     widenPoints(draft_, rest_);
