@@ -1,8 +1,6 @@
 // --for tensorflow. runtime/python/tensorflow/ registers the ops from their tables, and _tensorflow.py calls them.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "backend/quote.h"
 #include "bindings/python/forwarding.h"
 
@@ -16,8 +14,6 @@ std::vector<Parameter> keywords(const Signature& /*signature*/) { return {Parame
 
 // The OpDef has the default.
 std::string dtypeLiteral(Kind /*kind*/) { return ""; }
-
-bool hasRefs(const ir::Op& op) { return std::ranges::any_of(op.signature.inputs, &Argument::ref); }
 
 }  // namespace
 
@@ -44,10 +40,8 @@ Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics) 
                            .globals = {"_tensorflow"},
                            .locals = {"name"}};
   Package package = forwardingPackage(interface, {"tensorflow", dialect, keywords}, refusals);
-  package.prebuiltProbe = probeFor("tensorflow_prebuilt");
-  // Only the C++ interface reaches a GPU's stream, and replaces the value of a locked variable.
-  if (interface.serves(Device::Cuda) || std::ranges::any_of(interface.module.ops, hasRefs))
-    package.prebuiltProbe.reset();
+  // Only the C++ interface reaches a GPU's stream.
+  if (!interface.serves(Device::Cuda)) package.prebuiltProbe = probeFor("tensorflow_prebuilt");
   return package;
 }
 

@@ -1,13 +1,13 @@
-// The binding without runtime/python/tensorflow/internals/, for the ops of `opc.load` that have no refs and no GPU.
+// The binding without runtime/python/tensorflow/internals/, for the ops of `opc.load` where there is no GPU.
 // Their kernels run on opc's threads, and _tensorflow.py infers their shapes. Strings they never read, since only an op
 // without a body can have any.
-#include "runtime/python/tensorflow/call.h"
 #include "runtime/python/tensorflow/kernel.h"
+#include "runtime/python/tensorflow/refs.h"
 
 namespace opc::hosted {
 namespace {
 
-void runOnCpu(const Node& node, TF_OpKernelContext* context) { Call(node, context, Place()).run(); }
+void runOnCpu(const Node& node, TF_OpKernelContext* context) { RefCall(node, context, Place()).run(); }
 
 void registerOp(const Definition& definition) {
   TF_OpDefinitionBuilder* builder = TF_NewOpDefinitionBuilder(definition.name.c_str());

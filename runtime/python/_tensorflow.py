@@ -376,12 +376,12 @@ class Op(Described):
         return node
 
     def output_shapes(self, tensors: list[Any], values: Values) -> list[Any]:
-        """Stands in for the shape function of a loaded op; see python/native/tensorflow.cc. Such an op has no refs."""
+        """Stands in for the shape function of a loaded op; see python/native/tensorflow.cc."""
         attributes = [decoded(row, values[name]) for row, name in zip(self.attributes, self.names, strict=True)]
         groups = grouped(tensors, self.counts(self.definition.input_arg, values))
         specs = [[spec_of(row, tensor) for tensor in group] for row, group in zip(self.inputs, groups, strict=True)]
         try:
-            return [spec.shape for spec in flat(self.infer(attributes, specs))]
+            return [spec.shape for spec in flat([*(specs[i] for i in self.refs), *self.infer(attributes, specs)])]
         except Fault as fault:
             raise ValueError(str(fault)) from None
 

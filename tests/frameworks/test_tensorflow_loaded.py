@@ -1,5 +1,7 @@
 """`opc.load` with TensorFlow."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import opc
 import pytest
 import tensorflow as tf
@@ -71,7 +73,46 @@ def test_an_op_with_strings_has_no_body():
         opc.compile("op Join(x string[N]) (y string[])").join(tf.constant(["a", "b" * 99]))
 
 
-def test_a_variable_is_updated():
-    x = tf.Variable(W)
-    opc.compile("op Bump(ref x float32[...]) { x = x + 1 }").bump(x)
-    assert x.numpy().tolist() == [2, 11]
+@pytest.fixture
+def move():
+    return opc.compile("""
+op Move(at int32[...], ref a, b float32[..., D]) (was float32[...]) {
+    was = a[at]
+    a = a + 1
+    b = b - 1
+}""").move
+
+
+@pytest.mark.parametrize("transform", [lambda call: call, tf.function])
+def test_refs_are_updated_and_earlier_reads_are_not(move, transform):
+    a, b = tf.Variable(W), tf.constant(W)
+    before = a.read_value()
+    first = transform(lambda: move(1, a, b))()
+    a.scatter_nd_add([[0]], [5.0])  # from here on, TensorFlow writes into the variable's memory
+    second = transform(lambda: move(0, a, b + b))()
+    a.scatter_nd_add([[0]], [5.0])
+    assert [each.numpy().tolist() for each in first] == [[2, 11], [0, 9], 10]
+    assert [each.numpy().tolist() for each in second] == [[8, 12], [1, 19], 7]
+    assert [each.numpy().tolist() for each in (a, b, before)] == [[13, 12], W, W]
+    traced = tf.function(lambda: move(0, a, b)).get_concrete_function()
+    assert [shape.as_list() for shape in traced.output_shapes] == [[2], [2], []]
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_fault_leaves_variables_as_they_were(move, sparse):
+    a, b = tf.Variable(X), tf.Variable(X)
+    if sparse:
+        a.scatter_nd_add([[0, 0]], [0.0])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="index 2 is out of range"):
+        move([0, 2], a, b)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Move: a and b are the same variable"):
+        tf.function(lambda: move([0, 0], a, a))()
+    assert a.numpy().tolist() == b.numpy().tolist() == X
+
+
+def test_no_concurrent_update_is_lost(move):
+    a, b = tf.Variable(tf.zeros(1000)), tf.Variable(tf.zeros(1000))
+    calls = [lambda: move(0, a, b), lambda: move(0, a, b), lambda: move(0, b, a), lambda: a.assign_add(tf.ones(1000))]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: calls[i % 4](), range(800)))
+    assert set(a.numpy()) == {400} and set(b.numpy()) == {-200}

@@ -1,14 +1,57 @@
-// Runs an op on TensorFlow's tensors, as far as its C interface goes. internals/call.h adds the rest.
+// Runs an op on TensorFlow's tensors, as far as its C interface goes. refs.h or internals/call.h adds the rest.
 #ifndef OPC_RUNTIME_PYTHON_TENSORFLOW_CALL_H
 #define OPC_RUNTIME_PYTHON_TENSORFLOW_CALL_H
 
 #include <list>
 #include <numeric>
+#include <set>
 
 #include "runtime/python/tensorflow/node.h"
 #include "runtime/python/tensorflow/status.h"
 
 namespace opc::hosted {
+
+struct DeleteTensor {
+  void operator()(TF_Tensor* tensor) const { TF_DeleteTensor(tensor); }
+};
+// It shares the memory, which a context also keeps for its inputs and outputs.
+using Handle = std::unique_ptr<TF_Tensor, DeleteTensor>;
+
+inline Handle inputOf(TF_OpKernelContext* context, int position, const Status& status) {
+  TF_Tensor* tensor = nullptr;
+  TF_GetInput(context, position, &tensor, status.get());
+  status.check();
+  return Handle(tensor);
+}
+
+inline std::vector<int64_t> shapeOf(const Handle& tensor) {
+  std::vector<int64_t> shape(TF_NumDims(tensor.get()));
+  for (size_t d = 0; d < shape.size(); ++d) shape[d] = TF_Dim(tensor.get(), static_cast<int>(d));
+  return shape;
+}
+
+// The variables' handles follow the node's own inputs, and each stands for the input at one of its `variableInputs`.
+inline void requireVariables(const Node& node, TF_OpKernelContext* context) {
+  if (node.inputs.size() + node.variableInputs.size() != static_cast<size_t>(TF_NumInputs(context)))
+    throw std::invalid_argument("each variable needs one position");
+  std::set<int64_t> seen;
+  int handle = static_cast<int>(node.inputs.size());
+  for (const int64_t position : node.variableInputs) {
+    if (static_cast<size_t>(position) >= node.inputs.size() || !seen.insert(position).second ||
+        !has(*node.inputs[position].argument, OPC_ARGUMENT_REF) ||
+        TF_TensorElementCount(inputOf(context, handle++, Status()).get()) != 1) {
+      throw std::invalid_argument("each variable must stand for a ref of its own");
+    }
+  }
+}
+
+inline std::invalid_argument sameVariable(const char* first, const char* second) {
+  return std::invalid_argument(std::string(first) + " and " + second + " are the same variable, but both are written");
+}
+
+inline std::invalid_argument withoutValue(const char* name) {
+  return std::invalid_argument(std::string(name) + " is a variable without a value of its type");
+}
 
 class Call {
  public:
@@ -42,18 +85,14 @@ class Call {
  protected:
   // Gives the data, and fills in the shape.
   virtual void* input(int position, std::vector<int64_t>& shape) {
-    TF_Tensor* handle = nullptr;
-    TF_GetInput(context_, position, &handle, status_.get());
-    status_.check();
-    const Handle tensor(handle, TF_DeleteTensor);
-    for (int d = 0; d < TF_NumDims(handle); ++d) shape.push_back(TF_Dim(handle, d));
-    return TF_TensorData(handle);
+    const Handle tensor = inputOf(context_, position, status_);
+    shape = shapeOf(tensor);
+    return TF_TensorData(tensor.get());
   }
 
   virtual void* output(int position, opc_type type, int rank, const int64_t* sizes, size_t bytes) {
     const Handle tensor(
-        TF_AllocateOutput(context_, position, static_cast<TF_DataType>(type), sizes, rank, bytes, status_.get()),
-        TF_DeleteTensor);
+        TF_AllocateOutput(context_, position, static_cast<TF_DataType>(type), sizes, rank, bytes, status_.get()));
     status_.check();
     return TF_TensorData(tensor.get());
   }
@@ -71,11 +110,11 @@ class Call {
 
   const Node& node_;
   const Place& place_;
+  TF_OpKernelContext* context_;
+  Status status_;
   int refs_ = 0;  // among the inputs so far
 
  private:
-  using Handle = std::unique_ptr<TF_Tensor, void (*)(TF_Tensor*)>;  // the context keeps the memory
-
   void* allocate(size_t index, size_t item, opc_type type, int rank, const int64_t* sizes, size_t bytes) {
     const size_t* counts = node_.outputCounts.data();
     const int position = refs_ + static_cast<int>(std::accumulate(counts, counts + index, item));
@@ -86,8 +125,6 @@ class Call {
     return output(position, type, rank, sizes, bytes);
   }
 
-  TF_OpKernelContext* context_;
-  Status status_;
   std::optional<Fault> allocation_;
   std::list<std::vector<int64_t>> shapes_;
 };

@@ -9,6 +9,7 @@
 // NOLINTBEGIN(readability-identifier-naming): the names are TensorFlow's
 #ifdef OPC_TENSORFLOW_INTERNALS
 #include "tensorflow/c/kernels.h"
+#include "tensorflow/c/kernels_experimental.h"
 #include "tensorflow/c/ops.h"
 #else
 enum TF_Code : int {
@@ -18,7 +19,7 @@ enum TF_Code : int {
   TF_UNIMPLEMENTED = 12,
   TF_INTERNAL = 13
 };
-enum TF_DataType : int { TF_DOUBLE = 2, TF_STRING = 7, TF_RESOURCE = 20 };
+enum TF_DataType : int { TF_DOUBLE = 2, TF_STRING = 7, TF_RESOURCE = 20, TF_VARIANT = 21 };
 
 struct TF_Buffer {
   const void* data;
@@ -32,6 +33,7 @@ struct TF_OpKernelContext;
 struct TF_ShapeInferenceContext;
 struct TF_Status;
 struct TF_Tensor;
+struct TF_VariableInputLockHolder;
 #endif
 
 extern "C" {
@@ -46,6 +48,9 @@ void TF_DeleteBuffer(TF_Buffer* buffer);
 void TF_DeleteTensor(TF_Tensor* tensor);
 int TF_NumDims(const TF_Tensor* tensor);
 int64_t TF_Dim(const TF_Tensor* tensor, int dimension);
+TF_DataType TF_TensorType(const TF_Tensor* tensor);
+int64_t TF_TensorElementCount(const TF_Tensor* tensor);
+size_t TF_TensorByteSize(const TF_Tensor* tensor);
 void* TF_TensorData(const TF_Tensor* tensor);
 
 TF_OpDefinitionBuilder* TF_NewOpDefinitionBuilder(const char* name);
@@ -64,11 +69,24 @@ void TF_RegisterKernelBuilder(const char* name, TF_KernelBuilder* builder, TF_St
 TF_Buffer* TF_OpKernelConstruction_GetNodeDef(TF_OpKernelConstruction* construction, TF_Status* status);
 void TF_OpKernelConstruction_Failure(TF_OpKernelConstruction* construction, TF_Status* status);
 
+int TF_NumInputs(TF_OpKernelContext* context);
 void TF_GetInput(TF_OpKernelContext* context, int position, TF_Tensor** tensor, TF_Status* status);
 TF_DataType TF_ExpectedOutputDataType(TF_OpKernelContext* context, int position);
 TF_Tensor* TF_AllocateOutput(TF_OpKernelContext* context, int position, TF_DataType type, const int64_t* sizes,
                              int rank, size_t bytes, TF_Status* status);
+TF_Tensor* TF_ForwardInputOrAllocateOutput(TF_OpKernelContext* context, const int* inputs, int count, int position,
+                                           const int64_t* sizes, int rank, int* forwarded, TF_Status* status);
+void TF_SetOutput(TF_OpKernelContext* context, int position, const TF_Tensor* tensor, TF_Status* status);
 void TF_OpKernelContext_Failure(TF_OpKernelContext* context, TF_Status* status);
+
+void TF_MaybeLockVariableInputMutexesInOrder(TF_OpKernelContext* context, bool exclusive, bool sparse,
+                                             const int* inputs, size_t count,
+                                             void (*copy)(TF_OpKernelContext*, TF_Tensor* from, TF_Tensor* to),
+                                             TF_VariableInputLockHolder** locks, TF_Status* status);
+void TF_GetInputTensorFromVariable(TF_OpKernelContext* context, int position, bool locked, bool isVariant, bool sparse,
+                                   void (*copy)(TF_OpKernelContext*, TF_Tensor* from, TF_Tensor* to),
+                                   TF_Tensor** tensor, TF_Status* status);
+void TF_ReleaseVariableInputLockHolder(TF_VariableInputLockHolder* locks);
 }
 // NOLINTEND(readability-identifier-naming)
 

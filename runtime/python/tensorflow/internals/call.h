@@ -18,7 +18,7 @@ inline tf::OpKernelContext& internalsOf(TF_OpKernelContext* context) {
 class FullCall final : Call {
  public:
   FullCall(const Node& node, TF_OpKernelContext* context, const Place& place)
-      : Call(node, context, place), context_(internalsOf(context)), variables_(node, context_) {}
+      : Call(node, context, place), internals_(internalsOf(context)), variables_(node, internals_) {}
 
   void run() {
     Call::run();
@@ -33,18 +33,18 @@ class FullCall final : Call {
   };
 
   static FullCall& of(void* user) { return static_cast<FullCall&>(*static_cast<Call*>(user)); }
-  tf::Allocator& allocator() const { return *context_.get_allocator({}); }
-  tf::thread::ThreadPool& pool() const { return *context_.device()->tensorflow_cpu_worker_threads()->workers; }
+  tf::Allocator& allocator() const { return *internals_.get_allocator({}); }
+  tf::thread::ThreadPool& pool() const { return *internals_.device()->tensorflow_cpu_worker_threads()->workers; }
 
   void* input(int position, std::vector<int64_t>& shape) override {
     const bool isRef = has(*node_.inputs[position].argument, OPC_ARGUMENT_REF);
     const bool isString = node_.inputs[position].type == tf::DT_STRING;
     if (!isRef && !isString) return Call::input(position, shape);
     tf::Var* variable = variables_.at(position);
-    const tf::Tensor& input = variable != nullptr ? *variable->tensor() : context_.input(position);
+    const tf::Tensor& input = variable != nullptr ? *variable->tensor() : internals_.input(position);
     for (int d = 0; d < input.dims(); ++d) shape.push_back(input.dim_size(d));
     tf::Tensor* written = nullptr;
-    if (isRef) check(context_.forward_input_or_allocate_output({position}, refs_, input.shape(), &written));
+    if (isRef) check(internals_.forward_input_or_allocate_output({position}, refs_, input.shape(), &written));
     if (variable != nullptr) updates_.emplace_back(variable, written);
     if (isString) return viewStrings(input, written);
     if (written->data() != input.data() && input.NumElements() > 0)
@@ -54,7 +54,7 @@ class FullCall final : Call {
 
   void* output(int position, opc_type type, int rank, const int64_t* sizes, size_t bytes) override {
     void* data = Call::output(position, type, rank, sizes, bytes);
-    tf::Tensor* tensor = context_.mutable_output(position);
+    tf::Tensor* tensor = internals_.mutable_output(position);
     return type == tf::DT_STRING ? viewStrings(*tensor, tensor) : data;
   }
 
@@ -98,7 +98,7 @@ class FullCall final : Call {
       if (value.dtype() == tf::DT_STRING) {
         value = tf::tensor::DeepCopy(*result);
       } else {
-        check(context_.allocate_temp(result->dtype(), result->shape(), &value));
+        check(internals_.allocate_temp(result->dtype(), result->shape(), &value));
         place_.copy(value.data(), result->data(), result->TotalBytes());
       }
     }
@@ -120,7 +120,7 @@ class FullCall final : Call {
     }
   }
 
-  tf::OpKernelContext& context_;
+  tf::OpKernelContext& internals_;
   Variables variables_;
   std::vector<std::pair<tf::Var*, const tf::Tensor*>> updates_;
   std::list<Strings> strings_;

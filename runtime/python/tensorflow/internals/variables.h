@@ -5,8 +5,8 @@
 #include <list>
 #include <map>
 
+#include "runtime/python/tensorflow/call.h"
 #include "runtime/python/tensorflow/internals/status.h"
-#include "runtime/python/tensorflow/node.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/resource_mgr.h"
 #include "tensorflow/core/framework/resource_var.h"
@@ -15,30 +15,20 @@ namespace opc::hosted {
 
 class Variables {
  public:
-  // The handles follow the node's own inputs, and each stands for the input at one of its `variableInputs`.
   Variables(const Node& node, tf::OpKernelContext& context) {
-    const std::vector<int64_t>& positions = node.variableInputs;
-    if (node.inputs.size() + positions.size() != static_cast<size_t>(context.num_inputs()))
-      throw std::invalid_argument("each variable needs one position");
+    requireVariables(node, reinterpret_cast<TF_OpKernelContext*>(&context));
     std::map<tf::Var*, const char*> names;  // in the order of their addresses, as TensorFlow takes their locks
     int input = static_cast<int>(node.inputs.size());
-    for (const int64_t position : positions) {
-      const tf::Tensor& handle = context.input(input++);
-      if (static_cast<size_t>(position) >= node.inputs.size() || at(position) != nullptr || handle.NumElements() != 1 ||
-          !has(*node.inputs[position].argument, OPC_ARGUMENT_REF)) {
-        throw std::invalid_argument("each variable must stand for a ref of its own");
-      }
-      check(tf::LookupResource(&context, handle.flat<tf::ResourceHandle>()(0), &variables_[position]));
+    for (const int64_t position : node.variableInputs) {
+      check(tf::LookupResource(&context, context.input(input++).flat<tf::ResourceHandle>()(0), &variables_[position]));
       const char* name = node.inputs[position].argument->name;
       if (const auto [other, isNew] = names.emplace(at(position), name); !isNew)
-        throw std::invalid_argument(std::string(other->second) + " and " + name +
-                                    " are the same variable, but both are written");
+        throw sameVariable(other->second, name);
     }
     for (const auto& [variable, name] : names) locks_.emplace_back(*variable->mu());
     for (const auto& [position, variable] : variables_) {
       if (!variable->is_initialized || variable->tensor()->dtype() != node.inputs[position].type)
-        throw std::invalid_argument(std::string(node.inputs[position].argument->name) +
-                                    " is a variable without a value of its type");
+        throw withoutValue(node.inputs[position].argument->name);
     }
   }
 
