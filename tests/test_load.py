@@ -6,6 +6,7 @@ import inspect
 import os
 import pickle
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -193,6 +194,13 @@ while threads() > pooled:  # the other thread may linger, but a second pool woul
 
 def test_a_fork_during_a_compilation_and_one_pool_of_threads(compiler):
     subprocess.run([sys.executable, "-c", FORKS], check=True, timeout=300)
+
+
+def test_the_path_of_the_cache_need_not_be_utf8(tmp_path):
+    (cache := tmp_path / os.fsdecode(b"caf\xe9")).symlink_to(os.environ["XDG_CACHE_HOME"])
+    program = f"""import opc, numpy, sys
+print(opc.compile({SCALE.format(2)!r}).scale(numpy.int32(4)), ascii(*sys._opc_loaded_binaries))"""
+    assert re.match(r"8 .*caf\\udce9", python(program, ".", env={"XDG_CACHE_HOME": str(cache)}))
 
 
 def test_a_terminal_shows_progress_and_no_cache_is_needed(compiler):

@@ -1,10 +1,10 @@
 """Names for type hints, and the rare conversions that the native module leaves to Python."""
 
 import builtins
+import ctypes
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from math import inf, nan
 from typing import Any, TypeAlias
 
@@ -37,8 +37,8 @@ ERRORS = {1: TypeError, 3: OutOfMemoryError, 4: NoKernelError}  # by opc_status
 def load(fingerprint: str) -> Callable[..., Any]:
     """Gives the function that calls any op."""
     binary = load_binary("_native.abi3.so", fingerprint)
-    loader = ExtensionFileLoader(f"{binary.package}._native", str(binary.path))
-    native = loader.create_module(ModuleSpec(loader.name, loader, origin=loader.path))
+    # Python's importer would refuse a path that is not UTF-8.
+    native = ctypes.PYFUNCTYPE(ctypes.py_object)(("PyInit__native", binary.native))()
     native.start(sys.modules[__name__])
     call: Callable[..., Any] = native.call
     return call

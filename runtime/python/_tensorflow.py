@@ -4,6 +4,7 @@ import builtins
 import ctypes
 import functools
 import importlib
+import os
 import re
 import sys
 import traceback
@@ -80,7 +81,7 @@ def load_into_tensorflow(path: str) -> None:
     built_for = re.search(rb"opc built this for TensorFlow ([^\0]+)", Path(path).read_bytes())
     if built_for and built_for[1].decode() != tf.__version__:
         raise ImportError(f"{path} is for TensorFlow {built_for[1].decode()}, not {tf.__version__}: run `opc build`")
-    tf.load_library(path)
+    tf.load_library(os.fsencode(path))  # as a str, it would have to be UTF-8
 
 
 @functools.cache  # a gradient cannot be registered again when the package is reloaded

@@ -1,5 +1,6 @@
 """`opc.load` with TensorFlow."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import opc
@@ -28,6 +29,12 @@ def test_gradients_and_faults():
     assert tape.gradient(y, w).numpy().tolist() == [30, 60]
     with pytest.raises(tf.errors.InvalidArgumentError, match="Power: the rows are too long"):
         power(tf.ones(5), tf.ones(5))
+
+
+def test_the_path_of_the_cache_need_not_be_utf8(tmp_path, monkeypatch):
+    (cache := tmp_path / os.fsdecode(b"caf\xe9")).symlink_to(os.environ["XDG_CACHE_HOME"])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    assert ops(5).power(tf.constant(X), W)[0, 0] == 5
 
 
 def test_an_op_is_not_stateful():

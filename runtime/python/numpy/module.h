@@ -215,9 +215,9 @@ void* createModule(const opc_library* ops, const TypeName* names, size_t count) 
       {"call", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr},
       {"start", start, METH_O, nullptr},
       {}};
-  // Python notes in a definition how to make its module again, so each has its own.
-  PyObject* module = PyModule_Create((new PyModuleDef{PyModuleDef_HEAD_INIT, "_native", nullptr, sizeof(void*), methods,
-                                                      nullptr, nullptr, nullptr, nullptr}));
+  static PyModuleDef definition = {
+      PyModuleDef_HEAD_INIT, "_native", nullptr, sizeof(void*), methods, nullptr, nullptr, nullptr, nullptr};
+  PyObject* module = PyModule_Create(&definition);
   if (module != nullptr) libraryOf(module) = ops;
   return module;
 }
