@@ -390,6 +390,23 @@ def test_more_tensors_than_a_kernels_argument_holds(run, tmp_path):
     assert call["y"].tolist() == [2415, 70] and call.launches[0]["kernel"] == "opc_fill"
 
 
+@pytest.mark.parametrize("batch", ["", "..., "])
+def test_the_taps_of_a_filter_share_launches_and_need_no_sort(run, tmp_path, rng, batch):
+    source = tmp_path / "filter.op"
+    taps = " + ".join(f"x[i + {k}] * w[{k}]" for k in range(10))
+    source.write_text(f"""@grad
+op Filter(x float32[{batch}N], w float32[10], s float32[...]) (y float32[..., N - 9]) {{
+    y = [({taps}) * s for i in N - 9]
+}}""")
+    x, w, s, d_y = (rng.integers(-4, 5, shape).astype(np.float32) for shape in [(3, 700), 10, 3, (3, 691)])
+    x[:] = x if batch else x[0]
+    call = run("FilterGrad", {"source": source}, x=x if batch else x[0], w=w, s=s, d_y=d_y)
+    d_x = np.array([np.convolve(row, w) for row in d_y * s[:, None]])
+    assert np.array_equal(call["d_x"], d_x if batch else d_x.sum(0))
+    assert np.array_equal(call["d_w"], sum(map(np.correlate, x, d_y * s[:, None])))
+    assert len(call.launches) <= 10
+
+
 def test_a_requirement_on_data_is_checked_on_the_gpu(run):
     x = np.ones(500_000, np.float32)
     call = run("Prefix", x=x, n=np.array(400_001))
