@@ -30,9 +30,9 @@ enum class Hoisting : uint8_t { All, OnlyValues };
 Schedule place(const Usage& usage, std::span<const ir::NodeId> outer, Hoisting hoisting,
                size_t mostReductions = SIZE_MAX);
 
-// The host's code for the preconditions and the nodes, which need no loop. `shared` is as for a Usage.
+// The host's code for the preconditions and the nodes, which need no loop.
 Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const ir::NodeId> nodes,
-                 ir::Dependence* shared = nullptr);
+                 Overview* shared = nullptr);
 
 // Gives a variable to each value that has a name, several uses or a long expression.
 void chooseVariables(Schedule& schedule);

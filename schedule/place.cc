@@ -284,7 +284,7 @@ Schedule place(const Usage& usage, std::span<const NodeId> outer, Hoisting hoist
 }
 
 Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const NodeId> nodes,
-                 ir::Dependence* shared) {
+                 Overview* shared) {
   const Usage usage(kernel, {}, shared);
   std::vector<std::vector<uint32_t>> inputs;
   if (!preconditions.empty()) inputs = inputsOfSizes(usage);

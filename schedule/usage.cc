@@ -10,8 +10,18 @@ namespace opc::schedule {
 
 using ir::Form;
 
-Usage::Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, ir::Dependence* shared)
-    : kernel_(kernel), stages_(stages), shared_(shared), own_(kernel) {
+void Overview::noteStages(const ir::Kernel& kernel) {
+  firstLaunches.clear();
+  for (const ir::Stage& stage : kernel.stages) {
+    for (const ir::Write& write : stage.writes) firstLaunches.emplace(write.buffer, stage.launch);
+  }
+}
+
+Usage::Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, Overview* shared)
+    : kernel_(kernel),
+      stages_(stages),
+      own_(shared == nullptr ? std::make_unique<Overview>(kernel) : nullptr),
+      overview_(shared == nullptr ? *own_ : *shared) {
   studyStages();
   std::vector<ir::NodeId> pending;
   for (const ir::Stage& stage : stages) ir::forEachNodeOfStage(stage, [&](ir::NodeId id) { pending.push_back(id); });
@@ -50,12 +60,10 @@ bool Usage::isSafeAhead(ir::NodeId index) const {
 }
 
 void Usage::studyStages() {
-  if (stages_.empty()) return;
-  std::vector<bool> filled(kernel_.buffers.size());  // by an earlier launch
-  for (const ir::Stage& stage : kernel_.stages) {
-    if (stage.launch >= stages_.front().launch) break;
-    for (const ir::Write& write : stage.writes) filled[write.buffer.index] = true;
-  }
+  const auto isFilled = [&](ir::BufferId id) {
+    const auto first = overview_.firstLaunches.find(id);
+    return first != overview_.firstLaunches.end() && first->second < stages_.front().launch;
+  };
   uint32_t next = 0;
   for (const ir::Stage& stage : stages_) {
     ++next;
@@ -64,7 +72,7 @@ void Usage::studyStages() {
     for (const ir::Write& write : stage.writes) {
       const ir::Buffer& target = buffer(write.buffer);
       BufferUse& use = buffers_[write.buffer];
-      const bool writtenBefore = filled[write.buffer.index] || (use.written && use.ready != next);
+      const bool writtenBefore = isFilled(write.buffer) || (use.written && use.ready != next);
       use.changes = use.changes || writtenBefore || write.accumulate || target.role == ir::Buffer::Role::Input;
       use.changes = use.changes || write.version != 0;
       use.written = true;

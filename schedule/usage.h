@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <unordered_map>
 
@@ -27,11 +28,20 @@ struct NodeUse {
   uint32_t level = 0;       // its longest chain of Reduces; two Reduces of one level cannot depend on each other
 };
 
-// It studies only what the stages reach, and any other node when it is asked about that. The launches of a kernel that
-// has many should share a Dependence, which studies all nodes.
+// What a Usage needs to know of the whole kernel. Where there are many launches, they share one.
+struct Overview {
+  explicit Overview(const ir::Kernel& kernel) : dependence(kernel) { noteStages(kernel); }
+  // Call it again when the kernel's stages have changed.
+  void noteStages(const ir::Kernel& kernel);
+
+  ir::Dependence dependence;
+  std::map<ir::BufferId, uint32_t> firstLaunches;  // that write each
+};
+
+// It studies only what the stages reach, and any other node when it is asked about that.
 class Usage {
  public:
-  Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, ir::Dependence* shared = nullptr);
+  Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, Overview* shared = nullptr);
 
   const ir::Kernel& kernel() const { return kernel_; }
   std::span<const ir::Stage> stages() const { return stages_; }
@@ -42,11 +52,11 @@ class Usage {
   // Those that are read or written.
   const std::map<ir::BufferId, BufferUse>& buffers() const { return buffers_; }
 
-  const ir::IndexSet& freeIndexes(ir::NodeId id) const { return dependence().freeIndexes(id); }
+  const ir::IndexSet& freeIndexes(ir::NodeId id) const { return overview_.dependence.freeIndexes(id); }
   // Whether it can be computed before the kernel starts.
-  bool isSize(ir::NodeId id) const { return dependence().isUniform(id); }
-  uint32_t stepOf(ir::NodeId id) const { return dependence().stepOf(id); }
-  bool readsVariable(ir::NodeId id) const { return dependence().readsVariable(id); }
+  bool isSize(ir::NodeId id) const { return overview_.dependence.isUniform(id); }
+  uint32_t stepOf(ir::NodeId id) const { return overview_.dependence.stepOf(id); }
+  bool readsVariable(ir::NodeId id) const { return overview_.dependence.readsVariable(id); }
   // Whether a loop over the Index may run before the batch's checks. Its extent may be an attribute of 10^18 that one
   // of those was to refuse.
   bool isSafeAhead(ir::NodeId index) const;
@@ -58,12 +68,11 @@ class Usage {
  private:
   void studyStages();
   NodeUse study(ir::NodeId id) const;
-  ir::Dependence& dependence() const { return shared_ != nullptr ? *shared_ : own_; }
 
   const ir::Kernel& kernel_;
   std::span<const ir::Stage> stages_;
-  ir::Dependence* shared_;
-  mutable ir::Dependence own_;
+  std::unique_ptr<Overview> own_;
+  Overview& overview_;
   std::map<ir::BufferId, BufferUse> buffers_;
   mutable std::unordered_map<uint32_t, NodeUse> nodes_;
   bool checksInLoops_ = false;

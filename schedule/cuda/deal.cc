@@ -26,7 +26,7 @@ bool isLight(const Launch& launch) {
 class Dealer {
  public:
   Dealer(Draft& draft, std::span<const ir::Stage> stages, Gate gate)
-      : draft_(draft), usage_(draft.kernel, stages, &draft.dependence) {
+      : draft_(draft), usage_(draft.kernel, stages, &draft.overview) {
     launch_.gate = gate;
     launch_.hasChecks = std::ranges::any_of(stages, [](const ir::Stage& stage) { return !stage.checks.empty(); });
   }

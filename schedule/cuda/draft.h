@@ -7,6 +7,7 @@
 
 #include "ir/copier.h"
 #include "schedule/cuda/plan.h"
+#include "schedule/usage.h"
 
 namespace opc::schedule::cuda {
 
@@ -51,7 +52,8 @@ struct Draft {
 
   ir::Kernel& kernel;
   ir::Builder build{kernel};
-  ir::Dependence dependence{kernel};
+  Overview overview{kernel};
+  ir::Dependence& dependence = overview.dependence;
   uint32_t sizeCount;
   bool hasBatch = false;
   bool sortsInStrips = false;

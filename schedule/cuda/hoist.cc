@@ -13,10 +13,7 @@ using ir::NodeId;
 class Hoister {
  public:
   Hoister(Draft& draft, Stages& stages)
-      : draft_(draft),
-        old_(std::exchange(stages, {})),
-        usage_(draft.kernel, old_, &draft.dependence),
-        stages_(stages) {}
+      : draft_(draft), old_(std::exchange(stages, {})), usage_(draft.kernel, old_, &draft.overview), stages_(stages) {}
 
   void run() {
     for (ir::Stage stage : old_) {

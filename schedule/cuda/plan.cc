@@ -129,6 +129,7 @@ class Planner {
                                    ir::shareSerialLoop(kernel_.stages[i - 1], kernel_.stages[i]));
       kernel_.stages[i].launch = i == 0 ? 0 : kernel_.stages[i - 1].launch + (joins ? 0 : 1);
     }
+    draft_.overview.noteStages(kernel_);
     after(pass, kernel_, signature_);
   }
 
@@ -140,7 +141,7 @@ class Planner {
       return Gate::None;  // its sort leaves faulty elements out
     if (!byElement && !needsAll_) {
       const auto readsBatch = [&](const auto& use) { return use.second.read && kernel_.buffers[use.first].batched; };
-      needsAll_ = std::ranges::any_of(Usage(kernel_, stages, &draft_.dependence).buffers(), readsBatch);
+      needsAll_ = std::ranges::any_of(Usage(kernel_, stages, &draft_.overview).buffers(), readsBatch);
     }
     if (!plan_.hasChecks) return Gate::None;
     const bool checksLater =
@@ -199,14 +200,14 @@ class Planner {
     strips.first = first - plan_.staged.begin();
     std::vector<NodeId> sizes = strips.across;
     sizes.push_back(strips.total);
-    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.dependence);
+    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.overview);
   }
 
   void finish(BatchStrips& strips) {
     std::erase_if(strips.kept, [&](BufferId id) { return !allocated_.contains(id); });
     std::vector<NodeId> sizes;
     for (const BufferId id : strips.kept) std::ranges::copy(kernel_.buffers[id].shape, std::back_inserter(sizes));
-    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.dependence);
+    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.overview);
   }
 
   void finish(Launch& launch) {
@@ -221,7 +222,7 @@ class Planner {
     if (launch.sort) sizes.push_back(launch.sort->second.limit);
     if (launch.routine != nullptr && launch.routine->spare)
       sizes.push_back(kernel_.buffers[launch.routine->spare].shape.front());
-    launch.sizes = placeSizes(kernel_, {}, sizes, &draft_.dependence);
+    launch.sizes = placeSizes(kernel_, {}, sizes, &draft_.overview);
     for (const Value& value : launch.schedule.values) {
       const ir::Node& node = kernel_.nodes[value.node];
       if (node.form == ir::Form::Attribute && !node.operands.empty()) plan_.lists[node.number] = node.kind;

@@ -13,16 +13,20 @@ using ir::NodeId;
 
 class Recomputer {
  public:
-  Recomputer(Draft& draft, Stages& stages) : draft_(draft), stages_(stages) {}
+  Recomputer(Draft& draft, Stages& stages)
+      : draft_(draft), stages_(stages), usage_(draft.kernel, stages, &draft.overview) {}
 
   void run() {
+    for (size_t i = 0; i < stages_.size(); ++i) noteLoads(stages_[i], i);
     for (size_t i = 0; i < stages_.size(); ++i) {
       for (size_t k = stages_[i].writes.size(); k-- > 0;) {
         if (!pays(stages_[i], stages_[i].writes[k])) continue;
         const ir::Write write = stages_[i].writes[k];
         stages_[i].writes.erase(stages_[i].writes.begin() + static_cast<ptrdiff_t>(k));
-        for (ir::Stage& reader : stages_) {
-          while (loadsIn(reader, write.buffer) > 0) substitute(write, reader);  // a subscript may be such a load too
+        for (const size_t reader : readers_[write.buffer]) {
+          // A subscript may be such a load too.
+          while (loadsIn(stages_[reader], write.buffer) > 0) substitute(write, stages_[reader]);
+          noteLoads({.writes = {write}}, reader);
         }
       }
     }
@@ -31,6 +35,12 @@ class Recomputer {
   }
 
  private:
+  void noteLoads(const ir::Stage& stage, size_t reader) {
+    for (const NodeId id : draft_.nodesOf(stage)) {
+      if (draft_[id].buffer) readers_[draft_[id].buffer].insert(reader);
+    }
+  }
+
   ptrdiff_t loadsIn(const ir::Stage& stage, ir::BufferId buffer) const {
     return std::ranges::count(draft_.nodesOf(stage), buffer, [&](NodeId id) { return draft_[id].buffer; });
   }
@@ -58,13 +68,14 @@ class Recomputer {
         ir::hasState(stage) || draft_.dependence.readsVariable(write.value)) {
       return false;
     }
-    const Usage usage(draft_.kernel, stages_, &draft_.dependence);
-    if (usage.of(write.buffer).changes || usage.of(write.value).changes || usage.of(write.value).running) return false;
+    if (usage_.of(write.buffer).changes || usage_.of(write.value).changes || usage_.of(write.value).running)
+      return false;
     int64_t work = 0;
     for (const NodeId id : draft_.nodesOf({.writes = {write}})) {
       if (ir::contains(draft_.dependence.freeIndexes(id), stage.loops.back())) work += cost::of(draft_[id]);
     }
-    return std::ranges::all_of(stages_, [&](const ir::Stage& reader) {
+    return std::ranges::all_of(readers_[write.buffer], [&](size_t number) {
+      const ir::Stage& reader = stages_[number];
       const ptrdiff_t loads = loadsIn(reader, write.buffer);
       return loads == 0 ||
              (loads * work <= cost::kMostRecomputed && isNoDeeperThan(reader, rank) && !ir::hasState(reader));
@@ -92,6 +103,8 @@ class Recomputer {
 
   Draft& draft_;
   Stages& stages_;
+  const Usage usage_;  // it stays true, since what is substituted neither changes nor runs
+  std::map<ir::BufferId, std::set<size_t>> readers_;  // the stages that may load each
 };
 
 }  // namespace
