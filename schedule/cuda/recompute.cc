@@ -17,32 +17,39 @@ class Recomputer {
       : draft_(draft), stages_(stages), usage_(draft.kernel, stages, &draft.overview) {}
 
   void run() {
-    for (size_t i = 0; i < stages_.size(); ++i) noteLoads(stages_[i], i);
-    for (size_t i = 0; i < stages_.size(); ++i) {
-      for (size_t k = stages_[i].writes.size(); k-- > 0;) {
-        if (!pays(stages_[i], stages_[i].writes[k])) continue;
-        const ir::Write write = stages_[i].writes[k];
-        stages_[i].writes.erase(stages_[i].writes.begin() + static_cast<ptrdiff_t>(k));
-        for (const size_t reader : readers_[write.buffer]) {
-          // A subscript may be such a load too.
-          while (loadsIn(stages_[reader], write.buffer) > 0) substitute(write, stages_[reader]);
-          noteLoads({.writes = {write}}, reader);
-        }
+    for (const ir::Stage& stage : stages_) {
+      const size_t depth = depthOf(stage);
+      for (const auto [buffer, loads] : loadsIn(stage)) {
+        Readers& readers = readers_[buffer];
+        readers = {std::max(readers.mostLoads, loads), std::max(readers.depth, depth)};
       }
+    }
+    for (ir::Stage& stage : stages_) {
+      const auto isRecomputed = [&](const auto& loads) { return recomputed_.contains(loads.first); };
+      while (std::ranges::any_of(loadsIn(stage), isRecomputed))
+        substitute(stage);  // a subscript may be such a load too
+      const size_t depth = depthOf(stage);
+      std::erase_if(stage.writes, [&](const ir::Write& write) {
+        return pays(stage, depth, write) && recomputed_.emplace(write.buffer, write).second;
+      });
     }
     std::erase_if(stages_,
                   [](const ir::Stage& stage) { return stage.writes.empty() && stage.checks.empty() && !stage.stop; });
   }
 
  private:
-  void noteLoads(const ir::Stage& stage, size_t reader) {
-    for (const NodeId id : draft_.nodesOf(stage)) {
-      if (draft_[id].buffer) readers_[draft_[id].buffer].insert(reader);
-    }
-  }
+  // The most that any stage which reads a buffer has.
+  struct Readers {
+    int64_t mostLoads = 0;
+    size_t depth = 0;
+  };
 
-  ptrdiff_t loadsIn(const ir::Stage& stage, ir::BufferId buffer) const {
-    return std::ranges::count(draft_.nodesOf(stage), buffer, [&](NodeId id) { return draft_[id].buffer; });
+  std::map<ir::BufferId, int64_t> loadsIn(const ir::Stage& stage) const {
+    std::map<ir::BufferId, int64_t> loads;
+    for (const NodeId id : draft_.nodesOf(stage)) {
+      if (draft_[id].buffer) ++loads[draft_[id].buffer];
+    }
+    return loads;
   }
 
   bool variesInElement(NodeId id) {
@@ -50,22 +57,25 @@ class Recomputer {
     return std::ranges::any_of(free, [&](NodeId index) { return index != draft_.kernel.batch; });
   }
 
-  // Whether the stage visits each element of an array of that rank only a few times.
-  bool isNoDeeperThan(const ir::Stage& stage, size_t rank) {
-    return stage.loops.size() <= rank + 1 && std::ranges::none_of(draft_.nodesOf(stage), [&](NodeId id) {
-             return draft_[id].form == ir::Form::Reduce &&
-                    (variesInElement(id) || draft_[id].operands.size() > rank + 2);
-           });
+  // The least rank of an array whose elements the stage visits only a few times each. None if it has state.
+  size_t depthOf(const ir::Stage& stage) {
+    if (ir::hasState(stage)) return SIZE_MAX;
+    size_t depth = std::max<size_t>(stage.loops.size(), 1) - 1;
+    for (const NodeId id : draft_.nodesOf(stage)) {
+      if (draft_[id].form == ir::Form::Reduce)
+        depth = std::max(depth, variesInElement(id) ? SIZE_MAX : draft_[id].operands.size() - 2);
+    }
+    return depth;
   }
 
-  bool pays(const ir::Stage& stage, const ir::Write& write) {
+  bool pays(const ir::Stage& stage, size_t depth, const ir::Write& write) {
     const ir::Buffer& buffer = draft_.kernel.buffers[write.buffer];
     const size_t rank = buffer.shape.size();
     const auto extent = [&](NodeId loop) { return draft_.extentOf(loop); };
     if (buffer.role != ir::Buffer::Role::Temporary || !buffer.batched || rank == 0 || write.guard || write.accumulate ||
         write.hasRoutine() || write.indices != stage.loops ||
-        !std::ranges::equal(stage.loops, draft_.sizesOf(write.buffer), {}, extent) || !isNoDeeperThan(stage, rank) ||
-        ir::hasState(stage) || draft_.dependence.readsVariable(write.value)) {
+        !std::ranges::equal(stage.loops, draft_.sizesOf(write.buffer), {}, extent) ||
+        std::max(depth, readers_[write.buffer].depth) > rank || draft_.dependence.readsVariable(write.value)) {
       return false;
     }
     if (usage_.of(write.buffer).changes || usage_.of(write.value).changes || usage_.of(write.value).running)
@@ -74,20 +84,16 @@ class Recomputer {
     for (const NodeId id : draft_.nodesOf({.writes = {write}})) {
       if (ir::contains(draft_.dependence.freeIndexes(id), stage.loops.back())) work += cost::of(draft_[id]);
     }
-    return std::ranges::all_of(readers_[write.buffer], [&](size_t number) {
-      const ir::Stage& reader = stages_[number];
-      const ptrdiff_t loads = loadsIn(reader, write.buffer);
-      return loads == 0 ||
-             (loads * work <= cost::kMostRecomputed && isNoDeeperThan(reader, rank) && !ir::hasState(reader));
-    });
+    return readers_[write.buffer].mostLoads * work <= cost::kMostRecomputed;
   }
 
-  void substitute(const ir::Write& write, ir::Stage& reader) {
-    const std::vector<NodeId> sizes = draft_.sizesOf(write.buffer);
+  void substitute(ir::Stage& reader) {
     ir::Copier copier = draft_.copier();
     copier.replace = [&](NodeId id, const ir::Renaming& renaming) {
       const ir::Node load = draft_[id];
-      if (load.buffer != write.buffer) return NodeId{};
+      if (!recomputed_.contains(load.buffer)) return NodeId{};
+      const ir::Write& write = recomputed_.at(load.buffer);
+      const std::vector<NodeId> sizes = draft_.sizesOf(load.buffer);
       ir::Renaming at;
       NodeId inRange = draft_.build.boolean(true);
       for (size_t d = 0; d < sizes.size(); ++d) {
@@ -104,7 +110,8 @@ class Recomputer {
   Draft& draft_;
   Stages& stages_;
   const Usage usage_;  // it stays true, since what is substituted neither changes nor runs
-  std::map<ir::BufferId, std::set<size_t>> readers_;  // the stages that may load each
+  std::map<ir::BufferId, Readers> readers_;
+  std::map<ir::BufferId, ir::Write> recomputed_;
 };
 
 }  // namespace
