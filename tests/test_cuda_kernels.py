@@ -390,6 +390,7 @@ def test_more_tensors_than_a_kernels_argument_holds(run, tmp_path):
     assert call["y"].tolist() == [2415, 70] and call.launches[0]["kernel"] == "opc_fill"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", ["", "..., "])
 def test_the_taps_of_a_filter_share_launches_and_need_no_sort(run, tmp_path, rng, batch):
     source = tmp_path / "filter.op"
@@ -405,6 +406,16 @@ op Filter(x float32[{batch}N], w float32[10], s float32[...]) (y float32[..., N 
     assert np.array_equal(call["d_x"], d_x if batch else d_x.sum(0))
     assert np.array_equal(call["d_w"], sum(map(np.correlate, x, d_y * s[:, None])))
     assert len(call.launches) <= 10
+
+
+@pytest.mark.slow
+def test_many_outputs_take_several_launches(run, tmp_path):
+    source = tmp_path / "many.op"
+    body = "\n".join(f"y{k} = x * {k} + 1" for k in range(65))
+    source.write_text(f"op Many(x int64[...]) ({', '.join(f'y{k}' for k in range(65))} int64[...]) {{\n{body}\n}}")
+    call = run("Many", {"source": source}, x=np.array([1, 2, 3]))
+    assert all(call[f"y{k}"].tolist() == [k + 1, 2 * k + 1, 3 * k + 1] for k in range(65))
+    assert len(call.launches) == 3
 
 
 def test_a_requirement_on_data_is_checked_on_the_gpu(run):

@@ -76,6 +76,17 @@ def test_the_links_of_a_chain_of_calls_share_their_functions(tmp_path, functions
     assert "".join(long).count("tanh(") < 100
 
 
+def test_a_gpu_has_few_launches_for_taps_and_short_ones_for_outputs(tmp_path):
+    def kernels_of(source):
+        (tmp_path / "case.op").write_text(source)
+        opc("gen", "case.op", "-o", "out", "--device", "cuda", cwd=tmp_path)
+        return (tmp_path / "out" / "case_device.cu").read_text().split("\nstruct ")[1:]
+
+    assert len(kernels_of(filter_of(200))) < 50
+    assert "sequence.sort" not in (tmp_path / "out" / "case_launch.cc").read_text()
+    assert [kernel.count("Batched<float") for kernel in kernels_of(outputs_of(100))] == [32, 32, 32, 4]
+
+
 @pytest.mark.parametrize("name", ["adamw", "batch_norm", "dropout", "selective_scan"])
 def test_an_ordinary_op_stays_one_function(tmp_path, name):
     opc("gen", ROOT / "examples" / f"{name}.op", "-o", tmp_path)

@@ -42,6 +42,9 @@ void recomputeRows(Draft& draft, Stages& stages);
 // Gives each iteration several columns, in a stage that sums gathered rows.
 void widenPoints(Draft& draft, Stages& stages);
 
+// Cuts each stage that writes very many buffers into several. Returns whether there was one.
+bool splitWrites(Draft& draft, Stages& stages);
+
 // A launch for a stage, or for the stages of a chain.
 Launch dealStages(Draft& draft, std::span<const ir::Stage> stages, Gate gate);
 // One launch for all stages, if they all go along rows of one length and can keep those in registers.

@@ -65,6 +65,8 @@ class Planner {
     show("hoist");
     widenPoints(draft_, rest_);
     show("columns");
+    if (splitWrites(draft_, rest_)) rows = sweeps = std::nullopt;  // which would have all those Writes
+    show("writes");
     if (isDerived) plan_.strips = cutIntoStrips(draft_, rest_);
     show("strips");
 
