@@ -11,8 +11,6 @@ namespace {
 using ir::Form;
 using ir::NodeId;
 
-constexpr int kMostMerged = cost::kMostLaneCost / cost::kLanesWithoutPacks;  // so that the stage keeps its lanes
-
 // Whether the stage has one Write of floats, to what is no `ref`, and does nothing else.
 bool onlyWrites(Draft& draft, const ir::Stage& stage) {
   if (stage.writes.size() != 1 || !stage.checks.empty() || ir::hasState(stage) || ir::hasRoutine(stage)) return false;
@@ -115,7 +113,7 @@ class ShiftMerger {
       room_ -= survey.work;
       return;
     } else {
-      room_ = kMostMerged - survey.work;
+      room_ = cost::kMostMerged - survey.work;
     }
     stages_.push_back(std::move(stage));
   }
@@ -185,7 +183,7 @@ void mergeElements(Draft& draft, Stages& stages) {
     const auto isApart = [&](const ir::Write& other) {
       return other.buffer == stage.writes[0].buffer && neverMeet(draft, other, stage.writes[0]);
     };
-    if (last && survey && last->reduced == survey->reduced && last->work + survey->work <= kMostMerged &&
+    if (last && survey && last->reduced == survey->reduced && last->work + survey->work <= cost::kMostMerged &&
         stages.back().loops == stage.loops && stages.back().writes.size() < cost::kMostReductionsInPass &&
         std::ranges::all_of(stages.back().writes, isApart)) {
       stages.back().writes.push_back(std::move(stage.writes[0]));

@@ -7,8 +7,6 @@
 namespace opc::schedule::cuda {
 namespace {
 
-constexpr size_t kWritesOfPiece = 32;
-
 // Whether its Writes may take place one after another.
 bool hasIndependentWrites(const Draft& draft, const ir::Stage& stage) {
   if (!stage.checks.empty() || ir::hasState(stage) || ir::hasRoutine(stage) || draft.isChained(stage)) return false;
@@ -31,7 +29,7 @@ Stages piecesOf(const Draft& draft, const ir::Stage& stage) {
   Stages pieces;
   int64_t room = 2 * workOf(stage);
   for (std::span<const ir::Write> rest = stage.writes; !rest.empty();) {
-    const auto own = rest.first(std::min(kWritesOfPiece, rest.size()));
+    const auto own = rest.first(std::min(cost::kWritesOfPiece, rest.size()));
     pieces.push_back({.loops = stage.loops, .writes = {own.begin(), own.end()}});
     room -= workOf(pieces.back());
     if (room < 0) return {};
@@ -45,7 +43,7 @@ Stages piecesOf(const Draft& draft, const ir::Stage& stage) {
 bool splitWrites(Draft& draft, Stages& stages) {
   const size_t before = stages.size();
   for (ir::Stage& stage : std::exchange(stages, {})) {
-    const bool splits = stage.writes.size() > 2 * kWritesOfPiece && hasIndependentWrites(draft, stage);
+    const bool splits = stage.writes.size() > 2 * cost::kWritesOfPiece && hasIndependentWrites(draft, stage);
     Stages pieces = splits ? piecesOf(draft, stage) : Stages{};
     if (pieces.empty()) pieces.push_back(std::move(stage));
     std::ranges::move(pieces, std::back_inserter(stages));
