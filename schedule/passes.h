@@ -34,7 +34,8 @@ Schedule place(const Usage& usage, std::span<const ir::NodeId> outer, Hoisting h
                size_t mostReductions = SIZE_MAX);
 
 // The host's code for the preconditions and the nodes, which need no loop.
-Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const ir::NodeId> nodes);
+Sizes placeSizes(const ir::Kernel& kernel, std::span<const ir::Check> preconditions, std::span<const ir::NodeId> nodes,
+                 Overview* shared = nullptr);
 
 // Gives a variable to each value that has a name, several uses or a long expression.
 void chooseVariables(Schedule& schedule);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <span>
-#include <vector>
+#include <unordered_map>
 
 #include "ir/dependence.h"
 #include "ir/ir.h"
@@ -26,22 +28,35 @@ struct NodeUse {
   uint32_t level = 0;       // its longest chain of Reduces; two Reduces of one level cannot depend on each other
 };
 
+// What a Usage needs to know of the whole kernel. Where there are many launches, they share one.
+struct Overview {
+  explicit Overview(const ir::Kernel& kernel) : dependence(kernel) { noteStages(kernel); }
+  // Call it again when the kernel's stages have changed.
+  void noteStages(const ir::Kernel& kernel);
+
+  ir::Dependence dependence;
+  std::map<ir::BufferId, uint32_t> firstLaunches;  // that write each
+};
+
+// It studies only what the stages reach, and any other node when it is asked about that.
 class Usage {
  public:
-  Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages);
+  Usage(const ir::Kernel& kernel, std::span<const ir::Stage> stages, Overview* shared = nullptr);
 
   const ir::Kernel& kernel() const { return kernel_; }
   std::span<const ir::Stage> stages() const { return stages_; }
   const ir::Node& node(ir::NodeId id) const { return kernel_.nodes[id]; }
   const ir::Buffer& buffer(ir::BufferId id) const { return kernel_.buffers[id]; }
-  const BufferUse& of(ir::BufferId id) const { return buffers_[id.index]; }
-  const NodeUse& of(ir::NodeId id) const { return nodes_[id.index]; }
+  const BufferUse& of(ir::BufferId id) const;
+  const NodeUse& of(ir::NodeId id) const;
+  // Those that are read or written.
+  const std::map<ir::BufferId, BufferUse>& buffers() const { return buffers_; }
 
-  const ir::IndexSet& freeIndexes(ir::NodeId id) const { return dependence_.freeIndexes(id); }
+  const ir::IndexSet& freeIndexes(ir::NodeId id) const { return overview_.dependence.freeIndexes(id); }
   // Whether it can be computed before the kernel starts.
-  bool isSize(ir::NodeId id) const { return dependence_.isUniform(id); }
-  uint32_t stepOf(ir::NodeId id) const { return dependence_.stepOf(id); }
-  bool readsVariable(ir::NodeId id) const { return dependence_.readsVariable(id); }
+  bool isSize(ir::NodeId id) const { return overview_.dependence.isUniform(id); }
+  uint32_t stepOf(ir::NodeId id) const { return overview_.dependence.stepOf(id); }
+  bool readsVariable(ir::NodeId id) const { return overview_.dependence.readsVariable(id); }
   // Whether a loop over the Index may run before the batch's checks. Its extent may be an attribute of 10^18 that one
   // of those was to refuse.
   bool isSafeAhead(ir::NodeId index) const;
@@ -52,13 +67,14 @@ class Usage {
 
  private:
   void studyStages();
-  void study(ir::NodeId id);
+  NodeUse study(ir::NodeId id) const;
 
   const ir::Kernel& kernel_;
   std::span<const ir::Stage> stages_;
-  mutable ir::Dependence dependence_;
-  std::vector<BufferUse> buffers_;
-  std::vector<NodeUse> nodes_;
+  std::unique_ptr<Overview> own_;
+  Overview& overview_;
+  std::map<ir::BufferId, BufferUse> buffers_;
+  mutable std::unordered_map<uint32_t, NodeUse> nodes_;
   bool checksInLoops_ = false;
   bool writesShared_ = false;
 };

@@ -4,6 +4,7 @@ import builtins
 import ctypes
 import functools
 import importlib
+import os
 import re
 import sys
 import traceback
@@ -80,7 +81,7 @@ def load_into_tensorflow(path: str) -> None:
     built_for = re.search(rb"opc built this for TensorFlow ([^\0]+)", Path(path).read_bytes())
     if built_for and built_for[1].decode() != tf.__version__:
         raise ImportError(f"{path} is for TensorFlow {built_for[1].decode()}, not {tf.__version__}: run `opc build`")
-    tf.load_library(path)
+    tf.load_library(os.fsencode(path))  # as a str, it would have to be UTF-8
 
 
 @functools.cache  # a gradient cannot be registered again when the package is reloaded
@@ -376,12 +377,12 @@ class Op(Described):
         return node
 
     def output_shapes(self, tensors: list[Any], values: Values) -> list[Any]:
-        """Stands in for the shape function of a loaded op; see python/native/tensorflow.cc. Such an op has no refs."""
+        """Stands in for the shape function of a loaded op; see python/native/tensorflow.cc."""
         attributes = [decoded(row, values[name]) for row, name in zip(self.attributes, self.names, strict=True)]
         groups = grouped(tensors, self.counts(self.definition.input_arg, values))
         specs = [[spec_of(row, tensor) for tensor in group] for row, group in zip(self.inputs, groups, strict=True)]
         try:
-            return [spec.shape for spec in flat(self.infer(attributes, specs))]
+            return [spec.shape for spec in flat([*(specs[i] for i in self.refs), *self.infer(attributes, specs)])]
         except Fault as fault:
             raise ValueError(str(fault)) from None
 

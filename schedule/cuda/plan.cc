@@ -51,16 +51,22 @@ class Planner {
     show("hoist");
     recomputeRows(draft_, rest_);
     show("recompute");
+    mergeShifts(draft_, rest_);
+    show("shifts");
     orderSharedWrites(draft_, rest_);
     show("order");
     const bool isDerived = signature_.derivation != Derivation::None;
     if (isDerived && !readsPosition) plan_.batchStrips = chooseBatchStrips(draft_, rest_);
     gatherSums(draft_, rest_, plan_.batchStrips);
     show("gather");
+    mergeElements(draft_, rest_);
+    show("elements");
     hoistReductions(draft_, rest_);
     show("hoist");
     widenPoints(draft_, rest_);
     show("columns");
+    if (splitWrites(draft_, rest_)) rows = sweeps = std::nullopt;  // which would have all those Writes
+    show("writes");
     if (isDerived) plan_.strips = cutIntoStrips(draft_, rest_);
     show("strips");
 
@@ -125,6 +131,7 @@ class Planner {
                                    ir::shareSerialLoop(kernel_.stages[i - 1], kernel_.stages[i]));
       kernel_.stages[i].launch = i == 0 ? 0 : kernel_.stages[i - 1].launch + (joins ? 0 : 1);
     }
+    draft_.overview.noteStages(kernel_);
     after(pass, kernel_, signature_);
   }
 
@@ -134,9 +141,9 @@ class Planner {
     const bool byElement = draft_.startsWithBatch(first.loops);
     if (draft_.isChained(first) && std::ranges::any_of(stages, checks))
       return Gate::None;  // its sort leaves faulty elements out
-    const Usage usage(kernel_, stages);
-    for (BufferId id{0}; !byElement && id.index < kernel_.buffers.size(); ++id.index) {
-      needsAll_ = needsAll_ || (usage.of(id).read && kernel_.buffers[id].batched);
+    if (!byElement && !needsAll_) {
+      const auto readsBatch = [&](const auto& use) { return use.second.read && kernel_.buffers[use.first].batched; };
+      needsAll_ = std::ranges::any_of(Usage(kernel_, stages, &draft_.overview).buffers(), readsBatch);
     }
     if (!plan_.hasChecks) return Gate::None;
     const bool checksLater =
@@ -195,14 +202,14 @@ class Planner {
     strips.first = first - plan_.staged.begin();
     std::vector<NodeId> sizes = strips.across;
     sizes.push_back(strips.total);
-    strips.sizes = placeSizes(kernel_, {}, sizes);
+    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.overview);
   }
 
   void finish(BatchStrips& strips) {
     std::erase_if(strips.kept, [&](BufferId id) { return !allocated_.contains(id); });
     std::vector<NodeId> sizes;
     for (const BufferId id : strips.kept) std::ranges::copy(kernel_.buffers[id].shape, std::back_inserter(sizes));
-    strips.sizes = placeSizes(kernel_, {}, sizes);
+    strips.sizes = placeSizes(kernel_, {}, sizes, &draft_.overview);
   }
 
   void finish(Launch& launch) {
@@ -217,7 +224,7 @@ class Planner {
     if (launch.sort) sizes.push_back(launch.sort->second.limit);
     if (launch.routine != nullptr && launch.routine->spare)
       sizes.push_back(kernel_.buffers[launch.routine->spare].shape.front());
-    launch.sizes = placeSizes(kernel_, {}, sizes);
+    launch.sizes = placeSizes(kernel_, {}, sizes, &draft_.overview);
     for (const Value& value : launch.schedule.values) {
       const ir::Node& node = kernel_.nodes[value.node];
       if (node.form == ir::Form::Attribute && !node.operands.empty()) plan_.lists[node.number] = node.kind;
