@@ -1,4 +1,4 @@
-"""The cost of a call on tiny tensors, beside the framework's own add. Exits 1 if PyTorch's is over three times that.
+"""The cost of a call on tiny tensors, beside the framework's own add. Exits 1 if PyTorch's is over 1.3 times that.
 
 Run it from the project's root: ./dev in torch-jax python bench/call_cost.py [numpy|torch]
 """
@@ -33,7 +33,7 @@ def main(binding: str = "torch") -> bool:
     best = [min(times) for times in zip(*rounds, strict=True)]
     for name, seconds in zip(calls, best, strict=True):
         print(f"{name:15}{seconds * 1e6:6.2f} µs {seconds / best[0]:5.2f}x")
-    return binding == "torch" and max(best) > 3 * best[0]
+    return binding == "torch" and max(best) > 1.3 * best[0]
 
 
 if __name__ == "__main__":

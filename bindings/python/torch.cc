@@ -19,9 +19,9 @@ namespace {
 
 constexpr std::string_view kBinary = "_library.so";
 // Of runtime/python/, besides those that every package has.
-constexpr std::string_view kModules[] = {"_tables",        "_torch_arguments", "_torch_autograd", "_torch_batch",
-                                         "_torch_caches",  "_torch_fake",      "_torch_sharding", "_torch_stateful",
-                                         "_torch_symbols", "_torch_vmap"};
+constexpr std::string_view kModules[] = {"_tables",         "_torch_arguments", "_torch_autograd", "_torch_batch",
+                                         "_torch_caches",   "_torch_eager",     "_torch_fake",     "_torch_sharding",
+                                         "_torch_stateful", "_torch_symbols",   "_torch_vmap"};
 
 constexpr std::string_view kSource = R"(#include "{package}.h"
 #include "runtime/python/torch/entry.h"

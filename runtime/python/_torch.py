@@ -18,6 +18,7 @@ from ._tables import LIST, OPTIONAL, WIDENED, Signature
 from ._torch_arguments import DEFAULTS, UNTYPED, Arguments, default, is_symbol, items_of, lifted, lowered
 from ._torch_autograd import FORWARD, FURTHER, GRADIENT, Family, differentiate
 from ._torch_caches import CacheKeys
+from ._torch_eager import eager_function
 from ._torch_fake import Fake, Groups, flat, is_cpu_scalar, tensors_in, written
 from ._torch_stateful import ControlFlow, call_for_each_index, define_stateful, keep_calls, keep_order_in_inductor
 from ._torch_vmap import map_call
@@ -155,6 +156,7 @@ class Op:
         # The place among the arguments of each attribute that the schema takes, and then of the device's tensor.
         passed = [i for i, how in enumerate(passing) if how != "-"]
         self.slots = dict(zip([*passed, len(passing)], range(len(signature.inputs), len(parameters)), strict=False))
+        self.eager = eager_function(library.native, address, passing + "d" * (len(passing) in self.slots))
         self.defaults = [parameter.default_value for parameter in parameters]
         self.arguments = Arguments(signature, {i: self.slots[i] for i in passed}, library.dtypes)
         self.input_forms = [(bool(row.flags & LIST), bool(row.flags & OPTIONAL)) for row in signature.inputs]
@@ -202,10 +204,12 @@ class Op:
             call_for_each_index(overload, registrations)
 
     def call(self, tensors: Sequence[Any], arguments: Sequence[Any]) -> Any:
-        """For the package's function. The public op passes through Python; its twin serves when nothing watches."""
+        """For the package's function. The public op passes through Python, its twin only through the dispatcher."""
         if is_dynamo_compiling():
             return self.call_in_graph(tensors, arguments)
         try:
+            if forward_ad._current_level < 0 and (result := self.eager(*arguments)) is not NotImplemented:
+                return result
             if mode_count() or is_transforming() or is_tracing() or forward_ad._current_level >= 0:
                 return self.public(*self.prepared(tensors, arguments))
             for tensor in tensors:

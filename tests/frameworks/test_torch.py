@@ -4,6 +4,7 @@ import functools
 import io
 import os
 import runpy
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -604,6 +605,37 @@ def test_autograd_notices_an_update(forms):
         bump(saved)
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             y.backward()
+
+
+def test_a_plain_call_skips_the_dispatcher(forms, monkeypatch):
+    for op in forms._OPS:
+        monkeypatch.setattr(op, "direct", None)
+    for mode in (torch.enable_grad, torch.no_grad, torch.inference_mode):
+        with mode():
+            x = torch.nn.Parameter(torch.ones(1), requires_grad=mode is not torch.enable_grad)
+            counter = torch.zeros(1)
+            before = sys.getrefcount(x)
+            copies = forms.repeat(x, N=2, dims=[7, None])
+            assert_close(copies, [torch.tensor([8.0])] * 2)
+            assert (sys.getrefcount(x), copies[0]._use_count(), copies[0].requires_grad) == (before, 1, False)
+            assert copies[0].is_inference() == (mode is torch.inference_mode)
+            forms.bump(counter)
+            assert counter == 1
+
+
+def test_whatever_watches_sees_an_eager_call(forms):
+    class Watcher(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keywords=None):
+            seen.append(str(function))
+            return function(*arguments, **keywords or {})
+
+    x, seen = torch.ones(1), []
+    with Watcher():
+        forms.shift(x, x)
+    with torch.autograd.profiler.profile() as profile:
+        forms.shift(x, x)
+    assert "forms__no_grad.shift.default" in seen
+    assert "forms__no_grad::shift" in [event.name for event in profile.function_events]
 
 
 def test_the_guide(tmp_path):

@@ -1,4 +1,4 @@
-// One call from PyTorch's dispatcher, on the C functions of its stable ABI.
+// One call from PyTorch's dispatcher or from eager.h, on the C functions of its stable ABI.
 #ifndef OPC_RUNTIME_PYTHON_TORCH_CALL_H
 #define OPC_RUNTIME_PYTHON_TORCH_CALL_H
 
@@ -26,17 +26,40 @@ enum Passing : char { kLeftOut = '-', kAlways = 'a', kOptional = 'o', kDevice = 
 
 // A value on the stack is in the low bytes of its word.
 template <class T>
+inline constexpr size_t kBoxOffset = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(StableIValue) - sizeof(T) : 0;
+
+template <class T>
 T unbox(StableIValue value) {
-  constexpr size_t kOffset = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(value) - sizeof(T) : 0;
   T result;
-  std::memcpy(&result, reinterpret_cast<const char*>(&value) + kOffset, sizeof(T));
+  std::memcpy(&result, reinterpret_cast<const char*>(&value) + kBoxOffset<T>, sizeof(T));
   return result;
 }
 
-// Takes over everything on the stack before it reports a fault, so that nothing leaks.
+template <class T>
+StableIValue box(T value) {
+  StableIValue result = 0;
+  std::memcpy(reinterpret_cast<char*>(&result) + kBoxOffset<T>, &value, sizeof(T));
+  return result;
+}
+
+struct Values {
+  const StableIValue* items;
+  size_t count;
+};
+
+// A shape is a list of integers, and complex numbers are a list of their parts.
+inline bool passesAsList(const opc_attribute& attribute) {
+  return rt::isList(attribute) || attribute.of == OPC_CLASS_SHAPE || attribute.of == OPC_CLASS_COMPLEX;
+}
+
 class Call {
  public:
-  explicit Call(const opc_op& op) : op_(op) {}
+  enum class Stack : uint8_t {
+    Given,  // the dispatcher's. The call takes over all of it before it reports a fault, so that nothing leaks
+    Lent,   // nothing changes its owner, not even a result. A list is the address of Values, a string of an opc_string
+  };
+
+  Call(const opc_op& op, Stack stack) : op_(op), lent_(stack == Stack::Lent) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
@@ -44,6 +67,8 @@ class Call {
       if (owned->tensor != nullptr) aoti_torch_delete_tensor_object(owned->tensor);
     }
   }
+
+  rt::Arena& arena() { return arena_; }
 
   void run(const char* passing, StableIValue* stack) {
     const StableIValue* next = stack;
@@ -87,11 +112,6 @@ class Call {
     return argument;
   }();
 
-  struct Values {
-    const StableIValue* items;
-    size_t count;
-  };
-
   Owned* own(AtenTensorHandle tensor) { return owned_ = &(*arena_.take<Owned>(1) = {tensor, nullptr, owned_}); }
 
   [[gnu::cold]] void refuse(const char* name, const std::string& reason) {
@@ -106,16 +126,17 @@ class Call {
   }
 
   // Whether an optional has a value, which then replaces it.
-  static bool unwrap(StableIValue& value) {
+  bool unwrap(StableIValue& value) const {
     const auto* inner = unbox<StableIValue*>(value);
     if (inner == nullptr) return false;
     value = *inner;
-    delete inner;
+    if (!lent_) delete inner;
     return true;
   }
 
   Values valuesOf(const StableIValue& value, bool isList) {
     if (!isList) return {&value, 1};
+    if (lent_) return *unbox<const Values*>(value);
     const auto list = unbox<StableListHandle>(value);
     size_t count = 0;
     torch_list_size(list, &count);
@@ -129,7 +150,11 @@ class Call {
     if (rt::has(input, OPC_ARGUMENT_OPTIONAL) && !unwrap(value)) return {};
     const auto [items, count] = valuesOf(value, rt::has(input, OPC_ARGUMENT_LIST));
     auto* tensors = arena_.takeZeroed<DLTensor>(count);
-    for (size_t i = 0; i < count; ++i) describe(input, own(unbox<AtenTensorHandle>(items[i]))->tensor, tensors[i]);
+    for (size_t i = 0; i < count; ++i) {
+      const auto tensor = unbox<AtenTensorHandle>(items[i]);
+      if (!lent_) own(tensor);
+      describe(input, tensor, tensors[i]);
+    }
     return {tensors, count};
   }
 
@@ -253,7 +278,9 @@ class Call {
     return typeOf(number, attribute.name);
   }
 
-  opc_string stringOf(StringHandle handle) {
+  opc_string stringOf(StableIValue value) {
+    if (lent_) return *unbox<const opc_string*>(value);
+    const auto handle = unbox<StringHandle>(value);
     size_t size = 0;
     const char* data = nullptr;
     torch_string_length(handle, &size);
@@ -277,11 +304,9 @@ class Call {
                                                                              : opc_value{};
   }
 
-  // A shape is a list of integers, and complex numbers are a list of their parts.
   opc_value readAttribute(const opc_attribute& attribute, const StableIValue& value) {
-    const opc_class of = attribute.of;
-    const Values values = valuesOf(value, rt::isList(attribute) || of == OPC_CLASS_SHAPE || of == OPC_CLASS_COMPLEX);
-    switch (of) {
+    const Values values = valuesOf(value, passesAsList(attribute));
+    switch (attribute.of) {
       case OPC_CLASS_BOOL:
         return each<bool>(values, unbox<bool>);
       case OPC_CLASS_SIGNED:
@@ -298,7 +323,7 @@ class Call {
         if (values.count % 2 != 0) refuse(attribute.name, "must be pairs of a real and an imaginary part");
         return {each<double>(values, unbox<double>).items, values.count / 2, true};
       case OPC_CLASS_STRING:
-        return each<opc_string>(values, [&](StableIValue item) { return stringOf(unbox<StringHandle>(item)); });
+        return each<opc_string>(values, [&](StableIValue item) { return stringOf(item); });
       case OPC_CLASS_TYPE:
         return each<opc_type>(values, [&](StableIValue item) { return typeOf(attribute, unbox<int32_t>(item)); });
       default: {
@@ -403,17 +428,24 @@ class Call {
   }
 
   StableIValue result(size_t output, size_t count) {
-    const auto handOver = [&](size_t item) -> StableIValue {
-      return reinterpret_cast<uintptr_t>(std::exchange(results_[output][item]->tensor, nullptr));
+    const auto handOver = [&](size_t item) {
+      AtenTensorHandle& tensor = results_[output][item]->tensor;
+      return box(lent_ ? tensor : std::exchange(tensor, nullptr));
     };
     if (!rt::has(op_.outputs[output], OPC_ARGUMENT_LIST)) return handOver(0);
+    if (lent_) {
+      auto* items = arena_.take<StableIValue>(count);
+      for (size_t item = 0; item < count; ++item) items[item] = handOver(item);
+      return box(&(*arena_.take<Values>(1) = {items, count}));
+    }
     StableListHandle list = nullptr;
     if (torch_new_list_reserve_size(count, &list) != 0) throw std::bad_alloc();
     for (size_t item = 0; item < count; ++item) torch_list_push_back(list, handOver(item));
-    return reinterpret_cast<uintptr_t>(list);
+    return box(list);
   }
 
   const opc_op& op_;
+  bool lent_;
   rt::Arena arena_;
   Owned* owned_ = nullptr;
   Given* given_ = nullptr;  // in the order of the schema

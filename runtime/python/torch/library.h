@@ -2,7 +2,7 @@
 #ifndef OPC_RUNTIME_PYTHON_TORCH_LIBRARY_H
 #define OPC_RUNTIME_PYTHON_TORCH_LIBRARY_H
 
-#include "runtime/python/torch/call.h"
+#include "runtime/python/torch/eager.h"
 
 namespace opc::pytorch {
 
@@ -33,7 +33,7 @@ bool registerOps(const char* space, std::initializer_list<Dtype> types, std::ini
 
 const char* tryCall(const opc_op& op, const char* passing, uint64_t* stack) {
   try {
-    Call(op).run(passing, stack);
+    Call(op, Call::Stack::Given).run(passing, stack);
     return nullptr;
   } catch (const std::runtime_error& fault) {
     thread_local std::string message;
@@ -42,5 +42,10 @@ const char* tryCall(const opc_op& op, const char* passing, uint64_t* stack) {
 }
 
 }  // namespace opc::pytorch
+
+extern "C" OPC_EXPORT void* opc_torch_eager(const opc_op* op, const char* passing,
+                                            const opc::pytorch::Findings* found) {
+  return opc::pytorch::eagerFunction(*op, passing, *found);
+}
 
 #endif

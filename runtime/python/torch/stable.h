@@ -28,6 +28,7 @@ int32_t aoti_torch_device_type_mps();
 int32_t aoti_torch_device_type_xpu();
 int32_t aoti_torch_dtype_uint8();
 int32_t aoti_torch_layout_strided();
+bool aoti_torch_grad_mode_is_enabled();
 
 AOTITorchError aoti_torch_empty_strided(int64_t rank, const int64_t* sizes, const int64_t* strides, int32_t dtype,
                                         int32_t deviceType, int32_t deviceIndex, AtenTensorHandle* tensor);
