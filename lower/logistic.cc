@@ -18,8 +18,8 @@ class Logistic {
     std::unordered_map<TermId, TermId> ofSoftplus;
   };
 
-  Logistic(Terms& terms, Arguments& arguments)
-      : terms_(terms), sigmoids_(arguments.ofSigmoid), softpluses_(arguments.ofSoftplus) {}
+  Logistic(Terms& terms, Arguments& arguments, bool derived)
+      : terms_(terms), derived_(derived), sigmoids_(arguments.ofSigmoid), softpluses_(arguments.ofSoftplus) {}
 
   // A better form of the term, or none.
   TermId improve(const Term& term) {
@@ -76,12 +76,14 @@ class Logistic {
     TermId rises;   // z > 0
   };
 
-  // It writes -|z| as z * sign, since the gradient of abs is zero at zero.
+  // For a derivative it writes -|z| as z * sign, since the gradient of abs is zero at zero.
   Scaled scaled(TermId z) {
     const TermId one = terms_.number(terms_[z].kind, 1);
     const TermId rises = terms_.applyWith(Gt, z, 0);
-    const TermId sign = terms_.select(rises, terms_.number(terms_[z].kind, -1), one);
-    const TermId lesser = terms_.apply(Exp, {terms_.apply(Mul, {z, sign})});
+    const TermId minusOne = terms_.number(terms_[z].kind, -1);
+    const TermId falling =
+        derived_ ? terms_.apply(Mul, {z, terms_.select(rises, minusOne, one)}) : terms_.apply(CopySign, {z, minusOne});
+    const TermId lesser = terms_.apply(Exp, {falling});
     terms_.edit(lesser).bounded = true;
     return {terms_.select(rises, lesser, one), terms_.select(rises, one, lesser), lesser, rises};
   }
@@ -222,19 +224,20 @@ class Logistic {
   }
 
   Terms& terms_;
+  bool derived_;
   std::unordered_map<TermId, TermId>& sigmoids_;
   std::unordered_map<TermId, TermId>& softpluses_;
 };
 
 }  // namespace
 
-bool stabilizeLogistics(Graph& graph, const Signature& signature) {
+bool stabilizeLogistics(Graph& graph, const Signature& signature, bool derived) {
   bool found = false;
   Logistic::Arguments arguments;
   rewrite(graph, signature, [&](Terms& terms, TermId, Term term) {
     const bool computes = term.form == TermForm::Apply || term.form == TermForm::Select;
     if (!computes || !is(term.kind, kFloat)) return terms.add(std::move(term));
-    Logistic logistic(terms, arguments);
+    Logistic logistic(terms, arguments, derived);
     term.bounded = term.op == Exp && logistic.isAtMostZero(term.operands[0]);
     const TermId better = logistic.improve(term);
     found = found || better;

@@ -46,8 +46,8 @@ void dropSteering(Graph& graph) {
   }
 }
 
-bool stabilize(Graph& graph, const Signature& signature) {
-  const bool logistics = stabilizeLogistics(graph, signature);
+bool stabilize(Graph& graph, const Signature& signature, bool derived) {
+  const bool logistics = stabilizeLogistics(graph, signature, derived);
   return stabilizeNorms(graph, signature) || logistics;
 }
 
@@ -163,7 +163,7 @@ Rewritten rewriteGraph(const Graph& instance, const Signature& signature) {
   closeStatements(graph, body);
   after("close", graph);
 
-  bool stabilized = stabilize(graph, body);
+  bool stabilized = stabilize(graph, body, derived);
   after("stabilize", graph);
 
   if (derived) differentiate(graph, body, result);
@@ -171,7 +171,7 @@ Rewritten rewriteGraph(const Graph& instance, const Signature& signature) {
     unmarkCalls(graph);
     boundIndexesOfStatements(graph, result);
     closeStatements(graph, result);
-    stabilized = stabilize(graph, result) || stabilized;
+    stabilized = stabilize(graph, result, derived) || stabilized;
     after("unmark", graph);
   }
   dropSteering(graph);

@@ -14,7 +14,7 @@ void closeStatements(Graph& graph, const Signature& signature);
 
 // These put stable forms in place of the usual spellings of the sigmoid, softplus and the Euclidean norm.
 // They return whether they found any.
-bool stabilizeLogistics(Graph& graph, const Signature& signature);
+bool stabilizeLogistics(Graph& graph, const Signature& signature, bool derived);
 bool stabilizeNorms(Graph& graph, const Signature& signature);
 
 // Before reverse mode: where a subscript reads few elements of an array that is not kept, computes only those.

@@ -79,18 +79,9 @@ class Inspector {
 
   void visit(ValueId id) {
     constexpr std::string_view kSpreads[] = {"", " affine", " varying"};
-    constexpr std::string_view kMethods[] = {"",
-                                             " fused",
-                                             " for any lane",
-                                             " by constant",
-                                             " by divisor",
-                                             " rounded by divisor",
-                                             " below bound",
-                                             " contiguous",
-                                             " strided",
-                                             " spaced",
-                                             " gathered",
-                                             " held"};
+    constexpr std::string_view kMethods[] = {
+        "", " fused", " for any lane", " by constant", " by divisor", " rounded by divisor", " quantized", " below bound", " contiguous",
+        " strided", " spaced", " gathered", " held"};
     const Value& value = schedule_.values[id];
     const bool reduces = schedule_.nodeOf(id).form == ir::Form::Reduce;
     say("\n{:{}}{}%{}{}{}{}", "", 2 * depth_, value.variable ? "let " : "", value.node.index,
@@ -103,7 +94,7 @@ class Inspector {
     if (value.spread == Spread::Affine && value.step.factor) use(value.step.factor);
     for (const Along::Shift& shift : value.along.shifts) use(shift.by);
     if (value.divisor) say(", a divisor");
-    const bool byDivisor = value.method == Method::ByDivisor || value.method == Method::RoundedByDivisor;
+    const bool byDivisor = value.method >= Method::ByDivisor && value.method <= Method::Quantized;
     const NestId nest = schedule_.loops[value.loop].nest;
     const bool hasLanes = value.spread == Spread::Varying || (nest && schedule_.nests[nest].dealt > 0);
     expect(!byDivisor || schedule_.values[value.operands[1]].divisor, id, "divides by what is not prepared");

@@ -43,6 +43,7 @@ enum class Method : uint8_t {
   ByConstant,        // an integer / or % by multiplication
   ByDivisor,         // a division of a vector by a scalar that was prepared outside the loop
   RoundedByDivisor,  // round(a / b) likewise; its operands are a and b
+  Quantized,         // that as a small integer. Further operands are a scalar to add, or two bounds, or all three
   BelowBound,        // an ordering of an affine index and a uniform bound, which needs no vector of int64
   Contiguous,        // a Load whose lanes are neighbours
   Strided,           // a Load whose lanes are evenly spaced and in range

@@ -90,6 +90,12 @@ Expression LaneWriter::computeAnywhere(ValueId id) const {
       return operation(node, std::array{lanes(operands[0]), Expression{divisors_.at(operands[1])}});
     case Method::RoundedByDivisor:
       return {fmt::format("roundQuotient({}, {})", lanes(operands[0]).text, divisors_.at(operands[1]))};
+    case Method::Quantized: {
+      std::string arguments = fmt::format("{}, {}", lanes(operands[0]).text, divisors_.at(operands[1]));
+      if (operands.size() % 2 == 0) arguments += ", 0";
+      for (const ValueId scalar : std::span(operands).subspan(2)) arguments += ", " + (*this)[scalar].asPlain();
+      return {fmt::format("quantize<{}>({})", cppType(node.kind), arguments)};
+    }
     case Method::ForAnyLane:
       return {.text = fmt::format("(any({}) ? int64_t({}) : int64_t({}))", (*this)[operands[0]].text,
                                   (*this)[operands[1]].asPlain(), (*this)[operands[2]].asPlain()),

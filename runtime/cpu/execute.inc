@@ -4,10 +4,11 @@
 
 namespace opc::rt {
 
-// AMD's own prefetcher keeps up with a single pass, and hints only get in its way: by a quarter for an argmax on Zen 4.
+// From Zen 3 on, AMD's own prefetcher keeps up with a single pass, and hints only get in its way: by a quarter for an
+// argmax on Zen 4. On Zen 1 they gain a seventh.
 inline bool followsStreamsItself() {
 #if OPC_SIMD_X86
-  return __builtin_cpu_is("amd");
+  return __builtin_cpu_is("amd") && !__builtin_cpu_is("amdfam17h");
 #else
   return false;
 #endif
@@ -25,6 +26,9 @@ class Execution {
     const double moved = movedBytes(division_.plan, count);
     division_.large = division_.launch.large || moved > kCacheBytes;
     division_.prefetches = division_.large && (division_.plan.revisitsRows || !followsStreamsItself());
+    // Such a loop gains little from bypassing the cache, since its arithmetic hides the traffic.
+    if (division_.large && division_.plan.work * static_cast<double>(count) > 3 * moved && loadsWaitForStores())
+      division_.large = false;
     // Elements with no data are all alike, and there can be any number of them.
     if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
     if (across != nullptr && rowsAreShortOrStrided()) {
@@ -39,6 +43,19 @@ class Execution {
 
  private:
   bool acrossBatch() const { return traversal_ == Traversal::Blocks || traversal_ == Traversal::Runs; }
+
+  // x86 tells a load from an earlier store by the address within a page, so it waits for one that lies just ahead of it
+  // there. One that bypasses the cache takes long. Arrays of one size, allocated in turn, often lie so.
+  bool loadsWaitForStores() const {
+    const Plan& plan = division_.plan;
+    const auto address = [&](int i) { return reinterpret_cast<uintptr_t>(division_.launch.operands[i].data); };
+    for (int output = 0; output < plan.bufferCount; ++output) {
+      for (int input = 0; input < output && plan.buffers[output].role == Role::Output; ++input) {
+        if (plan.buffers[input].role == Role::Input && (address(output) - address(input) - 1) % 4096 < 256) return true;
+      }
+    }
+    return false;
+  }
 
   // Whether vectors do better across the batch than along a row, as for x[1000, 3] or a transposed x. The longest row
   // decides. Each lane then needs its own temporaries, so those must be small.

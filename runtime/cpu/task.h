@@ -25,7 +25,7 @@ struct Division {
   bool joinsRuns = false;      // the innermost batch dimension is so short that a block holds several of its runs
   int parts = 1;               // how many tasks share each element's divisible loop
   int64_t elementsInPart = 1;  // or each group's, of so many
-  bool large = false;          // it moves more data than the caches hold
+  bool large = false;      // it moves more data than the caches hold, and its stores are to bypass them
   bool prefetches = false;
 };
 

@@ -53,6 +53,8 @@ std::vector<Plan> findAlternatives(const ir::Kernel& kernel, bool hasSums);
 void vectorizeLoops(const Usage& usage, Schedule& schedule);
 // The loop over the batch, with every other loop serial inside it. False, with nothing changed, if it cannot be.
 bool vectorizeBatch(const Usage& usage, Schedule& schedule);
+// Among the values of a vector loop, finds those for Method::RoundedByDivisor and Method::Quantized.
+void fuseQuotients(Schedule& schedule, std::span<const ValueId> values);
 // How lanes reach a buffer at these subscripts: Plain, Contiguous, Strided or Gathered.
 Method accessOf(const Schedule& schedule, ir::BufferId buffer, std::span<const ValueId> indices);
 // The distance between lanes at these subscripts, if they are evenly spaced in one row.

@@ -34,7 +34,7 @@ class Vectorizer {
     for (const ValueId id : values_) chooseMethod(schedule_.values[id]);
     loop.laneKind = chooseLaneKind();
     loop.unroll = chooseUnroll(laneBits(loop.laneKind));
-    for (const ValueId id : values_) fuseRounding(schedule_.values[id]);
+    fuseQuotients(schedule_, values_);
     return true;
   }
 
@@ -221,18 +221,6 @@ class Vectorizer {
       value.method = Method::ByDivisor;
       schedule_.values[value.operands[1]].divisor = schedule_.values[value.operands[1]].variable = true;
     }
-  }
-
-  // In round(x / d) the quotient itself is not needed, and the whole is faster.
-  void fuseRounding(Value& value) {
-    const ir::Node& node = usage_.node(value.node);
-    if (node.form != Form::Apply || node.op != Operator::Round) return;
-    const ValueId id = value.operands[0];
-    const Value& quotient = schedule_.values[id];
-    if (quotient.method != Method::ByDivisor || quotient.uses > 1 || quotient.variable) return;
-    value.method = Method::RoundedByDivisor;
-    value.operands = quotient.operands;
-    std::erase_if(schedule_.loops[quotient.loop].items, [&](const Item& item) { return item.value == id; });
   }
 
   const Usage& usage_;

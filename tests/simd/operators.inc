@@ -59,6 +59,21 @@ void testInvariantDivisor() {
       const T x = i < kEdges ? edge<T>(i) : i % 2 == 0 ? randomValue<T>() : static_cast<T>(randomBetween(-9, 9));
       const T result = (Vec<T, N>(x) / divisor)[N - 1];
       expect<T>(same(result, x / d), "x / Divisor", x, d, result);
+      // Beside a tie, at every size up to where all floats are integers.
+      const T tie = (std::floor(std::ldexp(static_cast<T>(randomBetween(-1, 1)), i % 56)) + T{0.5}) * d;
+      for (const T y : {x, tie, std::nextafter(tie, x), tie + d / 4}) {
+        const T rounded = roundQuotient(Vec<T, N>(y), divisor)[N - 1];
+        expect<T>(same(rounded, std::nearbyint(y / d)), "roundQuotient", y, d, rounded);
+        const T shift = i % 7 == 0 ? x : static_cast<T>(i % 5 * 60 - 120);
+        const Vec<T, 4 * kLanes<T>> lanes(y);
+        const auto exact = scalar(std::nearbyint(y / d) + shift);
+        expect<T>(quantize<int8_t>(lanes, divisor, shift)[1] == convert<int8_t>(exact)[0], "int8", y, d, shift);
+        expect<T>(
+            quantize<uint8_t>(lanes, divisor, shift, T{2.5}, x)[1] == convert<uint8_t>(clamp(exact, T{2.5}, x))[0],
+            "clamped uint8", y, d, shift);
+        expect<T>(quantize<int16_t>(Vec<T, N>(y), divisor, shift)[0] == convert<int16_t>(exact)[0], "int16", y, d,
+                  shift);
+      }
     }
   }
 }

@@ -130,6 +130,16 @@ OPC_INLINE Vec<T, N>& operator*=(Vec<T, N>& a, B b) {
 
 namespace detail {
 
+// One register, with the bits that any of those of `x` has.
+template <class T, int N>
+OPC_INLINE auto bitsOfAny(Vec<T, N> x) {
+  if constexpr (kSplit<T, N>) {
+    return bitsOfAny(x.raw.low | x.raw.high);
+  } else {
+    return x;
+  }
+}
+
 template <class T, int N>
 OPC_INLINE Vec<T, N> blend(Mask<T, N> mask, Vec<T, N> a, Vec<T, N> b) {
   if constexpr (kIsComplex<T>) {

@@ -64,6 +64,20 @@ OPC_INLINE Vec<To, N> packBytes(Vec<int32_t, N> x) {
   return as<To>(words);
 }
 
+template <class To, int N>
+OPC_INLINE Vec<To, N> narrowSaturating(Vec<int32_t, N> x) {
+  if constexpr (!kSse2 || kBytes<To> > 1 || N < 4 * kLanes<int32_t>) {
+    return resize<To>(clamp(x, kMinInteger<To>, kMaxInteger<To>));
+  } else if constexpr (N > 4 * kLanes<int32_t>) {
+    return join(narrowSaturating<To>(low(x)), narrowSaturating<To>(high(x)));
+  } else {
+    const auto words = [](auto pair) OPC_INLINE_LAMBDA { return x86::packWords(low(pair), high(pair)); };
+    auto quarters = as<uint32_t>(x86::packBytes<To>(words(low(x)), words(high(x))));
+    quarters.raw = transposeQuarters(quarters.raw, UpTo<N / 4>{});
+    return as<To>(quarters);
+  }
+}
+
 template <class To, class From, int N>
 OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
   constexpr From kLowest = kMinInteger<To>;
@@ -92,6 +106,41 @@ OPC_INLINE Vec<To, N> saturate(Vec<From, N> x) {
   }
 }
 
+// AVX2 moves lanes quickly only within 16 bytes. This swaps the middle quarters of a register, so that the lanes for
+// each half of two wider registers are together. The compiler must not merge it with those moves.
+template <class T, int N>
+OPC_INLINE Vec<T, N> swapMiddle(Vec<T, N> x) {
+  auto quarters = as<uint64_t>(x);
+  quarters.raw = __builtin_shufflevector(quarters.raw, quarters.raw, 0, 2, 1, 3);
+  return as<T>(x86::opaque(quarters));
+}
+
+// AVX2: the quarters `First` and `First + 2`, as the upper halves of floats.
+template <int First, int N, int... I>
+OPC_INLINE Vec<float, N / 2> asUpperHalves(Vec<uint16_t, N> x, Indices<I...>) {
+  x.raw = __builtin_shufflevector(decltype(x.raw){}, x.raw, (I % 2 * N + I / 8 * 8 + First * 4 + I % 8 / 2)...);
+  return as<float>(x);
+}
+
+// AVX2: rounds numbers to their upper halves. It parts the halves first, and so does the rest once for two registers.
+template <int N, int... I>
+OPC_INLINE Vec<uint16_t, N> roundToUpperHalves(Vec<float, N> x, Indices<I...> lanes) {
+  if constexpr (N > 16) {
+    return join(roundToUpperHalves(x.raw.low, lanes), roundToUpperHalves(x.raw.high, lanes));
+  } else {
+    const auto parted = [](Vec<float, N / 2> part) OPC_INLINE_LAMBDA {
+      auto halves = as<uint16_t>(part);
+      halves.raw = __builtin_shufflevector(halves.raw, halves.raw, (I / 8 * 8 + I % 4 * 2 + I % 8 / 4)...);
+      return x86::opaque(as<uint64_t>(halves));
+    };
+    const auto a = parted(x.raw.low);
+    const auto b = parted(x.raw.high);
+    const auto lower = as<uint16_t>(make<uint64_t, N / 4>(__builtin_shufflevector(a.raw, b.raw, 0, 4, 2, 6)));
+    const auto upper = as<uint16_t>(make<uint64_t, N / 4>(__builtin_shufflevector(a.raw, b.raw, 1, 5, 3, 7)));
+    return swapMiddle(upper + shiftRight(x86::subtractDownToZero(lower, andNot(uint16_t{1}, upper)), 15));
+  }
+}
+
 template <class Narrow, int N>
 OPC_INLINE Vec<float, N> widen(Vec<Narrow, N> x) {
   constexpr int kShift = 23 - Narrow::kFractionBits;
@@ -109,6 +158,11 @@ OPC_INLINE Vec<float, N> widen(Vec<Narrow, N> x) {
     // The top bit of a float's fraction makes 2^-127 of zero, and NaN of infinity.
     const auto bits = resize<int32_t>(bitsOf(x));
     return as<float>(shiftLeft(bits, kShift) | select(((bits + 1) & 0xfe) == 0, 1 << 22, 0));
+  } else if constexpr (Narrow::kExponentBits == 8 && kAvx2 && !kAvx512 && N > 16) {
+    return join(widen(low(x)), widen(high(x)));
+  } else if constexpr (Narrow::kExponentBits == 8 && kAvx2 && !kAvx512 && N == 16) {
+    const auto swapped = swapMiddle(bitsOf(x));
+    return join(asUpperHalves<0>(swapped, UpTo<N>{}), asUpperHalves<1>(swapped, UpTo<N>{}));
   } else if constexpr (Narrow::kExponentBits == 8) {
     return as<float>(shiftLeft(resize<uint32_t>(bitsOf(x)), kShift));
   } else {
@@ -144,6 +198,9 @@ OPC_INLINE Vec<Narrow, N> narrow(Vec<float, N> x) {
     const auto bits = as<int32_t>(x);
     const auto power = select(bits == 1 << 22, 0, shiftRight(bits + (1 << 22), kShift));
     return as<Narrow>(resize<Bits>(select(x > 0, power, Narrow::kNan)));
+  } else if constexpr (Narrow::kExponentBits == 8 && kAvx2 && !kAvx512 && N >= 16) {
+    if (__builtin_expect(anyNan(x), false)) x = select(x == x, x, __builtin_bit_cast(float, Narrow::kNan << kShift));
+    return as<Narrow>(roundToUpperHalves(x, UpTo<16>{}));
   } else if constexpr (Narrow::kExponentBits == 8) {
     auto bits = addRounding<kShift>(bitsOf(x));
     if (!kSse2 || !kSplit<float, N> || __builtin_expect(anyNan(x), false)) {

@@ -61,3 +61,34 @@ template <class T, int N>
 OPC_INLINE Vec<T, N> roundQuotient(Vec<T, N> x, Divisor<T> divisor) {
   return round(detail::quotientOf<true>(x, divisor));
 }
+
+// convert<To>(round(x / divisor) + shift), after clamping it if there are two `bounds`.
+// The quotient lies between the products of x with two numbers near the reciprocal, so if those round to the same
+// integer, it does too. They are far enough apart that they never do where kRounder is too small to round them.
+template <class To, int N, class T, class... Bounds>
+OPC_INLINE Vec<To, N> quantize(Vec<T, N> x, Divisor<T> divisor, Plain<T> shift, Bounds... bounds) {
+  if constexpr (kAvx2 && std::is_same_v<T, float> && N >= kLanes<T>) {
+    using detail::as, detail::kRounder;
+    constexpr T kMargin = 3 * kTwoTo<T, -kFractionBits<T>>;
+    const T shifted = kRounder<T> + shift;
+    const bool serves = shifted - kRounder<T> == shift && shift * shift <= 0x1p32F && ((bounds == bounds) && ...);
+    const T rounder = serves ? shifted : kNan<T>;
+    const Vec<T, N> sum = mulAdd(x, divisor.reciprocal * (1 - kMargin), rounder);
+    const Vec<T, N> gap = mulAdd(x, divisor.reciprocal * (1 + kMargin), rounder) - sum;
+    if (__builtin_expect(all(detail::bitsOfAny(as<int32_t>(gap)) == 0), true)) {
+      const auto whole = as<int32_t>(sum) - __builtin_bit_cast(int32_t, kRounder<T>);
+      const Vec<To, N> result = detail::narrowSaturating<To>(whole);
+      if constexpr (sizeof...(bounds) == 0) {
+        return result;
+      } else {
+        return clamp(result, convert<To>(scalar<T>(bounds))...);
+      }
+    }
+  }
+  const Vec<T, N> exact = round(x / divisor.value) + shift;
+  if constexpr (sizeof...(bounds) == 0) {
+    return convert<To>(exact);
+  } else {
+    return convert<To>(clamp(exact, bounds...));
+  }
+}

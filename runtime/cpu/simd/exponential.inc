@@ -82,6 +82,16 @@ OPC_INLINE Vec<float, N> expByTable(Vec<float, N> sum, Vec<float, N> r) {
   return x86::scale(x86::lookUp(fitted::kPowersOfTwo, bitsOf(sum)) * polynomial<Coefficients>(r), sum - kTableRounder);
 }
 
+// Whether all lanes, none of them negative, are below the limit. Of a double, only the upper half counts in full.
+template <class T, int N>
+OPC_INLINE bool isWithin(Vec<T, N> x, Plain<T> limit) {
+  if constexpr (kSplit<T, N>) {
+    return isWithin(as<T>(greaterOf(as<int32_t>(x.raw.low), as<int32_t>(x.raw.high))), limit);
+  } else {
+    return all(x < limit);
+  }
+}
+
 struct Exp {
   template <class T, int N>
   static OPC_INLINE Vec<T, N> of(Vec<T, N> x) {
@@ -91,7 +101,7 @@ struct Exp {
     } else {
       if constexpr (kAvx2 && !kAvx512 && N > kLanes<T>) {
         // The same bits, where 2^n can simply be added to the exponent.
-        if (__builtin_expect(all(abs(x) < (kExponentBias<T> - 3) * Fitted<T>::kLn2), true)) {
+        if (__builtin_expect(isWithin(abs(x), (kExponentBias<T> - 3) * Fitted<T>::kLn2), true)) {
           const Vec<T, N> sum = mulAdd(x, Fitted<T>::kLog2E, kRounder<T>);
           const Vec<T, N> reduced = polynomial<Fitted<T>::kExp>(subtractLn2Times(x, sum - kRounder<T>));
           return as<T>(bitsOf(reduced) + shiftLeft(bitsOf(sum), kFractionBits<T>));

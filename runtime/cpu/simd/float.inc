@@ -151,7 +151,7 @@ OPC_SIMD_BROADCASTING(operator/)
 
 template <class T, int N>
 OPC_INLINE Vec<T, N> copysign(Vec<T, N> size, Vec<T, N> sign) {
-  return detail::flipSign(abs(size), sign);
+  return detail::as<T>(detail::bitsOf(abs(size)) | (detail::bitsOf(sign) & detail::kSignBit<T>));
 }
 OPC_SIMD_BROADCASTING(copysign)
 

@@ -66,6 +66,21 @@ OPC_INLINE U divideUnsigned(U x, bool upToHalf) {
   return static_cast<U>((((x - part) >> 1) + part) >> kReciprocal.log);
 }
 
+// AVX2: the upper halves of the products.
+template <int N, int... I>
+OPC_INLINE Vec<int32_t, N> multiplyHigh(Vec<int32_t, N> x, int32_t factor, Indices<I...>) {
+  const auto oddTwice = [](auto lanes) OPC_INLINE_LAMBDA {
+    return x86::opaque(make<int32_t, N>(__builtin_shufflevector(lanes.raw, lanes.raw, (I | 1)...)));
+  };
+  const auto even = as<int32_t>(x86::multiplyEvenLanes(x, Vec<int32_t, N>(factor)));
+  const auto odd = as<int32_t>(x86::multiplyEvenLanes(oddTwice(x), Vec<int32_t, N>(factor)));
+  if constexpr (kAvx512) {
+    return make<int32_t, N>(__builtin_shufflevector(even.raw, odd.raw, (I % 2 * N + (I | 1))...));
+  } else {
+    return make<int32_t, N>(__builtin_shufflevector(oddTwice(even).raw, odd.raw, (I % 2 * N + I)...));
+  }
+}
+
 // x / D, for a positive D that is no power of two. Compilers do this for registers, but leave a division or a call for
 // scalars on some targets.
 template <class T, T D, int N>
@@ -74,6 +89,17 @@ OPC_INLINE Vec<T, N> divideByProduct(Vec<T, N> x) {
     return join(divideByProduct<T, D>(low(x)), divideByProduct<T, D>(high(x)));
   } else if constexpr (N > 1 && kBytes<T> == 1) {
     return resize<T>(divideByProduct<Resized<T, 2>, D>(resize<Resized<T, 2>>(x)));
+  } else if constexpr (kAvx2 && N >= 4 && std::is_same_v<T, int32_t>) {
+    // Half the multiplier serves if it is near enough. The whole one reads as 2^32 less, which adding x makes good.
+    constexpr Reciprocal<uint32_t> kReciprocal(D);
+    constexpr int kLog = kReciprocal.log;
+    constexpr uint32_t kHalf = kReciprocal.multiplier / 2 + kReciprocal.multiplier % 2;
+    if constexpr (uint64_t{kHalf} * D - (uint64_t{1} << (31 + kLog)) <= uint64_t{1} << kLog) {
+      return shiftRight(multiplyHigh(x, kHalf, UpTo<N>{}), kLog - 1) - shiftRight(x, 31);
+    } else {
+      const auto product = multiplyHigh(x, static_cast<T>(kReciprocal.multiplier), UpTo<N>{}) + x;
+      return shiftRight(product, kLog) - shiftRight(x, 31);
+    }
   } else if constexpr (N > 1) {
     return make<T, N>(x.raw / D);
   } else if constexpr (kIsSigned<T>) {

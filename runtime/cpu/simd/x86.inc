@@ -71,6 +71,22 @@ OPC_INLINE Vec<uint64_t, N> multiplyLowHalves(Vec<uint64_t, N> a, Vec<uint64_t, 
   return r;
 }
 
+// AVX2.
+template <int N>
+OPC_INLINE Vec<int64_t, N / 2> multiplyEvenLanes(Vec<int32_t, N> a, Vec<int32_t, N> b) {
+  Vec<int64_t, N / 2> r;
+  OPC_BINARY("pmuldq");
+  return r;
+}
+
+// a - b, or zero if that is negative.
+template <int N>
+OPC_INLINE Vec<uint16_t, N> subtractDownToZero(Vec<uint16_t, N> a, Vec<uint16_t, N> b) {
+  Vec<uint16_t, N> r;
+  OPC_BINARY("psubusw");
+  return r;
+}
+
 // AVX-512: to 14 bits.
 template <class T, int N>
 OPC_INLINE Vec<T, N> estimateRsqrt(Vec<T, N> a) {
@@ -221,6 +237,14 @@ OPC_INLINE Vec<To, 2 * N> packBytes(Vec<int16_t, N> a, Vec<int16_t, N> b) {
   Vec<To, 2 * N> r;
   if constexpr (kIsSigned<To>) OPC_BINARY("packsswb");
   if constexpr (!kIsSigned<To>) OPC_BINARY("packuswb");
+  return r;
+}
+
+// Likewise, to 16 bits.
+template <int N>
+OPC_INLINE Vec<int16_t, 2 * N> packWords(Vec<int32_t, N> a, Vec<int32_t, N> b) {
+  Vec<int16_t, 2 * N> r;
+  OPC_BINARY("packssdw");
   return r;
 }
 
