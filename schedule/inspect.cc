@@ -80,8 +80,9 @@ class Inspector {
   void visit(ValueId id) {
     constexpr std::string_view kSpreads[] = {"", " affine", " varying"};
     constexpr std::string_view kMethods[] = {
-        "", " fused", " for any lane", " by constant", " by divisor", " rounded by divisor", " quantized", " below bound", " contiguous",
-        " strided", " spaced", " gathered", " held"};
+        "",           " fused",       " for any lane", " by constant", " by divisor", " rounded by divisor",
+        " quantized", " below bound", " contiguous",   " strided",     " spaced",     " gathered",
+        " held"};
     const Value& value = schedule_.values[id];
     const bool reduces = schedule_.nodeOf(id).form == ir::Form::Reduce;
     say("\n{:{}}{}%{}{}{}{}", "", 2 * depth_, value.variable ? "let " : "", value.node.index,
@@ -116,6 +117,11 @@ class Inspector {
     }
     if (nest.onlyFor != ir::kAlways) say("\n{:{}}only for outputs {:#x}:", "", 2 * depth_, nest.onlyFor);
     if (nest.tile) say("\n{:{}}in tiles:", "", 2 * depth_);
+    if (nest.byLeader) say("\n{:{}}not by helpers:", "", 2 * depth_);
+    if (nest.pieces) {
+      say("\n{:{}}in pieces{}", "", 2 * depth_, nest.pieces->inner.empty() ? ":" : ", with steps of");
+      for (const ValueId extent : nest.pieces->inner) use(extent);
+    }
     if (nest.outlined) visit(*nest.outlined, "a function");
     for (const LoopId loop : nest.loops) open(loop);
     if (nest.stop) {

@@ -194,6 +194,14 @@ struct Tile {
   bool products = false;  // as the Contraction says
 };
 
+// On a CPU, how threads share the first loop of a nest if it is long; see runtime/cpu/pieces.h.
+struct Pieces {
+  int number = 0;
+  int firstKept = 0;  // where a task keeps the outcomes of its reductions
+  int granule = 1;
+  std::vector<ValueId> inner;  // their product is the number of elements in a step
+};
+
 // The loops of a stage, of Reduces that share them, or of both. Or one serial loop, among whose items are stages.
 struct Nest {
   LoopId home;
@@ -208,6 +216,8 @@ struct Nest {
   ir::Outputs onlyFor = ir::kAlways;  // as of a write
   std::optional<Parameters> outlined;
   std::optional<Tile> tile;
+  std::optional<Pieces> pieces;
+  bool byLeader = false;  // those who help with a later nest's pieces skip it
 
   // On a GPU.
   uint32_t dealt = 0;       // threads share this many of its loops; each thread runs the rest itself

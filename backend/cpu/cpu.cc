@@ -133,8 +133,10 @@ class CpuBackend : public Backend {
     OpCode op = std::exchange(op_, {});
     if (op.runs.empty()) return {};
     runtimeParts_.insert("execute");
+    if (op.hasPieces || op.hasRoutines) runtimeParts_.insert("pieces");
+    if (op.hasRoutines) runtimeParts_.insert("order");
     if (op.hasSums) runtimeParts_.insert("sums");
-    const std::string head = op.hasRoutines ? "#include \"runtime/rows/serial.h\"\n" : "";
+    const std::string head = op.hasRoutines ? "#include \"runtime/cpu/long_rows.h\"\n" : "";
     if (op.hasRoutines) (op.loops.empty() ? op.runs : op.loops).insert(0, "#include \"runtime/cpu/routines.inc\"\n");
     HostCode host{fmt::format("#include \"runtime/cpu/{}.h\"\n{}", op.hasSums ? "sums" : "execute", head), op.runs};
     if (op.hasAlternatives) host.head += "#include \"runtime/cpu/alternatives.h\"\n";
@@ -169,6 +171,7 @@ class CpuBackend : public Backend {
     bool hasSums = false;
     bool hasTapes = false;
     bool hasRoutines = false;
+    bool hasPieces = false;
     bool hasAlternatives = false;
   };
 
@@ -197,7 +200,10 @@ class CpuBackend : public Backend {
                             suffix, count, name(launch.traversal), workText(launch.work, plan, host)));
       code.line(fmt::format("    /*divisibleWork=*/{}, /*revisitsRows=*/{}{}}};",
                             workText(launch.divisibleWork, plan, host), launch.revisitsRows,
-                            launch.main.byGroups ? ", /*byGroups=*/true" : ""));
+                            launch.main.byGroups ? ", /*byGroups=*/true"
+                            : launch.hasPieces   ? ", /*byGroups=*/false, /*hasPieces=*/true"
+                                                 : ""));
+      op_.hasPieces = op_.hasPieces || launch.hasPieces;
       calls.push_back(
           last && !plan.sums.empty()
               ? fmt::format("rt::executeSums<{}>(launch, plan, /*arguments=*/{}, sums, {})", count,

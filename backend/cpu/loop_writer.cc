@@ -145,7 +145,9 @@ class LoopWriter {
       } else {
         const Nest& nest = schedule_.nests[loop.items[i].nest];
         values_.cite(nest);
+        if (nest.byLeader) code_.open("if (task.leads()) {");
         nest.outlined ? writeCall(nest, *nest.outlined) : writeNest(nest, nest.onlyFor);
+        if (nest.byLeader) code_.close();
       }
     }
   }
@@ -238,37 +240,91 @@ class LoopWriter {
 
   void writeNest(const Nest& nest, ir::Outputs onlyFor) {
     if (nest.tile) return writeTile(schedule_, nest, ifWanted(onlyFor), values_, code_);
+    if (nest.pieces) return writeInPieces(nest, onlyFor);
+    const std::vector<std::string> accumulators = defineAccumulators(nest);
+    if (onlyFor != ir::kAlways) code_.open(ifWanted(onlyFor) + "{");
+    writeLoopsOf(nest, accumulators, "");
+    if (!nest.loops.empty()) writeRoutine(nest, 0);
+    if (onlyFor != ir::kAlways) code_.close();
+    for (size_t i = 0; i < accumulators.size(); ++i) {
+      values_.setResult(nest.reductions[i],
+                        accumulators[i] + (schedule_.loops[nest.innermost()].isVector() ? ".result()" : ".results()"));
+    }
+  }
+
+  void writeInPieces(const Nest& nest, ir::Outputs onlyFor) {
+    const Pieces& pieces = *nest.pieces;
+    std::vector<std::string> outcomes;
+    for (const ValueId reduce : nest.reductions) {
+      outcomes.push_back(code_.declare(fmt::format("whole_{}", info(schedule_.nodeOf(reduce).reduction).spelling)));
+      code_.line(
+          fmt::format("{}::Outcome {}{{}};", values_.accumulatorType(reduce, widthsOf(nest, reduce)), outcomes.back()));
+      values_.setResult(reduce, outcomes.back() + ".result()");
+    }
+    if (onlyFor != ir::kAlways) code_.open(ifWanted(onlyFor) + "{");
+    const std::string name = code_.declare("pieces");
+    std::string inner = "1.0";
+    for (const ValueId extent : pieces.inner) inner += fmt::format(" * double({})", values_[extent].asPlain());
+    code_.line(
+        fmt::format("Pieces {}(task, {}, {}, {}, {}, {});", name, pieces.number,
+                    nest.home == Schedule::kOnce ? "-1" : values_.counter(Schedule::kOuter, schedule_.kernel->batch),
+                    shareOf(schedule_.loops[nest.loops.front()]), pieces.granule, inner));
+    code_.open("do {");
+    const std::vector<std::string> accumulators = defineAccumulators(nest);
+    writeLoopsOf(nest, accumulators, name + ".range()");
+    std::string kept = std::to_string(pieces.firstKept);
+    for (size_t i = 0; i < outcomes.size(); ++i) {
+      code_.line(fmt::format("{} = {}.outcome();", outcomes[i], accumulators[i]));
+      kept += ", " + outcomes[i];
+    }
+    code_.close(fmt::format("}} while ({}.next({}));", name, kept));
+    code_.line(fmt::format("if ({0}.stops()) return {0}.succeeded();", name));
+    writeRoutine(nest, 0, "if (task.leads()) ");
+    if (onlyFor != ir::kAlways) code_.close();
+  }
+
+  // The template arguments of an accumulator that follow its type.
+  std::string widthsOf(const Nest& nest, ValueId reduce) const {
+    const Loop& loop = schedule_.loops[nest.innermost()];
+    if (!loop.isVector()) return fmt::format(", {}", lanesOf(reduce));
+    return fmt::format(", kWidth<{}>, kWidth<{}>", widths(nest.innermost()), cppType(loop.laneKind));
+  }
+
+  std::vector<std::string> defineAccumulators(const Nest& nest) {
+    return mapped<std::string>(
+        nest.reductions, [&](ValueId reduce) { return values_.defineAccumulator(reduce, widthsOf(nest, reduce)); });
+  }
+
+  // All but the routine after the first loop. If there is a `piece`, that loop has it for its range.
+  void writeLoopsOf(const Nest& nest, std::span<const std::string> accumulators, const std::string& piece) {
     const LoopId innermost = nest.innermost();
     const Loop& loop = schedule_.loops[innermost];
-    std::vector<std::string> accumulators;
-    for (const ValueId reduce : nest.reductions) {
-      std::string lanes = fmt::format(", {}", lanesOf(reduce));
-      if (loop.isVector()) lanes = fmt::format(", kWidth<{}>, kWidth<{}>", widths(innermost), cppType(loop.laneKind));
-      accumulators.push_back(values_.defineAccumulator(reduce, lanes));
-    }
     const std::string passed = schedule_.findsPosition(nest) && nest.loops.size() > 1 ? code_.declare("passed") : "";
-    if (!passed.empty()) code_.line(fmt::format("int64_t {} = 0;", passed));
-    if (onlyFor != ir::kAlways) code_.open(ifWanted(onlyFor) + "{");
-    for (const LoopId id : nest.loops) openLoop(id);
+    if (!passed.empty()) {
+      std::string start = piece.empty() ? "0" : piece + ".begin";
+      for (size_t i = 1; !piece.empty() && i < nest.loops.size(); ++i)
+        start += fmt::format(" * int64_t({})", values_[schedule_.loops[nest.loops[i]].extent].asPlain());
+      code_.line(fmt::format("int64_t {} = {};", passed, start));
+    }
+    for (const LoopId id : nest.loops) openLoop(id, id == nest.loops.front() ? piece : "");
     writeEffects(schedule_, nest, values_, code_);
     for (size_t i = 0; i < accumulators.size(); ++i) {
       const std::string position = (passed.empty() ? "" : passed + " + ") + values_.counter(innermost);
       code_.line(fmt::format("{}.{}{});", accumulators[i], loop.isVector() ? "addLanes(lanes, " : "add(",
                              values_.termOf(nest.reductions[i], position)));
-      values_.setResult(nest.reductions[i], accumulators[i] + (loop.isVector() ? ".result()" : ".results()"));
     }
     for (size_t i = nest.loops.size(); i-- > 0;) {
       closeLoop(nest.loops[i]);
       if (!passed.empty() && nest.loops[i] == innermost)
         code_.line(fmt::format("{} += {};", passed, values_[loop.extent].text));
-      if (!nest.writes.empty() && nest.writes.front().write->hasRoutine()) writeRoutine(nest, i);
+      if (i > 0) writeRoutine(nest, i);
     }
-    if (onlyFor != ir::kAlways) code_.close();
   }
 
   // After the nest's loop number `closed`, if that has filled a row. It is as long as the loop, unless a pass has cut
   // that into digits, and perhaps written out the last of them: then all the Writes together fill the whole row.
-  void writeRoutine(const Nest& nest, size_t closed) {
+  void writeRoutine(const Nest& nest, size_t closed, std::string_view guard = "") {
+    if (nest.writes.empty() || !nest.writes.front().write->hasRoutine()) return;
     const PlacedWrite& placed = nest.writes.front();
     const ir::Write& write = *placed.write;
     const ir::Buffer& buffer = values_.bufferOf(write.buffer);
@@ -280,15 +336,20 @@ class LoopWriter {
     const std::string length = write.indices.back() == loop.index ? values_[loop.extent].asPlain()
                                                                   : fmt::format("{}.sizes.of[{}]", rows, closed);
     const std::string row = fmt::format("{}.at({{{}0}}), {}", rows, start, length);
-    code_.line(write.routine == ir::Routine::Order
-                   ? fmt::format("routines::order({}, task.local<int64_t, 2>({}));", row, write.spare.index)
-                   : fmt::format("routines::scan<{}>({});", scanArguments(write, buffer.kind), row));
+    code_.line(
+        write.routine == ir::Routine::Order
+            ? fmt::format("{}routines::order(task, {}, task.local<int64_t, 2>({}));", guard, row, write.spare.index)
+            : fmt::format("{}routines::scan<{}>(task, {});", guard, scanArguments(write, buffer.kind), row));
   }
 
-  void openLoop(LoopId id) {
+  std::string shareOf(const Loop& loop) const {
+    return loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
+  }
+
+  void openLoop(LoopId id, const std::string& piece) {
     const Loop& loop = schedule_.loops[id];
-    std::string range =
-        loop.granule > 0 ? fmt::format("task.share({}, {})", rangeOf(loop), loop.granule) : rangeOf(loop);
+    const bool isPart = loop.granule > 0 || !piece.empty();
+    std::string range = piece.empty() ? shareOf(loop) : piece;
     if (loop.overlaps || !loop.interior.empty()) {
       const std::string name = code_.declare("range");
       code_.line(fmt::format("rt::Range {} = {};", name, range));
@@ -299,11 +360,10 @@ class LoopWriter {
     if (loop.isVector()) {
       openVectorLoop(id, loop.index, range, denseTest(loop));
     } else {
-      if (loop.granule > 0) code_.line(fmt::format("const rt::Range share = {};", range));
+      if (isPart) code_.line(fmt::format("const rt::Range share = {};", range));
       if (loop.unroll > 1) code_.line(fmt::format("#pragma GCC unroll {}", loop.unroll));
       code_.open(fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0}) {{", values_.declareCounter(id, loop.index),
-                             loop.granule > 0 ? "share.begin" : "0",
-                             loop.granule > 0 ? "share.end" : values_[loop.extent].text));
+                             isPart ? "share.begin" : "0", isPart ? "share.end" : values_[loop.extent].text));
     }
     writeItems(id);
   }

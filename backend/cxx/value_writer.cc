@@ -19,11 +19,15 @@ const std::string& ValueWriter::declareCounter(LoopId loop, ir::NodeId index, bo
   return counters_[{loop, index}] = ahead ? code_.declareAhead(name) : code_.declare(name);
 }
 
-std::string ValueWriter::defineAccumulator(ValueId reduce, std::string_view widths) {
+std::string ValueWriter::accumulatorType(ValueId reduce, std::string_view widths) const {
   const ir::Node& node = schedule_.nodeOf(reduce);
-  std::string name = code_.declare(info(node.reduction).spelling);
-  code_.line(fmt::format("{}<{}{}> {};", accumulatorOf(node.reduction),
-                         cppType(schedule_.kernel->nodes[node.operands[0]].kind), widths, name));
+  return fmt::format("{}<{}{}>", accumulatorOf(node.reduction), cppType(schedule_.kernel->nodes[node.operands[0]].kind),
+                     widths);
+}
+
+std::string ValueWriter::defineAccumulator(ValueId reduce, std::string_view widths) {
+  std::string name = code_.declare(info(schedule_.nodeOf(reduce).reduction).spelling);
+  code_.line(fmt::format("{} {};", accumulatorType(reduce, widths), name));
   return name;
 }
 

@@ -30,6 +30,7 @@ class ValueWriter {
 
   // Defines the accumulator of a Reduce, with these template arguments after its type, and returns its name.
   std::string defineAccumulator(ValueId reduce, std::string_view widths);
+  std::string accumulatorType(ValueId reduce, std::string_view widths) const;
   // The arguments with which an accumulator takes the Reduce's element, which stands at `position`.
   std::string termOf(ValueId reduce, std::string_view position) const;
   void setResult(ValueId reduce, std::string text) { texts_[reduce.index] = {std::move(text)}; }

@@ -6,6 +6,14 @@
 #include "runtime/cpu/execute.inc"
 #endif  // OPC_PART_execute
 
+#if !defined OPC_PARTS || defined OPC_PART_pieces
+#include "runtime/cpu/pieces.inc"
+#endif  // OPC_PART_pieces
+
+#if !defined OPC_PARTS || defined OPC_PART_order
+#include "runtime/cpu/order.inc"
+#endif  // OPC_PART_order
+
 #if !defined OPC_PARTS || defined OPC_PART_sums
 #include "runtime/cpu/sums.inc"
 #endif  // OPC_PART_sums

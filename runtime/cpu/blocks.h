@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "runtime/cpu/pieces.h"
 #include "runtime/cpu/task.h"
 
 namespace opc::rt {

@@ -17,7 +17,7 @@ inline bool followsStreamsItself() {
 class Execution {
  public:
   Execution(const Launch& launch, const Plan& plan, TaskFunction function)
-      : division_{launch, plan, Batch(launch, plan)}, traversal_(plan.traversal), function_(function) {}
+      : division_{launch, plan, Batch(launch, plan), function}, traversal_(plan.traversal) {}
 
   bool run(TaskFunction across) {
     const int64_t count = division_.batch.count;
@@ -33,11 +33,12 @@ class Execution {
     if (moved == 0 && traversal_ != Traversal::InOrder) division_.batch.count = 1;
     if (across != nullptr && rowsAreShortOrStrided()) {
       traversal_ = Traversal::Runs;
-      function_ = across;
+      division_.function = across;
     }
     if (acrossBatch()) chooseRuns();
     if (division_.plan.byGroups) division_.longestRun = groupLength(division_.batch, division_.plan);
     chooseTasks();
+    division_.alone = tasks_ == 1;
     return withScratch(division_.launch, layOutScratch(), [&](char* memory) { return runWith(memory); });
   }
 
@@ -109,6 +110,17 @@ class Execution {
     }
   }
 
+  // Whether rows are so long that threads can share all their loops, and not only the divisible one.
+  bool isBetterInPieces() const {
+    const Plan& plan = division_.plan;
+    if (!plan.hasPieces || plan.divisibleWork >= 0.9 * plan.work) return false;
+    for (int i = 0; i < plan.bufferCount; ++i) {
+      const Buffer& buffer = plan.buffers[i];
+      if (buffer.rank > 0 && buffer.shape[buffer.rank - 1] >= kShortestCut) return true;
+    }
+    return false;
+  }
+
   void chooseTasks() {
     const Plan& plan = division_.plan;
     const int64_t count = division_.batch.count;
@@ -116,6 +128,10 @@ class Execution {
     if (!(worthwhile >= 2) || (traversal_ == Traversal::InOrder && count > 1)) return;
     tasks_ = availableThreads(*division_.launch.context);
     if (worthwhile < tasks_) tasks_ = static_cast<int>(worthwhile);
+    if (2 * count <= tasks_ && isBetterInPieces()) {
+      tasks_ = 1;
+      return;
+    }
     // With few batch elements, several tasks share each one's divisible loop. Each repeats the rest of the element's
     // work, so that loop must be at least half of it.
     // Likewise with groups, which would otherwise be too short for their tiles.
@@ -172,18 +188,13 @@ class Execution {
 
   __attribute__((noinline)) bool runTask(int64_t begin, int64_t end, char* scratch, Fault& fault) const {
     Task task(division_, begin, end, scratch);
-    bool succeeded = division_.plan.byGroups || function_(task);
-    while (division_.plan.byGroups && succeeded && task.nextRun()) succeeded = function_(task);
-#if defined(__x86_64__) || defined(__i386__)
-    if (division_.large) __builtin_ia32_sfence();  // orders the stores that bypassed the cache
-#endif
+    const bool succeeded = runFunction(task);
     if (!succeeded) fault = task.fault();
     return succeeded;
   }
 
   Division division_;
   Traversal traversal_;
-  TaskFunction function_;
   int tasks_ = 1;
   int64_t units_ = 1;  // elements, or parts of them
   int64_t granules_ = 1;

@@ -7,6 +7,7 @@ using namespace opc::simd::OPC_SIMD_NAMESPACE;
 #include "runtime/cpu/lanes.inc"
 #include "runtime/cpu/reductions.inc"
 #include "runtime/cpu/positions.inc"
+#include "runtime/cpu/cuts.inc"
 // clang-format on
 
 }  // namespace opc::loops::OPC_SIMD_NAMESPACE

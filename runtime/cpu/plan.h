@@ -38,10 +38,11 @@ struct Plan {
   Buffer* buffers;  // the inputs and outputs as in Launch::operands, then the rest
   int bufferCount;
   Traversal traversal;
-  double work;            // for one batch element, in simple operations
-  double divisibleWork;   // how much of that is in a loop that tasks can share
-  bool revisitsRows;      // it makes several passes over a row
-  bool byGroups = false;  // its function takes a whole run of batch elements at once, and is called for each
+  double work;             // for one batch element, in simple operations
+  double divisibleWork;    // how much of that is in a loop that tasks can share
+  bool revisitsRows;       // it makes several passes over a row
+  bool byGroups = false;   // its function takes a whole run of batch elements at once, and is called for each
+  bool hasPieces = false;  // threads can share its long loops
 };
 
 // A panel holds a block of a reduction's operand or totals; see tiles.inc. A block has at most kPanelSide rows, and
@@ -55,6 +56,12 @@ inline constexpr int64_t kMostTileColumns = 32;
 constexpr int64_t panelPitch(size_t elementBytes) { return elementBytes == 4 ? kPanelSide + 8 : kPanelSide; }
 // A vector may be stored past the end of its last row.
 constexpr size_t panelBytes(size_t elementBytes) { return (kPanelSide + 1) * panelPitch(elementBytes) * elementBytes; }
+
+// For pieces.h. Lengths are in elements, that is, in steps of the innermost loop.
+inline constexpr int64_t kShortestPiece = 1 << 16;
+inline constexpr int64_t kShortestCut = 4 * kShortestPiece;
+inline constexpr int kMostKept = 24;  // reductions
+inline constexpr int kMostKeptOfLoop = 8;
 
 // With vectors across the batch, a temporary has one more dimension, of this size.
 inline constexpr int kMaxLanes = 64;

@@ -70,6 +70,22 @@ class SearchAcrossLanes {
     return firstNan_ >= 0 ? firstNan_ : where_ >= 0 ? where_ : first_;
   }
 
+  struct Outcome {
+    int64_t position;
+    T best;
+    bool isNan;
+
+    OPC_INLINE Outcome with(Outcome later) const {
+      return position < 0 || (!isNan && (later.isNan || Rule::beats(later.best, best))) ? later : *this;
+    }
+    OPC_INLINE Vec<int64_t, 1> result() const { return position; }
+  };
+
+  OPC_INLINE Outcome outcome() {
+    const int64_t position = result();
+    return {position, best_, firstNan_ >= 0};
+  }
+
  private:
   static_assert(Wide <= 4 * Narrow);
   using Part = Vec<T, Narrow>;

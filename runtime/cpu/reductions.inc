@@ -1,5 +1,6 @@
 // Accumulators. One that is `Wide` lanes wide takes vectors of that many lanes or of `Narrow`. Its lanes are either
-// parts of one reduction (addLanes, then result) or reductions of their own (add, then results).
+// parts of one reduction (addLanes, then result) or reductions of their own (add, then results). In the first case it
+// can also give an Outcome, which has the result and can be merged `with` that of a later piece.
 
 // In place of a filter.
 struct Always {};
@@ -162,6 +163,15 @@ class Fold {
 
   OPC_INLINE Vec<T, 1> result() const { return Rule::across(results()); }
 
+  struct Outcome {
+    Vec<T, 1> value;
+
+    OPC_INLINE Outcome with(Outcome later) const { return {Rule::combine(value, later.value)}; }
+    OPC_INLINE Vec<T, 1> result() const { return value; }
+  };
+
+  OPC_INLINE Outcome outcome() const { return {result()}; }
+
  private:
   template <class V, class L, class Value, class Filter>
   OPC_INLINE static V with(V old, L lanes, Value value, Filter filter) {
@@ -252,6 +262,15 @@ class FloatSum {
   OPC_INLINE Vec<T, Narrow> results() const { return block_.results() + (blocks_.total - blocks_.excess); }
   OPC_INLINE Vec<T, 1> result() const { return reduceSum(results()); }
 
+  struct Outcome {
+    Compensated<Vec<T, 1>> sum;
+
+    OPC_INLINE Outcome with(Outcome later) const { return {sum.plus(later.sum.total)}; }
+    OPC_INLINE Vec<T, 1> result() const { return sum.total; }
+  };
+
+  OPC_INLINE Outcome outcome() const { return {{result(), {}}}; }
+
  private:
   static constexpr int kBlock = 32;
 
@@ -311,9 +330,23 @@ class MeanOf {
     return OPC_UNLIKELY(anyEqual_) ? select(equal_ && Equal(counts_ + count_ != 0), first_, mean) : mean;
   }
 
-  OPC_INLINE Vec<T, 1> result() const {
-    return OPC_UNLIKELY(anyEqual_) && count_ != 0 ? scalar(first_[0]) : divided(sum_.result(), scalar(count_));
-  }
+  struct Outcome {
+    typename FloatSum<T, Wide, Narrow>::Outcome sum;
+    Vec<T, 1> first;
+    int64_t count;
+    bool equal;
+
+    OPC_INLINE Outcome with(Outcome later) const {
+      if (count == 0 || later.count == 0) return count == 0 ? later : *this;
+      return {sum.with(later.sum), first, count + later.count, equal && later.equal && all(first == later.first)};
+    }
+    OPC_INLINE Vec<T, 1> result() const {
+      return OPC_UNLIKELY(equal) && count != 0 ? first : divided(sum.result(), scalar(count));
+    }
+  };
+
+  OPC_INLINE Outcome outcome() const { return {sum_.outcome(), scalar(first_[0]), count_, anyEqual_}; }
+  OPC_INLINE Vec<T, 1> result() const { return outcome().result(); }
 
  private:
   using Equal = Mask<simd::Part<T>, Narrow>;

@@ -28,6 +28,16 @@ struct alignas(kCacheLine) Outcome {
   Fault fault;
 };
 
+inline bool runFunction(Task& task) {
+  const Division& division = task.division();
+  bool succeeded = division.plan.byGroups || division.function(task);
+  while (division.plan.byGroups && succeeded && task.nextRun()) succeeded = division.function(task);
+#if defined(__x86_64__) || defined(__i386__)
+  if (division.large) __builtin_ia32_sfence();  // orders the stores that bypassed the cache
+#endif
+  return succeeded;
+}
+
 // Runs the tasks, whose memories lie `taskBytes` apart. The fault of the first that fails becomes the launch's.
 inline bool runTasks(const Launch& launch, int tasks, ThreadPool::Function task, void* closure, const char* memory,
                      size_t taskBytes) {

@@ -13,20 +13,27 @@
 
 namespace opc::rt {
 
+class Task;
+
+// Returns false after filling in the task's fault.
+using TaskFunction = bool (*)(Task& task);
+
 // How a launch is cut into tasks, and a task into runs of batch elements. The cuts fall on multiples of the granule, so
 // vectors hold the same elements for any number of tasks, and results do not depend on that number.
 struct Division {
   const Launch& launch;
   const Plan& plan;
   Batch batch;
+  TaskFunction function;
   int64_t granule = 1;    // tasks begin at multiples of this many elements
   bool cutsRuns = false;  // runs also end at each granule, as they would if a task ended there
   int64_t longestRun = INT64_MAX;
   bool joinsRuns = false;      // the innermost batch dimension is so short that a block holds several of its runs
   int parts = 1;               // how many tasks share each element's divisible loop
   int64_t elementsInPart = 1;  // or each group's, of so many
-  bool large = false;      // it moves more data than the caches hold, and its stores are to bypass them
+  bool large = false;          // it moves more data than the caches hold, and its stores are to bypass them
   bool prefetches = false;
+  bool alone = false;  // it has one task, which may so use the threads for its long loops
 };
 
 // Where the share `number` of `shares` begins, when `count` things are dealt out evenly.
@@ -35,20 +42,64 @@ inline int64_t shareStart(int64_t count, int64_t number, int64_t shares) {
   return count / shares * number + (number < extra ? number : extra);
 }
 
+// The outcome of a reduction, or of a piece of one.
+struct Kept {
+  alignas(8) char bytes[64];
+
+  template <class T>
+  OPC_INLINE void set(T outcome) {
+    static_assert(sizeof(T) <= sizeof(bytes));
+    __builtin_memcpy(bytes, &outcome, sizeof(T));
+  }
+
+  template <class T>
+  OPC_INLINE T get() const {
+    T outcome;
+    __builtin_memcpy(static_cast<void*>(&outcome), bytes, sizeof(T));
+    return outcome;
+  }
+};
+
+// The loop that a task is going through in pieces; see pieces.h.
+struct Cut {
+  enum State : uint8_t { Going, Helped, Failed };
+
+  int number;
+  int64_t element;
+  Range whole;
+  int granule;
+  double elements;
+  int done;  // pieces; -1 before the first
+  State state;
+  int64_t begin;  // of the next
+  int64_t end;
+  Kept totals[kMostKeptOfLoop];
+};
+
+struct Help;
+
 class Task {
  public:
+  const Help* help = nullptr;  // if it helps another task with some pieces
+  Cut cut;
+  Kept kept[kMostKept];
+
   // It visits the elements, or parts of elements, from `begin` to below `end`.
   Task(const Division& division, int64_t begin, int64_t end, char* scratch)
       : division_(division),
         cursor_(division.batch, division.parts == 1 ? begin : begin / division.parts * division.elementsInPart),
         left_(end - begin),
         part_(division.parts == 1 ? -1 : static_cast<int>(begin % division.parts) - 1),
+        hasLongElements_(division.plan.work >= kShortestCut),
         scratch_(scratch) {}
 
   const Launch& launch() const { return division_.launch; }
   const Division& division() const { return division_; }
   const Cursor& cursor() const { return cursor_; }
   Fault& fault() { return fault_; }
+  char* memory() const { return scratch_; }
+  bool hasLongElements() const { return hasLongElements_; }
+  bool leads() const { return !OPC_UNLIKELY(help != nullptr); }
   char* scratch(int buffer) const { return scratch_ + division_.plan.buffers[buffer].offset; }
 
   // Moves to the next run: elements that are evenly spaced in every tensor, unless runs are joined.
@@ -175,12 +226,10 @@ class Task {
   int64_t count_ = 0;
   int64_t leftInGranule_ = 0;
   int part_;
+  bool hasLongElements_;
   char* scratch_;
   Fault fault_;
 };
-
-// Returns false after filling in the task's fault.
-using TaskFunction = bool (*)(Task& task);
 
 }  // namespace opc::rt
 

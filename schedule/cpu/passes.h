@@ -69,6 +69,10 @@ void findInteriors(Schedule& schedule);
 // Makes functions of the nests of a long schedule, and of stretches of a costly loop.
 void outline(Schedule& schedule);
 
+// Lets threads share long reductions and routines, and the loops around them. False, with nothing changed, if there
+// are none or they cannot.
+bool cutIntoPieces(Schedule& schedule);
+
 // Says which nests and writes serve only some outputs of a gradient, so that a call can leave them out.
 void skipUnwanted(Plan& plan);
 

@@ -187,6 +187,8 @@ Launch planLaunch(const Plan& plan, const Usage& usage, const Signature& signatu
     findInteriors(*schedule);
     after("interior", *schedule);
   }
+  launch.hasPieces = !plan.advantage && !isFurther(signature.derivation) && cutIntoPieces(launch.main);
+  after("helpers", launch.main);
   return launch;
 }
 

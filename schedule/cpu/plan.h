@@ -68,6 +68,7 @@ struct Launch {
   Work work;
   Work divisibleWork;  // the part of it in the loop that has a granule
   bool revisitsRows = false;
+  bool hasPieces = false;
   bool once = false;  // it runs for one batch element, and serves all
 };
 
