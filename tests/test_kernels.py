@@ -223,7 +223,8 @@ def test_quotients_by_one_number_are_correctly_rounded(m):
         with np.errstate(all="ignore"):
             x = np.float32((rng.integers(-300, 300, (len(special) * 64, 67)) + 0.5) * step)
             x[range(len(x)), np.arange(len(x)) % 64] = special.repeat(64)  # each in each lane, alone in its row
-            quotient, whole, q = m.Quantize(x, step)
+            quotient, whole, q, level = m.Quantize(x, step)
+            assert_array_equal(level, np.nan_to_num((np.rint(abs(x) / step) + 3).clip(-7, 100)))
             for got, wanted in ((quotient, -x / step), (whole, np.rint(x / step))):
                 assert_array_equal(got, wanted)
                 assert_array_equal(np.signbit(got[got == 0]), np.signbit(wanted[got == 0]))

@@ -73,7 +73,20 @@ void testSmall() {
   for (int i = 0; i < 256; ++i) expect<Small>(same<float>(scratch<float>()[i], small[i]), "from a small kind", i);
 }
 
+// Several registers at once have a way of their own.
+inline void testUnrolledBfloat16() {
+  constexpr int kWide = 32;
+  for (uint32_t first = 0; first < 1 << 16; first += kWide) {
+    for (const uint32_t lower : {0U, 1U, 0x7fffU, 0x8000U, 0x8001U, 0xffffU}) {
+      const auto x = bitcast<float>(iota<uint32_t, kWide>(first) << 16 | lower);
+      const auto back = convert<float>(convert<bfloat16>(x));
+      for (int i = 0; i < kWide; ++i) expect<float>(same<float>(back[i], bfloat16(x[i])), "unrolled bfloat16", x[i]);
+    }
+  }
+}
+
 void testConversions() {
+  testUnrolledBfloat16();
 #define RUN(T) testConversionsFrom<T>();
   EACH_TYPE(RUN)
 #undef RUN
