@@ -52,4 +52,4 @@ def eager_function(native: c.CDLL, op: int, passing: str) -> Callable[..., Any]:
     """It takes the arguments of the op's schema, and gives NotImplemented if the call needs the dispatcher."""
     make = c.PYFUNCTYPE(pointer, pointer, c.c_char_p, pointer)(("opc_torch_eager", native))
     address = findings() and make(op, passing.encode(), c.byref(findings()))
-    return c.cast(address, c.py_object).value if address else decline  # type: ignore[no-any-return]
+    return c.cast(address, c.py_object).value if address else decline

@@ -13,6 +13,7 @@
 
 namespace opc::rows {
 
+// NOLINTNEXTLINE(misc-redundant-expression): infinity and NaN give NaN
 OPC_ROWS bool isFinite(double x) { return x - x == 0; }
 
 // Integers wrap.
