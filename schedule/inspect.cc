@@ -116,6 +116,7 @@ class Inspector {
           nest.isCut ? ", cut" : "", nest.countsPoints ? ", counts points" : "", nest.meets ? ", meets" : "");
     }
     if (nest.onlyFor != ir::kAlways) say("\n{:{}}only for outputs {:#x}:", "", 2 * depth_, nest.onlyFor);
+    if (nest.turn) say("\n{:{}}in turn {}:", "", 2 * depth_, *nest.turn);
     if (nest.tile) say("\n{:{}}in tiles:", "", 2 * depth_);
     if (nest.byLeader) say("\n{:{}}not by helpers:", "", 2 * depth_);
     if (nest.pieces) {

@@ -161,6 +161,7 @@ struct Loop {
   bool callsAccesses = false;       // its loads and stores that would branch are calls
   bool overlaps = false;            // its last whole vectors may repeat some steps, in place of several partial ones
   std::vector<Bound> interior;      // whole vectors are used only where all these hold
+  bool hasEdges = false;            // a few steps beside that are taken one at a time
   ir::BufferId aligned;             // whole vectors start where a row of this buffer is aligned
   std::vector<ValueId> alignedRow;  // the subscripts of that row, without the batch
   std::vector<ir::BufferId> dense;  // whole vectors are used only if these have a last stride of 1
@@ -216,6 +217,7 @@ struct Nest {
   ir::Outputs onlyFor = ir::kAlways;  // as of a write
   std::optional<Parameters> outlined;
   std::optional<Tile> tile;
+  std::optional<int> turn;  // in which threads share it, or else one does it
   std::optional<Pieces> pieces;
   bool byLeader = false;  // those who help with a later nest's pieces skip it
 

@@ -221,3 +221,24 @@ def test_short_and_long_periods(ops, period):
 
 def test_a_shared_row_is_not_read_past_its_end_when_no_loop_needs_it(ops):
     assert ops.FarRow(np.zeros((0, 1), np.complex64), np.complex64([1]), offset=2**44).shape == (0,)
+
+
+def test_a_sum_over_a_window_counts_each_edge_once(ops):
+    assert ops.Energy(np.ones(100, f32), f32([1, 1])) == 199
+
+
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_threads_share_each_stage_of_few_elements(ops, batch):
+    q, k, v = (normal(*batch, 2, length, 16) for length in (90, 300, 300))
+    host = threads(8)
+    assert_array_equal(ops.Attention(q, k, v, context=host), ops.Attention(q, k, v, context=threads(1)))
+    assert len(host.counts) > 2
+
+
+def test_threads_share_the_gradient_of_one_group(ops):
+    arguments = normal(200, 300), normal(300, 300), normal(300), normal(200, 300)
+    host = threads(4)
+    alone = ops.LinearGrad(*arguments, context=threads(1))
+    for found, expected in zip(ops.LinearGrad(*arguments, context=host), alone, strict=True):
+        assert_array_equal(found, expected)
+    assert host.counts.count(4) > 2

@@ -43,7 +43,9 @@ void writeBuffers(const Plan& plan, HostWriter& host, Listing& code) {
       continue;
     }
     if (isGrouped(*plan.kernel, buffer)) buffer.shape.erase(buffer.shape.begin());
-    const bool isTable = buffer.role == ir::Buffer::Role::Temporary && !buffer.batched;
+    // Threads that share a batch element have their own of what each strip fills anew.
+    const bool isTable =
+        buffer.role == ir::Buffer::Role::Temporary && (!buffer.batched || plan.disjointSteps.contains(buffer.step));
     const std::string_view role = plan.passed.contains(id) ? "Scratch"
                                   : isTable                ? "Table"
                                                            : kRoles[static_cast<size_t>(buffer.role)];
@@ -78,6 +80,13 @@ void writeChoice(const Plan& plan, const HostWriter& host, std::string_view othe
     (plan.passed.contains(id) ? shared : each) += fmt::format(" + rt::bytesOf(buffers[{}])", id.index);
   code.line(
       fmt::format("if (!choice.takes({}, saved, {}, {})) return {}(launch);", plan.number, shared, each, otherwise));
+}
+
+// The last fields of an rt::Plan, unless they have their defaults.
+std::string optionsOf(const Launch& launch) {
+  if (!launch.main.byGroups && !launch.hasPieces && launch.turns == 0) return "";
+  return fmt::format(", /*byGroups=*/{}, /*hasPieces=*/{}, /*turns=*/{}", launch.main.byGroups, launch.hasPieces,
+                     launch.turns);
 }
 
 void writeSums(const Plan& plan, Listing& code) {
@@ -199,10 +208,7 @@ class CpuBackend : public Backend {
       code.line(fmt::format("const rt::Plan plan{}{{buffers, /*bufferCount=*/{}, rt::Traversal::{}, /*work=*/{},",
                             suffix, count, name(launch.traversal), workText(launch.work, plan, host)));
       code.line(fmt::format("    /*divisibleWork=*/{}, /*revisitsRows=*/{}{}}};",
-                            workText(launch.divisibleWork, plan, host), launch.revisitsRows,
-                            launch.main.byGroups ? ", /*byGroups=*/true"
-                            : launch.hasPieces   ? ", /*byGroups=*/false, /*hasPieces=*/true"
-                                                 : ""));
+                            workText(launch.divisibleWork, plan, host), launch.revisitsRows, optionsOf(launch)));
       op_.hasPieces = op_.hasPieces || launch.hasPieces;
       calls.push_back(
           last && !plan.sums.empty()

@@ -146,8 +146,13 @@ class LoopWriter {
         const Nest& nest = schedule_.nests[loop.items[i].nest];
         values_.cite(nest);
         if (nest.byLeader) code_.open("if (task.leads()) {");
+        if (nest.turn) {
+          const bool isShared = !nest.loops.empty() && schedule_.loops[nest.loops.front()].granule > 0;
+          code_.open(fmt::format("if (task.takesTurn({}, /*shared=*/{})) {{", *nest.turn, isShared));
+        }
         nest.outlined ? writeCall(nest, *nest.outlined) : writeNest(nest, nest.onlyFor);
-        if (nest.byLeader) code_.close();
+        if (nest.byLeader || nest.turn) code_.close();
+        if (nest.turn) code_.line(fmt::format("if (task.endsWithTurn({})) return true;", *nest.turn));
       }
     }
   }
@@ -384,7 +389,7 @@ class LoopWriter {
   }
 
   static std::string_view lanesArguments(const Loop& loop) {
-    return loop.callsAccesses ? ", CalledLanes" : loop.interior.empty() ? "" : ", Lanes, /*HasEdges=*/true";
+    return loop.callsAccesses ? ", CalledLanes" : loop.hasEdges ? ", Lanes, /*HasEdges=*/true" : "";
   }
 
   void closeLoop(LoopId id) {

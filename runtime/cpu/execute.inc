@@ -121,11 +121,39 @@ class Execution {
     return false;
   }
 
+  // All tasks go through each element or group together, unless the batch has enough for each to have its own.
+  bool chooseTurns(bool isInOrder) {
+    constexpr int64_t kShortGroup = 32;  // tiles would gain little from fewer
+    const Plan& plan = division_.plan;
+    if (plan.turns == 0 || (plan.byGroups && division_.batch.rank > 1)) return false;
+    const int64_t length = plan.byGroups ? division_.longestRun : 1;
+    const double worthwhile = plan.work * static_cast<double>(length) / kTaskWork;
+    const int threads = availableThreads(*division_.launch.context);
+    const int tasks = worthwhile < threads ? static_cast<int>(worthwhile) : threads;
+    if (tasks < 2 || (!isInOrder && division_.batch.count >= tasks * (length < kShortGroup ? length : kShortGroup)))
+      return false;
+    tasks_ = division_.parts = tasks;
+    division_.elementsInPart = length;
+    division_.turn = 0;
+    return true;
+  }
+
+  bool runInTurns() {
+    division_.temporaries = memory_;
+    for (int64_t first = 0; first < division_.batch.count; first += division_.elementsInPart, ++done_) {
+      for (division_.turn = 0; division_.turn < division_.plan.turns; ++division_.turn) {
+        if (!runTasks(division_.launch, tasks_, runShare, this, memory_, taskBytes_)) return false;
+      }
+    }
+    return true;
+  }
+
   void chooseTasks() {
     const Plan& plan = division_.plan;
     const int64_t count = division_.batch.count;
     const double worthwhile = plan.work * static_cast<double>(count) / kTaskWork;
-    if (!(worthwhile >= 2) || (traversal_ == Traversal::InOrder && count > 1)) return;
+    const bool isInOrder = traversal_ == Traversal::InOrder && count > 1;
+    if (!(worthwhile >= 2) || chooseTurns(isInOrder) || isInOrder) return;
     tasks_ = availableThreads(*division_.launch.context);
     if (worthwhile < tasks_) tasks_ = static_cast<int>(worthwhile);
     if (2 * count <= tasks_ && isBetterInPieces()) {
@@ -134,14 +162,9 @@ class Execution {
     }
     // With few batch elements, several tasks share each one's divisible loop. Each repeats the rest of the element's
     // work, so that loop must be at least half of it.
-    // Likewise with groups, which would otherwise be too short for their tiles.
-    constexpr int64_t kShortGroup = 32;
-    if (plan.byGroups && division_.batch.rank == 1 && count < kShortGroup * tasks_)
-      division_.elementsInPart = division_.longestRun;
-    const int64_t wholes = (count - 1) / division_.elementsInPart + 1;
-    if (wholes < tasks_ && !acrossBatch() && 2 * plan.divisibleWork >= plan.work)
-      division_.parts = (tasks_ - 1) / static_cast<int>(wholes) + 1;
-    units_ = division_.parts == 1 ? count : wholes * division_.parts;
+    if (count < tasks_ && !acrossBatch() && 2 * plan.divisibleWork >= plan.work)
+      division_.parts = (tasks_ - 1) / static_cast<int>(count) + 1;
+    units_ = count * division_.parts;
     granules_ = (units_ - 1) / division_.granule + 1;
     if (granules_ < tasks_) tasks_ = static_cast<int>(granules_);
   }
@@ -169,6 +192,7 @@ class Execution {
 
   __attribute__((noinline)) bool runWith(char* memory) {
     memory_ = memory;
+    if (division_.turn >= 0) return runInTurns();
     if (tasks_ == 1) return runTask(0, division_.batch.count, scratchOf(0), *division_.launch.fault);
     return runTasks(division_.launch, tasks_, runShare, this, memory, taskBytes_);
   }
@@ -179,6 +203,7 @@ class Execution {
     const auto& self = *static_cast<const Execution*>(closure);
     const Division& division = self.division_;
     const auto start = [&](int64_t number) {
+      if (division.turn >= 0) return self.done_ * self.tasks_ + number;
       if (number == self.tasks_) return self.units_;
       return shareStart(self.granules_, number, self.tasks_) * division.granule;
     };
@@ -198,6 +223,7 @@ class Execution {
   int tasks_ = 1;
   int64_t units_ = 1;  // elements, or parts of them
   int64_t granules_ = 1;
+  int64_t done_ = 0;  // in turns, the elements or groups that are finished
   char* memory_ = nullptr;
   size_t taskBytes_ = 0;
 };

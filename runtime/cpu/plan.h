@@ -43,6 +43,7 @@ struct Plan {
   bool revisitsRows;       // it makes several passes over a row
   bool byGroups = false;   // its function takes a whole run of batch elements at once, and is called for each
   bool hasPieces = false;  // threads can share its long loops
+  int turns = 0;  // threads can share each of so many stages, with a wait after each and one copy of the Temporaries
 };
 
 // A panel holds a block of a reduction's operand or totals; see tiles.inc. A block has at most kPanelSide rows, and

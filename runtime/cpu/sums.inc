@@ -139,6 +139,7 @@ class Summation {
     const double worthwhile = work * static_cast<double>(count_) / kTaskWork;
     if (worthwhile >= 2 && leaves_ > 1) tasks_ = availableThreads(*launch_.context);
     if (worthwhile >= 2 && worthwhile < tasks_) tasks_ = static_cast<int>(worthwhile);
+    if (plan_.turns > 0 && 4 * leaves_ <= tasks_) tasks_ = 1;  // the threads do better within each leaf
     const int wanted = (tasks_ & (tasks_ - 1)) == 0 ? tasks_ : 4 * tasks_;
     while (subtrees_ < wanted && 2 * subtrees_ <= leaves_) subtrees_ *= 2;
     if (subtrees_ < tasks_) tasks_ = subtrees_;
@@ -285,7 +286,7 @@ class Summation {
       operands[sums_[i].wide] = {hasPieces(i) ? piece : total(totals, i), kZeros, state.rowMajor};
       if (isScattered(sums_[i])) operands[sums_[i].excess].data = excessOf(totals, i, own);
     }
-    Launch launch{box.count == count_ ? launch_.context : &kAlone,
+    Launch launch{box.count == count_ || (plan.turns > 0 && tasks_ == 1) ? launch_.context : &kAlone,
                   launch_.batchRank - box.axis,
                   box.sizes + box.axis,
                   operands,

@@ -28,10 +28,12 @@ struct Division {
   int64_t granule = 1;    // tasks begin at multiples of this many elements
   bool cutsRuns = false;  // runs also end at each granule, as they would if a task ended there
   int64_t longestRun = INT64_MAX;
-  bool joinsRuns = false;      // the innermost batch dimension is so short that a block holds several of its runs
-  int parts = 1;               // how many tasks share each element's divisible loop
-  int64_t elementsInPart = 1;  // or each group's, of so many
-  bool large = false;          // it moves more data than the caches hold, and its stores are to bypass them
+  bool joinsRuns = false;       // the innermost batch dimension is so short that a block holds several of its runs
+  int parts = 1;                // how many tasks share each element's divisible loop
+  int64_t elementsInPart = 1;   // or each group's, of so many
+  int turn = -1;                // the one stage that the tasks are to run, if they go in turns
+  char* temporaries = nullptr;  // and the memory that has those for all of them
+  bool large = false;           // it moves more data than the caches hold, and its stores are to bypass them
   bool prefetches = false;
   bool alone = false;  // it has one task, which may so use the threads for its long loops
 };
@@ -100,7 +102,15 @@ class Task {
   char* memory() const { return scratch_; }
   bool hasLongElements() const { return hasLongElements_; }
   bool leads() const { return !OPC_UNLIKELY(help != nullptr); }
-  char* scratch(int buffer) const { return scratch_ + division_.plan.buffers[buffer].offset; }
+  char* scratch(int buffer) const {
+    const Buffer& own = division_.plan.buffers[buffer];
+    return (division_.turn >= 0 && own.role == Role::Temporary ? division_.temporaries : scratch_) + own.offset;
+  }
+
+  bool takesTurn(int turn, bool shared) const {
+    return division_.turn < 0 || (division_.turn == turn && (shared || part_ == 0));
+  }
+  bool endsWithTurn(int turn) const { return division_.turn == turn; }
 
   // Moves to the next run: elements that are evenly spaced in every tensor, unless runs are joined.
   OPC_INLINE bool nextRun() {
@@ -160,7 +170,7 @@ class Task {
   template <class T, int Rank, int Lanes = 0>
   OPC_INLINE View<T, Rank, true> local(int buffer) const {
     const Buffer& local = division_.plan.buffers[buffer];
-    void* data = local.role == Role::Scratch ? local.scratch : scratch_ + local.offset;
+    void* data = local.role == Role::Scratch ? local.scratch : scratch(buffer);
     View<T, Rank, true> view{static_cast<T*>(data), {}, {}};
     uint64_t stride = 1;
 #pragma GCC unroll 8

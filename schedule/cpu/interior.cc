@@ -39,6 +39,7 @@ class InteriorFinder {
     schedule_.loops[loop_].overlaps = nest.reductions.empty() && std::ranges::none_of(nest.writes, isRead);
     if (!slidesOut_) return;
     schedule_.loops[loop_].interior = std::move(bounds_);
+    schedule_.loops[loop_].hasEdges = nest.reductions.empty();  // an accumulator takes only its own widths
     for (const auto& [id, truth] : known_) schedule_.values[id].inInterior = truth;
   }
 

@@ -60,6 +60,11 @@ Method accessOf(const Schedule& schedule, ir::BufferId buffer, std::span<const V
 // The distance between lanes at these subscripts, if they are evenly spaced in one row.
 std::optional<Step> spacingOf(const Schedule& schedule, std::span<const ValueId> indices);
 
+// Lets threads share the outer loop of the last stage, if they can, and returns that.
+LoopId shareLastStage(const Usage& usage, Schedule& schedule);
+// Or gives each stage a turn, after which they wait for each other. Returns the number of those, if they can.
+int shareInTurns(const Plan& plan, const Usage& usage, Schedule& schedule);
+
 // How each write stores, what each vector loop asks of its buffers, and which short loops are unrolled.
 void chooseAccesses(const Usage& usage, Schedule& schedule);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_map>
 
 #include "ir/costs.h"
 #include "runtime/cpu/plan.h"
@@ -24,49 +23,6 @@ std::optional<size_t> batchedRank(const Usage& usage) {
     if (buffer.isArgument() && buffer.present && buffer.batched) rank = std::max(rank.value_or(0), buffer.shape.size());
   }
   return rank;
-}
-
-// The last stage's outer loop, if no two of its iterations can write one element. Each thread repeats the stages
-// before it, so those may write only temporaries, and may not read what another thread is by then writing.
-LoopId divisibleLoop(const Usage& usage, const Schedule& schedule) {
-  const std::span<const ir::Stage> stages = usage.stages();
-  const Nest& last = schedule.nests[schedule.stages.back()];
-  if (last.home != Schedule::kOuter || last.loops.empty() || ir::hasRoutine(stages.back())) return {};
-  for (size_t i = 0; i + 1 < stages.size(); ++i) {
-    if (std::ranges::any_of(stages[i].writes, [&](const ir::Write& w) { return usage.buffer(w.buffer).isArgument(); }))
-      return {};
-  }
-  std::unordered_map<ir::BufferId, ptrdiff_t> positions;
-  for (const ir::Write& write : stages.back().writes) {
-    const ir::NodeId index = schedule.loops[last.loops.front()].index;
-    // Only the last loop is ever cut, into two unless it is shifted.
-    const auto isFirstOfCut = [&](const ir::Node& position) {
-      const ir::Node& start = usage.node(position.operands[0]);
-      return start.form == ir::Form::Apply && start.op == Operator::Mul && start.operands[0] == index;
-    };
-    const auto found = std::ranges::find_if(write.indices, [&](ir::NodeId id) {
-      const ir::Node& node = usage.node(id);
-      const bool isCut = node.form == ir::Form::Apply && node.number == kDistinct;
-      return id == index || (isCut && isFirstOfCut(node));
-    });
-    if (found == write.indices.end() || (usage.of(write.buffer).read && stages.size() > 1)) return {};
-    const ptrdiff_t position = found - write.indices.begin();
-    if (positions.try_emplace(write.buffer, position).first->second != position) return {};
-  }
-  return last.loops.front();
-}
-
-// As divisibleLoop, where the last stage is cut into blocks or strips.
-LoopId divisibleBlocks(const Plan& plan, const Usage& usage, const Schedule& schedule) {
-  const ir::Stage& last = usage.stages().back();
-  const LoopId loop = schedule.nests[schedule.stages.back()].home;
-  if (last.steps.size() > 1 || !plan.disjointSteps.contains(usage.node(last.steps[0]).number)) return {};
-  for (const ir::Stage& stage : usage.stages()) {
-    for (const ir::Write& write : stage.writes) {
-      if (&stage == &last ? usage.of(write.buffer).read : usage.buffer(write.buffer).isArgument()) return {};
-    }
-  }
-  return loop;
 }
 
 double ownCost(const Schedule& schedule, LoopId loop) {
@@ -147,11 +103,9 @@ void chooseTraversal(const Plan& plan, const Usage& usage, Launch& launch) {
     launch.across = std::move(across);
   }
   vectorizeLoops(usage, main);
-  const bool inSteps = !usage.stages().back().steps.empty();
-  if (const LoopId loop = inSteps ? divisibleBlocks(plan, usage, main) : divisibleLoop(usage, main)) {
-    main.loops[loop].granule = main.loops[loop].isVector() ? cost::kShareGranule : 1;
+  if (!plan.tilings.empty()) launch.turns = shareInTurns(plan, usage, main);
+  if (const LoopId loop = launch.turns == 0 ? shareLastStage(usage, main) : LoopId{})
     launch.divisibleWork = workWithin(plan, usage, main, loop);
-  }
   if (!plan.byGroups) prefetchRows(usage, main);
   const auto loops = [&](const Item& item) { return item.nest && !main.nests[item.nest].loops.empty(); };
   launch.revisitsRows = std::ranges::count_if(main.loops[Schedule::kOuter].items, loops) > 1;

@@ -70,6 +70,7 @@ struct Launch {
   bool revisitsRows = false;
   bool hasPieces = false;
   bool once = false;  // it runs for one batch element, and serves all
+  int turns = 0;      // as in rt::Plan
 };
 
 struct Plan {
