@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "autodiff/copier.h"
 #include "graph/growth.h"
 #include "graph/lists.h"
 #include "graph/tapes.h"
@@ -74,6 +75,12 @@ bool mayStop(const Terms& terms, TermId loop) {
 
 }  // namespace
 
+bool isBranch(const Terms& terms, TermId step) {
+  const auto isSmall = [&](TermId id) { return terms[id].form == TermForm::Constant && terms[id].bits.real <= 1; };
+  const Term& extent = terms[terms[step].operands[0]];
+  return extent.form == TermForm::Select && isSmall(extent.operands[1]) && isSmall(extent.operands[2]);
+}
+
 TermId finalOf(Terms& terms, TermId loop, TermId carried) {
   Term result = terms[carried];
   result.form = TermForm::Final;
@@ -141,10 +148,28 @@ Tape::Tape(Terms& terms, Graph& graph, const Signature& signature, TermId loop, 
   }
   if (outer == nullptr) bound_ = boundOf(terms_, extent());
   if (outer == nullptr && !affordsSteps(bound_)) bound_ = boundBySubscript();
-  if (!mayStop(terms_, loop_)) return;
+  const bool branches = outer != nullptr && isBranch(terms_, step());
+  for (const Tape* each = outer; branches && each != nullptr; each = each->outer_) mostRuns_.push_back(each->bound_);
+  if (std::ranges::count(mostRuns_, TermId{}) > 0) mostRuns_.clear();
+  // An extent that comes from a sum of floats may differ where it is computed again.
+  const bool isKnown = terms_.isRepeatable(extent()) && !branches;
+  if (isKnown && !mayStop(terms_, loop_)) return;
   const TermId taken =
       addVariable(terms_.integer(0), [&](TermId) { return terms_.apply(Add, {step(), terms_.integer(1)}); });
-  count_ = terms_.apply(Min, {taken, extent()});  // which shows that the steps are in range
+  count_ = isKnown ? terms_.apply(Min, {taken, extent()}) : taken;  // the Min shows that the steps are in range
+}
+
+Tape::Tape(Tape& outer, TermId index, const Rows& rows)
+    : terms_(outer.terms_),
+      graph_(outer.graph_),
+      signature_(outer.signature_),
+      outer_(&outer),
+      isExact_(false),
+      rows_(rows.room) {
+  LoopDraft loop(terms_, terms_[index].operands[0]);
+  const TermId never = terms_.add({.form = TermForm::Constant, .kind = Kind::Bool});
+  loop_ = terms_.add({.form = TermForm::Loop, .quiet = true, .number = kFillsTape, .operands = {loop.step(), never}});
+  row_ = terms_.apply(Add, {rows.first, loop.step()});
 }
 
 TermId Tape::addVariable(TermId first, const Next& next) {
@@ -232,6 +257,10 @@ TermId Tape::blank(TermId value) {
   Term blank{.form = TermForm::Blank, .kind = terms_[value].kind, .quiet = !isExact_, .shape = {rows_}, .name = "tape"};
   for (const TermId index : terms_.freeOf(value)) blank.shape.push_back(terms_[index].operands[0]);
   std::ranges::copy(terms_[value].shape, std::back_inserter(blank.shape));
+  TermIds whole(blank.shape.begin() + 1, blank.shape.end());
+  const bool isSmall = growthOf(graph_, whole).empty();
+  std::ranges::copy(mostRuns_, std::back_inserter(whole));
+  if (!mostRuns_.empty() && !isSmall && !affords(whole)) mostRuns_.clear();
   return terms_.add(std::move(blank));
 }
 
@@ -245,14 +274,21 @@ TermId Tape::rowOf(const LoopDraft& backward) {
   return terms_.apply(Sub, {terms_.apply(Sub, {isExact_ ? count_ : end_, terms_.integer(1)}), backward.step()});
 }
 
-TermId Tape::recall(TermId value, const LoopDraft& backward) {
+TermId Tape::recall(TermId value, const LoopDraft& backward) { return recallAt(value, rowOf(backward)); }
+
+TermId Tape::recallAt(TermId value, TermId row) {
   const TermId first = blank(value);
   const auto store = [&](TermId old) { return storeOnTape(terms_, old, row_, value); };
   const TermId tape = isExact_ ? addVariable(first, store) : addToNest(first, store);
-  return readTape(terms_, tape, rowOf(backward), value);
+  return readTape(terms_, tape, row, value);
 }
 
-TermId Tape::recallEach(TermId value, TermId index, TermId again, const LoopDraft& backward) {
+TermId Tape::recallEach(TermId value, const TermIds& nest, const TermIds& again, const LoopDraft& backward) {
+  return recallEachAt(value, nest, again, rowOf(backward));
+}
+
+TermId Tape::recallEachAt(TermId value, TermIds nest, std::span<const TermId> again, TermId row) {
+  const TermId index = nest[0];
   Rows& rows = ragged_[index];
   if (!rows.room) {
     rows.room = newRoom();
@@ -261,7 +297,16 @@ TermId Tape::recallEach(TermId value, TermId index, TermId again, const LoopDraf
       rows.first = carried;
       return terms_.apply(Add, {carried, length});
     });
-    rows.firstAgain = terms_.apply(Min, {recall(rows.first, backward), terms_.apply(Min, {total, rows.room})});
+    rows.firstAgain = terms_.apply(Min, {recallAt(rows.first, row), terms_.apply(Min, {total, rows.room})});
+  }
+  const TermId rowAgain = terms_.apply(Add, {rows.firstAgain, again[0]});
+  if (nest.size() > 1) {
+    // Where the rows of an inner Index start depends on all before them.
+    Tape inner(*this, index, rows);
+    TermCopier copier(terms_, {{index, inner.step()}});
+    nest.erase(nest.begin());
+    for (TermId& each : nest) each = copier.copy(each);
+    return inner.recallEachAt(copier.copy(value), std::move(nest), again.subspan(1), rowAgain);
   }
   const TermIds loops = terms_.freeOf(value);
   Term blank{.form = TermForm::Blank, .kind = terms_[value].kind, .quiet = true, .shape = {rows.room}, .name = "tape"};
@@ -274,12 +319,18 @@ TermId Tape::recallEach(TermId value, TermId index, TermId again, const LoopDraf
   std::ranges::copy(terms_[value].shape, std::back_inserter(blank.shape));
   const TermId tape = addToNest(terms_.add(std::move(blank)),
                                 [&](TermId old) { return storeRow(terms_, old, place, value, loops, true); });
-  place[0] = terms_.apply(Add, {rows.firstAgain, again});
+  place[0] = rowAgain;
   return terms_.at(tape, place, terms_[value].shape.size());
 }
 
 void Tape::limit(const LoopDraft& backward) {
   if (isExact_ || !rows_) return;
+  if (!mostRuns_.empty()) {
+    TermId most = terms_.integer(1);
+    for (const TermId bound : mostRuns_)
+      most = terms_.apply(Mul, {most, terms_.apply(Max, {bound, terms_.integer(0)})});
+    terms_.edit(rows_) = terms_[most];
+  }
   const TermId steps = terms_.apply(Min, {count_, filled_});
   terms_.edit(backward.step()).operands[0] = steps;
 }

@@ -20,6 +20,9 @@ inline LoopLimit nestedTooDeep(Span span) {
   return {span, "loops are nested too deep after inlining", "nest fewer of the calls that have loops"};
 }
 
+// Whether the Step is taken once under a condition, and otherwise not at all.
+bool isBranch(const Terms& terms, TermId step);
+
 // The value after the Loop of the variable that `carried` is.
 TermId finalOf(Terms& terms, TermId loop, TermId carried);
 
@@ -54,6 +57,7 @@ TermId readTape(Terms& terms, TermId tape, TermId step, TermId value);
 // | the loop                                       | a tape has a row for each step of | and as many rows as          |
 // | takes every step of a uniform extent           | one run of the loop               | that extent                  |
 // | is outermost, with a bound that tensors afford | likewise                          | that bound                   |
+// | is a branch of loops with such bounds          | all its runs in the loops around  | those, if tensors afford it  |
 // | any other                                      | all its runs in the loops around  | a run of the kernel measures |
 class Tape {
  public:
@@ -64,7 +68,9 @@ class Tape {
   // How many steps the loop has taken.
   TermId count() const { return count_; }
   bool isExact() const { return isExact_; }
+  // Whether it may be measured, and whether that is already certain.
   bool isMeasured() const { return !bound_; }
+  bool mustBeMeasured() const { return !bound_ && mostRuns_.empty(); }
   // Whether a tensor has as many elements for each run of the loop as an array of this shape.
   bool affords(std::span<const TermId> shape) const;
 
@@ -74,9 +80,9 @@ class Tape {
   TermId rowOf(const LoopDraft& backward);
   // The value as it was in the step that the backward loop is taking again.
   TermId recall(TermId value, const LoopDraft& backward);
-  // Likewise for a value with one free Index whose extent is not uniform. That tape has a row for each of its values in
-  // each step, and is always measured. `again` stands for the Index in the backward loop.
-  TermId recallEach(TermId value, TermId index, TermId again, const LoopDraft& backward);
+  // Likewise for a value with a nest of free Indexes that has extents which are not uniform. That tape has a row for
+  // each iteration of the nest in each step, and is always measured. `again` stands for the nest in the backward loop.
+  TermId recallEach(TermId value, const TermIds& nest, const TermIds& again, const LoopDraft& backward);
   // After the last of these calls: leaves that loop no more steps than the tapes hold.
   void limit(const LoopDraft& backward);
 
@@ -90,6 +96,9 @@ class Tape {
     TermId firstAgain;  // the same in the backward loop
   };
 
+  // Adds a Loop over the Index to the step of `outer`, to set these rows in turn.
+  Tape(Tape& outer, TermId index, const Rows& rows);
+
   TermId step() const { return terms_[loop_].operands[0]; }
   TermId extent() const { return terms_[step()].operands[0]; }
   TermId addVariable(TermId first, const Next& next);
@@ -98,6 +107,8 @@ class Tape {
   TermId newRoom();
   TermId boundBySubscript();
   void countRows();
+  TermId recallAt(TermId value, TermId row);
+  TermId recallEachAt(TermId value, TermIds nest, std::span<const TermId> again, TermId row);
 
   Terms& terms_;
   Graph& graph_;
@@ -107,6 +118,7 @@ class Tape {
   bool isExact_;
   TermId count_;
   TermId bound_;
+  TermIds mostRuns_;  // of a branch: the bounds of the loops around it, while tensors afford tapes for all their steps
   // Unless it is exact, these are made with the first tape.
   TermId rows_;
   TermId row_;  // of the forward step

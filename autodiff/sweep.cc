@@ -14,6 +14,8 @@ bool isData(const Terms& terms, TermId id, int depth = 6) {
   if (term.form == TermForm::Item) return true;
   if (counts(term)) return false;
   if (depth == 0) return !terms.isUniform(id);
+  if (term.form == TermForm::Provided && counts(terms[term.operands.back()]))
+    return isData(terms, term.operands[0], depth);
   return (!terms.isUniform(id) && term.form != TermForm::Apply) ||
          std::ranges::any_of(term.operands, [&](TermId each) { return isData(terms, each, depth - 1); });
 }
@@ -32,11 +34,13 @@ bool reachesFew(const Graph& graph, const Terms& terms, const Piece& piece, cons
   return !covers(growthOf(graph, loops), growthOf(graph, shape));
 }
 
-// The free Indexes whose extents are not uniform.
-TermIds raggedIndexesOf(const Terms& terms, TermId id) {
-  TermIds ragged = terms.freeOf(id);
-  std::erase_if(ragged, [&](TermId index) { return terms.isUniform(terms[index].operands[0]); });
-  return ragged;
+// The free Indexes whose extents are not uniform, and those that such extents use.
+TermIds raggedNestOf(const Terms& terms, TermId id) {
+  std::set<TermId> nest;
+  for (const TermId index : terms.freeOf(id)) {
+    if (!terms.isUniform(terms[index].operands[0])) nest.insert(terms.freeOf(index).begin(), terms.freeOf(index).end());
+  }
+  return {nest.begin(), nest.end()};
 }
 
 // Its value, and each index that is no loop of its own.
@@ -166,7 +170,7 @@ void Sweep::takeGathers(Tape& tape) {
       return true;
     if (std::ranges::any_of(piece.indices, [&](TermId index) { return isData(terms_, index); })) return false;
     // A GPU waits for a number of rows that is data, which only a measured loop makes it do anyway.
-    if (!tape.isMeasured() && !isSized(frames_.back().step) && tape.affords(terms_[table].shape)) return true;
+    if (!tape.mustBeMeasured() && !isSized(frames_.back().step) && tape.affords(terms_[table].shape)) return true;
     return !reachesFew(graph_, terms_, piece, terms_[table].shape);
   };
   std::map<TermId, Sum>& kept = frames_.back().kept;
@@ -257,18 +261,24 @@ void Sweep::throughLoop(TermId id) {
   }
 }
 
+// `h[k] for k in t` reads half of h on average, and a tape for all of that need not be measured.
+bool Sweep::readsTriangle(TermId id) const {
+  TermIds sides;
+  for (TermId side : terms_.freeOf(id)) {
+    while (counts(terms_[side])) side = terms_[side].operands[0];
+    if (!terms_.isUniform(side)) return false;
+    sides.push_back(side);
+  }
+  return std::all_of(frames_.begin() + 1, frames_.end(), [](const Frame& frame) { return frame.tape->isExact(); }) &&
+         covers(growthOf(graph_, sides), growthOf(graph_, terms_[terms_[id].operands[0]].shape));
+}
+
 // Whether the term is a Subscript of a variable that changes in place, so that a tape should not hold all of that.
 bool Sweep::readsPart(TermId id, TermId loop) const {
   if (terms_[id].form != TermForm::Subscript) return false;
   const TermId array = terms_[id].operands[0];
   if (!isResident(terms_[array]) || terms_.stepsOf(array).empty()) return false;
-  if (const TermIds ragged = raggedIndexesOf(terms_, id); !ragged.empty()) {
-    if (ragged.size() > 1 || terms_.freeOf(ragged[0]).size() > 1) return false;
-    // `h[k] for k in t` reads half of h on average, and a tape for all of that need not be measured.
-    const Term& extent = terms_[terms_[ragged[0]].operands[0]];
-    const TermIds& shape = terms_[array].shape;
-    if (extent.form == TermForm::Step && shape.size() == 1 && terms_.same(extent.operands[0], shape[0])) return false;
-  }
+  if (!raggedNestOf(terms_, id).empty() && readsTriangle(id)) return false;
   const bool isOwn = terms_[array].form == TermForm::Carried && terms_[array].operands[0] == terms_[loop].operands[0];
   return !isOwn || isResident(terms_[nextOf(terms_[loop], terms_[array].number)]);
 }
@@ -283,9 +293,10 @@ void Sweep::replay(Tape& tape, TermIds& values) {
   copier.replace = [&](TermId id) {
     const TermId made = terms_[id].form == TermForm::Final ? terms_[id].operands[0] : id;
     if (made.index >= active_.size() || !(isResident(terms_[id]) || readsPart(id, tape.loop()))) return TermId{};
-    const TermIds ragged = raggedIndexesOf(terms_, id);
-    return ragged.empty() ? tape.recall(id, backward)
-                          : tape.recallEach(id, ragged[0], copier.copy(ragged[0]), backward);
+    const TermIds nest = raggedNestOf(terms_, id);
+    TermIds again = nest;
+    for (TermId& index : again) index = copier.copy(index);
+    return nest.empty() ? tape.recall(id, backward) : tape.recallEach(id, nest, again, backward);
   };
   for (TermId& value : values) value = copier.copy(value);
   tape.limit(backward);

@@ -77,6 +77,7 @@ class Sweep {
   TermId carry(Frame& frame, TermId first, TermId model);
   TermId takeWhole(size_t depth, TermId id);
   bool isSetOnce(TermId id) const;
+  bool readsTriangle(TermId id) const;
   bool readsPart(TermId id, TermId loop) const;
 
   void throughStore(TermId id, TermId adjoint);

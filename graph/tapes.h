@@ -7,6 +7,7 @@
 namespace opc {
 
 inline constexpr uint32_t kFirstRoom = 1U << 30;
+inline constexpr uint32_t kFillsTape = 2;  // the `number` of a Loop that does nothing else
 
 inline bool isRoom(const Term& term) { return term.form == TermForm::Size && term.number >= kFirstRoom; }
 

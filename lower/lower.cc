@@ -16,6 +16,7 @@
 #include "graph/verify.h"
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "lower/branches.h"
 #include "lower/guards.h"
 #include "lower/inline.h"
 #include "lower/lists.h"
@@ -66,6 +67,8 @@ void differentiate(Graph& graph, const Signature& body, const Signature& derived
   sinkSubscripts(graph, forward);
   separateShared(graph, forward);
   after("share", graph);
+  encloseBranches(graph, forward);
+  after("branches", graph);
   const auto reverse = [&](bool repeatsFormulas) {
     if (hasLists(forward)) cutShared(graph, forward, repeatsFormulas);
     autodiff::differentiate(graph, forward, derived, varied, [&](TermId call, const TermIds& gradients) {

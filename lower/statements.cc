@@ -5,6 +5,7 @@
 
 #include "autodiff/loops.h"
 #include "graph/batch.h"
+#include "graph/tapes.h"
 #include "lower/serial.h"
 #include "lower/step_faults.h"
 #include "support/limits.h"
@@ -45,8 +46,9 @@ class StatementBuilder {
 
  private:
   bool isRaggedTape(const Term& store) const {
+    if (store.form == TermForm::Loop) return store.number == kFillsTape;
     const auto isSized = [&](TermId index) { return domains_[graph_.terms[index].operands[0]].uniform; };
-    if (store.form != TermForm::Store || std::ranges::all_of(boundIndexes(store), isSized)) return false;
+    if (std::ranges::all_of(boundIndexes(store), isSized)) return false;
     const Term* first = &graph_.terms[store.operands[0]];
     while (first->form == TermForm::Carried) first = &graph_.terms[first->operands[1]];
     return first->form == TermForm::Blank && first->quiet;

@@ -42,6 +42,51 @@ def test_a_tape_has_only_what_a_sum_of_few_elements_reads(ops):
     assert_close(d_b[1::2], d[1::2] * (1 + np.sin(b[::2])))
 
 
+def test_so_it_has_under_two_extents(ops):
+    b, d = normal(200_000), normal(200_000)
+    count = np.uint8(np.arange(len(b)) % 4 == 3) * 2  # the fourth of each four reads the third and the second
+    d_b = ops.BlocksGrad(b, count, d, context=within(10 * b.nbytes))
+    wanted = d.reshape(-1, 4).copy()
+    wanted[:, 1:3] += wanted[:, 3:] * np.cos(b.reshape(-1, 4)[:, 1:3])
+    wanted[0, 1] = d[1]  # which has only one row
+    assert_close(d_b, wanted.ravel())
+
+
+def test_a_step_that_sets_no_array_costs_none(ops):
+    """The steps times the size are 10^12."""
+    x, w, d = np.zeros(1_000_000, np.float32), normal(1_000_000), normal(1_000_000)
+    x[[5, 70]] = 2, 3
+    d_x, d_w = ops.SeldomGrad(x, w, d, context=within(30 * w.nbytes))
+    assert_close(d_w, d * (3 * np.cos(w) + 2 * np.cos(2 * w)))
+    assert_close(d_x, scattered(len(x), [5, 70], np.float64([w * np.cos(2 * w), np.sin(w)]) @ d))
+
+
+def test_nor_does_one_that_skips_a_loop(ops):
+    x, w, d = -np.abs(normal(1_000_000)), normal(1_000_000), normal(1_000_000)
+    x[70] = 3
+    d_x, d_w = ops.SeldomLoopsGrad(x, w, d, context=within(30 * w.nbytes))
+    is_set = np.arange(len(x)) <= 70
+    assert_close(d_x, is_set * 2 * d * w * x)
+    assert_close(d_w, d * np.where(is_set, x * x, 3 * w * w))
+
+
+def test_both_runs_round_an_extent_alike(tmp_path):
+    """Short rows go across the batch while their tapes are small, which would change the order of the sum."""
+    source = tmp_path / "rounds.op"
+    source.write_text("""
+        @grad
+        op Squares(x float64[..., 2], w int32[W]) (y float64[...]) {
+            var h = x
+            for i in 2 { h[i] = sum(h[k % 2] * h[k % 2] for k in 2 * int64(sum(float32(w)))) }
+            y = h[1]
+        }""")
+    opc("build", source, "-o", tmp_path, env={"CXXFLAGS": "-O0", "OPC_ISA": "baseline"})
+    ops = Functions(tmp_path / "librounds.so", "rounds")
+    w = np.int32([2**26] + [3] * 31 + [-(2**26)] + [0] * 31 + [10_000])
+    n = round(ops.Squares(np.float64([1, 0]), w) ** (1 / 3))
+    assert_array_equal(ops.SquaresGrad(np.ones((8, 2)), w, np.ones(8)), [[8 * n**3, 8 * n**3 + 2 * n]] * 8)
+
+
 def test_the_rows_that_inner_loops_pick_need_no_table_for_each_batch_element(ops):
     table, start, d = normal(200_000, 1), np.uint8([[1]]), np.float32([[1]])
     d_table = ops.PathsGrad(table, np.zeros(len(table), np.uint8), start, d, context=within(1.5 * table.nbytes))
@@ -112,9 +157,16 @@ def test_the_tensors_of_a_list_go_in_strips_too(tmp_path):
 @simulated.needs_cuda
 @pytest.mark.slow
 def test_a_gpu_keeps_the_tapes_of_only_a_strip_of_the_batch(tmp_path):
-    n = np.where(np.arange(2000) == 1000, 200, 2)
+    n = np.where(np.arange(2000) == 1000, 200, 60)
     found = on_a_small_gpu(tmp_path, "RepeatGrad", 600_000, source=SOURCE, x=np.ones(2000), n=n, d_y=np.ones(2000))
     assert_array_equal(found["d_x"], n + 1)
+
+
+@simulated.needs_cuda
+def test_one_long_loop_lengthens_no_other_tape_on_a_gpu(tmp_path):
+    x, n = rng.choice([-1, 1], 300), np.where(np.arange(300) == 100, 2000, small(300))
+    found = on_a_small_gpu(tmp_path, "RepeatGrad", 100_000, source=SOURCE, x=x, n=n, d_y=np.ones(300))
+    assert_array_equal(found["d_x"], (n.clip(0) + 1) * x ** n.clip(0))
 
 
 @simulated.needs_cuda
@@ -131,3 +183,20 @@ def test_so_it_does_where_the_extents_differ(tmp_path):
     found = on_a_small_gpu(tmp_path, "EarlierGrad", 1_500_000, table=small(4), ids=ids, d_y=d)
     at = (ids[:, None] ^ ids)[..., None] + np.arange(3)
     assert_array_equal(found["d_table"], scattered(4, at, (d[:, None] * np.tri(260, k=-1))[..., None]))
+
+
+@simulated.needs_cuda
+@pytest.mark.slow
+def test_so_it_does_where_elements_know_their_positions(tmp_path):
+    ids = rng.integers(0, 16, (2, 210))
+    found = on_a_small_gpu(tmp_path, "PlacedGrad", 16 * 2 * 210**2, table=small(16), ids=ids, d_y=[1, 1])
+    assert_array_equal(found["d_table"], scattered(16, ids[..., None] ^ ids[:, None], [[[1]], [[2]]]))
+
+
+@simulated.needs_cuda
+@pytest.mark.slow
+def test_and_it_numbers_the_steps_of_outer_loops_in_strips(tmp_path):
+    ids, d = rng.integers(0, 100, 520), small(520)
+    found = on_a_small_gpu(tmp_path, "NestedGrad", 12 * 520**2 // 2, table=small(4), ids=ids, d_y=d)
+    a, b = np.nonzero(np.tril(ids[:, None] == ids, -1))
+    assert_array_equal(found["d_table"], scattered(4, (b[:, None] + [0, 1]) % 4, d[a, None]))

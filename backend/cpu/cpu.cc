@@ -102,15 +102,15 @@ class CpuBackend : public Backend {
     own.phase += "_taped";
     const Signature measuring = ir::withMeasures(signature, kernel);
     Plan plan = planKernel(kernel, measuring);
-    plan.alternatives.clear();  // the two runs must round alike, whatever their tapes take
+    // The two runs must round alike, whatever their tapes take and however their batch is cut.
+    plan.alternatives.clear();
+    for (Launch& launch : plan.launches) launch.across.reset();
     const std::string taped = addPlans(measuring, plan, own);
     Listing code(names_.source);
     code.open(fmt::format("bool {}(const rt::Launch& call) {{", names.function("run")));
     defineTapes(signature, kernel, code);
-    code.open("return rt::withScratch(call, tapes.bytes(), [&](void* counts) {");
-    code.line(
-        fmt::format("return tapes.run({}, counts, [&] {{ return static_cast<const int64_t*>(counts); }});", taped));
-    code.close("});");
+    code.line(fmt::format(
+        "return rt::withScratch(call, tapes.bytes(), [&](void* counts) {{ return tapes.run({}, counts); }});", taped));
     code.close();
     op_.runs += names.comment + code.take();
     op_.hasTapes = true;

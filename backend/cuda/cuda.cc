@@ -14,6 +14,7 @@
 #include "backend/device.h"
 #include "backend/quote.h"
 #include "ir/walk.h"
+#include "schedule/cuda/tapes.h"
 
 namespace opc::backend::cuda {
 namespace {
@@ -67,8 +68,15 @@ void countFromFirst(Signature& signature, ir::Kernel& kernel) {
 // The host's function for one kernel, and the `__global__` functions that it launches.
 class CallWriter {
  public:
-  CallWriter(const Signature& signature, const Plan& plan, const KernelNames& names, std::string_view source)
-      : signature_(signature), plan_(plan), kernel_(*plan.kernel), names_(names), source_(source), code_(source) {}
+  CallWriter(const Signature& signature, const Plan& plan, const std::set<ir::BufferId>& tapes,
+             const KernelNames& names, std::string_view source)
+      : signature_(signature),
+        plan_(plan),
+        kernel_(*plan.kernel),
+        tapes_(tapes),
+        names_(names),
+        source_(source),
+        code_(source) {}
 
   // With `countsFromFirst`, the signature's last size is none of the call's.
   void write(std::string_view function, bool countsFromFirst, std::string& host, std::string& device) {
@@ -179,7 +187,8 @@ class CallWriter {
   void writeLaunch(const Launch& launch) {
     code_.open(ifWanted(launch.onlyFor, "call.wanted") + "{");
     const HostWriter host(signature_, launch.sizes, code_);
-    for (const ir::BufferId id : launch.allocated) addBuffer("addTemporary", id, host);
+    for (const ir::BufferId id : launch.allocated)
+      addBuffer(tapes_.contains(id) ? "addTape" : "addTemporary", id, host);
     describe(launch, "kernel", host);
     if (launch.tiles) describe(*launch.tiles, "tiles", host);
     code_.line(isFused(launch.dealing) ? "if (sequence.launch(kernel)) return sequence.finish();"
@@ -277,6 +286,7 @@ class CallWriter {
   const Signature& signature_;
   const Plan& plan_;
   const ir::Kernel& kernel_;
+  const std::set<ir::BufferId>& tapes_;
   const KernelNames& names_;
   std::string_view source_;
   Listing code_;
@@ -295,7 +305,7 @@ class CudaBackend : public Backend {
     const std::string taped = hasTapes ? names.function("taped") : strip;
     KernelNames own = names;
     own.gathered = names.gathered && !hasTapes;
-    addKernel(ir::withMeasures(signature, kernel), kernel, own, taped);
+    addKernel(signature, kernel, own, taped);
 
     Listing code(names_.source);
     if (hasTapes) {
@@ -316,11 +326,12 @@ class CudaBackend : public Backend {
   }
 
   void addKernel(Signature signature, ir::Kernel kernel, const KernelNames& names, std::string_view function) {
+    const std::set<ir::BufferId> tapes = shareTapes(signature, kernel);
     const bool countsFromFirst =
         mayCutBatch(signature, kernel) && std::ranges::count(kernel.nodes, ir::Form::Position, &ir::Node::form) > 0;
     if (countsFromFirst) countFromFirst(signature, kernel);
     const Plan plan = planKernel(kernel, signature);
-    CallWriter(signature, plan, names, names_.source).write(function, countsFromFirst, host_, device_);
+    CallWriter(signature, plan, tapes, names, names_.source).write(function, countsFromFirst, host_, device_);
     hasKernels_ = true;
     for (const Sum& sum : plan.sums) {
       const Kind kind = plan.kernel->buffers[sum.output].kind;

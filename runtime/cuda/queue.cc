@@ -46,12 +46,16 @@ void Queue::read(void* host, const void* device, size_t bytes) {
   readUnlessCapturing(host, device, bytes, streamOf(launch_));
 }
 
+void Queue::write(void* device, const void* host, size_t bytes) {
+  driver::copyToDevice(driver::addressOf(device), host, bytes, streamOf(launch_));
+}
+
 // The driver has staged pageable memory by the time that it returns, but a graph would read it anew in each replay.
 const long long* Queue::upload(const void* words, size_t count) {
   using device::Filling;
   auto* const copy = static_cast<long long*>(scratch(8 * static_cast<double>(count)));
   if (count > 0 && !driver::isCapturing(streamOf(launch_))) {
-    driver::copyToDevice(driver::addressOf(copy), words, 8 * count, streamOf(launch_));
+    write(copy, words, 8 * count);
     return copy;
   }
   for (size_t done = 0; done < count; done += Filling::kWords) {

@@ -31,6 +31,8 @@ class Queue {
   void launch(const char* kernel, unsigned blocks, unsigned threads, const void* parameter);
   // Waits for the queue, and so fails while the stream is being captured.
   void read(void* host, const void* device, size_t bytes);
+  // The reverse, which does not wait. It is only for a stream that is not being captured.
+  void write(void* device, const void* host, size_t bytes);
 
   // Copies words from the host to scratch, and does not wait. A stream that is being captured takes launches for that.
   const long long* upload(const void* words, size_t count);

@@ -125,15 +125,31 @@ void Sequence::addTemporary(int buffer, bool batched, int elementBytes, Sizes si
     tensor.batchStrides.push_back(static_cast<int64_t>(std::min(count, 0x1p62)));
     count *= static_cast<double>(tensors_.batchSizes[d]);
   }
+  reserve(buffer, count * elementBytes);
+}
+
+void Sequence::addTape(int buffer, bool batched, int elementBytes, Sizes sizes) {
+  Tensor& tensor = tensors_.all[buffer] = {tensors_.all[buffer].data, elementBytes, batched, {}, sizes, {}};
+  tensor.isTape = true;
+  if (batch_.count == 0) return;
+  const double count = tensor.makeDense();
+  // A strip with more than its share of the steps is not cut again, which would count them again.
+  if (batched && call_.strip == nullptr) checkRoom(count / static_cast<double>(batch_.count));
+  tensor.batchStrides.resize(batched ? tensors_.batchSizes.size() : 0);
+  reserve(buffer, count * elementBytes);
+}
+
+// Memory that is outgrown stays taken until the call ends, so each is at least twice the last.
+void Sequence::reserve(int buffer, double bytes) {
   capacities_.resize(tensors_.all.size());
-  if (tensor.data != nullptr && count * elementBytes <= capacities_[buffer]) return;
-  capacities_[buffer] = count * elementBytes;
-  tensor.data = static_cast<char*>(queue_.scratch(capacities_[buffer]));
+  if (tensors_.all[buffer].data != nullptr && bytes <= capacities_[buffer]) return;
+  capacities_[buffer] = std::max(bytes, 2 * capacities_[buffer]);
+  tensors_.all[buffer].data = static_cast<char*>(queue_.scratch(capacities_[buffer]));
 }
 
 void* Sequence::passing(Passing use, double bytes) {
   auto& [memory, capacity] = passing_[use];
-  if (memory == nullptr || bytes > capacity) memory = queue_.scratch(capacity = bytes);
+  if (memory == nullptr || bytes > capacity) memory = queue_.scratch(capacity = std::max(bytes, 2 * capacity));
   return memory;
 }
 

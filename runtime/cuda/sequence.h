@@ -50,6 +50,8 @@ class Sequence {
   bool start(bool writesShared);
   // If it is added again, it keeps its memory unless it has grown.
   void addTemporary(int buffer, bool batched, int elementBytes, Sizes sizes);
+  // One for all batch elements, each of which has some of its rows; see runtime/cuda/tapes.h.
+  void addTape(int buffer, bool batched, int elementBytes, Sizes sizes);
 
   void addSum(const SumOutput& output);
   // After the sums. Lets the methods that take memory for each batch element throw Outgrown; see batch_strips.h. A loop
@@ -120,6 +122,7 @@ class Sequence {
   double room() const;
   void checkRoom(double eachElement) const;
   bool isUnrounded(int output) const { return call_.strip != nullptr && call_.strip->unrounded[output]; }
+  void reserve(int buffer, double bytes);
   void* passing(Passing use, double bytes);
   void ownSome(int starts, int owners, int64_t first, int64_t count);
 

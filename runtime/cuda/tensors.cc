@@ -26,7 +26,8 @@ bool rowsAreAligned(const Tensor& tensor, int dimension, int bytes) {
   }
   for (size_t d = 0; d < tensor.sizes.size(); ++d) {
     const bool isRow = static_cast<int>(d) + (tensor.batched ? 1 : 0) == dimension;
-    if (!isRow && tensor.sizes[d] > 1) offsets |= wrappingProduct(tensor.strides[d], tensor.elementBytes);
+    if (!isRow && (tensor.sizes[d] > 1 || (tensor.isTape && d == 0)))
+      offsets |= wrappingProduct(tensor.strides[d], tensor.elementBytes);
   }
   return tensor.stride(dimension) == 1 && offsets % static_cast<uint64_t>(bytes) == 0;
 }
@@ -94,8 +95,10 @@ device::Batch Tensors::batch() const {
 Shape Tensors::shapeFor(const Kernel& kernel, int processors) const {
   double largest = 0;
   for (const int buffer : kernel.buffers) {
+    const Tensor& tensor = all[static_cast<size_t>(buffer)];
     double elements = 1;
-    for (const int64_t size : all[static_cast<size_t>(buffer)].sizes) elements *= static_cast<double>(size);
+    for (size_t d = tensor.isTape ? 1 : 0; d < tensor.sizes.size(); ++d)
+      elements *= static_cast<double>(tensor.sizes[d]);
     largest = std::max(largest, elements);
   }
   return shapeOf(kernel, prefersPoints(kernel), largest, processors);

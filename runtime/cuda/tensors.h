@@ -18,6 +18,8 @@ struct Tensor {
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;
   const int64_t* farStrides = nullptr;  // as device::Batched has them
+  // Its first size must decide nothing about a launch, since the run that measures it has to round as the next does.
+  bool isTape = false;
 
   // Gives it row-major strides, and returns the number of elements, without the batch.
   double makeDense();

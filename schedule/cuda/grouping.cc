@@ -13,7 +13,7 @@ Grouping::Grouping(Draft& draft, Stages& stages, std::span<const NodeId> loops, 
       boxes_.back().loops.push_back(loop);
       boxes_.back().extents.push_back(draft.extentOf(loop));
     } else {
-      expand(stages, loop);
+      expand(stages, loop, static_cast<bool>(across));
     }
   }
   NodeId number = build.integer(0);
@@ -23,11 +23,10 @@ Grouping::Grouping(Draft& draft, Stages& stages, std::span<const NodeId> loops, 
     number = build.apply(Operator::Add, {build.apply(Operator::Mul, {number, size}), subscript});
     limit = build.apply(Operator::Mul, {limit, size});
   }
-  count_ = sizeOf(boxes_.back());
   number = build.select(counts, number, limit);
-  const ir::BufferId keys = across ? fillStrip(stages, number, across) : fillBox(stages, "keys", number);
-  const NodeId groupCount = build.apply(Operator::Min, {count_, limit});
-  order_ = draft.addTemporary("order", Kind::Int64, {count_});
+  const ir::BufferId keys = fillBox(stages, "keys", number, across);
+  const NodeId groupCount = build.apply(Operator::Min, {count(), limit});
+  order_ = draft.addTemporary("order", Kind::Int64, {count()});
   groups_ = draft.addTemporary("groups", Kind::Int64, {groupCount, build.integer(3)});
   draft.sorts[keys] = {limit, order_, groups_, byElement};
   group_ = build.index(groupCount, 0);
@@ -35,49 +34,48 @@ Grouping::Grouping(Draft& draft, Stages& stages, std::span<const NodeId> loops, 
   build.label(length(), "length", 0);
 }
 
-NodeId Grouping::sizeOf(const Box& box) const {
-  NodeId size = draft_.build.integer(1);
-  for (const NodeId extent : box.extents) size = draft_.build.apply(Operator::Mul, {size, extent});
-  return size;
-}
-
-// A buffer with the value for each entry of the last box.
-ir::BufferId Grouping::fillBox(Stages& stages, std::string name, NodeId value) {
-  const ir::BufferId buffer = draft_.addTemporary(std::move(name), Kind::Int64, boxes_.back().extents);
-  const std::vector<NodeId> loops = draft_.loopsOver(boxes_.back().extents);
+// A buffer with the value for each iteration of the last box, which is now complete. Given `across`, of a strip of it.
+ir::BufferId Grouping::fillBox(Stages& stages, std::string name, NodeId value, NodeId across) {
+  Box& box = boxes_.back();
+  box.count = draft_.build.integer(1);
+  for (const NodeId extent : box.extents) box.count = draft_.build.apply(Operator::Mul, {box.count, extent});
+  if (across) return fillStrip(stages, std::move(name), value, across);
+  const ir::BufferId buffer = draft_.addTemporary(std::move(name), Kind::Int64, box.extents);
+  const std::vector<NodeId> loops = draft_.loopsOver(box.extents);
   stages.push_back({.loops = loops, .writes = {{buffer, loops, draft_.copier().copy(value, valuesAt(loops))}}});
   return buffer;
 }
 
-// Likewise for the keys of a strip of the entries.
-ir::BufferId Grouping::fillStrip(Stages& stages, NodeId key, NodeId across) {
+ir::BufferId Grouping::fillStrip(Stages& stages, std::string name, NodeId value, NodeId across) {
+  Box& box = boxes_.back();
   Strips& strips = draft_.sortStrips.emplace_back(
-      Strips{.start = draft_.sizeCount, .length = draft_.sizeCount + 1, .total = count_, .across = {across}});
-  first_ = draft_.addSize("first_entry");
-  count_ = draft_.addSize("entries_in_strip");
-  for (auto& [lengths, expansion] : draft_.expansions) {
-    if (expansion.owners != boxes_.back().expansion.owners) continue;
-    expansion.inStrips = true;
-    strips.expansion = expansion;
-  }
-  const ir::BufferId keys = draft_.addTemporary("keys", Kind::Int64, {count_});
-  const NodeId entry = draft_.build.index(count_, 0);
-  const NodeId number = draft_.build.apply(Operator::Add, {entry, first_});
-  key = draft_.copier().copy(key, valuesAt(draft_.digitsOf(number, boxes_.back().extents)));
-  stages.push_back({.loops = {entry}, .writes = {{keys, {entry}, key}}});
-  return keys;
+      Strips{.start = draft_.sizeCount, .length = draft_.sizeCount + 1, .total = box.count, .across = {across}});
+  if (box.expansion.inStrips) strips.expansion = box.expansion;
+  box.first = draft_.addSize("first_entry");
+  box.count = draft_.addSize("entries_in_strip");
+  first_ = first_ ? draft_.build.apply(Operator::Add, {first_, box.first}) : box.first;
+  const ir::BufferId buffer = draft_.addTemporary(std::move(name), Kind::Int64, {box.count});
+  const NodeId entry = draft_.build.index(box.count, 0);
+  value = draft_.copier().copy(value, valuesAt(coordinatesOf(box, entry)));
+  stages.push_back({.loops = {entry}, .writes = {{buffer, {entry}, value}}});
+  return buffer;
 }
 
 // Only the GPU knows the loop's extents. They are added up, and the host waits for the total, which starts a new box.
-void Grouping::expand(Stages& stages, NodeId loop) {
-  const ir::BufferId lengths = fillBox(stages, "lengths", draft_.extentOf(loop));
-  Expansion expansion{.size = draft_.sizeCount};
+void Grouping::expand(Stages& stages, NodeId loop, bool inStrips) {
+  const ir::BufferId lengths =
+      fillBox(stages, "lengths", draft_.extentOf(loop), inStrips ? draft_.build.integer(1) : NodeId{});
+  Expansion expansion{.size = draft_.sizeCount, .inStrips = inStrips};
   const NodeId total = draft_.addSize("entries");
-  expansion.starts =
-      draft_.addTemporary("starts", Kind::Int64, {draft_.build.applyWith(Operator::Add, sizeOf(boxes_.back()), 1)});
+  expansion.starts = draft_.addTemporary("starts", Kind::Int64, {draft_.build.applyWith(Operator::Add, count(), 1)});
   expansion.owners = draft_.addTemporary("owners", Kind::Int64, {total});
   draft_.expansions[lengths] = expansion;
   boxes_.push_back({{loop}, {total}, expansion});
+}
+
+std::vector<NodeId> Grouping::coordinatesOf(const Box& box, NodeId iteration) const {
+  return draft_.digitsOf(box.first ? draft_.build.apply(Operator::Add, {iteration, box.first}) : iteration,
+                         box.extents);
 }
 
 // The loops' values at these coordinates of the last box.
@@ -88,14 +86,12 @@ ir::Renaming Grouping::valuesAt(std::vector<NodeId> coordinates) const {
     const Box& box = boxes_[at];
     NodeId owner;
     if (at > 0) {
-      const bool isStrip = first_ && at + 1 == boxes_.size();
-      const NodeId first = isStrip ? draft_.digitsOf(first_, box.extents)[0] : build.integer(0);
+      const NodeId first = box.first ? draft_.digitsOf(box.first, box.extents)[0] : build.integer(0);
       owner = build.load(box.expansion.owners, {build.apply(Operator::Sub, {coordinates[0], first})}, true);
-    }
-    if (owner)
       coordinates[0] = build.apply(Operator::Sub, {coordinates[0], build.load(box.expansion.starts, {owner}, true)});
+    }
     for (size_t i = 0; i < box.loops.size(); ++i) renaming.emplace_back(box.loops[i], coordinates[i]);
-    if (owner) coordinates = draft_.digitsOf(owner, boxes_[at - 1].extents);
+    if (owner) coordinates = coordinatesOf(boxes_[at - 1], owner);
   }
   return renaming;
 }
@@ -112,9 +108,7 @@ std::vector<NodeId> Grouping::subscripts() const {
 }
 
 ir::Renaming Grouping::iteration(NodeId position) const {
-  NodeId number = draft_.build.load(order_, {position});
-  if (first_) number = draft_.build.apply(Operator::Add, {number, first_});
-  return valuesAt(draft_.digitsOf(number, boxes_.back().extents));
+  return valuesAt(coordinatesOf(boxes_.back(), draft_.build.load(order_, {position})));
 }
 
 NodeId Grouping::haveOneKey(NodeId first, NodeId last) const {

@@ -70,8 +70,8 @@ class Grouping {
   Grouping(Draft& draft, Stages& stages, std::span<const ir::NodeId> loops, std::vector<Digit> key, ir::NodeId counts,
            bool byElement = false, ir::NodeId across = {});
 
-  ir::NodeId count() const { return count_; }  // of iterations
-  ir::NodeId first() const { return first_; }  // the number of the first of them, if they are a strip
+  ir::NodeId count() const { return boxes_.back().count; }  // of iterations
+  ir::NodeId first() const { return first_; }  // if they are a strip: a number that is 0 only for the first
   ir::BufferId groups() const { return groups_; }
   ir::NodeId group() const { return group_; }  // the Index of a loop over groups, of depth 0
   // Of that group: the positions of its iterations in the sorted order, and the subscripts at which they write.
@@ -90,12 +90,14 @@ class Grouping {
     std::vector<ir::NodeId> loops;
     std::vector<ir::NodeId> extents;
     Expansion expansion;
+    ir::NodeId first;  // in strips: the number of the first iteration of the one at hand, and how many it has
+    ir::NodeId count;
   };
 
-  void expand(Stages& stages, ir::NodeId loop);
-  ir::BufferId fillStrip(Stages& stages, ir::NodeId key, ir::NodeId across);
-  ir::BufferId fillBox(Stages& stages, std::string name, ir::NodeId value);
-  ir::NodeId sizeOf(const Box& box) const;
+  void expand(Stages& stages, ir::NodeId loop, bool inStrips);
+  ir::BufferId fillBox(Stages& stages, std::string name, ir::NodeId value, ir::NodeId across);
+  ir::BufferId fillStrip(Stages& stages, std::string name, ir::NodeId value, ir::NodeId across);
+  std::vector<ir::NodeId> coordinatesOf(const Box& box, ir::NodeId iteration) const;
   ir::Renaming valuesAt(std::vector<ir::NodeId> coordinates) const;
   ir::NodeId field(GroupField number) const;
 
@@ -105,7 +107,6 @@ class Grouping {
   ir::BufferId order_;
   ir::BufferId groups_;
   ir::NodeId first_;
-  ir::NodeId count_;
   ir::NodeId group_;
 };
 

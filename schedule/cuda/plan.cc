@@ -56,6 +56,7 @@ class Planner {
     orderSharedWrites(draft_, rest_);
     show("order");
     const bool isDerived = signature_.derivation != Derivation::None;
+    draft_.sortsInStrips = isDerived;
     if (isDerived && !readsPosition) plan_.batchStrips = chooseBatchStrips(draft_, rest_);
     gatherSums(draft_, rest_, plan_.batchStrips);
     show("gather");

@@ -75,7 +75,7 @@ struct Strips {
   ir::NodeId total;
   std::vector<ir::NodeId> across;  // the other sizes of what a strip keeps
   bool batched = false;
-  std::optional<Expansion> expansion;  // if the strips are of its entries
+  std::optional<Expansion> expansion;  // if the strips are of its entries, which are those of one of the strips before
   Sizes sizes;
 };
 

@@ -193,13 +193,17 @@ std::vector<Range> findSorts(const Draft& draft, const Stages& stages, std::vect
       isOfSort[at] = true;
     }
   }
+  for (size_t at = ranges.size(); at-- > 0;) {
+    if (draft.sortStrips[at].expansion) ranges[at - 1].second = ranges[at].second;
+  }
   return ranges;
 }
 
 // What has been hoisted out of a sort's stages, and is the same for all strips, comes before them.
 void moveOutOfSorts(const Draft& draft, Stages& stages) {
   std::vector<bool> isOfSort;
-  for (const auto& [first, end] : findSorts(draft, stages, isOfSort)) {
+  for (auto strips = draft.sortStrips.begin(); const auto& [first, end] : findSorts(draft, stages, isOfSort)) {
+    if (strips++->expansion) continue;
     ir::Stage* next = &stages[first];
     for (size_t at = first; at < end; ++at) {
       if (!isOfSort[at]) std::rotate(next++, &stages[at], &stages[at] + 1);
@@ -210,7 +214,6 @@ void moveOutOfSorts(const Draft& draft, Stages& stages) {
 }  // namespace
 
 std::optional<BatchStrips> chooseBatchStrips(Draft& draft, Stages& stages) {
-  draft.sortsInStrips = true;
   // A loop takes one team for each batch element, so it needs them all at once.
   if (!draft.hasBatch || std::ranges::any_of(stages, [](const ir::Stage& stage) { return !stage.steps.empty(); }))
     return std::nullopt;
