@@ -206,7 +206,7 @@ std::vector<ir::NodeId> sizesOf(const Plan& plan) {
 void planLaunches(Plan& plan, const Signature& signature) {
   ir::Kernel& kernel = *plan.kernel;
   if (!plan.keepsLoops) splitDigits(kernel, /*onlyWhole=*/false);
-  after("pieces", kernel, signature);
+  after("divisions", kernel, signature);
   gateLoops(kernel);
   after("gates", kernel, signature);
   renumber(plan, sortNodes(kernel));
