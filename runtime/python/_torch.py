@@ -47,6 +47,7 @@ is_grad_enabled = torch.is_grad_enabled
 is_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
 mode_count = torch._C._len_torch_dispatch_stack
+set_grad_enabled = torch._C._set_grad_enabled
 type_of = type  # a function or a parameter may hide the builtin
 unsharded: list[tuple["Op", Any]] = []  # the overloads that DTensor does not know yet
 
@@ -214,11 +215,25 @@ class Op:
                 return self.public(*self.prepared(tensors, arguments))
             for tensor in tensors:
                 if tensor is not None and (type(tensor) not in PLAIN or (tensor.requires_grad and is_grad_enabled())):
-                    return self.public(*self.prepared(tensors, arguments))
+                    return self.call_with_autograd(tensors, arguments)
             return self.direct(*arguments)
         except RuntimeError:
             self.arguments.check_ranges(arguments)  # PyTorch says only that it cannot convert a number
             raise
+
+    def call_with_autograd(self, tensors: Sequence[Any], arguments: Sequence[Any]) -> Any:
+        """If gradients are all that keep it from being eager, it is recorded without the dispatcher."""
+        result = NotImplemented
+        if is_grad_enabled() and not self.refs and not self.ordered:
+            set_grad_enabled(False)
+            try:
+                result = self.eager(*arguments)
+            finally:
+                set_grad_enabled(True)
+        if result is NotImplemented:
+            return self.public(*self.prepared(tensors, arguments))
+        # The caller may change a list before the backward pass.
+        return differentiate(self, lambda: result, [x[:] if type(x) is list else x for x in arguments])
 
     def call_in_graph(self, tensors: Sequence[Any], given: Sequence[Any]) -> Any:
         self.arguments.check_ranges(given)
