@@ -291,7 +291,8 @@ def test_a_build_compiles_only_the_op_that_changed(project, compiler):
     assert build(moved.replace("x + 1", "x + 2")) == ["a_launch.cc op_Add"]
     assert build(moved.replace("too few", "// too few")) == ["a_launch.cc op_Pick"]
     more = "op Sums(x int32[N]) (y int32[N]) { y = cumsum(x) }\n" + OPS.replace("x + 1", "x + 2")
-    assert build(more) == ["a.cc", "a_launch.cc op_Sums"]
+    # The first scan also brings the runtime's parts for long rows.
+    assert build(more) == ["a.cc", "a_launch.cc op_Sums", "call.cc order", "call.cc pieces"]
     build(more, "cold", XDG_CACHE_HOME=str(project.folder / "empty"))
     assert (project.folder / "out" / "liba.so").read_bytes() == (project.folder / "cold" / "liba.so").read_bytes()
 

@@ -40,8 +40,8 @@ Package tensorFlowPackage(const Interface& interface, Diagnostics& diagnostics) 
                            .globals = {"_tensorflow"},
                            .locals = {"name"}};
   Package package = forwardingPackage(interface, {"tensorflow", dialect, keywords}, refusals);
-  // Only the C++ interface reaches a GPU's stream.
-  if (!interface.serves(Device::Cuda)) package.prebuiltProbe = probeFor("tensorflow_prebuilt");
+  package.prebuiltProbe = probeFor("tensorflow_prebuilt");
+  if (interface.serves(Device::Cuda)) package.prebuiltProbe.reset();  // only the C++ interface reaches a GPU's stream
   return package;
 }
 
