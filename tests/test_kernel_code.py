@@ -68,9 +68,7 @@ def test_vectors_follow_the_contiguous_loads(loops_of, body, index):
     assert "readEach" not in code and "readStrided" not in code
 
 
-@pytest.mark.parametrize(
-    ("index", "load"), [("i + D / 2", "read"), ("2 * i", "readSpaced"), ("i * i % D", "readEach")]
-)
+@pytest.mark.parametrize(("index", "load"), [("i + D / 2", "read"), ("2 * i", "readSpaced"), ("i * i % D", "readEach")])
 def test_affine_indices_need_no_gather(loops_of, index, load):
     code = loops_of(f"op F(x float32[..., D]) (y float32[..., D / 2]) {{ y = [x[{index}] for i in D / 2] }}")
     assert re.search(rf"lanes\.{load}\(x_", code)

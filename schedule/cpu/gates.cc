@@ -7,6 +7,7 @@
 #include "ir/walk.h"
 #include "schedule/cpu/editor.h"
 #include "schedule/cpu/passes.h"
+#include "support/mapped.h"
 
 namespace opc::schedule::cpu {
 namespace {
@@ -42,8 +43,7 @@ class Gater {
     for (NodeId id{0}; id.index < nodes_.size(); ++id.index) {
       if (build_[id].form == Form::Reduce && nodes_[id.index]) gates[id] = gateOf(id);
     }
-    std::vector<Conditions> ofStages;
-    for (const ir::Stage& stage : kernel_.stages) ofStages.push_back(gateOf(stage));
+    const auto ofStages = mapped<Conditions>(kernel_.stages, [&](const ir::Stage& stage) { return gateOf(stage); });
     const auto made = editor_.remakeReduces([&](NodeId old, NodeId id, ir::Copier& current) {
       return gates[old].empty() ? id : gated(id, allOf(gates[old], current));
     });

@@ -64,6 +64,7 @@ class Rebaser {
     add(kernel_.buffers[write.buffer].batched ? advantage_.each : advantage_.once,
         editor_.workOf(write.value, fill.loops));
     std::vector<ir::Stage> rows;
+    rows.reserve(picks.size());
     std::map<NodeId, Editor::Stored> stored;
     for (const auto& [pick, reader] : picks) rows.push_back(rowsAt(fill, pick, stored[pick]));
     for (ir::Stage& stage : std::span(kernel_.stages).subspan(at + 1)) readRows(stage, write.buffer, stored);

@@ -151,7 +151,7 @@ void renumber(Plan& plan, std::span<const ir::NodeId> moved) {
     for (ir::NodeId& id : nodes) id = moved[id.index];
   };
   const auto inWork = [&](Work& work) {
-    for (auto [sizes, cost] : std::exchange(work, {})) {
+    for (const auto& [sizes, cost] : std::exchange(work, {})) {
       std::vector<ir::NodeId> nodes = sizes;
       inList(nodes);
       std::ranges::sort(nodes);

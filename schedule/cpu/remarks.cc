@@ -106,8 +106,8 @@ std::string_view whyScalar(const Launch& launch, LoopId id) {
   return isShort ? "its innermost loop is too short" : "its inner loops differ from step to step";
 }
 
-// The plan that a call of these sizes takes, given room.
-const Plan& planFor(const Plan& ordinary, const CallSizes& call) {
+// The alternative that a call of these sizes takes, given room, or null.
+const Plan* alternativeFor(const Plan& ordinary, const CallSizes& call) {
   const double count = call.sizes.contains(ir::kBatchCount) ? call.sizes.at(ir::kBatchCount) : 1;
   for (const Plan& plan : ordinary.alternatives) {
     CallSizes own = call;
@@ -119,9 +119,9 @@ const Plan& planFor(const Plan& ordinary, const CallSizes& call) {
                rt::Choice::savedByTiles(numbers.productOf(tiling.rows), numbers.productOf(tiling.columns),
                                         numbers.productOf(tiling.depth), tiling.cost);
     }
-    if (saved > rt::Choice::kLeastSaved) return plan;
+    if (saved > rt::Choice::kLeastSaved) return &plan;
   }
-  return ordinary;
+  return nullptr;
 }
 
 class Remarker {
@@ -136,7 +136,8 @@ class Remarker {
     if (!lowered.phases.empty()) addTemporaries(lowered, call);
     if (lowered.stages.empty()) return;
     const Plan ordinary = planKernel(lowered, signature);
-    const Plan& plan = planFor(ordinary, call);
+    const Plan* const alternative = alternativeFor(ordinary, call);
+    const Plan& plan = alternative != nullptr ? *alternative : ordinary;
     CallSizes own = call;
     own.sizes[kGroupLength] = 1;
     addTemporaries(*plan.kernel, own, plan.panels);
