@@ -77,6 +77,7 @@ struct Value {
   Step step;
   ir::Outputs onlyFor = ir::kAlways;  // it is computed with the writes that have the same, since only they use it
   bool prefetches = false;            // a Load of a row that data picks asks for the next part of it
+  bool looksAhead = false;            // and then for the row that the next batch element picks
   std::optional<bool> inInterior;  // what a test gives there, or true for a Load that is in range; see Loop::interior
   Along along;
 };

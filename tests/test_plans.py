@@ -242,3 +242,10 @@ def test_threads_share_the_gradient_of_one_group(ops):
     for found, expected in zip(ops.LinearGrad(*arguments, context=host), alone, strict=True):
         assert_array_equal(found, expected)
     assert host.counts.count(4) > 2
+
+
+def test_a_bag_that_looks_ahead_to_rows_out_of_range(ops):
+    at, table = i64([[0, 2], [1, 1], [2, 2**60]]), normal(3, 256)
+    assert_allclose(ops.Bag(at[:2], table), table[at[:2]].sum(1), rtol=1e-6)
+    with pytest.raises(Fault, match=f"index {2**60} "):
+        ops.Bag(at, table)

@@ -111,6 +111,13 @@ Expression LaneWriter::computeAnywhere(ValueId id) const {
     }
     case Method::Contiguous:
       if (value.inInterior) return {fmt::format("lanes.readInInterior({})", element(node.buffer, operands))};
+      if (value.looksAhead) {
+        const ir::BufferId picks = schedule_.nodeOf(operands[0]).buffer;
+        const std::string at = element(picks, schedule_.values[operands[0]].operands).substr(view(picks).size());
+        return {fmt::format("lanes.readPicked({}, read({}.following({} + 1 < task.count()){})[0])",
+                            element(node.buffer, operands), view(picks),
+                            counter(Schedule::kOuter, schedule_.kernel->batch), at)};
+      }
       if (value.prefetches) return {fmt::format("lanes.readPicked({})", element(node.buffer, operands))};
       return {"lanes." + ValueWriter::compute(id).text};
     case Method::Strided:

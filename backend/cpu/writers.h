@@ -43,6 +43,7 @@ class LaneWriter : public ValueWriter {
  private:
   std::string subscript(ValueId id) const override;
   Expression compute(ValueId id) const override;
+
   Expression computeAnywhere(ValueId id) const;
   std::string tableView(Kind kind) const override;
   // The subscripts in the order of the view. `spellLane` gets the position of the first lane among its batch elements.

@@ -117,6 +117,13 @@ class Lanes {
     return readOrZero(view, index);
   }
 
+  // The same, but after the last lanes it goes on to the row that the next batch element picks.
+  template <class V>
+  OPC_INLINE Values<V> readPicked(const V& view, const typename V::Index& index, int64_t nextRow) const {
+    if (Whole && index.of[V::kLast] >= view.sizes.of[V::kLast] - N) prefetch(view, {nextRow, 0}, 0);
+    return readPicked(view, index);
+  }
+
   // From one lane to the next, the subscripts grow by `steps`.
   template <class V>
   OPC_INLINE Values<V> readStrided(const V& view, const typename V::Index& index,

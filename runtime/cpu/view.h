@@ -94,6 +94,11 @@ struct View {
   int64_t next = 0;      // the distance to the next batch element of the run
 
   OPC_INLINE void advance() { data += next; }
+  OPC_INLINE View following(bool exists) const {
+    View view = *this;
+    if (exists) view.advance();
+    return view;
+  }
 
   OPC_INLINE int64_t step() const { return Dense ? 1 : strides.of[kLast]; }
   // The distance between elements that are so far apart in a row. It wraps, as `offset` does.

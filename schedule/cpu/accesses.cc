@@ -101,6 +101,17 @@ bool isShortWindow(const Schedule& schedule, LoopId id) {
 
 }  // namespace
 
+void lookAhead(Schedule& schedule) {
+  for (ValueId id{0}; id.index < schedule.values.size() && !schedule.callsViews; ++id.index) {
+    Value& load = schedule.values[id];
+    if (!load.prefetches || load.operands.size() != 2 || !schedule.loops[load.loop].stretches.empty()) continue;
+    const ir::Node& pick = schedule.nodeOf(load.operands[0]);
+    if (pick.form != ir::Form::Load || !pick.proven) continue;
+    const ir::Buffer& picks = schedule.kernel->buffers[pick.buffer];
+    load.looksAhead = picks.batched && picks.isArgument();
+  }
+}
+
 void chooseAccesses(const Usage& usage, Schedule& schedule) {
   for (const NestId id : schedule.stages) {
     Nest& stage = schedule.nests[id];

@@ -68,6 +68,9 @@ int shareInTurns(const Plan& plan, const Usage& usage, Schedule& schedule);
 // How each write stores, what each vector loop asks of its buffers, and which short loops are unrolled.
 void chooseAccesses(const Usage& usage, Schedule& schedule);
 
+// Has the loads of rows that a batched input picks look ahead to the next element. It comes after `outline`.
+void lookAhead(Schedule& schedule);
+
 // Keeps the whole vectors of a sliding window to where it needs no test.
 void findInteriors(Schedule& schedule);
 

@@ -138,6 +138,7 @@ Launch planLaunch(const Plan& plan, const Usage& usage, const Signature& signatu
     after("schedule", *schedule);
     outline(*schedule);
     after("outline", *schedule);
+    if (!plan.byGroups) lookAhead(*schedule);
     findInteriors(*schedule);
     after("interior", *schedule);
   }
