@@ -102,7 +102,8 @@ bool isShortWindow(const Schedule& schedule, LoopId id) {
 }  // namespace
 
 void lookAhead(Schedule& schedule) {
-  for (ValueId id{0}; id.index < schedule.values.size() && !schedule.callsViews; ++id.index) {
+  if (schedule.callsViews) return;
+  for (ValueId id{0}; id.index < schedule.values.size(); ++id.index) {
     Value& load = schedule.values[id];
     if (!load.prefetches || load.operands.size() != 2 || !schedule.loops[load.loop].stretches.empty()) continue;
     const ir::Node& pick = schedule.nodeOf(load.operands[0]);

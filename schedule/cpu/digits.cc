@@ -88,7 +88,6 @@ class Splitter {
     }
   }
 
-  bool uses(NodeId node, NodeId loop) { return ir::contains(editor_.dependence.freeIndexes(node), loop); }
   bool isTiny(NodeId base) const {
     return build_.integerOf(base) > 0 && build_.integerOf(base) <= cost::kMostWrittenOut;
   }
@@ -100,8 +99,8 @@ class Splitter {
     if (effort == 0 || !(build_.applies(value, Add) || build_.applies(value, Sub))) return {};
     const Operator op = build_[value].op;
     NodeIds sides = build_[value].operands;
-    if (op == Add && uses(sides[1], loop)) std::swap(sides[0], sides[1]);
-    const NodeId inner = uses(sides[1], loop) ? NodeId{} : offsetOf(sides[0], loop, effort - 1);
+    if (op == Add && editor_.uses(sides[1], loop)) std::swap(sides[0], sides[1]);
+    const NodeId inner = editor_.uses(sides[1], loop) ? NodeId{} : offsetOf(sides[0], loop, effort - 1);
     return inner ? build_.apply(op, {inner, sides[1]}) : inner;
   }
 
@@ -119,7 +118,8 @@ class Splitter {
     const NodeId extent = editor_.extentOf(found.loop);
     bool marked = false;  // which holds only until other passes cut loops
     for (const NodeId id : nodes) {
-      if (!isDigit(id) || !uses(id, found.loop) || !editor_.dependence.isUniform(build_[id].operands[1])) continue;
+      if (!isDigit(id) || !editor_.uses(id, found.loop) || !editor_.dependence.isUniform(build_[id].operands[1]))
+        continue;
       const NodeId dividend = build_[id].operands[0];
       const NodeId by = build_[id].operands[1];
       const NodeId offset = offsetOf(dividend, found.loop);
@@ -146,7 +146,7 @@ class Splitter {
                   (marked || (isCount && editor_.dependence.isUniform(extent) && hasFactor(extent, found.base)));
     if (onlyWhole_ && !(found.whole && (marked || build_.integerOf(found.base)))) return {};
     const auto isCostly = [&](NodeId id) {
-      return cost::of(build_[id]) >= cost::kPolynomial && uses(id, found.loop) && !isDigit(id);
+      return cost::of(build_[id]) >= cost::kPolynomial && editor_.uses(id, found.loop) && !isDigit(id);
     };
     if (!build_.integerOf(found.base) && std::ranges::any_of(nodes, isCostly)) bases_.push_back(found.base);
     return found;

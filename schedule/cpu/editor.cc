@@ -1,7 +1,7 @@
 #include "schedule/cpu/editor.h"
 
 #include <algorithm>
-#include <set>
+#include <memory>
 
 #include "ir/costs.h"
 #include "ir/walk.h"

@@ -30,6 +30,7 @@ class Editor {
   NodeIds extentsOf(std::span<const ir::NodeId> loops) const;
   // Whether the host knows those.
   bool haveFixedExtents(std::span<const ir::NodeId> loops);
+  bool uses(ir::NodeId node, ir::NodeId loop) { return ir::contains(dependence.freeIndexes(node), loop); }
   // The node's free Indexes, the outermost first.
   NodeIds loopsOf(ir::NodeId node);
   // What the roots use, operands before their users.

@@ -38,8 +38,6 @@ class Tiler {
   }
 
  private:
-  bool uses(NodeId node, NodeId loop) { return ir::contains(editor_.dependence.freeIndexes(node), loop); }
-
   bool isMember(NodeId loop) const { return isGroupLength(build_[editor_.extentOf(loop)]); }
 
   // The loops over which a Write adds to the same element.
@@ -47,7 +45,8 @@ class Tiler {
     NodeIds loops;
     if (!write.accumulate || !editor_.haveFixedExtents(stage.loops)) return loops;
     for (const NodeId loop : stage.loops) {
-      if (std::ranges::none_of(write.indices, [&](NodeId index) { return uses(index, loop); })) loops.push_back(loop);
+      if (std::ranges::none_of(write.indices, [&](NodeId index) { return editor_.uses(index, loop); }))
+        loops.push_back(loop);
     }
     return loops;
   }
@@ -82,7 +81,7 @@ class Tiler {
     NodeId filter = write.guard ? copier.copy(write.guard, renaming) : build_.boolean(true);
     // The guard also kept the subscripts in range, as did a loop without steps.
     NodeId guard = build_.boolean(true);
-    if (std::ranges::any_of(bound, [&](NodeId loop) { return uses(filter, loop); })) {
+    if (std::ranges::any_of(bound, [&](NodeId loop) { return editor_.uses(filter, loop); })) {
       guard = build_.reduce(Reduction::Any, filter, guard, bound);
     } else {
       std::swap(guard, filter);
